@@ -1,0 +1,36 @@
+package compat
+
+import (
+	"encoding/json"
+	"fmt"
+)
+
+// Output returns the path and type of each value in a subcommand's JSON output.
+func Output(command, output string) ([]string, error) {
+	var value any
+	if err := json.Unmarshal([]byte(output), &value); err != nil {
+		return nil, fmt.Errorf("reading the output of %s, %w", command, err)
+	}
+	return leaves(command+" ", value), nil
+}
+
+func leaves(path string, value any) []string {
+	var facts []string
+	switch value := value.(type) {
+	case map[string]any:
+		for key, child := range value {
+			facts = append(facts, leaves(path+"."+key, child)...)
+		}
+	case []any:
+		for _, item := range value {
+			facts = append(facts, leaves(path+"[]", item)...)
+		}
+	case string:
+		facts = []string{path + " string"}
+	case float64:
+		facts = []string{path + " number"}
+	case bool:
+		facts = []string{path + " boolean"}
+	}
+	return facts
+}
