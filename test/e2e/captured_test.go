@@ -1,0 +1,48 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/compat"
+)
+
+var _ = Describe("Objects captured from the release", Ordered, ContinueOnFailure, func() {
+	var r *releaseRig
+	var snapshot compat.Snapshot
+
+	BeforeAll(func() {
+		var err error
+		snapshot, err = compat.Open()
+		Expect(err).NotTo(HaveOccurred())
+		r = startReleaseRig(cluster.BedOptions{NoController: true})
+		r.restore(snapshot)
+		r.Controller, err = r.StartController(r.ctx, nil)
+		Expect(err).NotTo(HaveOccurred())
+	})
+
+	It("keep their nodes, hold and learned capacity", func() {
+		r.expectKept()
+	})
+
+	It("give a new node the capacity that the release learned", func() {
+		r.expectLearnedLaunch()
+	})
+
+	It("give every metric and label that the release exported", func() {
+		Eventually(func() ([]string, error) { return snapshot.Lost(compat.MetricsFile, r.metricFacts()) }, 30*time.Second).Should(BeEmpty())
+	})
+
+	It("give every JSON field that the release's subcommands printed", func() {
+		Expect(snapshot.Lost(compat.OutputFile, r.outputFacts())).To(BeEmpty())
+	})
+
+	It("leave only the volume after a scale-down", func() {
+		r.expectScaleDown()
+	})
+})
