@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [e2e, join, soak, image]
+  build-tags: [e2e, join, soak, image, upgrade, snapshot]
 
 formatters:
   enable: [gofmt, goimports]

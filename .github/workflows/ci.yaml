@@ -20,6 +20,7 @@ jobs:
     steps:
       - uses: actions/checkout@v6
         with:
+          fetch-depth: 0 # make test-upgrade builds the released commit
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:

@@ -22,6 +22,7 @@ jobs:
       - uses: actions/checkout@v6
         with:
           ref: ${{ github.sha }}
+          fetch-depth: 0 # make test-upgrade builds the released commit
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:
