@@ -38,6 +38,11 @@ settings:
   garbageCollectionDryRun: false
   # How long a node may be unhealthy before repair. Needs featureGates.nodeRepair.
   repairToleration: 10m
+  # The most nodes that the cluster may have, such as 30 or 120 on UKS. Packing buys more nodes for a lower price only
+  # while a quarter of it stays free. 0 is no limit.
+  packingNodeLimit: 0
+  # How long the search for a cheaper fleet may take before Karpenter's own packing is used.
+  packingTimeout: 10s
   # debug, info or error.
   logLevel: info
   # Pending pods are batched until none arrives for batchIdleDuration, and for batchMaxDuration at most.

@@ -19,6 +19,8 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
 // Reasons on a NodeClaim's Launched condition while core retries.
@@ -123,13 +125,28 @@ func (c *CloudProvider) describe(request *instance.Request, launched *instance.L
 	if !server.Created.IsZero() {
 		claim.Annotations[v1alpha1.AnnotationServerCreated] = server.Created.UTC().Format(time.RFC3339)
 	}
+	growth := c.config.InstanceTypes.GrowthFor(request.Class, server.Plan, server.Zone, request.Claim.Spec.Resources.Requests.StorageEphemeral().Value())
 	if price, ok := c.config.InstanceTypes.Price(request.Class, server.Plan, server.Zone); ok {
-		claim.Annotations[v1alpha1.AnnotationHourlyPrice] = strconv.FormatFloat(price, 'f', 4, 64)
+		claim.Annotations[v1alpha1.AnnotationHourlyPrice] = strconv.FormatFloat(price+growth.Price, 'f', 4, 64)
 	}
 	if instanceType, ok := lo.Find(request.Types, func(t *cloudprovider.InstanceType) bool { return t.Name == server.Plan }); ok {
 		nonZero := func(_ corev1.ResourceName, quantity resource.Quantity) bool { return !quantity.IsZero() }
 		claim.Status.Capacity = lo.PickBy(instanceType.Capacity, nonZero)
 		claim.Status.Allocatable = lo.PickBy(instanceType.Allocatable(), nonZero)
+		c.describeDisk(claim, request.Class, server, growth)
 	}
 	return claim
+}
+
+// describeDisk replaces the instance type's ephemeral storage, which is that of the largest disk allowed, with the server's.
+func (c *CloudProvider) describeDisk(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass, server *upcloud.Server, growth instancetype.Growth) {
+	shape, known := c.config.InstanceTypes.Shape(class, server.Plan, server.Zone)
+	if !known || class.Spec.Storage.MaxSize == 0 {
+		return
+	}
+	sizeGB := shape.DiskGB + growth.GB
+	claim.Status.Capacity[corev1.ResourceEphemeralStorage], claim.Status.Allocatable[corev1.ResourceEphemeralStorage] = instancetype.EphemeralStorage(class, shape.Plan, sizeGB)
+	if growth.GB > 0 {
+		claim.Annotations[v1alpha1.AnnotationRootDiskSize] = strconv.Itoa(sizeGB)
+	}
 }

@@ -54,6 +54,27 @@ var (
 	}, []string{"operation"})
 )
 
+// Packing.
+var (
+	PackingPrice = factory.NewGaugeVec(prometheus.GaugeOpts{
+		Name: "karpenter_upcloud_packing_hourly_price",
+		Help: "Hourly price of the fleet that was last planned (chosen), and of Karpenter core's for the same pods (core).",
+	}, []string{"fleet"})
+	PackingFallbacks = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "karpenter_upcloud_packing_fallbacks_total",
+		Help: "Batches that got Karpenter core's packing because planning timed out or failed.",
+	}, []string{"reason"})
+	PackingDuration = factory.NewHistogram(prometheus.HistogramOpts{
+		Name:    "karpenter_upcloud_packing_duration_seconds",
+		Help:    "Time that the search for a cheaper fleet took.",
+		Buckets: []float64{0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30},
+	})
+	Splits = factory.NewCounterVec(prometheus.CounterOpts{
+		Name: "karpenter_upcloud_packing_splits_total",
+		Help: "Replacements of running nodes by a cheaper set, by whether the new nodes came up.",
+	}, []string{"result"})
+)
+
 // The life of servers.
 var (
 	LaunchFailures = factory.NewCounterVec(prometheus.CounterOpts{

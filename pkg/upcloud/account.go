@@ -19,7 +19,12 @@ type Resources struct {
 	StandardGB *int `json:"storage_standard"`
 	HDDGB      *int `json:"storage_hdd"`
 	DiskGB     *int `json:"storage_total"`
+	// SmallestStarters counts the servers of the plan SmallestStarter.
+	SmallestStarters *int `json:"cloud_server_starter_1xcpu_1gb_plans"`
 }
+
+// SmallestStarter is the one plan on sale that has a quota of its own.
+const SmallestStarter = "STARTER-1xCPU-1GB"
 
 // Quota is one limit and its use.
 type Quota struct {
@@ -44,6 +49,7 @@ func Quotas(limits, used Resources) []Quota {
 	add("storage_standard_gb", limits.StandardGB, used.StandardGB)
 	add("storage_hdd_gb", limits.HDDGB, used.HDDGB)
 	add("storage_total_gb", limits.DiskGB, used.DiskGB)
+	add("smallest_starter_servers", limits.SmallestStarters, used.SmallestStarters)
 	return quotas
 }
 

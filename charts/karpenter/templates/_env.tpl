@@ -21,6 +21,8 @@
   "DISABLE_DRY_RUN" $settings.disableDryRun
   "GARBAGE_COLLECTION_DRY_RUN" (dig "garbageCollectionDryRun" false $settings)
   "REPAIR_TOLERATION" (dig "repairToleration" "10m" $settings)
+  "PACKING_NODE_LIMIT" (dig "packingNodeLimit" 0 $settings)
+  "PACKING_TIMEOUT" (dig "packingTimeout" "10s" $settings)
   "LOG_LEVEL" $settings.logLevel
   "BATCH_MAX_DURATION" $settings.batchMaxDuration
   "BATCH_IDLE_DURATION" $settings.batchIdleDuration

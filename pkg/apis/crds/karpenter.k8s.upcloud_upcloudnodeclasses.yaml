@@ -643,6 +643,22 @@ spec:
                         of type utility or private'
                       rule: size(self) == 0 || self.exists(i, i.type != 'public')
                 type: object
+              packing:
+                description: Packing decides which set of nodes is bought for a batch
+                  of pods. Changing it drifts no node.
+                properties:
+                  mode:
+                    description: Mode is Cheapest, the default, or FewestNodes.
+                    enum:
+                    - Cheapest
+                    - FewestNodes
+                    type: string
+                  split:
+                    description: |-
+                      Split lets consolidation replace running nodes with several that together cost at least 10% less. It has no
+                      effect with FewestNodes.
+                    type: boolean
+                type: object
               serverGroup:
                 description: ServerGroup is the UUID of a server group, whose anti-affinity
                   policy spreads servers over hosts.
@@ -659,6 +675,13 @@ spec:
                   encrypted:
                     description: Encrypted turns on encryption at rest.
                     type: boolean
+                  maxSize:
+                    description: |-
+                      MaxSize, in GB, lets a new node's disk grow beyond the usual size, as far as its pods' requests for ephemeral
+                      storage need. Changing it drifts no node.
+                    maximum: 4096
+                    minimum: 10
+                    type: integer
                   size:
                     description: |-
                       Size is in GB. The default is the size that the plan bundles, or 50 if it bundles none, and at least the
@@ -714,6 +737,9 @@ spec:
                 x-kubernetes-validations:
                 - message: set template or templateSelectorTerms, not both
                   rule: '!(has(self.template) && has(self.templateSelectorTerms))'
+                - message: 'maxSize is below size: raise maxSize, or remove it'
+                  rule: '!has(self.maxSize) || !has(self.size) || self.maxSize >=
+                    self.size'
               timeZone:
                 description: TimeZone is the server's time zone, such as Europe/Helsinki.
                 type: string

@@ -59,6 +59,8 @@ const (
 const (
 	// AnnotationRootDisk is the UUID of the one disk that is deleted with the server.
 	AnnotationRootDisk = Group + "/root-disk"
+	// AnnotationRootDiskSize is the size in GB of a root disk that was grown for its pods.
+	AnnotationRootDiskSize = Group + "/root-disk-size"
 	// AnnotationServerLabels holds the labels that came from spec.labels, in JSON, to tell them from other tools' labels.
 	AnnotationServerLabels = Group + "/server-labels"
 	// AnnotationFirewall is a digest of the firewall settings in force.

@@ -124,6 +124,10 @@ type UpCloudNodeClassSpec struct {
 	// billed. Drift, expiry, repair and interruption are not held back. Changing it replaces no node.
 	// +optional
 	UsePaidHour bool `json:"usePaidHour,omitempty"`
+
+	// Packing decides which set of nodes is bought for a batch of pods. Changing it drifts no node.
+	// +optional
+	Packing Packing `json:"packing,omitzero"`
 }
 
 // LabelValue is the value of an UpCloud label.

@@ -3,6 +3,7 @@ package v1alpha1
 // Storage is the root disk of each server.
 //
 // +kubebuilder:validation:XValidation:rule="!(has(self.template) && has(self.templateSelectorTerms))",message="set template or templateSelectorTerms, not both"
+// +kubebuilder:validation:XValidation:rule="!has(self.maxSize) || !has(self.size) || self.maxSize >= self.size",message="maxSize is below size: raise maxSize, or remove it"
 type Storage struct {
 	// Template is the UUID of the template to clone. With bootstrap.uks the default is the cluster's node image.
 	// +kubebuilder:validation:MinLength=1
@@ -23,6 +24,13 @@ type Storage struct {
 	// +kubebuilder:validation:Maximum=4096
 	// +optional
 	Size int `json:"size,omitempty"`
+
+	// MaxSize, in GB, lets a new node's disk grow beyond the usual size, as far as its pods' requests for ephemeral
+	// storage need. Changing it drifts no node.
+	// +kubebuilder:validation:Minimum=10
+	// +kubebuilder:validation:Maximum=4096
+	// +optional
+	MaxSize int `json:"maxSize,omitempty"`
 
 	// Tier is never overridden: plans that refuse it are not launched. The default is a private template's own tier,
 	// or the plan's, or else maxiops.

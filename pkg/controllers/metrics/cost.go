@@ -38,8 +38,9 @@ func (c *Controller) priceOf(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNod
 	if class == nil || (edited && err == nil) {
 		return atLaunch
 	}
-	if price, priced := c.instanceTypes.Price(class, claim.Labels[corev1.LabelInstanceTypeStable], claim.Labels[corev1.LabelTopologyZone]); priced {
-		return price
+	plan, zone := claim.Labels[corev1.LabelInstanceTypeStable], claim.Labels[corev1.LabelTopologyZone]
+	if price, priced := c.instanceTypes.Price(class, plan, zone); priced {
+		return price + c.instanceTypes.GrowthTo(class, plan, zone, v1alpha1.GrownDiskGB(claim)).Price
 	}
 	return atLaunch
 }

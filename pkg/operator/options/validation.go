@@ -31,6 +31,8 @@ func (o *Options) validate() []error {
 	check(o.VMMemoryOverheadPercent >= 0 && o.VMMemoryOverheadPercent < 1, "VM_MEMORY_OVERHEAD_PERCENT is %v, and must be at least 0 and below 1, such as 0.075", o.VMMemoryOverheadPercent)
 	check(o.ClientTimeout > 0, "UPCLOUD_CLIENT_TIMEOUT is %s, and must be positive, such as 30s", o.ClientTimeout)
 	check(o.RepairToleration >= 0, "REPAIR_TOLERATION is %s, and must not be negative", o.RepairToleration)
+	check(o.PackingNodeLimit >= 0, "PACKING_NODE_LIMIT is %d, and must be a number of nodes, or 0 for no limit", o.PackingNodeLimit)
+	check(o.PackingTimeout > 0, "PACKING_TIMEOUT is %s, and must be positive, such as 10s", o.PackingTimeout)
 	check(o.BillingHour >= time.Minute && o.BillingHour <= time.Hour, "BILLING_HOUR is %s, and must be from 1m to 1h; it is for tests, so leave it unset on UpCloud", o.BillingHour)
 	return problems
 }

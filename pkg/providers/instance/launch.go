@@ -65,11 +65,12 @@ func (p *Provider) Launch(ctx context.Context, request *Request) (*Launched, err
 func (p *Provider) walk(ctx context.Context, request *Request) (*Launched, error) {
 	verdicts := judge{now: p.Clock.Now}
 	why := "no available plan meets the NodeClaim's requirements; see the conditions of UpCloudNodeClass " + request.Class.Name
-	for _, candidate := range rank(request) {
+	for _, candidate := range p.rankWithDisks(request) {
 		shape, known := p.InstanceTypes.Shape(request.Class, candidate.plan, candidate.zone)
 		if !known {
 			continue
 		}
+		shape.DiskGB += candidate.growthGB
 		ctx := log.IntoContext(ctx, log.FromContext(ctx).WithValues("plan", candidate.plan, "zone", candidate.zone))
 		launched, err := p.attempt(ctx, request, &shape)
 		failure := upcloud.AsError(err)

@@ -37,6 +37,8 @@ func Launchable(request *Request) bool { return len(rank(request)) > 0 }
 type candidate struct {
 	plan, zone string
 	price      float64
+	// growthGB is how far the root disk must exceed its usual size.
+	growthGB int
 }
 
 // rank returns the offerings that meet the claim, cheapest first.
@@ -58,8 +60,22 @@ func rank(request *Request) []candidate {
 			candidates = append(candidates, candidate{plan: instanceType.Name, zone: offering.Zone(), price: offering.Price})
 		}
 	}
-	// Equal prices go to the zone that the class lists first.
-	zones := request.Class.Spec.Zones
+	return cheapestFirst(candidates, request.Class.Spec.Zones)
+}
+
+// rankWithDisks is rank, with the price of the root disk that the claim's pods need on each plan.
+func (p *Provider) rankWithDisks(request *Request) []candidate {
+	candidates := rank(request)
+	for i := range candidates {
+		c := &candidates[i]
+		growth := p.InstanceTypes.GrowthFor(request.Class, c.plan, c.zone, request.Claim.Spec.Resources.Requests.StorageEphemeral().Value())
+		c.price, c.growthGB = c.price+growth.Price, growth.GB
+	}
+	return cheapestFirst(candidates, request.Class.Spec.Zones)
+}
+
+// cheapestFirst gives equal prices to the zone that is listed first.
+func cheapestFirst(candidates []candidate, zones []string) []candidate {
 	slices.SortFunc(candidates, func(a, b candidate) int {
 		return cmp.Or(cmp.Compare(a.price, b.price), cmp.Compare(slices.Index(zones, a.zone), slices.Index(zones, b.zone)), cmp.Compare(a.plan, b.plan))
 	})

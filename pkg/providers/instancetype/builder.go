@@ -14,11 +14,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
-const (
-	// systemDiskGB is allowed for the partitions and file system overhead of the root disk.
-	systemDiskGB   = 4
-	csiVolumeLimit = 14
-)
+const csiVolumeLimit = 14
 
 // builder makes the instance types of one class.
 type builder struct {
@@ -100,7 +96,7 @@ func (b *builder) capacity(plan *upcloud.Plan) corev1.ResourceList {
 	capacity := corev1.ResourceList{
 		corev1.ResourceCPU:              *resource.NewQuantity(int64(plan.Cores), resource.DecimalSI),
 		corev1.ResourceMemory:           *resource.NewQuantity(b.memory(plan), resource.BinarySI),
-		corev1.ResourceEphemeralStorage: *resource.NewScaledQuantity(int64(max(diskGB(b.class, plan)-systemDiskGB, 0)), resource.Giga),
+		corev1.ResourceEphemeralStorage: diskCapacity(b.largestDiskGB(plan)),
 	}
 	if plan.GPUs > 0 {
 		capacity[v1alpha1.ResourceNVIDIAGPU] = *resource.NewQuantity(int64(plan.GPUs), resource.DecimalSI)

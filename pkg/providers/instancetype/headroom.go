@@ -41,6 +41,8 @@ func (p *Provider) RefreshQuota(ctx context.Context) error {
 		StandardGB: left(limits.StandardGB, used.StandardGB),
 		HDDGB:      left(limits.HDDGB, used.HDDGB),
 		DiskGB:     left(limits.DiskGB, used.DiskGB),
+
+		SmallestStarters: left(limits.SmallestStarters, used.SmallestStarters),
 	})
 	return err
 }
@@ -102,6 +104,8 @@ func exceeded(headroom *upcloud.Resources, shape *Shape) string {
 		tier == upcloud.TierStandard && over(headroom.StandardGB, shape.DiskGB),
 		tier == upcloud.TierHDD && over(headroom.HDDGB, shape.DiskGB):
 		return "disk space"
+	case shape.Plan.Name == upcloud.SmallestStarter && over(headroom.SmallestStarters, 1):
+		return "plan"
 	default:
 		return ""
 	}

@@ -55,7 +55,7 @@ func VersionOf(class *v1alpha1.UpCloudNodeClass) ClassVersion {
 	return ClassVersion{UID: class.UID, Generation: class.Generation}
 }
 
-// diskGB is the same in every zone, as an instance type has one capacity.
+// diskGB is the usual size of the root disk. It is the same in every zone, as an instance type has one capacity.
 func diskGB(class *v1alpha1.UpCloudNodeClass, plan *upcloud.Plan) int {
 	size := cmp.Or(class.Spec.Storage.Size, plan.DiskGB, unbundledDiskGB)
 	for i := range class.Status.Zones {

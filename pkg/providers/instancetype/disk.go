@@ -1,0 +1,83 @@
+package instancetype
+
+import (
+	"sort"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/kubelet"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
+)
+
+// systemDiskGB is allowed for the partitions and file system overhead of the root disk.
+const systemDiskGB = 4
+
+// Growth is how far a root disk goes beyond its usual size, and what that adds to the hourly price.
+type Growth struct {
+	GB    int
+	Price float64
+}
+
+// GrowthFor returns the least growth, within spec.storage.maxSize, that holds so many bytes of ephemeral storage.
+func (p *Provider) GrowthFor(class *v1alpha1.UpCloudNodeClass, planName, zone string, bytes int64) Growth {
+	shape, known := p.Shape(class, planName, zone)
+	if !known || bytes <= 0 || class.Spec.Storage.MaxSize <= shape.DiskGB {
+		return Growth{}
+	}
+	gb := sort.Search(class.Spec.Storage.MaxSize-shape.DiskGB, func(gb int) bool {
+		_, allocatable := EphemeralStorage(class, shape.Plan, shape.DiskGB+gb)
+		return allocatable.Value() >= bytes
+	})
+	return p.GrowthTo(class, planName, zone, shape.DiskGB+gb)
+}
+
+// GrowthTo returns the growth of a root disk of the given size.
+func (p *Provider) GrowthTo(class *v1alpha1.UpCloudNodeClass, planName, zone string, sizeGB int) Growth {
+	shape, known := p.Shape(class, planName, zone)
+	prices := p.config.Pricing.List()
+	if !known || prices == nil || sizeGB <= shape.DiskGB {
+		return Growth{}
+	}
+	grown := shape.Node
+	grown.DiskGB = sizeGB
+	before, _ := prices.Hourly(shape.Node)
+	after, _ := prices.Hourly(grown)
+	return Growth{GB: sizeGB - shape.DiskGB, Price: max(after-before, 0)}
+}
+
+// EphemeralStorage returns what a node with a root disk of the given size has, and how much of it pods may request.
+func EphemeralStorage(class *v1alpha1.UpCloudNodeClass, plan *upcloud.Plan, sizeGB int) (capacity, allocatable resource.Quantity) {
+	capacity = diskCapacity(sizeGB)
+	config := kubelet.Resolve(class.Spec.Kubelet, plan.Cores, plan.MemoryMiB)
+	allocatable = capacity.DeepCopy()
+	allocatable.Sub(config.Overhead(corev1.ResourceList{corev1.ResourceEphemeralStorage: capacity}).Total()[corev1.ResourceEphemeralStorage])
+	return capacity, allocatable
+}
+
+func diskCapacity(sizeGB int) resource.Quantity {
+	return *resource.NewScaledQuantity(int64(max(sizeGB-systemDiskGB, 0)), resource.Giga)
+}
+
+// largestDiskGB is the size that the scheduler is told of. It stops short of spec.storage.maxSize where a quota or a
+// missing price would stop the launch, or core would make one NodeClaim after another for a disk that cannot be had.
+func (b *builder) largestDiskGB(plan *upcloud.Plan) int {
+	usual := diskGB(b.class, plan)
+	if b.class.Spec.Storage.MaxSize <= usual {
+		return usual
+	}
+	launchable := func(zone string, sizeGB int) bool {
+		shape := shapeOf(b.class, plan, zone)
+		shape.DiskGB = sizeGB
+		_, priced := b.inputs.prices.Hourly(shape.Node)
+		return priced && b.provider.Availability.Obstacle(&shape) == ""
+	}
+	largest := b.class.Spec.Storage.MaxSize
+	for _, zone := range b.zones {
+		if launchable(zone, usual) && !launchable(zone, largest) {
+			largest = usual + sort.Search(largest-usual, func(gb int) bool { return !launchable(zone, usual+gb+1) })
+		}
+	}
+	return largest
+}
