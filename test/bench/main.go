@@ -35,6 +35,9 @@ var measures = []measure{
 	{"firewall", measureFirewall},
 	{"idle", measureIdle},
 	{"bill", measureBills},
+	{"packing-plan", measurePlans},
+	{"packing-bill", measureBatches},
+	{"packing-trace", measureMixedTrace},
 }
 
 // row is one line of the results. A figure that is only reported has no target.

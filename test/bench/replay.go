@@ -14,6 +14,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/workloads"
 )
 
 // outcome is what one policy made of one trace.
@@ -24,7 +25,9 @@ type outcome struct {
 	waits []time.Duration
 }
 
-// replay plays one trace to every policy's pool at once.
+func (o *outcome) wait(p float64) time.Duration { return percentile(o.waits, p).Round(time.Second) }
+
+// replay plays one trace to several pools at once.
 type replay struct {
 	rig
 	trace *trace
@@ -37,10 +40,10 @@ type replay struct {
 	poolOf map[string]string
 }
 
-func (r rig) replay(ctx context.Context, t *trace) (map[string]*outcome, error) {
+func (r rig) replay(ctx context.Context, t *trace, pools ...string) (map[string]*outcome, error) {
 	p := &replay{rig: r, trace: t, started: map[string]bool{}, outcomes: map[string]*outcome{}, poolOf: map[string]string{}}
-	for _, policy := range policies {
-		p.outcomes[policy.name] = &outcome{}
+	for _, pool := range pools {
+		p.outcomes[pool] = &outcome{}
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -49,9 +52,9 @@ func (r rig) replay(ctx context.Context, t *trace) (map[string]*outcome, error) 
 	}
 	p.began = time.Now()
 	group, groupCtx := errgroup.WithContext(ctx)
-	for _, policy := range policies {
+	for _, pool := range pools {
 		for i, pod := range t.pods {
-			group.Go(func() error { return p.play(groupCtx, policy.name, i, pod) })
+			group.Go(func() error { return p.play(groupCtx, pool, i, pod) })
 		}
 	}
 	var bill simulator.Bill
@@ -92,8 +95,8 @@ func (p *replay) play(ctx context.Context, pool string, index int, pod tracePod)
 	if err := sleep(ctx, time.Until(p.at(pod.start))); err != nil {
 		return err
 	}
-	set := replicaSet(fmt.Sprintf("%s-%d", pool, index), pool, p.trace.cpu, 1)
-	if p.trace.jobs {
+	set := groupSet(fmt.Sprintf("%s-%d", pool, index), pool, workloads.Group{Count: 1, MilliCPU: pod.milliCPU, MemoryMiB: pod.memoryMiB})
+	if pod.job {
 		set.Spec.Template.Annotations = map[string]string{karpv1.DoNotDisruptAnnotationKey: "true"}
 	}
 	if err := p.Client.Create(ctx, set); err != nil {
@@ -110,7 +113,7 @@ func (p *replay) play(ctx context.Context, pool string, index int, pod tracePod)
 	p.outcomes[pool].waits = append(p.outcomes[pool].waits, lengthened(time.Since(p.at(pod.start))))
 	p.mu.Unlock()
 	end := p.at(pod.start + pod.minutes)
-	if p.trace.jobs {
+	if pod.job {
 		end = time.Now().Add(minutes(pod.minutes))
 	}
 	if !end.Before(p.at(horizon)) {

@@ -24,6 +24,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/workloads"
 )
 
 const (
@@ -96,6 +97,15 @@ func replicaSet(name, pool, cpu string, replicas int) *appsv1.ReplicaSet {
 			}},
 		},
 	}
+}
+
+// groupSet runs a group's pods in one pool.
+func groupSet(name, pool string, group workloads.Group) *appsv1.ReplicaSet {
+	set := replicaSet(name, pool, fmt.Sprintf("%dm", group.MilliCPU), group.Count)
+	if group.MemoryMiB > 0 {
+		set.Spec.Template.Spec.Containers[0].Resources.Requests[corev1.ResourceMemory] = *resource.NewQuantity(group.MemoryMiB<<20, resource.BinarySI)
+	}
+	return set
 }
 
 // run creates a ReplicaSet and waits until all its pods are ready.

@@ -3,6 +3,7 @@ package main
 import (
 	"embed"
 	"encoding/csv"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -17,52 +18,69 @@ var traceFiles embed.FS
 
 type trace struct {
 	name string
-	// jobs run for their time once started, and cannot be moved. Other pods are replicas, which end on time.
-	jobs        bool
-	cpu         string
+	// podsPerNode is set only if all pods have one size.
 	podsPerNode int
 	pods        []tracePod
 }
 
-type tracePod struct{ start, minutes int }
-
-func loadTraces() ([]trace, error) {
-	traces := []trace{
-		{name: "ci", jobs: true, cpu: "1500m", podsPerNode: 1},
-		{name: "wave", cpu: "800m", podsPerNode: 2},
-		{name: "steady", cpu: "800m", podsPerNode: 2},
-	}
-	for i := range traces {
-		var err error
-		if traces[i].pods, err = readTrace(traces[i].name); err != nil {
-			return nil, fmt.Errorf("reading trace %s: %w", traces[i].name, err)
-		}
-	}
-	return traces, nil
+type tracePod struct {
+	start, minutes      int
+	milliCPU, memoryMiB int64
+	// A job runs for its time once started, and cannot be moved. Other pods are replicas, which end on time.
+	job bool
 }
 
-func readTrace(name string) ([]tracePod, error) {
+// loadTraces returns the traces whose pods have one size.
+func loadTraces() ([]trace, error) {
+	ci, ciErr := readTrace("ci", tracePod{milliCPU: 1500, job: true})
+	wave, waveErr := readTrace("wave", tracePod{milliCPU: 800})
+	steady, steadyErr := readTrace("steady", tracePod{milliCPU: 800})
+	return []trace{{"ci", 1, ci}, {"wave", 2, wave}, {"steady", 2, steady}}, errors.Join(ciErr, waveErr, steadyErr)
+}
+
+// readTrace takes from defaults whatever the file has no column for.
+func readTrace(name string, defaults tracePod) ([]tracePod, error) {
 	file, err := traceFiles.Open("traces/" + name + ".csv")
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
 	reader := csv.NewReader(file)
-	reader.Comment, reader.FieldsPerRecord = '#', 2
+	reader.Comment = '#'
 	records, err := reader.ReadAll()
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("reading trace %s: %w", name, err)
 	}
 	pods := make([]tracePod, len(records)-1)
 	for i, record := range records[1:] {
-		if pods[i].start, err = strconv.Atoi(record[0]); err != nil {
-			return nil, err
-		}
-		if pods[i].minutes, err = strconv.Atoi(record[1]); err != nil {
-			return nil, err
+		pods[i] = defaults
+		for column, value := range record {
+			if err := pods[i].set(records[0][column], value); err != nil {
+				return nil, fmt.Errorf("reading pod %d of trace %s: %w", i+1, name, err)
+			}
 		}
 	}
 	return pods, nil
+}
+
+func (p *tracePod) set(column, value string) (err error) {
+	switch column {
+	case "start":
+		p.start, err = strconv.Atoi(value)
+	case "minutes":
+		p.minutes, err = strconv.Atoi(value)
+	case "millicpu":
+		p.milliCPU, err = strconv.ParseInt(value, 10, 64)
+	case "mebibytes":
+		p.memoryMiB, err = strconv.ParseInt(value, 10, 64)
+	case "kind":
+		if p.job = value == "job"; !p.job && value != "replica" {
+			err = fmt.Errorf("the kind %q is neither job nor replica", value)
+		}
+	default:
+		err = fmt.Errorf("unknown column %q", column)
+	}
+	return err
 }
 
 // optimum is the fewest server hours that run every pod from its arrival, were servers to start and stop at once and
