@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
-	"text/tabwriter"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -27,10 +25,10 @@ const (
 
 // claim is a NodeClaim that has a server.
 type claim struct {
-	name, plan, zone, currency string
-	price                      float64
-	phase                      phase
-	pods                       int
+	name, pool, plan, zone, currency string
+	price                            float64
+	phase                            phase
+	pods                             int
 }
 
 // snapshot is the cluster and the account at one moment.
@@ -64,7 +62,8 @@ func takeSnapshot(ctx context.Context, bed *cluster.Bed) (snapshot, error) {
 			return snapshot{}, fmt.Errorf("reading the price of NodeClaim %s, %w", item.Name, err)
 		}
 		s.claims = append(s.claims, claim{
-			name: item.Name, plan: item.Labels[corev1.LabelInstanceTypeStable], zone: item.Labels[corev1.LabelTopologyZone],
+			name: item.Name, pool: item.Labels[karpv1.NodePoolLabelKey],
+			plan: item.Labels[corev1.LabelInstanceTypeStable], zone: item.Labels[corev1.LabelTopologyZone],
 			price: price, currency: item.Annotations[v1alpha1.AnnotationCurrency], phase: phaseOf(&item),
 			pods: lo.CountBy(running, func(pod corev1.Pod) bool { return pod.Spec.NodeName == item.Status.NodeName }),
 		})
@@ -89,12 +88,8 @@ func (s snapshot) settled(pods int) bool {
 		lo.EveryBy(s.claims, func(c claim) bool { return c.phase == ready })
 }
 
-func (s snapshot) price() float64 {
-	return lo.SumBy(s.claims, func(c claim) float64 { return c.price })
-}
-
-func (s snapshot) cheapest() float64 {
-	return lo.Min(lo.Map(s.claims, func(c claim, _ int) float64 { return c.price }))
+func (s snapshot) fleet(pool string) fleet {
+	return lo.Filter(s.claims, func(c claim, _ int) bool { return c.pool == pool })
 }
 
 func (s snapshot) changesSince(before snapshot) []string {
@@ -115,16 +110,4 @@ func (s snapshot) changesSince(before snapshot) []string {
 		}
 	}
 	return changes
-}
-
-func (s snapshot) print() {
-	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\n  NODECLAIM\tPLAN\tZONE\tPODS\tPER HOUR")
-	for _, c := range s.claims {
-		fmt.Fprintf(table, "  %s\t%s\t%s\t%d\t%.4f %s\n", c.name, c.plan, c.zone, c.pods, c.price, c.currency)
-	}
-	if len(s.claims) > 1 {
-		fmt.Fprintf(table, "  total\t\t\t%d\t%.4f %s\n", s.running, s.price(), s.claims[0].currency)
-	}
-	table.Flush()
 }

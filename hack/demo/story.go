@@ -7,17 +7,21 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/samber/lo"
 	autoscalingv1 "k8s.io/api/autoscaling/v1"
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
 )
 
-const stepTimeout = 2 * time.Minute
+const (
+	stepTimeout        = 2 * time.Minute
+	peakPods           = 10
+	ourPool, plainPool = "default", "plain"
+)
+
+// load is the number of pods in each pool.
+type load struct{ plain, ours int32 }
 
 //go:embed manifests.yaml
 var manifests string
@@ -34,56 +38,48 @@ func (s *story) tell(ctx context.Context) error {
 		return err
 	}
 
-	if err := s.step(ctx, "10 pods arrive, each asking for 1.5 CPUs.", 10, func(now snapshot) bool {
-		return now.settled(10)
-	}); err != nil {
+	if err := s.step(ctx, fmt.Sprintf("%d pods arrive, each asking for 1.5 CPUs and 2 GiB, in a pool that packs as plain Karpenter does.", peakPods),
+		load{plain: peakPods}, nil); err != nil {
 		return err
 	}
-	peak := s.last
-	peak.print()
+	plain := s.last.fleet(plainPool)
+	plain.print()
 
-	if err := s.favourOnePodPerNode(ctx); err != nil {
+	if err := s.step(ctx, "The same pods arrive in a pool with this provider's default packing.", load{plain: peakPods, ours: peakPods}, nil); err != nil {
 		return err
 	}
-	if err := s.step(ctx, "The load shrinks to 2 pods. One cheaper node can replace the large ones.", 2, func(now snapshot) bool {
-		return now.settled(2) && len(now.claims) == 1 && now.price() < peak.cheapest()
-	}); err != nil {
-		return err
-	}
-	s.last.print()
+	ours := s.last.fleet(ourPool)
+	ours.print()
 
-	if err := s.step(ctx, "The last pods go.", 0, func(now snapshot) bool {
-		return now.settled(0) && now.servers == 0 && now.disks == 0
+	if err := s.step(ctx, "The first pool's pods go, and the second's shrink to 2.", load{ours: 2}, func(now snapshot) bool {
+		return len(now.fleet(plainPool)) == 0 && now.fleet(ourPool).price() < ours.price()
 	}); err != nil {
+		return err
+	}
+	s.last.fleet(ourPool).print()
+
+	if err := s.step(ctx, "The last pods go.", load{}, func(now snapshot) bool { return now.servers == 0 && now.disks == 0 }); err != nil {
 		return err
 	}
 	fmt.Printf("\nThe simulated account holds %d servers and %d disks, after %d launches.\n",
 		s.last.servers, s.last.disks, len(s.bed.Simulator.Launched()))
+	printComparison(plain, ours)
 	return nil
 }
 
-// favourOnePodPerNode makes the load shrink evenly, so that no node is simply left empty.
-func (s *story) favourOnePodPerNode(ctx context.Context) error {
-	var pods corev1.PodList
-	if err := s.bed.Client.List(ctx, &pods); err != nil {
-		return err
-	}
-	for _, pod := range lo.UniqBy(pods.Items, func(pod corev1.Pod) string { return pod.Spec.NodeName }) {
-		patch := client.MergeFrom(pod.DeepCopy())
-		metav1.SetMetaDataAnnotation(&pod.ObjectMeta, corev1.PodDeletionCost, "1")
-		if err := s.bed.Client.Patch(ctx, &pod, patch); err != nil {
-			return err
-		}
-	}
-	return nil
+func (s *story) scale(ctx context.Context, deployment string, pods int32) error {
+	scale := &autoscalingv1.Scale{ObjectMeta: metav1.ObjectMeta{Name: deployment}, Spec: autoscalingv1.ScaleSpec{Replicas: pods}}
+	_, err := s.bed.Clientset.AppsV1().Deployments(metav1.NamespaceDefault).UpdateScale(ctx, deployment, scale, metav1.UpdateOptions{})
+	return err
 }
 
-func (s *story) step(ctx context.Context, heading string, pods int32, done func(snapshot) bool) error {
+// step sets the load, and narrates until the cluster has settled on it and done, if there is one, agrees.
+func (s *story) step(ctx context.Context, heading string, l load, done func(snapshot) bool) error {
 	fmt.Printf("\n%s\n", heading)
-	scale := &autoscalingv1.Scale{ObjectMeta: metav1.ObjectMeta{Name: "web"}, Spec: autoscalingv1.ScaleSpec{Replicas: pods}}
-	if _, err := s.bed.Clientset.AppsV1().Deployments(metav1.NamespaceDefault).UpdateScale(ctx, scale.Name, scale, metav1.UpdateOptions{}); err != nil {
+	if err := errors.Join(s.scale(ctx, "web-plain", l.plain), s.scale(ctx, "web", l.ours)); err != nil {
 		return err
 	}
+	pods := int(l.plain + l.ours)
 	err := wait.PollUntilContextTimeout(ctx, 250*time.Millisecond, stepTimeout, true, func(ctx context.Context) (bool, error) {
 		if !s.bed.Controller.Running() {
 			return false, errors.New("the controller exited")
@@ -96,7 +92,7 @@ func (s *story) step(ctx context.Context, heading string, pods int32, done func(
 			fmt.Printf("  %3.0fs  %s\n", time.Since(s.began).Seconds(), change)
 		}
 		s.last = now
-		return done(now), nil
+		return now.settled(pods) && (done == nil || done(now)), nil
 	})
 	if err != nil {
 		return fmt.Errorf("%w, with %d of %d pods running, %d NodeClaims, %d servers and %d disks",
