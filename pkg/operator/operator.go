@@ -31,6 +31,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/hash"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/termination"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/refresh"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/provisioner"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/options"
 )
 
@@ -99,9 +100,13 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 	collection := garbagecollection.Config{
 		Kube: kube, Live: core.GetAPIReader(), Recorder: recorder, Clock: core.Clock, Instances: p.Instances, DryRun: opts.GarbageCollectionDryRun,
 	}
-	all := append(
-		corecontrollers.NewControllers(ctx, core.Manager, core.Clock, cloud.PaceStaticPools(kube), recorder, overlaid, plain, cluster,
-			core.InstanceTypeStore, core.PredictionStore, corecontrollers.WithRegistrationHook(firewalls)),
+	all, err := packer{opts: opts, core: core, providers: p, cloud: overlaid, cluster: cluster}.wrap(ctx,
+		corecontrollers.NewControllers(ctx, core.Manager, core.Clock, provisioner.Client(cloud.PaceStaticPools(kube)), recorder, overlaid, plain, cluster,
+			core.InstanceTypeStore, core.PredictionStore, corecontrollers.WithRegistrationHook(firewalls)))
+	if err != nil {
+		return nil, err
+	}
+	all = append(all,
 		p.Status,
 		hash.NewController(kube),
 		termination.NewController(kube, recorder),

@@ -1,0 +1,187 @@
+// Package binpack finds a cheap set of bins for items of several dimensions. It knows nothing of Kubernetes, and the
+// same problem always gets the same answer.
+package binpack
+
+import (
+	"math"
+	"slices"
+)
+
+// Problem is what to pack, and what can be bought.
+type Problem struct {
+	Items  []Item
+	Offers []Offer
+	// Budgets cap the sum of each of Offer.Uses.
+	Budgets []float64
+}
+
+// Item is a number of things that are all alike.
+type Item struct {
+	Count int
+	Needs []Need
+	// Allowed says, for each offer, whether the item may go there.
+	Allowed []bool
+}
+
+// Need is a positive amount of one dimension.
+type Need struct {
+	Dimension int
+	Amount    int64
+}
+
+// Offer is a kind of bin, of which any number can be bought.
+type Offer struct {
+	Price float64
+	// Room has an entry for each dimension, and Uses one for each budget.
+	Room []int64
+	Uses []float64
+	// Surcharge, if set, is added to the price of a bin. It is given the room that the bin's items leave.
+	Surcharge func(left []int64) float64
+}
+
+func (o *Offer) priceWith(left []int64) float64 {
+	if o.Surcharge == nil {
+		return o.Price
+	}
+	return o.Price + o.Surcharge(left)
+}
+
+// Bin is one purchase and its contents.
+type Bin struct {
+	Offer int
+	Lots  []Lot
+	Price float64
+}
+
+// Lot is a number of one item.
+type Lot struct{ Item, Count int }
+
+// Fleet holds every item of a problem.
+type Fleet []Bin
+
+// Price is the sum over the bins.
+func (f Fleet) Price() float64 {
+	var total float64
+	for i := range f {
+		total += f[i].Price
+	}
+	return total
+}
+
+// offers returns the offer of each bin, sorted.
+func (f Fleet) offers() []int {
+	offers := make([]int, len(f))
+	for i := range f {
+		offers[i] = f[i].Offer
+	}
+	slices.Sort(offers)
+	return offers
+}
+
+// lots returns the contents of the bins, with each item once.
+func (f Fleet) lots() []Lot {
+	var all []Lot
+	for i := range f {
+		all = append(all, f[i].Lots...)
+	}
+	return merged(all)
+}
+
+func merged(lots []Lot) []Lot {
+	slices.SortFunc(lots, func(a, b Lot) int { return a.Item - b.Item })
+	out := lots[:0]
+	for _, lot := range lots {
+		if last := len(out) - 1; last >= 0 && out[last].Item == lot.Item {
+			out[last].Count += lot.Count
+		} else {
+			out = append(out, lot)
+		}
+	}
+	return out
+}
+
+func (p *Problem) lots() []Lot {
+	lots := make([]Lot, len(p.Items))
+	for i := range p.Items {
+		lots[i] = Lot{Item: i, Count: p.Items[i].Count}
+	}
+	return lots
+}
+
+// used returns what a fleet takes of each budget.
+func (p *Problem) used(fleet Fleet) []float64 {
+	used := make([]float64, len(p.Budgets))
+	for i := range fleet {
+		for budget, amount := range p.Offers[fleet[i].Offer].Uses {
+			used[budget] += amount
+		}
+	}
+	return used
+}
+
+func (p *Problem) affords(used []float64) bool {
+	for budget, amount := range used {
+		if amount > p.Budgets[budget] {
+			return false
+		}
+	}
+	return true
+}
+
+// fits returns how many of the item there is room for.
+func (i *Item) fits(room []int64) int {
+	most := int64(math.MaxInt32)
+	for _, need := range i.Needs {
+		most = min(most, room[need.Dimension]/need.Amount)
+	}
+	return int(max(most, 0))
+}
+
+// share adds up the fractions of the room that one item takes. It is false if the item does not fit.
+func (i *Item) share(room []int64) (float64, bool) {
+	var total float64
+	for _, need := range i.Needs {
+		if need.Amount > room[need.Dimension] {
+			return 0, false
+		}
+		total += float64(need.Amount) / float64(room[need.Dimension])
+	}
+	return total, true
+}
+
+func (i *Item) take(room []int64, count int) {
+	for _, need := range i.Needs {
+		room[need.Dimension] -= need.Amount * int64(count)
+	}
+}
+
+// worthwhile returns the offers that hold some item and that no other offer matches in every respect.
+func (p *Problem) worthwhile() []int {
+	var kept []int
+	for o := range p.Offers {
+		usable := slices.ContainsFunc(p.Items, func(item Item) bool { return item.Allowed[o] && item.fits(p.Offers[o].Room) > 0 })
+		if usable && !slices.ContainsFunc(kept, func(other int) bool { return p.matches(other, o) }) {
+			kept = append(slices.DeleteFunc(kept, func(other int) bool { return p.matches(o, other) }), o)
+		}
+	}
+	return kept
+}
+
+// matches reports whether offer a is never worse than offer b.
+func (p *Problem) matches(a, b int) bool {
+	x, y := &p.Offers[a], &p.Offers[b]
+	if x.Price > y.Price || x.Surcharge != nil {
+		return false
+	}
+	for d := range x.Room {
+		if x.Room[d] < y.Room[d] {
+			return false
+		}
+	}
+	for budget := range x.Uses {
+		if x.Uses[budget] > y.Uses[budget] {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(p.Items, func(item Item) bool { return item.Allowed[b] && !item.Allowed[a] })
+}

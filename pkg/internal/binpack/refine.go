@@ -1,0 +1,163 @@
+package binpack
+
+import (
+	"math"
+	"slices"
+)
+
+// firstTaste values each item at what it would cost in a bin full of its like.
+func (s *search) firstTaste() *taste {
+	t := &taste{values: make([]float64, len(s.Items)), perUse: make([]float64, len(s.Budgets))}
+	for i := range s.Items {
+		t.values[i] = math.Inf(1)
+		for _, o := range s.offers {
+			if count := s.Items[i].fits(s.Offers[o].Room); count > 0 && s.Items[i].Allowed[o] {
+				t.values[i] = min(t.values[i], s.Offers[o].Price/float64(count)+tiny)
+			}
+		}
+	}
+	return t
+}
+
+func (t *taste) clone() *taste {
+	return &taste{values: slices.Clone(t.values), perBin: t.perBin, perUse: slices.Clone(t.perUse)}
+}
+
+// explore builds whole fleets, until a share of the effort is spent. After each, items that ended up in a wasteful bin
+// gain value, so that they are placed earlier, and a budget that was exceeded gets a higher penalty. It returns the taste
+// that gave the cheapest fleet.
+func (s *search) explore(t *taste, share float64, rounds int) *taste {
+	best, least := t.clone(), math.Inf(1)
+	for round := 0; round < rounds && (s.before(share) || len(s.found) == 0); round++ {
+		fleet := s.build(s.lots(), t)
+		if fleet == nil {
+			break
+		}
+		used := s.used(fleet)
+		if s.affords(used) {
+			s.found = append(s.found, fleet)
+			if fleet.Price() < least {
+				best, least = t.clone(), fleet.Price()
+			}
+		}
+		s.correctValues(t, fleet)
+		s.correctPenalties(t, fleet.Price()+tiny, used)
+	}
+	return best
+}
+
+func (s *search) correctValues(t *taste, fleet Fleet) {
+	paid := make([]float64, len(s.Items))
+	for i := range fleet {
+		rate := (s.cost(&fleet[i], t) + tiny) / t.valueOf(&fleet[i])
+		for _, lot := range fleet[i].Lots {
+			paid[lot.Item] += rate * float64(lot.Count)
+		}
+	}
+	for i := range t.values {
+		t.values[i] *= math.Sqrt(paid[i]/float64(s.Items[i].Count)) * s.jitter(0.03)
+	}
+}
+
+func (s *search) correctPenalties(t *taste, price float64, used []float64) {
+	for budget, amount := range used {
+		switch {
+		case amount <= s.Budgets[budget]:
+			t.perUse[budget] *= 0.8
+		case len(s.found) == 0:
+			t.perUse[budget] = max(2*t.perUse[budget], 0.05*price/amount)
+		default:
+			t.perUse[budget] = max(1.2*t.perUse[budget], 0.01*price/amount)
+		}
+	}
+}
+
+func (t *taste) valueOf(bin *Bin) float64 {
+	var total float64
+	for _, lot := range bin.Lots {
+		total += t.values[lot.Item] * float64(lot.Count)
+	}
+	return total
+}
+
+// jitter returns a factor near 1.
+func (s *search) jitter(spread float64) float64 { return math.Exp(spread * s.random.NormFloat64()) }
+
+// improve empties a few bins at a time and packs their items anew, until a share of the effort is spent.
+func (s *search) improve(fleet Fleet, t *taste, share float64, accept func(before, after score) bool) Fleet {
+	fleet = slices.Clone(fleet)
+	current, used, trial := scoreOf(fleet), s.used(fleet), t.clone()
+	for round := 0; round < 60*current.bins+20 && s.before(share); round++ {
+		kept := s.pickLast(fleet, t)
+		lots := fleet[kept:].lots()
+		for _, lot := range lots {
+			trial.values[lot.Item] = t.values[lot.Item] * s.jitter(0.15)
+		}
+		trial.perBin = t.perBin * s.jitter(1.5)
+		for budget := range trial.perUse {
+			trial.perUse[budget] = t.perUse[budget] * s.jitter(1)
+		}
+		rebuilt := s.build(lots, trial)
+		next := score{bins: kept + len(rebuilt), price: current.price - fleet[kept:].Price() + rebuilt.Price()}
+		if rebuilt == nil || !accept(current, next) {
+			continue
+		}
+		after, freed := s.used(rebuilt), s.used(fleet[kept:])
+		for budget := range after {
+			after[budget] += used[budget] - freed[budget]
+		}
+		if s.affords(after) {
+			fleet, current, used = append(fleet[:kept], rebuilt...), next, after
+		}
+	}
+	return fleet
+}
+
+// pickLast moves a few bins to the end, a wasteful one among them, and returns how many come before them.
+func (s *search) pickLast(fleet Fleet, t *taste) int {
+	kept := len(fleet)
+	waste := func(i int) float64 { return s.cost(&fleet[i], t) - t.valueOf(&fleet[i]) }
+	for picked := range min(2+s.random.IntN(5), len(fleet)) {
+		pick := s.random.IntN(kept)
+		for rivals := len(fleet) / 2; picked == 0 && rivals > 0; rivals /= 2 {
+			if rival := s.random.IntN(kept); waste(rival) > waste(pick) {
+				pick = rival
+			}
+		}
+		kept--
+		fleet[pick], fleet[kept] = fleet[kept], fleet[pick]
+	}
+	return kept
+}
+
+// shrink moves each bin's contents to the cheapest offer that holds them, as far as the budgets allow. Otherwise
+// consolidation would do it later, by replacing the node.
+func (s *search) shrink(fleet Fleet) {
+	used := s.used(fleet)
+	for i := range fleet {
+		for _, o := range s.offers {
+			if s.Offers[o].Price >= fleet[i].Price {
+				break
+			}
+			after := slices.Clone(used)
+			for budget := range after {
+				after[budget] += s.Offers[o].Uses[budget] - s.Offers[fleet[i].Offer].Uses[budget]
+			}
+			if price, holds := s.priceOf(o, fleet[i].Lots); holds && price < fleet[i].Price && s.affords(after) {
+				fleet[i].Offer, fleet[i].Price, used = o, price, after
+			}
+		}
+	}
+}
+
+func (s *search) priceOf(o int, lots []Lot) (price float64, holds bool) {
+	s.room = append(s.room[:0], s.Offers[o].Room...)
+	for _, lot := range lots {
+		item := &s.Items[lot.Item]
+		if !item.Allowed[o] || item.fits(s.room) < lot.Count {
+			return 0, false
+		}
+		item.take(s.room, lot.Count)
+	}
+	return s.Offers[o].priceWith(s.room), true
+}

@@ -1,0 +1,146 @@
+package binpack
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/samber/lo"
+)
+
+const (
+	// Tolerance is how much more a fleet may cost than the best one found, and still win for having fewer bins.
+	Tolerance = 0.02
+	// premium is how much more a fleet may cost than the cheapest, and still win for leaving less over.
+	premium = 0.05
+)
+
+// The search stops by counting steps rather than time, so that its answer does not depend on the machine.
+const (
+	baseEffort    = 2_000_000
+	effortPerItem = 15_000
+	mostEffort    = 30_000_000
+	// tiny keeps values and penalties above zero when an offer is free.
+	tiny = 1e-9
+)
+
+type search struct {
+	*Problem
+	ctx    context.Context
+	random *rand.Rand
+	offers []int
+	// found holds fleets within the budgets.
+	found []Fleet
+
+	work, effort int
+	// These are scratch space.
+	room        []int64
+	taken, open []int
+}
+
+// Solution is a fleet, and what it is likely to come to.
+type Solution struct {
+	Fleet Fleet
+	// Expected adds to the fleet's price the bins for what a scheduler that ignores the plan would leave over.
+	Expected float64
+}
+
+// Solve returns the best fleet that it finds within the budgets. It is false if it finds none, or if ctx ends.
+func Solve(ctx context.Context, problem *Problem) (Solution, bool) {
+	s := newSearch(ctx, problem)
+	t := s.explore(s.firstTaste(), 0.15, 40)
+	if len(s.found) == 0 {
+		return Solution{}, false
+	}
+	s.found = append(s.found, s.improve(s.cheapest(), t, 0.35, func(before, after score) bool { return after.price <= before.price }))
+	s.findFewer(t)
+	s.findPlainer(t)
+	return s.pick(t), ctx.Err() == nil
+}
+
+// findFewer looks for fleets with fewer bins at almost the lowest price.
+func (s *search) findFewer(t *taste) {
+	cheapest, fewer := s.cheapest(), t.clone()
+	perBin := cheapest.Price() / float64(len(cheapest))
+	for i, share := range []float64{0.02, 0.06, 0.2} {
+		fewer.perBin = share * perBin
+		s.explore(fewer.clone(), 0.39+0.04*float64(i), 5)
+	}
+	ceiling := s.cheapest().Price() * (1 + Tolerance)
+	fewest := slices.MinFunc(s.within(ceiling), func(a, b Fleet) int { return scoreOf(a).compare(scoreOf(b)) })
+	fewer.perBin = 0.05 * perBin
+	s.found = append(s.found, s.improve(fewest, fewer, 0.55, func(before, after score) bool { return after.price <= ceiling && after.compare(before) <= 0 }))
+}
+
+// findPlainer builds fleets from a few offers at a time. They cost a little more, and often leave less over.
+func (s *search) findPlainer(t *taste) {
+	all := s.offers
+	defer func() { s.offers = all }()
+	for round := 0; round < 150 && len(s.Items) > 1 && s.before(0.7); round++ {
+		keep := [...]float64{0.15, 0.4, 0.8}[round%3]
+		s.offers = slices.DeleteFunc(slices.Clone(all), func(int) bool { return s.random.Float64() > keep })
+		if fleet := s.build(s.lots(), t); fleet != nil && s.affords(s.used(fleet)) {
+			s.found = append(s.found, fleet)
+		}
+	}
+}
+
+// pick takes the fewest bins among the fleets that are expected to cost about the least.
+func (s *search) pick(t *taste) Solution {
+	fleets := s.within(s.cheapest().Price() * (1 + premium))
+	for _, fleet := range fleets {
+		s.shrink(fleet)
+	}
+	slices.SortStableFunc(fleets, func(a, b Fleet) int { return cmp.Compare(a.Price(), b.Price()) })
+	rehearsals, least := s.drawRehearsals(), math.Inf(1)
+	var solutions []Solution
+	for _, fleet := range lo.UniqBy(fleets, func(f Fleet) string { return fmt.Sprint(f.offers()) }) {
+		if len(solutions) > 0 && (fleet.Price() > least*(1+Tolerance) || !s.before(2)) {
+			break
+		}
+		expected := s.expected(fleet, rehearsals, t)
+		solutions, least = append(solutions, Solution{Fleet: fleet, Expected: expected}), min(least, expected)
+	}
+	solutions = slices.DeleteFunc(solutions, func(each Solution) bool { return each.Expected > least*(1+Tolerance) })
+	return slices.MinFunc(solutions, func(a, b Solution) int {
+		return score{len(a.Fleet), a.Expected}.compare(score{len(b.Fleet), b.Expected})
+	})
+}
+
+func (s *search) within(ceiling float64) []Fleet {
+	return slices.DeleteFunc(slices.Clone(s.found), func(f Fleet) bool { return f.Price() > ceiling })
+}
+
+// before reports whether the search has spent less than a share of its effort.
+func (s *search) before(share float64) bool {
+	return float64(s.work) < share*float64(s.effort) && s.ctx.Err() == nil
+}
+
+func newSearch(ctx context.Context, problem *Problem) *search {
+	s := &search{Problem: problem, ctx: ctx, offers: problem.worthwhile(), effort: baseEffort}
+	s.random = rand.New(rand.NewPCG(1, 1)) //nolint:gosec // the search must repeat itself
+	slices.SortStableFunc(s.offers, func(a, b int) int { return cmp.Compare(s.Offers[a].Price, s.Offers[b].Price) })
+	for i := range s.Items {
+		s.effort = min(s.effort+effortPerItem*s.Items[i].Count, mostEffort)
+	}
+	return s
+}
+
+type score struct {
+	bins  int
+	price float64
+}
+
+func scoreOf(fleet Fleet) score { return score{bins: len(fleet), price: fleet.Price()} }
+
+// compare puts fewer bins first.
+func (a score) compare(b score) int {
+	return cmp.Or(cmp.Compare(a.bins, b.bins), cmp.Compare(a.price, b.price))
+}
+
+func (s *search) cheapest() Fleet {
+	return slices.MinFunc(s.found, func(a, b Fleet) int { return cmp.Compare(a.Price(), b.Price()) })
+}

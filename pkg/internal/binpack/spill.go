@@ -1,0 +1,105 @@
+package binpack
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+)
+
+// A plan says which item goes in which bin, but kube-scheduler is not told of it. It takes pods in the order in which
+// they came, and gives each the emptiest node that is ready. What it then finds no room for costs another launch, so
+// fleets are compared by their price after a few rehearsals of that.
+
+const rehearsalCount = 18
+
+// rehearsal is one order in which items may come.
+type rehearsal struct {
+	queue []int
+	// together is whether all bins open at once, rather than one by one.
+	together bool
+	seed     uint64
+}
+
+func (s *search) drawRehearsals() []rehearsal {
+	all := make([]rehearsal, rehearsalCount)
+	for r := range all {
+		type arrival struct {
+			item int
+			at   float64
+		}
+		var arrivals []arrival
+		for i := range s.Items {
+			start := s.random.Float64()
+			for n := range s.Items[i].Count {
+				// Items come in any order, or from workloads that start together, or workload after workload.
+				at := [...]float64{s.random.Float64(), start + float64(n), start}[r%3]
+				arrivals = append(arrivals, arrival{item: i, at: at})
+			}
+		}
+		slices.SortFunc(arrivals, func(a, b arrival) int { return cmp.Compare(a.at, b.at) })
+		all[r] = rehearsal{together: r%2 == 1, seed: s.random.Uint64()}
+		for _, a := range arrivals {
+			all[r].queue = append(all[r].queue, a.item)
+		}
+	}
+	return all
+}
+
+// expected returns a fleet's price, plus the mean price of bins for what the rehearsals leave over.
+func (s *search) expected(fleet Fleet, rehearsals []rehearsal, t *taste) float64 {
+	if len(fleet) == 1 || len(s.Items) == 1 {
+		return fleet.Price()
+	}
+	var extra float64
+	for _, r := range rehearsals {
+		extra += s.build(s.spill(fleet.offers(), r), t).Price()
+	}
+	return fleet.Price() + extra/float64(len(rehearsals))
+}
+
+// spill returns the items that find no room.
+func (s *search) spill(offers []int, r rehearsal) []Lot {
+	random := rand.New(rand.NewPCG(r.seed, 0)) //nolint:gosec // the search must repeat itself
+	random.Shuffle(len(offers), func(i, j int) { offers[i], offers[j] = offers[j], offers[i] })
+	rooms := make([][]int64, len(offers))
+	for b, offer := range offers {
+		rooms[b] = slices.Clone(s.Offers[offer].Room)
+	}
+	var over []Lot
+	// Room only shrinks, so a bin that an item has passed over need not be looked at for it again.
+	first := make([]int, len(s.Items))
+	for _, i := range r.queue {
+		item, pick, emptiest := &s.Items[i], -1, math.Inf(-1)
+		for b := first[i]; b < len(rooms) && (pick < 0 || r.together); b++ {
+			s.work++
+			if _, fits := item.share(rooms[b]); !fits || !item.Allowed[offers[b]] {
+				if pick < 0 {
+					first[i] = b + 1
+				}
+			} else if free := freeAfter(item, rooms[b], s.Offers[offers[b]].Room); free > emptiest {
+				pick, emptiest = b, free
+			}
+		}
+		if pick < 0 {
+			over = append(over, Lot{Item: i, Count: 1})
+		} else {
+			item.take(rooms[pick], 1)
+		}
+	}
+	return merged(over)
+}
+
+// freeAfter adds up the fractions of the first two dimensions that would be free, as kube-scheduler does for CPU and memory.
+func freeAfter(item *Item, room, whole []int64) float64 {
+	var total float64
+	for d := range min(2, len(room)) {
+		total += float64(room[d]) / float64(max(whole[d], 1))
+	}
+	for _, need := range item.Needs {
+		if need.Dimension < 2 {
+			total -= float64(need.Amount) / float64(whole[need.Dimension])
+		}
+	}
+	return total
+}

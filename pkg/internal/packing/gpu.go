@@ -1,0 +1,79 @@
+package packing
+
+import (
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/types"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+)
+
+func hasGPU(instanceType *cloudprovider.InstanceType) bool {
+	return !instanceType.Requirements.Get(v1alpha1.LabelInstanceGPUCount).Has("0")
+}
+
+// spareFromGPUs returns all the pods of a result, and whether it changed any. Core takes a wish for spot as a demand
+// while it can be met, and UpCloud sells only GPU plans as spot. So a pod that got a GPU plan for that wish alone loses
+// the wish.
+func (s *search) spareFromGPUs(results scheduler.Results) ([]*corev1.Pod, bool) {
+	spared := map[types.UID]*corev1.Pod{}
+	for _, claim := range results.NewNodeClaims {
+		pool, known := s.market.pools[claim.NodePoolName]
+		if !known || !lo.EveryBy(claim.InstanceTypeOptions, hasGPU) {
+			continue
+		}
+		for _, pod := range claim.Pods {
+			if content := withoutWishForSpot(pod); !equality.Semantic.DeepEqual(content.Spec, pod.Spec) && pool.hasOrdinaryPlanFor(content) {
+				spared[pod.UID] = content
+			}
+		}
+	}
+	return lo.Map(allPods(results), func(pod *corev1.Pod, _ int) *corev1.Pod { return lo.ValueOr(spared, pod.UID, pod) }), len(spared) > 0
+}
+
+func (p *pool) hasOrdinaryPlanFor(pod *corev1.Pod) bool {
+	requirements, requests := scheduling.NewStrictPodRequirements(pod), resources.RequestsForPods(pod)
+	return lo.SomeBy(p.usable, func(instanceType *cloudprovider.InstanceType) bool {
+		return !hasGPU(instanceType) && instanceType.Requirements.Intersects(requirements) == nil && resources.Fits(requests, instanceType.Allocatable())
+	})
+}
+
+// withoutWishForSpot returns a copy of the pod that keeps every other preference, and any true need for spot.
+func withoutWishForSpot(pod *corev1.Pod) *corev1.Pod {
+	pod = pod.DeepCopy()
+	pod.Spec.TopologySpreadConstraints = slices.DeleteFunc(pod.Spec.TopologySpreadConstraints, func(spread corev1.TopologySpreadConstraint) bool {
+		return spread.TopologyKey == karpv1.CapacityTypeLabelKey && spread.WhenUnsatisfiable == corev1.ScheduleAnyway
+	})
+	affinity := lo.FromPtr(pod.Spec.Affinity).NodeAffinity
+	if affinity == nil {
+		return pod
+	}
+	affinity.PreferredDuringSchedulingIgnoredDuringExecution = lo.FilterMap(affinity.PreferredDuringSchedulingIgnoredDuringExecution,
+		func(term corev1.PreferredSchedulingTerm, _ int) (corev1.PreferredSchedulingTerm, bool) {
+			term.Preference.MatchExpressions = slices.DeleteFunc(term.Preference.MatchExpressions, needsSpot)
+			return term, len(term.Preference.MatchExpressions) > 0
+		})
+	// Required terms are alternatives, which core tries in order.
+	if required := affinity.RequiredDuringSchedulingIgnoredDuringExecution; required != nil {
+		others := lo.Reject(required.NodeSelectorTerms, func(term corev1.NodeSelectorTerm, _ int) bool {
+			return slices.ContainsFunc(term.MatchExpressions, needsSpot)
+		})
+		if len(others) > 0 {
+			required.NodeSelectorTerms = others
+		}
+	}
+	return pod
+}
+
+func needsSpot(expression corev1.NodeSelectorRequirement) bool {
+	return expression.Key == karpv1.CapacityTypeLabelKey &&
+		!scheduling.NewRequirement(expression.Key, expression.Operator, expression.Values...).Has(karpv1.CapacityTypeOnDemand)
+}

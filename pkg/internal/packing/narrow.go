@@ -1,0 +1,135 @@
+package packing
+
+import (
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
+)
+
+// narrow takes from NodeClaims the plans that they must not fall back on: a GPU plan where an ordinary one will do, and
+// a plan so large that the NodePool's limits could be passed. A NodeClaim that loses a plan is replaced by a copy.
+func (m *Market) narrow(outline scheduler.Results, claims []*scheduler.NodeClaim) ([]*scheduler.NodeClaim, error) {
+	claims = lo.Map(claims, func(claim *scheduler.NodeClaim, _ int) *scheduler.NodeClaim {
+		ordinary, _ := only(claim, func(instanceType *cloudprovider.InstanceType) bool { return !hasGPU(instanceType) })
+		return ordinary
+	})
+	for _, pool := range m.pools {
+		if len(pool.Spec.Limits) > 0 && pool.class.Spec.Packing.Cheapest() {
+			if err := pool.holdToLimits(outline, claims); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return claims, nil
+}
+
+// holdToLimits shares out what the first choices leave of a NodePool's limits, so that the limits hold even if every
+// NodeClaim falls back on its largest plan.
+func (p *pool) holdToLimits(outline scheduler.Results, claims []*scheduler.NodeClaim) error {
+	ours := lo.Filter(claims, func(claim *scheduler.NodeClaim, _ int) bool { return claim.NodePoolName == p.Name })
+	worst := resources.Merge(lo.Map(ours, func(claim *scheduler.NodeClaim, _ int) corev1.ResourceList { return largest(claim) })...)
+	if len(ours) == 0 || within(worst, p.limitsLeft(outline, nil)) {
+		return nil
+	}
+	spare := p.limitsLeft(outline, ours)
+	if !within(nil, spare) {
+		return errOverLimit
+	}
+	for i, claim := range ours {
+		first, priced := p.cheapest(claim)
+		if !priced {
+			return errOverLimit
+		}
+		spare = resources.Merge(spare, lo.PickByKeys(footprint(first.instanceType), lo.Keys(spare)))
+		share := lo.MapValues(spare, func(quantity resource.Quantity, name corev1.ResourceName) resource.Quantity {
+			own := footprint(first.instanceType)[name]
+			return *resource.NewQuantity(own.Value()+(quantity.Value()-own.Value())/int64(len(ours)-i), resource.DecimalSI)
+		})
+		narrowed, ok := only(claim, func(instanceType *cloudprovider.InstanceType) bool { return within(footprint(instanceType), share) })
+		if !ok {
+			return errOverLimit
+		}
+		claims[slices.Index(claims, claim)], spare = narrowed, resources.Subtract(spare, largest(narrowed))
+	}
+	return nil
+}
+
+// Below returns the NodeClaim with only its plans that cost less than the ceiling, root disk included. It is false if
+// that leaves none, or too few for minValues.
+func (m *Market) Below(claim *scheduler.NodeClaim, ceiling float64) (*scheduler.NodeClaim, bool) {
+	pool, known := m.pools[claim.NodePoolName]
+	if !known {
+		return claim, false
+	}
+	prices := lo.SliceToMap(pool.choices(claim), func(c choice) (string, float64) { return c.instanceType.Name, c.price })
+	return only(claim, func(instanceType *cloudprovider.InstanceType) bool {
+		return lo.ValueOr(prices, instanceType.Name, ceiling) < ceiling-rounding
+	})
+}
+
+// Price returns the hourly price of what a NodeClaim's launch will try first.
+func (m *Market) Price(claim *scheduler.NodeClaim) float64 {
+	return m.price([]*scheduler.NodeClaim{claim})
+}
+
+// only returns a NodeClaim with the plans that pass. If none would be left, or too few for minValues, it returns the
+// NodeClaim as it was, and false.
+func only(claim *scheduler.NodeClaim, passes func(*cloudprovider.InstanceType) bool) (*scheduler.NodeClaim, bool) {
+	options := lo.Filter(claim.InstanceTypeOptions, func(instanceType *cloudprovider.InstanceType, _ int) bool { return passes(instanceType) })
+	if len(options) == len(claim.InstanceTypeOptions) {
+		return claim, true
+	}
+	if _, _, err := options.SatisfiesMinValues(claim.Requirements); err != nil || len(options) == 0 {
+		return claim, false
+	}
+	narrowed := *claim
+	narrowed.InstanceTypeOptions = options
+	return &narrowed, true
+}
+
+// limitsLeft returns the NodePool's limits, less its nodes and the first choices of the given NodeClaims.
+func (p *pool) limitsLeft(outline scheduler.Results, claims []*scheduler.NodeClaim) corev1.ResourceList {
+	left := corev1.ResourceList(p.Spec.Limits)
+	for _, node := range outline.ExistingNodes {
+		if len(left) > 0 && node.Labels()[karpv1.NodePoolLabelKey] == p.Name {
+			left = resources.Subtract(left, node.Capacity())
+		}
+	}
+	return p.lessFirstChoices(left, claims)
+}
+
+func (p *pool) lessFirstChoices(left corev1.ResourceList, claims []*scheduler.NodeClaim) corev1.ResourceList {
+	for _, claim := range claims {
+		if first, priced := p.cheapest(claim); priced {
+			left = resources.Subtract(left, footprint(first.instanceType))
+		}
+	}
+	return left
+}
+
+// footprint is what a node counts for against a NodePool's limits.
+func footprint(instanceType *cloudprovider.InstanceType) corev1.ResourceList {
+	return lo.Assign(instanceType.Capacity, corev1.ResourceList{resources.Node: *resource.NewQuantity(1, resource.DecimalSI)})
+}
+
+func largest(claim *scheduler.NodeClaim) corev1.ResourceList {
+	return resources.MaxResources(lo.Map(claim.InstanceTypeOptions, func(instanceType *cloudprovider.InstanceType, _ int) corev1.ResourceList {
+		return footprint(instanceType)
+	})...)
+}
+
+// within ignores the resources that have no limit.
+func within(amounts, limits corev1.ResourceList) bool {
+	for name, limit := range limits {
+		if resources.Cmp(amounts[name], limit) > 0 {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,151 @@
+// Package packing turns what Karpenter core would buy for a batch of pods into a cheaper set of NodeClaims.
+//
+// Core's scheduler first decides which pods need new nodes, and in which NodePool and zone: that is the outline.
+// binpack then regroups each pool's pods for price, and core's scheduler checks every pod on its new NodeClaim.
+// Nothing here changes the cluster.
+package packing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"runtime/debug"
+	"time"
+
+	"github.com/samber/lo"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/controllers/dynamicresources/deviceallocation"
+	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+)
+
+// The reasons for which core's own result is used.
+const (
+	fallbackTimeout  = "timeout"
+	fallbackRejected = "rejected"
+	fallbackError    = "error"
+)
+
+// rounding is below any real difference between two prices.
+const rounding = 1e-9
+
+// Config sets up a Planner.
+type Config struct {
+	// Kube reads from the manager's cache.
+	Kube client.Client
+	// Cloud must have any NodeOverlays applied.
+	Cloud         cloudprovider.CloudProvider
+	Cluster       *state.Cluster
+	Clock         clock.Clock
+	InstanceTypes *instancetype.Provider
+	Account       *Account
+	// Devices is nil while core ignores dynamic resource allocation.
+	Devices *deviceallocation.Controller
+	// Scheduling and IgnorePreferences repeat what core's settings tell its scheduler.
+	Scheduling        []scheduler.Options
+	IgnorePreferences bool
+	// Timeout bounds each call of Repack.
+	Timeout time.Duration
+}
+
+// Planner is safe for concurrent use.
+type Planner struct{ Config }
+
+// NewPlanner returns a Planner.
+func NewPlanner(config Config) *Planner {
+	for _, reason := range []string{fallbackTimeout, fallbackRejected, fallbackError} {
+		metrics.PackingFallbacks.WithLabelValues(reason)
+	}
+	return &Planner{Config: config}
+}
+
+// Batch is a purchase that core has worked out.
+type Batch struct {
+	Core scheduler.Results
+	// Options are those that core's scheduler had beyond Config.Scheduling.
+	Options []scheduler.Options
+	// NoMoreNodes forbids buying more nodes than core would.
+	NoMoreNodes bool
+}
+
+// Fleet is a result of scheduling, with the hourly price of its new nodes.
+type Fleet struct {
+	scheduler.Results
+	Price float64
+	// Expected adds the likely price of nodes for pods that kube-scheduler leaves over, as it does not follow the plan.
+	Expected float64
+}
+
+// Plan is what to buy, beside what core would.
+type Plan struct {
+	Chosen, Core Fleet
+	// Changed is false if Chosen is core's own result.
+	Changed bool
+}
+
+// Repack never fails: if time runs out or anything goes wrong, the plan is core's own.
+func (p *Planner) Repack(ctx context.Context, batch Batch) (plan Plan) {
+	core := Fleet{Results: batch.Core}
+	plan = Plan{Chosen: core, Core: core}
+	if len(batch.Core.NewNodeClaims) == 0 && len(batch.Core.PodErrors) == 0 {
+		return plan
+	}
+	defer func(began time.Time) {
+		if cause := recover(); cause != nil {
+			p.FallBack(ctx, fmt.Errorf("%v\n%s", cause, debug.Stack()))
+		}
+		metrics.PackingDuration.Observe(time.Since(began).Seconds())
+	}(time.Now())
+	market, err := p.Market(ctx)
+	if err != nil {
+		p.FallBack(ctx, err)
+		return plan
+	}
+	core = market.Priced(batch.Core)
+	plan = Plan{Chosen: core, Core: core}
+	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
+	defer cancel()
+	chosen, found, err := (&search{Planner: p, Batch: batch, market: market, core: core}).run(ctx)
+	if err = lo.CoalesceOrEmpty(ctx.Err(), err); err != nil {
+		p.FallBack(ctx, err)
+	} else if found {
+		plan.Chosen, plan.Changed = chosen, true
+	}
+	return plan
+}
+
+// FallBack logs and counts a failure after which core's own result is used.
+func (*Planner) FallBack(ctx context.Context, err error) {
+	reason := fallbackError
+	switch {
+	case errors.Is(err, context.Canceled):
+		return
+	case errors.Is(err, context.DeadlineExceeded):
+		reason = fallbackTimeout
+	case errors.Is(err, errRejected):
+		reason = fallbackRejected
+	}
+	metrics.PackingFallbacks.WithLabelValues(reason).Inc()
+	log.FromContext(ctx).Info("using Karpenter's own packing for this batch", "reason", reason, "error", err.Error())
+}
+
+// Report gives the price of a plan that is about to be bought, in the log and the metrics.
+func (p *Planner) Report(ctx context.Context, plan *Plan) {
+	if len(plan.Chosen.NewNodeClaims) == 0 {
+		return
+	}
+	metrics.PackingPrice.WithLabelValues("chosen").Set(plan.Chosen.Price)
+	metrics.PackingPrice.WithLabelValues("core").Set(plan.Core.Price)
+	short := func(price float64) float64 { return math.Round(price*1e4) / 1e4 }
+	log.FromContext(ctx).Info("planned a fleet",
+		"pods", len(podsOnClaims(plan.Chosen.NewNodeClaims)), "nodes", len(plan.Chosen.NewNodeClaims), "price", short(plan.Chosen.Price),
+		"core-pods", len(podsOnClaims(plan.Core.NewNodeClaims)), "core-nodes", len(plan.Core.NewNodeClaims), "core-price", short(plan.Core.Price),
+		"currency", p.InstanceTypes.Currency())
+}

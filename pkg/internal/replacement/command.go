@@ -1,0 +1,79 @@
+package replacement
+
+import (
+	"context"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
+	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/packing"
+)
+
+// countedGrowth is the share of a grown root disk's price that counts when its node might be replaced. At the full
+// price, a node would be replaced each time that its pods needed one gigabyte less.
+const countedGrowth = 0.9
+
+// addGrowth corrects core's price of each candidate, which is that of its plan with the usual disk.
+func addGrowth(market *packing.Market, candidates []*disruption.Candidate) {
+	for _, candidate := range candidates {
+		candidate.Price += countedGrowth * market.GrowthPrice(candidate.NodeClaim)
+	}
+}
+
+func withResults(command disruption.Command, results scheduler.Results) disruption.Command {
+	command.Results = results
+	command.Replacements = lo.Map(results.NewNodeClaims, func(claim *scheduler.NodeClaim, _ int) *disruption.Replacement {
+		return &disruption.Replacement{NodeClaim: claim}
+	})
+	return command
+}
+
+// canDrain reports whether each of the candidates' pods has a place on a ready node, or on a replacement. Core's queue
+// waits for the replacements only.
+func canDrain(candidates []*disruption.Candidate, results scheduler.Results) bool {
+	leaves := func(pod *corev1.Pod) bool {
+		return slices.ContainsFunc(candidates, func(candidate *disruption.Candidate) bool { return candidate.Node.Name == pod.Spec.NodeName })
+	}
+	return results.AllNonPendingPodsScheduled() && !slices.ContainsFunc(results.ExistingNodes, func(node *scheduler.ExistingNode) bool {
+		return !node.Initialized() && slices.ContainsFunc(node.Pods, leaves)
+	})
+}
+
+// cheaperThan returns a fleet whose total stays below the ceiling, whichever plans its NodeClaims fall back on.
+func cheaperThan(market *packing.Market, fleet packing.Fleet, ceiling float64) (scheduler.Results, bool) {
+	results, possible := fleet.Results, fleet.Price < ceiling
+	results.NewNodeClaims = lo.Map(fleet.NewNodeClaims, func(claim *scheduler.NodeClaim, _ int) *scheduler.NodeClaim {
+		share := 1 / float64(len(fleet.NewNodeClaims))
+		if fleet.Price > 0 {
+			share = market.Price(claim) / fleet.Price
+		}
+		narrowed, ok := market.Below(claim, market.Price(claim)+share*(ceiling-fleet.Price))
+		possible = possible && ok
+		return narrowed
+	})
+	return results, possible
+}
+
+// worthDisrupting applies the Balanced policy of the candidates' NodePools, if they have it, to a saving.
+func worthDisrupting(ctx context.Context, command *disruption.Command, saving float64, totals map[string]disruption.NodePoolTotals) bool {
+	// Core takes the price of the candidates for the saving of a command with no replacement.
+	scaled := lo.Map(command.Candidates, func(candidate *disruption.Candidate, _ int) *disruption.Candidate {
+		copied := *candidate
+		copied.Price *= saving / command.SourceCost()
+		return &copied
+	})
+	approved, _ := disruption.EvaluateBalancedMove(ctx, disruption.Command{Candidates: scaled}, totals)
+	return approved
+}
+
+// splits reports whether a candidate's class has splitting on.
+func splits(ctx context.Context, kube client.Reader, candidate *disruption.Candidate) bool {
+	class := &v1alpha1.UpCloudNodeClass{}
+	err := kube.Get(ctx, client.ObjectKey{Name: candidate.NodePool.Spec.Template.Spec.NodeClassRef.Name}, class, client.UnsafeDisableDeepCopy)
+	return err == nil && class.Spec.Packing.Splits()
+}
