@@ -7,6 +7,7 @@ metadata:
   name: gpu
 spec:
   usePaidHour: true
+  packing: {split: true} # Replaces running nodes with a set that is clearly cheaper.
   zones: [fi-hel2]
   bootstrap:
     kubeadm: {}
@@ -14,6 +15,7 @@ spec:
     templateSelectorTerms:
       - title: Ubuntu Server 24.04 LTS (with NVIDIA drivers & CUDA)
     size: 200
+    maxSize: 1000 # The disk grows for pods that request more ephemeral storage, such as for a model.
   network:
     interfaces:
       - type: private

@@ -6,6 +6,7 @@ metadata:
   name: k3s
 spec:
   usePaidHour: true
+  packing: {split: true} # Replaces running nodes with a set that is clearly cheaper.
   bootstrap:
     k3s:
       serverURL: https://172.16.0.2:6443
@@ -27,6 +28,14 @@ spec:
     spec:
       nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: k3s}
       requirements:
+        - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
+        # No GPU plans. Adding starter cuts the bill, for slower disks and more, smaller nodes: docs/packing.md#starter-plans.
         - {key: karpenter.k8s.upcloud/instance-family, operator: In, values: [premium, cloudnative]}
+        # At least 2 CPUs and 4 GB, as the system takes too much of anything smaller.
+        - {key: karpenter.k8s.upcloud/instance-cpu, operator: Gt, values: ["1"]}
+        - {key: karpenter.k8s.upcloud/instance-memory, operator: Gt, values: ["4095"]}
+      # For stateless pods: after this long, a drain overrides PodDisruptionBudgets and do-not-disrupt. Changing it
+      # replaces the nodes.
+      terminationGracePeriod: 1h
   limits:
     cpu: "16"

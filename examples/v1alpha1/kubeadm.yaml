@@ -6,6 +6,7 @@ metadata:
   name: kubeadm
 spec:
   usePaidHour: true
+  packing: {split: true} # Replaces running nodes with a set that is clearly cheaper.
   bootstrap:
     kubeadm: {}
   storage:
@@ -26,6 +27,14 @@ spec:
     spec:
       nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: kubeadm}
       requirements:
+        - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
+        # No GPU plans. Adding starter cuts the bill, for slower disks and more, smaller nodes: docs/packing.md#starter-plans.
         - {key: karpenter.k8s.upcloud/instance-family, operator: In, values: [premium, cloudnative]}
+        # At least 2 CPUs and 4 GB, as the system takes too much of anything smaller.
+        - {key: karpenter.k8s.upcloud/instance-cpu, operator: Gt, values: ["1"]}
+        - {key: karpenter.k8s.upcloud/instance-memory, operator: Gt, values: ["4095"]}
+      # For stateless pods: after this long, a drain overrides PodDisruptionBudgets and do-not-disrupt. Changing it
+      # replaces the nodes.
+      terminationGracePeriod: 1h
   limits:
     cpu: "16"

@@ -102,7 +102,8 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 	}
 	all, err := packer{opts: opts, core: core, providers: p, cloud: overlaid, cluster: cluster}.wrap(ctx,
 		corecontrollers.NewControllers(ctx, core.Manager, core.Clock, provisioner.Client(cloud.PaceStaticPools(kube)), recorder, overlaid, plain, cluster,
-			core.InstanceTypeStore, core.PredictionStore, corecontrollers.WithRegistrationHook(firewalls)))
+			core.InstanceTypeStore, core.PredictionStore, corecontrollers.WithRegistrationHook(firewalls),
+			corecontrollers.WithRegistrationHook(provisioner.NewOpeningOrder(kube, core.Clock))))
 	if err != nil {
 		return nil, err
 	}

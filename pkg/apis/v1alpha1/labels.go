@@ -77,6 +77,13 @@ const (
 	AnnotationServerCreated = Group + "/server-created"
 )
 
+// Annotations on the NodeClaims of one purchase, whose common value ties them together. A node with
+// AnnotationOpensAfter takes pods only after those with AnnotationOpensFirst.
+const (
+	AnnotationOpensFirst = Group + "/opens-first"
+	AnnotationOpensAfter = Group + "/opens-after"
+)
+
 // AnnotationPaidUntil marks a Node whose do-not-disrupt annotation is the controller's. Its value is the end of the
 // paid hour, in RFC 3339.
 const AnnotationPaidUntil = Group + "/paid-until"

@@ -48,6 +48,8 @@ var _ = Describe("The CRD on a real API server", Ordered, ContinueOnFailure, fun
 		Entry("a template twice", "storage: {template: t, templateSelectorTerms: [{title: t}]}", "not both"),
 		Entry("a selector that matches all", "storage: {templateSelectorTerms: [{}]}", "set uuid, title or labels"),
 		Entry("a tiny disk", "storage: {template: t, size: 9}", "storage.size.*10"),
+		Entry("a largest disk below the usual one", "storage: {template: t, size: 100, maxSize: 50}", "raise maxSize"),
+		Entry("an unknown packing mode", "packing: {mode: cheapest}", `packing.mode.*"Cheapest", "FewestNodes"`),
 		Entry("1GB", "kubelet: {kubeReserved: {memory: 1GB}}", `kubeReserved.*memory.*not 1GB`),
 		Entry("a negative reservation", "kubelet: {systemReserved: {cpu: -1m}}", "not negative"),
 		Entry("an unknown resource", `kubelet: {systemReserved: {gpu: "1"}}`, "the keys are cpu"),

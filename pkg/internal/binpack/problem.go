@@ -13,6 +13,8 @@ type Problem struct {
 	Offers []Offer
 	// Budgets cap the sum of each of Offer.Uses.
 	Budgets []float64
+	// ItemsWait is true if the items are waiting as the bins open, and false if they come once all bins are open.
+	ItemsWait bool
 }
 
 // Item is a number of things that are all alike.
@@ -51,6 +53,8 @@ type Bin struct {
 	Offer int
 	Lots  []Lot
 	Price float64
+	// Late bins should open after the others, which then take the items that fit anywhere.
+	Late bool
 }
 
 // Lot is a number of one item.

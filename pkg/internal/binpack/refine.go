@@ -41,7 +41,8 @@ func (s *search) explore(t *taste, share float64, rounds int) *taste {
 			}
 		}
 		s.correctValues(t, fleet)
-		s.correctPenalties(t, fleet.Price()+tiny, used)
+		// A fleet that is free gives no scale for the penalties.
+		s.correctPenalties(t, max(fleet.Price(), s.Offers[s.offers[len(s.offers)-1]].Price/100, tiny), used)
 	}
 	return best
 }

@@ -15,7 +15,7 @@ const (
 	// Tolerance is how much more a fleet may cost than the best one found, and still win for having fewer bins.
 	Tolerance = 0.02
 	// premium is how much more a fleet may cost than the cheapest, and still win for leaving less over.
-	premium = 0.05
+	premium = 0.07
 )
 
 // The search stops by counting steps rather than time, so that its answer does not depend on the machine.
@@ -46,6 +46,8 @@ type Solution struct {
 	Fleet Fleet
 	// Expected adds to the fleet's price the bins for what a scheduler that ignores the plan would leave over.
 	Expected float64
+	// Least is the lowest such figure of any fleet that was found, whatever its number of bins.
+	Least float64
 }
 
 // Solve returns the best fleet that it finds within the budgets. It is false if it finds none, or if ctx ends.
@@ -98,16 +100,18 @@ func (s *search) pick(t *taste) Solution {
 	rehearsals, least := s.drawRehearsals(), math.Inf(1)
 	var solutions []Solution
 	for _, fleet := range lo.UniqBy(fleets, func(f Fleet) string { return fmt.Sprint(f.offers()) }) {
-		if len(solutions) > 0 && (fleet.Price() > least*(1+Tolerance) || !s.before(2)) {
+		if len(solutions) > 0 && (fleet.Price() > least*(1+Tolerance) || !s.before(3)) {
 			break
 		}
-		expected := s.expected(fleet, rehearsals, t)
-		solutions, least = append(solutions, Solution{Fleet: fleet, Expected: expected}), min(least, expected)
+		solution := s.rehearse(fleet, rehearsals, t)
+		solutions, least = append(solutions, solution), min(least, solution.Expected)
 	}
 	solutions = slices.DeleteFunc(solutions, func(each Solution) bool { return each.Expected > least*(1+Tolerance) })
-	return slices.MinFunc(solutions, func(a, b Solution) int {
+	best := slices.MinFunc(solutions, func(a, b Solution) int {
 		return score{len(a.Fleet), a.Expected}.compare(score{len(b.Fleet), b.Expected})
 	})
+	best.Least = least
+	return best
 }
 
 func (s *search) within(ceiling float64) []Fleet {

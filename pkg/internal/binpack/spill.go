@@ -5,13 +5,19 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 // A plan says which item goes in which bin, but kube-scheduler is not told of it. It takes pods in the order in which
 // they came, and gives each the emptiest node that is ready. What it then finds no room for costs another launch, so
 // fleets are compared by their price after a few rehearsals of that.
 
-const rehearsalCount = 18
+const (
+	rehearsalCount = 18
+	// spillWeight counts a second launch for more than its price, as its pods wait twice.
+	spillWeight = 1.25
+)
 
 // rehearsal is one order in which items may come.
 type rehearsal struct {
@@ -38,7 +44,7 @@ func (s *search) drawRehearsals() []rehearsal {
 			}
 		}
 		slices.SortFunc(arrivals, func(a, b arrival) int { return cmp.Compare(a.at, b.at) })
-		all[r] = rehearsal{together: r%2 == 1, seed: s.random.Uint64()}
+		all[r] = rehearsal{together: r%2 == 1 || !s.ItemsWait, seed: s.random.Uint64()}
 		for _, a := range arrivals {
 			all[r].queue = append(all[r].queue, a.item)
 		}
@@ -46,30 +52,53 @@ func (s *search) drawRehearsals() []rehearsal {
 	return all
 }
 
-// expected returns a fleet's price, plus the mean price of bins for what the rehearsals leave over.
-func (s *search) expected(fleet Fleet, rehearsals []rehearsal, t *taste) float64 {
+// rehearse returns what a fleet is likely to come to. Where that is clearly less with its dearer bins opening late, it
+// marks them.
+func (s *search) rehearse(fleet Fleet, rehearsals []rehearsal, t *taste) Solution {
+	best := Solution{Fleet: fleet, Expected: fleet.Price()}
 	if len(fleet) == 1 || len(s.Items) == 1 {
-		return fleet.Price()
+		return best
 	}
-	var extra float64
-	for _, r := range rehearsals {
-		extra += s.build(s.spill(fleet.offers(), r), t).Price()
+	best.Expected = s.expected(fleet, rehearsals, t)
+	prices := lo.Uniq(lo.Map(fleet, func(bin Bin, _ int) float64 { return s.Offers[bin.Offer].Price }))
+	slices.Sort(prices)
+	// Waiting delays items, so it must gain more than the tolerance.
+	toBeat := best.Expected / (1 + Tolerance)
+	for i := len(prices) - 1; s.ItemsWait && i >= max(1, len(prices)-3) && toBeat > fleet.Price(); i-- {
+		staged := slices.Clone(fleet)
+		for b := range staged {
+			staged[b].Late = s.Offers[staged[b].Offer].Price >= prices[i]
+		}
+		if expected := s.expected(staged, rehearsals, t); expected < toBeat {
+			best, toBeat = Solution{Fleet: staged, Expected: expected}, expected
+		}
 	}
-	return fleet.Price() + extra/float64(len(rehearsals))
+	return best
 }
 
-// spill returns the items that find no room.
-func (s *search) spill(offers []int, r rehearsal) []Lot {
+// expected returns a fleet's price, plus the mean price of bins for what the rehearsals leave over.
+func (s *search) expected(fleet Fleet, rehearsals []rehearsal, t *taste) float64 {
+	late, early := lo.FilterReject(fleet, func(bin Bin, _ int) bool { return bin.Late })
+	var extra float64
+	for _, r := range rehearsals {
+		over := s.spill(early.offers(), r.queue, r)
+		over = s.spill(late.offers(), over, r)
+		extra += s.build(merged(lo.Map(over, func(item, _ int) Lot { return Lot{Item: item, Count: 1} })), t).Price()
+	}
+	return fleet.Price() + spillWeight*extra/float64(len(rehearsals))
+}
+
+// spill returns the items of a queue that find no room in bins of the given offers.
+func (s *search) spill(offers, queue []int, r rehearsal) (over []int) {
 	random := rand.New(rand.NewPCG(r.seed, 0)) //nolint:gosec // the search must repeat itself
 	random.Shuffle(len(offers), func(i, j int) { offers[i], offers[j] = offers[j], offers[i] })
 	rooms := make([][]int64, len(offers))
 	for b, offer := range offers {
 		rooms[b] = slices.Clone(s.Offers[offer].Room)
 	}
-	var over []Lot
 	// Room only shrinks, so a bin that an item has passed over need not be looked at for it again.
 	first := make([]int, len(s.Items))
-	for _, i := range r.queue {
+	for _, i := range queue {
 		item, pick, emptiest := &s.Items[i], -1, math.Inf(-1)
 		for b := first[i]; b < len(rooms) && (pick < 0 || r.together); b++ {
 			s.work++
@@ -82,12 +111,12 @@ func (s *search) spill(offers []int, r rehearsal) []Lot {
 			}
 		}
 		if pick < 0 {
-			over = append(over, Lot{Item: i, Count: 1})
+			over = append(over, i)
 		} else {
 			item.take(rooms[pick], 1)
 		}
 	}
-	return merged(over)
+	return over
 }
 
 // freeAfter adds up the fractions of the first two dimensions that would be free, as kube-scheduler does for CPU and memory.

@@ -14,6 +14,8 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
 
 var errRejected = errors.New("core's scheduler does not accept the plan")
@@ -25,6 +27,9 @@ type draft struct {
 	plan    string
 	pin     scheduling.Requirements
 	pods    []*podInfo
+	// batch is set if some nodes of the fleet are late: they take pods only after the others.
+	batch string
+	late  bool
 }
 
 // judge makes a NodeClaim of each draft by the steps of core's scheduler, which must accept every pod. The pods on
@@ -79,6 +84,9 @@ func (d *draft) open(topology *scheduler.Topology) *scheduler.NodeClaim {
 	})
 	template := scheduler.NewNodeClaimTemplate(d.pool.NodePool)
 	template.Annotations[karpv1.NodeClaimMinValuesRelaxedAnnotationKey] = "false"
+	if d.batch != "" {
+		template.Annotations[lo.Ternary(d.late, v1alpha1.AnnotationOpensAfter, v1alpha1.AnnotationOpensFirst)] = d.batch
+	}
 	template.Requirements.Add(d.pin.Values()...)
 	return scheduler.NewNodeClaim(template, topology, d.daemons, options, scheduler.NewReservationManager(nil), scheduler.ReservedOfferingModeFallback, nil)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
@@ -182,9 +183,10 @@ func (m *model) diskSurcharge(o *offer) func([]int64) float64 {
 func (m *model) drafts(fleet binpack.Fleet) ([]draft, usage) {
 	dealt := make([]int, len(m.items))
 	var total usage
+	batch := lo.Ternary(lo.SomeBy(fleet, func(bin binpack.Bin) bool { return bin.Late }), rand.String(8), "")
 	drafts := lo.Map(fleet, func(bin binpack.Bin, _ int) draft {
 		o := m.offers[bin.Offer]
-		d := draft{pool: m.pool, daemons: m.daemons, plan: o.instanceType.Name, pin: scheduling.NewRequirements()}
+		d := draft{pool: m.pool, daemons: m.daemons, plan: o.instanceType.Name, pin: scheduling.NewRequirements(), batch: batch, late: bin.Late}
 		for _, lot := range bin.Lots {
 			each := m.items[lot.Item]
 			d.pods = append(d.pods, lo.Flatten(each.units[dealt[lot.Item]:][:lot.Count])...)

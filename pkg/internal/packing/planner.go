@@ -71,6 +71,9 @@ type Batch struct {
 	Core scheduler.Results
 	// Options are those that core's scheduler had beyond Config.Scheduling.
 	Options []scheduler.Options
+	// PodsWait is true for pending pods, which take each node as it opens. It is false for those of a node that is
+	// drained once all its replacements are ready.
+	PodsWait bool
 	// NoMoreNodes forbids buying more nodes than core would.
 	NoMoreNodes bool
 }

@@ -51,10 +51,10 @@ func (s *search) describePods(ctx context.Context, outline scheduler.Results) (m
 		if info.data.Requirements = info.data.StrictRequirements; !s.IgnorePreferences {
 			info.data.Requirements = scheduling.NewPodRequirements(pod)
 		}
+		// Core too places a pod without the zone of a volume that it cannot read.
+		info.data.VolumeRequirements, _ = volumeTopology.GetRequirements(ctx, pod)
 		var err error
-		if info.data.VolumeRequirements, err = volumeTopology.GetRequirements(ctx, pod); err == nil {
-			info.volumes, err = scheduling.GetVolumes(ctx, s.Kube, pod)
-		}
+		info.volumes, err = scheduling.GetVolumes(ctx, s.Kube, pod)
 		if err = lo.CoalesceOrEmpty(err, ctx.Err()); err != nil {
 			return nil, fmt.Errorf("reading the volumes of pod %s/%s, %w", pod.Namespace, pod.Name, err)
 		}

@@ -59,7 +59,9 @@ func (s *search) regroup(ctx context.Context, r regrouping) (regrouped, error) {
 	price, cores := s.market.price(r.claims), s.market.usage(r.claims)
 	coreFits := within(nil, r.pool.lessFirstChoices(r.limits, r.claims))
 	for _, allowed := range s.allowances(free, r.others, cores) {
-		solution, found := binpack.Solve(ctx, model.problem(r.budgets(model, allowed), price))
+		problem := model.problem(r.budgets(model, allowed), price)
+		problem.ItemsWait = s.PodsWait
+		solution, found := binpack.Solve(ctx, problem)
 		if !found || (coreFits && !beats(solution, len(r.claims), price)) {
 			continue
 		}
@@ -91,7 +93,7 @@ func (s *search) allowances(free room, others, cores usage) []usage {
 func beats(solution binpack.Solution, nodes int, price float64) bool {
 	switch {
 	case len(solution.Fleet) > nodes:
-		return solution.Expected*(1+binpack.Tolerance) < price
+		return solution.Least*(1+binpack.Tolerance) < price
 	case len(solution.Fleet) == nodes:
 		return solution.Fleet.Price() < price-rounding
 	default:

@@ -77,7 +77,7 @@ func (c *Controller) plan(ctx context.Context) (plan packing.Plan, stale bool) {
 	if err != nil || !synced {
 		return packing.Plan{}, err == nil
 	}
-	return c.planner.Repack(ctx, packing.Batch{Core: results}), false
+	return c.planner.Repack(ctx, packing.Batch{Core: results, PodsWait: true}), false
 }
 
 // dryRun returns what core's round would come to.
