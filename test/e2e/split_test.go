@@ -19,7 +19,7 @@ var _ = Describe("Splitting", Ordered, ContinueOnFailure, func() {
 	old := map[string]rigNode{}
 	// Each of these pools has one thing in the way of a split.
 	protected := map[string]string{
-		"off": "", "pdb": "", "do-not-disrupt": "", "paid-hour": "",
+		"unasked": "", "pdb": "", "do-not-disrupt": "", "paid-hour": "",
 		"budget":     `consolidateAfter: 0s, budgets: [{nodes: "0", reasons: [Underutilized]}]`,
 		"delay":      "consolidateAfter: 1h",
 		"when-empty": "consolidateAfter: 0s, consolidationPolicy: WhenEmpty",
@@ -44,7 +44,7 @@ var _ = Describe("Splitting", Ordered, ContinueOnFailure, func() {
 			r.sim.SetSoldOut(plan, "se-sto1", true)
 		}
 		for name := range pools {
-			r.apply(nodeClass(name, lo.Compact([]string{lo.Ternary(name == "off", "", on), fields[name]})...))
+			r.apply(nodeClass(name, lo.Compact([]string{lo.Ternary(name == "unasked", "", on), fields[name]})...))
 		}
 	})
 

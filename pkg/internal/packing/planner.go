@@ -56,14 +56,17 @@ type Config struct {
 }
 
 // Planner is safe for concurrent use.
-type Planner struct{ Config }
+type Planner struct {
+	Config
+	booting booting
+}
 
 // NewPlanner returns a Planner.
 func NewPlanner(config Config) *Planner {
 	for _, reason := range []string{fallbackTimeout, fallbackRejected, fallbackError} {
 		metrics.PackingFallbacks.WithLabelValues(reason)
 	}
-	return &Planner{Config: config}
+	return &Planner{Config: config, booting: booting{fleets: map[string]bootingFleet{}}}
 }
 
 // Batch is a purchase that core has worked out.
@@ -95,8 +98,11 @@ type Plan struct {
 
 // Repack never fails: if time runs out or anything goes wrong, the plan is core's own.
 func (p *Planner) Repack(ctx context.Context, batch Batch) (plan Plan) {
-	core := Fleet{Results: batch.Core}
-	plan = Plan{Chosen: core, Core: core}
+	if batch.PodsWait {
+		batch.Core, plan.Changed = p.booting.without(batch.Core, p.Clock.Now())
+	}
+	plan.Core = Fleet{Results: batch.Core}
+	plan.Chosen = plan.Core
 	if len(batch.Core.NewNodeClaims) == 0 && len(batch.Core.PodErrors) == 0 {
 		return plan
 	}
@@ -111,11 +117,11 @@ func (p *Planner) Repack(ctx context.Context, batch Batch) (plan Plan) {
 		p.FallBack(ctx, err)
 		return plan
 	}
-	core = market.Priced(batch.Core)
-	plan = Plan{Chosen: core, Core: core}
+	plan.Core = market.Priced(batch.Core)
+	plan.Chosen = plan.Core
 	ctx, cancel := context.WithTimeout(ctx, p.Timeout)
 	defer cancel()
-	chosen, found, err := (&search{Planner: p, Batch: batch, market: market, core: core}).run(ctx)
+	chosen, found, err := (&search{Planner: p, Batch: batch, market: market, core: plan.Core}).run(ctx)
 	if err = lo.CoalesceOrEmpty(ctx.Err(), err); err != nil {
 		p.FallBack(ctx, err)
 	} else if found {
@@ -139,11 +145,12 @@ func (*Planner) FallBack(ctx context.Context, err error) {
 	log.FromContext(ctx).Info("using Karpenter's own packing for this batch", "reason", reason, "error", err.Error())
 }
 
-// Report gives the price of a plan that is about to be bought, in the log and the metrics.
-func (p *Planner) Report(ctx context.Context, plan *Plan) {
+// Commit is told of a plan that is about to be bought. It gives the price in the log and the metrics.
+func (p *Planner) Commit(ctx context.Context, plan *Plan) {
 	if len(plan.Chosen.NewNodeClaims) == 0 {
 		return
 	}
+	p.booting.remember(plan, p.Clock.Now())
 	metrics.PackingPrice.WithLabelValues("chosen").Set(plan.Chosen.Price)
 	metrics.PackingPrice.WithLabelValues("core").Set(plan.Core.Price)
 	short := func(price float64) float64 { return math.Round(price*1e4) / 1e4 }

@@ -50,7 +50,7 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	var stale bool
 	result, err := c.core.Reconcile(context.WithValue(ctx, roundKey{}, &round{takeOver: func() bool {
 		plan, stale = c.plan(ctx)
-		c.planner.Report(ctx, &plan)
+		c.planner.Commit(ctx, &plan)
 		return plan.Changed || stale
 	}}))
 	switch {

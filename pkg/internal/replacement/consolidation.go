@@ -94,8 +94,8 @@ func (c *consolidation) repack(ctx context.Context, command disruption.Command) 
 	if results, ok := cheaperThan(c.market, plan.Chosen, command.SourceCost()); ok && plan.Changed {
 		command = withResults(command, results)
 	} else {
-		plan.Chosen = plan.Core
+		plan.Chosen, plan.Changed = plan.Core, false
 	}
-	c.planner.Report(ctx, &plan)
+	c.planner.Commit(ctx, &plan)
 	return command, true
 }

@@ -25,7 +25,7 @@ func (r *repacking) ComputeCommands(ctx context.Context, budgets map[string]int,
 		if !canDrain(command.Candidates, plan.Chosen.Results) {
 			return command, false
 		}
-		r.planner.Report(ctx, &plan)
+		r.planner.Commit(ctx, &plan)
 		return withResults(command, plan.Chosen.Results), true
 	}), err
 }

@@ -199,7 +199,7 @@ func (s *split) validate(ctx context.Context, group []*disruption.Candidate) ([]
 	if still, err := s.current(ctx, group); err != nil || still == nil {
 		return nil, err
 	}
-	s.Planner.Report(ctx, &plan)
+	s.Planner.Commit(ctx, &plan)
 	s.running[group[0].NodePool.Name] = command
 	s.history(group[0].NodePool.Name).began(s.Planner.Clock.Now())
 	return []disruption.Command{command}, nil
