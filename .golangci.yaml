@@ -207,6 +207,48 @@ linters:
           deny:
             - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
               desc: the controller list imports only its subpackages and layers 0 to 3
+        binpack:
+          list-mode: lax
+          files:
+            - "**/pkg/internal/binpack/**"
+            - "!$test"
+          deny:
+            - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
+              desc: binpack imports no other package of ours
+        packing:
+          list-mode: lax
+          files:
+            - "**/pkg/internal/packing/**"
+            - "!$test"
+          allow:
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/lookup
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/binpack
+          deny:
+            - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
+              desc: the planner imports only layers 0 to 2 and binpack
+        buying:
+          list-mode: lax
+          files:
+            - "**/pkg/internal/provisioner/**"
+            - "**/pkg/internal/replacement/**"
+            - "!$test"
+          allow:
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/packing
+          deny:
+            - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
+              desc: the wrappers of core's purchases import only layer 0 and the planner
+        optimum:
+          list-mode: lax
+          files: ["**/test/optimum/**", "**/test/workloads/**", "!$test"]
+          deny:
+            - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
+              desc: the solver that measures the planner must not share its mistakes
         layer-5:
           list-mode: lax
           files: ["**/pkg/operator/**", "!$test"]
