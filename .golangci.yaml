@@ -187,6 +187,7 @@ linters:
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/kubelet
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/daemons
           deny:
             - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
               desc: layer 4 imports only layers 0 to 3; controllers see the cloud provider through core's interface
@@ -211,10 +212,11 @@ linters:
           list-mode: lax
           files:
             - "**/pkg/internal/binpack/**"
+            - "**/pkg/internal/daemons/**"
             - "!$test"
           deny:
             - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
-              desc: binpack imports no other package of ours
+              desc: binpack and daemons import no other package of ours
         packing:
           list-mode: lax
           files:
@@ -227,9 +229,10 @@ linters:
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/binpack
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/daemons
           deny:
             - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
-              desc: the planner imports only layers 0 to 2 and binpack
+              desc: the planner imports only layers 0 to 2, binpack and daemons
         buying:
           list-mode: lax
           files:

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/daemons"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
@@ -66,6 +67,11 @@ func (c *CloudProvider) request(ctx context.Context, claim *karpv1.NodeClaim) (*
 	request := &instance.Request{Claim: claim, Class: class}
 	if request.Types, err = c.config.InstanceTypes.List(ctx, class, instance.Requirements(claim)); err != nil {
 		return nil, retry(reasonInstanceTypes, err)
+	}
+	if class.Spec.Storage.MaxSize > 0 {
+		if request.ExtraStorage, err = daemons.ExtraStorage(ctx, c.config.Kube, claim.Spec.Taints, request.Types); err != nil {
+			return nil, retry(reasonInstanceTypes, err)
+		}
 	}
 	poolName := claim.Labels[karpv1.NodePoolLabelKey]
 	if poolName == "" {
@@ -125,7 +131,7 @@ func (c *CloudProvider) describe(request *instance.Request, launched *instance.L
 	if !server.Created.IsZero() {
 		claim.Annotations[v1alpha1.AnnotationServerCreated] = server.Created.UTC().Format(time.RFC3339)
 	}
-	growth := c.config.InstanceTypes.GrowthFor(request.Class, server.Plan, server.Zone, request.Claim.Spec.Resources.Requests.StorageEphemeral().Value())
+	growth := c.config.InstanceTypes.GrowthFor(request.Class, server.Plan, server.Zone, request.StorageBytes(server.Plan))
 	if price, ok := c.config.InstanceTypes.Price(request.Class, server.Plan, server.Zone); ok {
 		claim.Annotations[v1alpha1.AnnotationHourlyPrice] = strconv.FormatFloat(price+growth.Price, 'f', 4, 64)
 	}

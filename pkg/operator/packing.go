@@ -49,10 +49,9 @@ func (p packer) wrap(ctx context.Context, cores []controller.Controller) ([]cont
 		case *provisioning.Provisioner:
 			return provisioner.NewController(coreProvisioner, planner, recorder)
 		case *disruption.Controller:
-			methods := replacement.Methods(ctx, replacement.Config{
-				Planner: planner, Provisioner: coreProvisioner, Queue: queue, Recorder: recorder, BillingHour: p.opts.BillingHour,
+			return replacement.NewController(ctx, replacement.Config{
+				Planner: planner, Provisioner: coreProvisioner, Queue: queue, Costs: costs, Recorder: recorder, BillingHour: p.opts.BillingHour,
 			})
-			return disruption.NewController(ctx, p.core.Clock, kube, coreProvisioner, p.cloud, recorder, p.cluster, queue, costs, disruption.WithMethods(methods...))
 		case *informer.NodePoolController:
 			return informer.NewNodePoolController(kube, p.cloud, p.cluster, costs)
 		case *informer.NodeClaimController:

@@ -62,6 +62,10 @@ var _ = Describe("Packing", Ordered, ContinueOnFailure, func() {
 		}})
 		r.apply(`{apiVersion: karpenter.sh/v1alpha1, kind: NodeOverlay, metadata: {name: licence}, spec: {priceAdjustment: "+0.1", requirements: [` +
 			`{key: karpenter.sh/nodepool, operator: In, values: [licensed]}]}}`)
+		// Core leaves the second out of a NodeClaim's requests, as it runs on some plans only.
+		r.apply(daemonSet("grown", "10m"), `{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: cache, namespace: default}, spec: {selector: {matchLabels: {app: cache}}, `+
+			`template: {metadata: {labels: {app: cache}}, spec: {nodeSelector: {karpenter.sh/nodepool: grown, karpenter.k8s.upcloud/instance-family: starter}, `+
+			`containers: [{name: cache, image: pause, resources: {requests: {ephemeral-storage: 5Gi}}}]}}}}`)
 		r.startPacked(pool{name: "pending"})
 		r.awaitPacked("pending", smallPlan, smallPlan, smallPlan)
 	})
@@ -138,8 +142,8 @@ var _ = Describe("Packing", Ordered, ContinueOnFailure, func() {
 	It("grows a small plan's disk, prices it, and neither consolidates nor drifts the node", func() {
 		node := r.awaitNode("grown")
 		Expect(node.server.Plan).To(HavePrefix("STARTER-1xCPU"))
-		Expect(node.server.Disks[0].SizeGB).To(BeNumerically("~", 364, 2))
-		Expect(node.claim.Status.Allocatable.StorageEphemeral().Value()).To(BeNumerically("~", 300<<30+5e8, 5e8))
+		Expect(node.server.Disks[0].SizeGB).To(BeNumerically("~", 370, 2))
+		Expect(node.claim.Status.Allocatable.StorageEphemeral().Value()).To(BeNumerically("~", 305<<30+5e8, 5e8))
 		Expect(node.claim.Annotations).To(HaveKeyWithValue(v1alpha1.AnnotationRootDiskSize, fmt.Sprint(node.server.Disks[0].SizeGB)))
 		Eventually(r.metric("nodepool_hourly_cost", "nodepool", "grown")).Should(BeNumerically(">", 0.03))
 

@@ -37,6 +37,8 @@ type Offer struct {
 	// Room has an entry for each dimension, and Uses one for each budget.
 	Room []int64
 	Uses []float64
+	// Whole is set for a bin that is partly in use, to the room that it would have if empty.
+	Whole []int64
 	// Surcharge, if set, is added to the price of a bin. It is given the room that the bin's items leave.
 	Surcharge func(left []int64) float64
 }

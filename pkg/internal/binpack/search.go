@@ -97,7 +97,7 @@ func (s *search) pick(t *taste) Solution {
 		s.shrink(fleet)
 	}
 	slices.SortStableFunc(fleets, func(a, b Fleet) int { return cmp.Compare(a.Price(), b.Price()) })
-	rehearsals, least := s.drawRehearsals(), math.Inf(1)
+	rehearsals, least := s.drawRehearsals(anyOrder, inTurns, byWorkload), math.Inf(1)
 	var solutions []Solution
 	for _, fleet := range lo.UniqBy(fleets, func(f Fleet) string { return fmt.Sprint(f.offers()) }) {
 		if len(solutions) > 0 && (fleet.Price() > least*(1+Tolerance) || !s.before(3)) {
@@ -124,8 +124,7 @@ func (s *search) before(share float64) bool {
 }
 
 func newSearch(ctx context.Context, problem *Problem) *search {
-	s := &search{Problem: problem, ctx: ctx, offers: problem.worthwhile(), effort: baseEffort}
-	s.random = rand.New(rand.NewPCG(1, 1)) //nolint:gosec // the search must repeat itself
+	s := &search{Problem: problem, ctx: ctx, offers: problem.worthwhile(), effort: baseEffort, random: newRandom(1)}
 	slices.SortStableFunc(s.offers, func(a, b int) int { return cmp.Compare(s.Offers[a].Price, s.Offers[b].Price) })
 	for i := range s.Items {
 		s.effort = min(s.effort+effortPerItem*s.Items[i].Count, mostEffort)

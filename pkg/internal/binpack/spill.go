@@ -19,6 +19,16 @@ const (
 	spillWeight = 1.25
 )
 
+// order is a way for items to come.
+type order int
+
+const (
+	anyOrder order = iota
+	// inTurns is that of workloads that start together.
+	inTurns
+	byWorkload
+)
+
 // rehearsal is one order in which items may come.
 type rehearsal struct {
 	queue []int
@@ -27,7 +37,7 @@ type rehearsal struct {
 	seed     uint64
 }
 
-func (s *search) drawRehearsals() []rehearsal {
+func (s *search) drawRehearsals(orders ...order) []rehearsal {
 	all := make([]rehearsal, rehearsalCount)
 	for r := range all {
 		type arrival struct {
@@ -38,8 +48,7 @@ func (s *search) drawRehearsals() []rehearsal {
 		for i := range s.Items {
 			start := s.random.Float64()
 			for n := range s.Items[i].Count {
-				// Items come in any order, or from workloads that start together, or workload after workload.
-				at := [...]float64{s.random.Float64(), start + float64(n), start}[r%3]
+				at := [...]float64{anyOrder: s.random.Float64(), inTurns: start + float64(n), byWorkload: start}[orders[r%len(orders)]]
 				arrivals = append(arrivals, arrival{item: i, at: at})
 			}
 		}
@@ -88,10 +97,19 @@ func (s *search) expected(fleet Fleet, rehearsals []rehearsal, t *taste) float64
 	return fleet.Price() + spillWeight*extra/float64(len(rehearsals))
 }
 
+// Leftovers takes each offer for one bin that is open already. It returns, for each rehearsal, the items with no room.
+func Leftovers(items []Item, bins []Offer) [][]int {
+	s := &search{Problem: &Problem{Items: items, Offers: bins}, random: newRandom(1)}
+	return lo.Map(s.drawRehearsals(anyOrder, byWorkload), func(r rehearsal, _ int) []int { return s.spill(lo.Range(len(bins)), r.queue, r) })
+}
+
+func newRandom(seed uint64) *rand.Rand {
+	return rand.New(rand.NewPCG(seed, 1)) //nolint:gosec // the search must repeat itself
+}
+
 // spill returns the items of a queue that find no room in bins of the given offers.
 func (s *search) spill(offers, queue []int, r rehearsal) (over []int) {
-	random := rand.New(rand.NewPCG(r.seed, 0)) //nolint:gosec // the search must repeat itself
-	random.Shuffle(len(offers), func(i, j int) { offers[i], offers[j] = offers[j], offers[i] })
+	newRandom(r.seed).Shuffle(len(offers), func(i, j int) { offers[i], offers[j] = offers[j], offers[i] })
 	rooms := make([][]int64, len(offers))
 	for b, offer := range offers {
 		rooms[b] = slices.Clone(s.Offers[offer].Room)
@@ -106,7 +124,7 @@ func (s *search) spill(offers, queue []int, r rehearsal) (over []int) {
 				if pick < 0 {
 					first[i] = b + 1
 				}
-			} else if free := freeAfter(item, rooms[b], s.Offers[offers[b]].Room); free > emptiest {
+			} else if free := freeAfter(item, rooms[b], &s.Offers[offers[b]]); free > emptiest {
 				pick, emptiest = b, free
 			}
 		}
@@ -120,7 +138,8 @@ func (s *search) spill(offers, queue []int, r rehearsal) (over []int) {
 }
 
 // freeAfter adds up the fractions of the first two dimensions that would be free, as kube-scheduler does for CPU and memory.
-func freeAfter(item *Item, room, whole []int64) float64 {
+func freeAfter(item *Item, room []int64, offer *Offer) float64 {
+	whole := lo.CoalesceSliceOrEmpty(offer.Whole, offer.Room)
 	var total float64
 	for d := range min(2, len(room)) {
 		total += float64(room[d]) / float64(max(whole[d], 1))

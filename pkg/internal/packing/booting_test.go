@@ -24,19 +24,19 @@ var _ = Describe("While a planned fleet boots", func() {
 		for i, claim := range plan.Chosen.NewNodeClaims {
 			w.launch(fmt.Sprint("booting-", i), claim)
 		}
-		Expect(len(plan.Chosen.NewNodeClaims)).To(Equal(4))
-		Expect(len(w.core(pods).NewNodeClaims)).To(Equal(1))
+		Expect(nodeCount(plan.Chosen.Results)).To(Equal(4))
+		Expect(nodeCount(w.core(pods))).To(Equal(1))
 	})
 
 	It("nothing more is bought for its pods", func() {
 		plan := w.plan(pods)
 		Expect(plan.Changed).To(BeTrue())
-		Expect(len(plan.Chosen.NewNodeClaims)).To(BeZero())
+		Expect(nodeCount(plan.Chosen.Results)).To(BeZero())
 	})
 
 	DescribeTable("nodes are bought all the same", func(change func()) {
 		change()
-		Expect(len(w.plan(pods).Chosen.NewNodeClaims)).To(BeNumerically(">", 0))
+		Expect(nodeCount(w.plan(pods).Chosen.Results)).To(BeNumerically(">", 0))
 	},
 		Entry("for a new pod that takes the room of a planned one", func() { pods = append(pods, w.pods("new", 1, "cpu: 3", "")...) }),
 		Entry("once it has lost a node", func() { w.Cluster.DeleteNodeClaim("booting-0") }),

@@ -3,7 +3,6 @@ package packing
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
@@ -14,6 +13,8 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/daemonset"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/daemons"
 )
 
 // daemon is a DaemonSet's pod, with each set of requirements under which it runs.
@@ -29,42 +30,31 @@ func (s *search) daemonGroups(ctx context.Context, pool *pool) ([]scheduler.Daem
 	if err := s.Kube.List(ctx, sets); err != nil {
 		return nil, fmt.Errorf("listing DaemonSets, %w", err)
 	}
-	taints := slices.DeleteFunc(slices.Clone(pool.Spec.Template.Spec.Taints), func(taint corev1.Taint) bool { return taint.Effect == corev1.TaintEffectPreferNoSchedule })
-	var daemons []daemon
+	var all []daemon
 	for i := range sets.Items {
 		// A running pod shows what admission has added to the template.
 		pod := s.Cluster.GetDaemonSetPod(&sets.Items[i])
 		if pod == nil {
 			pod = daemonset.PodForDaemonSet(&sets.Items[i])
 		}
-		if scheduling.Taints(taints).ToleratesPod(pod) == nil && (s.Devices != nil || !podutils.HasDRARequirements(pod)) {
-			daemons = append(daemons, daemon{pod: pod, alternatives: lo.Filter(alternatives(pod, &sets.Items[i]), func(wanted scheduling.Requirements, _ int) bool {
+		if daemons.Tolerates(pod, pool.Spec.Template.Spec.Taints) && (s.Devices != nil || !podutils.HasDRARequirements(pod)) {
+			all = append(all, daemon{pod: pod, alternatives: lo.Filter(daemons.Alternatives(pod, &sets.Items[i]), func(wanted scheduling.Requirements, _ int) bool {
 				return pool.requirements.IsCompatible(wanted, scheduling.AllowUndefinedWellKnownLabels)
 			})})
 		}
 	}
 	running := func(instanceType *cloudprovider.InstanceType) []int {
-		return lo.Filter(lo.Range(len(daemons)), func(i, _ int) bool {
-			return lo.SomeBy(daemons[i].alternatives, func(wanted scheduling.Requirements) bool { return instanceType.Requirements.Intersects(wanted) == nil })
+		return lo.Filter(lo.Range(len(all)), func(i, _ int) bool {
+			return lo.SomeBy(all[i].alternatives, func(wanted scheduling.Requirements) bool { return instanceType.Requirements.Intersects(wanted) == nil })
 		})
 	}
 	alike := lo.PartitionBy(pool.usable, func(instanceType *cloudprovider.InstanceType) string { return fmt.Sprint(running(instanceType)) })
 	return lo.Map(alike, func(types []*cloudprovider.InstanceType, _ int) scheduler.DaemonOverheadGroup {
 		group := scheduler.DaemonOverheadGroup{InstanceTypes: types, HostPortUsage: scheduling.NewHostPortUsage()}
 		for _, i := range running(types[0]) {
-			group.DaemonOverhead = resources.Merge(group.DaemonOverhead, resources.RequestsForPods(daemons[i].pod))
-			group.HostPortUsage.Add(daemons[i].pod, scheduling.GetHostPorts(daemons[i].pod))
+			group.DaemonOverhead = resources.Merge(group.DaemonOverhead, resources.RequestsForPods(all[i].pod))
+			group.HostPortUsage.Add(all[i].pod, scheduling.GetHostPorts(all[i].pod))
 		}
 		return group
 	}), nil
-}
-
-// alternatives takes the node affinity from the template, since that of a running pod names its own node.
-func alternatives(pod *corev1.Pod, set *appsv1.DaemonSet) []scheduling.Requirements {
-	terms := lo.FromPtr(lo.FromPtr(lo.FromPtr(set.Spec.Template.Spec.Affinity).NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution).NodeSelectorTerms
-	return lo.Map(lo.CoalesceSliceOrEmpty(terms, []corev1.NodeSelectorTerm{{}}), func(term corev1.NodeSelectorTerm, _ int) scheduling.Requirements {
-		wanted := scheduling.NewLabelRequirements(pod.Spec.NodeSelector)
-		wanted.Add(scheduling.NewNodeSelectorRequirements(term.MatchExpressions...).Values()...)
-		return wanted
-	})
 }

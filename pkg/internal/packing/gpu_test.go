@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
@@ -79,6 +80,18 @@ var _ = Describe("A root disk that may grow", func() {
 		// 360 GB of the Standard tier, on the smallest Starter plan, against PREMIUM-8xCPU-128GB.
 		Expect(price("storage: {maxSize: 500}")).To(BeNumerically("~", 0.05, 0.02))
 		Expect(price("")).To(BeNumerically("~", 0.7142, 0.0001))
+	})
+
+	It("is priced with the DaemonSets that run on its plan only", func() {
+		price := func(podGi int, selector string) float64 {
+			w := newSpecWorld(simulator.Config{}, pool{class: "storage: {maxSize: 500}"})
+			w.addDaemonSet("everywhere", "cpu: 10m", "")
+			w.addDaemonSet("cache", "ephemeral-storage: 20Gi", "nodeSelector: {"+selector+"}")
+			return w.plan(w.pods("app", 1, fmt.Sprintf("cpu: 100m, ephemeral-storage: %dGi", podGi), "")).Chosen.Price
+		}
+		const family = v1alpha1.LabelInstanceFamily
+		Expect(price(300, family+": starter")).To(Equal(price(320, family+": gpu")))
+		Expect(price(300, "kubernetes.io/os: linux")).To(Equal(price(320, family+": gpu")))
 	})
 
 	It("stops at maxSize, so that more pods get more nodes", func() {

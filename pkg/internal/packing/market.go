@@ -16,6 +16,7 @@ import (
 	nodepoolutils "sigs.k8s.io/karpenter/pkg/utils/nodepool"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/daemons"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 )
 
@@ -33,6 +34,8 @@ type pool struct {
 	all, usable []*cloudprovider.InstanceType
 	provider    *instancetype.Provider
 	growths     map[diskNeed]instancetype.Growth
+	// extraStorage is what a launch adds to a NodeClaim's request on each plan.
+	extraStorage map[string]int64
 }
 
 type diskNeed struct {
@@ -64,9 +67,16 @@ func (p *Planner) Market(ctx context.Context) (*Market, error) {
 		if err != nil || len(types) == 0 || p.Kube.Get(ctx, client.ObjectKey{Name: nodePool.Spec.Template.Spec.NodeClassRef.Name}, class) != nil {
 			continue
 		}
+		var extra map[string]int64
+		if class.Spec.Storage.MaxSize > 0 {
+			if extra, err = daemons.ExtraStorage(ctx, p.Kube, nodePool.Spec.Template.Spec.Taints, types); err != nil {
+				return nil, err
+			}
+		}
 		requirements := scheduler.NewNodeClaimTemplate(nodePool).Requirements
 		market.pools[nodePool.Name] = &pool{
-			NodePool: nodePool, class: class, requirements: requirements, all: types, provider: p.InstanceTypes, growths: map[diskNeed]instancetype.Growth{},
+			NodePool: nodePool, class: class, requirements: requirements, all: types, provider: p.InstanceTypes,
+			growths: map[diskNeed]instancetype.Growth{}, extraStorage: extra,
 			usable: lo.Filter(types, func(instanceType *cloudprovider.InstanceType, _ int) bool {
 				return instanceType.Requirements.Intersects(requirements) == nil && instanceType.Offerings.Available().HasCompatible(requirements)
 			}),
@@ -91,13 +101,13 @@ func (p *pool) choose(instanceType *cloudprovider.InstanceType, requirements sch
 }
 
 func (p *pool) growth(plan, zone string, bytes int64) instancetype.Growth {
-	if bytes == 0 || p.class.Spec.Storage.MaxSize == 0 {
+	if p.class.Spec.Storage.MaxSize == 0 {
 		return instancetype.Growth{}
 	}
-	need := diskNeed{plan: plan, zone: zone, bytes: bytes}
+	need := diskNeed{plan: plan, zone: zone, bytes: bytes + p.extraStorage[plan]}
 	growth, known := p.growths[need]
 	if !known {
-		growth = p.provider.GrowthFor(p.class, plan, zone, bytes)
+		growth = p.provider.GrowthFor(p.class, plan, zone, need.bytes)
 		p.growths[need] = growth
 	}
 	return growth
@@ -156,6 +166,12 @@ func (p *pool) usage(c choice) usage {
 	}
 	shape.DiskGB += c.growthGB
 	return usageOf(&shape)
+}
+
+// GrowsDisks reports whether a NodePool's root disks may grow.
+func (m *Market) GrowsDisks(poolName string) bool {
+	pool, known := m.pools[poolName]
+	return known && pool.class.Spec.Storage.MaxSize > 0
 }
 
 // GrowthPrice returns what a running node's root disk costs beyond the price of its offering.

@@ -59,7 +59,9 @@ func (s *search) outlines(ctx context.Context) ([]scheduler.Results, error) {
 			return nil, err
 		}
 		outlines = append(outlines, unlimited)
-		if trimmed := s.trim(unlimited); len(trimmed.NewNodeClaims) < len(unlimited.NewNodeClaims) && len(placed(trimmed)) > len(placed(s.core.Results)) {
+		trimmed := s.trim(unlimited)
+		dropped := podsOnClaims(lo.Without(unlimited.NewNodeClaims, trimmed.NewNodeClaims...))
+		if len(dropped) > 0 && len(placed(trimmed)) > len(placed(s.core.Results)) && !s.relyOn(placedPods(trimmed), dropped) {
 			outlines = append(outlines, trimmed)
 		}
 	}
@@ -116,6 +118,15 @@ func (s *search) trim(outline scheduler.Results) scheduler.Results {
 	ours := placed(outline)
 	outline.PodErrors = lo.OmitBy(s.core.PodErrors, func(pod *corev1.Pod, _ error) bool { return ours.Has(pod.UID) })
 	return outline
+}
+
+// relyOn reports whether the place of any of the pods depends on one of the others having its own. Without a zone's
+// pods, for instance, a spread lets hardly any run in the other zones.
+func (s *search) relyOn(pods, others []*corev1.Pod) bool {
+	terms := lo.UniqBy(lo.FlatMap(pods, func(pod *corev1.Pod, _ int) []term { return termsOf(pod, s.IgnorePreferences) }), func(t term) string { return t.id })
+	return slices.ContainsFunc(terms, func(t term) bool {
+		return (t.kind == affinity || (t.kind == spread && !t.perNode())) && slices.ContainsFunc(others, t.selects)
+	})
 }
 
 // nodesBefore returns the existing nodes of a result as they were before pods were placed on them.

@@ -130,6 +130,12 @@ func (p *Planner) Repack(ctx context.Context, batch Batch) (plan Plan) {
 	return plan
 }
 
+// LeavesReserve reports whether a quarter of each quota would stay free after a purchase.
+func (p *Planner) LeavesReserve(ctx context.Context, market *Market, claims []*scheduler.NodeClaim) bool {
+	free, err := p.Account.room(ctx)
+	return err == nil && market.usage(claims).within(free.beyondReserve)
+}
+
 // FallBack logs and counts a failure after which core's own result is used.
 func (*Planner) FallBack(ctx context.Context, err error) {
 	reason := fallbackError

@@ -159,8 +159,18 @@ var _ = Describe("The account", func() {
 		for i, claim := range bought {
 			w.launch(fmt.Sprint("early-", i), claim)
 		}
-		Expect(len(w.plan(early, w.pods("late", 35, web, "")).Chosen.NewNodeClaims)).To(Equal(16*3/4-4-3), "five Starter servers hold 35 pods")
+		Expect(nodeCount(w.plan(early, w.pods("late", 35, web, "")).Chosen.Results)).To(Equal(16*3/4-4-3), "five Starter servers hold 35 pods")
 		Expect(len(w.plan(early, w.pods("late", 42, web, "")).Chosen.NewNodeClaims)).To(BeNumerically("<=", 5), "a sixth would be cheaper")
+	})
+
+	It("tells a split when core's own nodes would take the reserve", func() {
+		w := newSpecWorld(simulator.Config{}, pool{})
+		w.limitNodes(8)
+		market, err := w.Market(w.ctx)
+		Expect(err).NotTo(HaveOccurred())
+		claims := w.core(w.pods("app", 7, web, apartFrom("app"))).NewNodeClaims
+		Expect(w.LeavesReserve(w.ctx, market, claims)).To(BeFalse())
+		Expect(w.LeavesReserve(w.ctx, market, claims[:6])).To(BeTrue())
 	})
 
 	It("keeps to the quota of the smallest Starter plan", func() {
@@ -212,6 +222,21 @@ var _ = Describe("A NodePool's limits", func() {
 		Expect(podCount(plan.Chosen)).To(BeNumerically(">=", podCount(plan.Core)))
 		Expect(mostCores(plan.Chosen.NewNodeClaims)).To(BeNumerically("<=", 32))
 	})
+
+	DescribeTable("leave out no zone of a spread that is too large for them", func(count int) {
+		w := newSpecWorld(simulator.Config{}, pool{class: "zones: [fi-hel1, fi-hel2, se-sto1]", requirements: families("cloudnative"), spec: limit})
+		pods := w.pods("app", count, web, "topologySpreadConstraints: [{maxSkew: 1, minDomains: 3, topologyKey: topology.kubernetes.io/zone, "+
+			"whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: app}}}]")
+		for round := range 20 {
+			for i, claim := range w.plan(pods).Chosen.NewNodeClaims {
+				w.launch(fmt.Sprint("node-", round, "-", i), claim)
+			}
+		}
+		Expect(count - len(w.core(pods).PodErrors)).To(BeNumerically(">", 30))
+	},
+		Entry("by a little", 66),
+		Entry("by half", 90),
+	)
 
 	It("count nodes", func() {
 		w := newSpecWorld(simulator.Config{}, pool{spec: "limits: {nodes: 3}"})

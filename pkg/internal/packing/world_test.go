@@ -156,6 +156,9 @@ func first(claim *scheduler.NodeClaim) *corecloudprovider.InstanceType {
 	return claim.InstanceTypeOptions.OrderByPrice(claim.Requirements)[0]
 }
 
+// nodeCount keeps whole NodeClaims, which run to megabytes, out of a failure's message.
+func nodeCount(results scheduler.Results) int { return len(results.NewNodeClaims) }
+
 func plans(fleet packing.Fleet) map[string]int {
 	return lo.CountValuesBy(fleet.NewNodeClaims, func(claim *scheduler.NodeClaim) string { return first(claim).Name })
 }
@@ -164,7 +167,7 @@ func plans(fleet packing.Fleet) map[string]int {
 func (w *world) launch(name string, planned *scheduler.NodeClaim) {
 	instanceType := first(planned)
 	claim := &karpv1.NodeClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: lo.Assign(planned.Labels, w.InstanceTypes.Labels(instanceType.Name, instanceType.Offerings[0].Zone()))},
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: lo.Assign(planned.Labels, w.InstanceTypes.Labels(instanceType.Name, instanceType.Offerings.Compatible(planned.Requirements)[0].Zone()))},
 		Spec:       planned.Spec,
 		Status:     karpv1.NodeClaimStatus{ProviderID: name, Capacity: instanceType.Capacity, Allocatable: instanceType.Allocatable()},
 	}

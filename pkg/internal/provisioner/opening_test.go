@@ -7,6 +7,7 @@ import (
 	"github.com/awslabs/operatorpkg/status"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clocktesting "k8s.io/utils/clock/testing"
@@ -39,7 +40,7 @@ var _ = DescribeTable("A node that opens late", func(ctx SpecContext, smallBatch
 		WithObjects(small, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "large", CreationTimestamp: metav1.NewTime(start)}, Spec: corev1.NodeSpec{ProviderID: "large"}}).Build()
 	result, err := provisioner.NewOpeningOrder(kube, at(now)).Registered(ctx, large)
 	Expect(err).NotTo(HaveOccurred())
-	Expect(result.RequeueAfter > 0).To(Equal(waits))
+	Expect(result.RequeueAfter).To(BeNumerically(lo.Ternary(waits, ">", "=="), 0))
 },
 	Entry("waits for a small one that is not ready", "a", -1, 30, true),
 	Entry("and then while pods are bound there", "a", 30, 31, true),

@@ -9,6 +9,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/packing"
@@ -18,11 +19,17 @@ import (
 // price, a node would be replaced each time that its pods needed one gigabyte less.
 const countedGrowth = 0.9
 
+type poolTotals = map[string]disruption.NodePoolTotals
+
 // addGrowth corrects core's price of each candidate, which is that of its plan with the usual disk.
 func addGrowth(market *packing.Market, candidates []*disruption.Candidate) {
 	for _, candidate := range candidates {
 		candidate.Price += countedGrowth * market.GrowthPrice(candidate.NodeClaim)
 	}
+}
+
+func stateNodes(candidates []*disruption.Candidate) state.StateNodes {
+	return lo.Map(candidates, func(candidate *disruption.Candidate, _ int) *state.StateNode { return candidate.StateNode })
 }
 
 func withResults(command disruption.Command, results scheduler.Results) disruption.Command {
@@ -60,7 +67,7 @@ func cheaperThan(market *packing.Market, fleet packing.Fleet, ceiling float64) (
 }
 
 // worthDisrupting applies the Balanced policy of the candidates' NodePools, if they have it, to a saving.
-func worthDisrupting(ctx context.Context, command *disruption.Command, saving float64, totals map[string]disruption.NodePoolTotals) bool {
+func worthDisrupting(ctx context.Context, command *disruption.Command, saving float64, totals poolTotals) bool {
 	// Core takes the price of the candidates for the saving of a command with no replacement.
 	scaled := lo.Map(command.Candidates, func(candidate *disruption.Candidate, _ int) *disruption.Candidate {
 		copied := *candidate

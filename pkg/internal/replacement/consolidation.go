@@ -14,10 +14,17 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/packing"
 )
 
-// retryTime bounds the search for another command after one has proved too dear.
-const retryTime = time.Minute
+const (
+	// retryTime bounds the search for another command after one has been refused.
+	retryTime = time.Minute
+	// strandedWeight counts a node for stranded pods at more than its price. They wait for it, and it starts a new hour.
+	strandedWeight = 1.5
+)
 
-var errNotCheaper = errors.New("the replacement saves too little with the root disk that its pods need")
+var (
+	errNotCheaper = errors.New("the replacement saves too little with the root disk that its pods need")
+	errStrands    = errors.New("kube-scheduler would probably leave pods over, and their node would undo the saving")
+)
 
 var simulation = []scheduler.Options{scheduler.IsConsolidationSimulation}
 
@@ -26,19 +33,21 @@ type consolidator interface {
 	disruption.NodePoolTotalsSetter
 }
 
-// consolidation is one of core's methods, with grown root disks priced on both sides of a replacement.
+// consolidation is one of core's methods, with what core does not price: grown root disks on both sides of a
+// replacement, and the pods that kube-scheduler would leave over.
 type consolidation struct {
 	consolidator
 	validator disruption.Validator
 	planner   *packing.Planner
+	split     *split
 
 	// These last for one pass.
-	totals  map[string]disruption.NodePoolTotals
+	totals  poolTotals
 	market  *packing.Market
-	refused *disruption.Candidate
+	refused []*disruption.Candidate
 }
 
-func (c *consolidation) SetNodePoolTotals(totals map[string]disruption.NodePoolTotals) {
+func (c *consolidation) SetNodePoolTotals(totals poolTotals) {
 	c.totals = totals
 	c.consolidator.SetNodePoolTotals(totals)
 }
@@ -52,44 +61,73 @@ func (c *consolidation) ComputeCommands(ctx context.Context, budgets map[string]
 	for began := c.planner.Clock.Now(); c.planner.Clock.Since(began) < retryTime; {
 		c.refused = nil
 		commands, err := c.consolidator.ComputeCommands(ctx, maps.Clone(budgets), candidates...)
-		if c.refused == nil {
-			return lo.FilterMap(commands, func(command disruption.Command, _ int) (disruption.Command, bool) { return c.repack(ctx, command) }), err
+		switch {
+		case c.refused != nil:
+			candidates = untried(candidates, c.refused)
+		case err != nil || len(commands) != 1 || len(commands[0].Replacements) == 0:
+			return commands, err
+		default:
+			return c.replace(ctx, commands[0])
 		}
-		// Core stops at its first command, so the same refusal would hide all later candidates in every pass. It
-		// goes through a NodePool in order of SavingsRatio, and has found nothing for the earlier ones.
-		candidates = slices.DeleteFunc(slices.Clone(candidates), func(candidate *disruption.Candidate) bool {
-			return candidate == c.refused || (candidate.NodePool.Name == c.refused.NodePool.Name && candidate.SavingsRatio() > c.refused.SavingsRatio())
-		})
 	}
 	return nil, nil
 }
 
-// Validate refuses a replacement that only looks cheaper, and leaves the rest to core's validator.
+// untried returns the candidates for another try. Core stops at its first command, so the same refusal would hide all
+// others in every pass.
+func untried(candidates, refused []*disruption.Candidate) []*disruption.Candidate {
+	// Of several nodes core takes as many as just fit, so fewer may do.
+	if len(refused) > 1 {
+		return slices.Clone(refused[:len(refused)*3/4])
+	}
+	// It goes through a NodePool's single nodes in order of SavingsRatio, and has found nothing for the earlier ones.
+	return slices.DeleteFunc(slices.Clone(candidates), func(candidate *disruption.Candidate) bool {
+		return candidate == refused[0] || (candidate.NodePool.Name == refused[0].NodePool.Name && candidate.SavingsRatio() > refused[0].SavingsRatio())
+	})
+}
+
+// Validate refuses a command that only seems to save, and leaves the rest to core's validator.
 func (c *consolidation) Validate(ctx context.Context, command disruption.Command, delay time.Duration) (disruption.Command, error) {
-	for _, replacement := range command.Replacements {
-		if replacement.Spec.Resources.Requests.StorageEphemeral().IsZero() {
-			continue
-		}
-		cheaper, ok := c.market.Below(replacement.NodeClaim, command.SourceCost())
-		if !ok || !worthDisrupting(ctx, &command, command.SourceCost()-c.market.Price(cheaper), c.totals) {
-			c.refused = command.Candidates[0]
-			return disruption.Command{}, disruption.NewValidationError(errNotCheaper)
-		}
-		replacement.InstanceTypeOptions = cheaper.InstanceTypeOptions
+	if err := c.checkSaving(ctx, &command); err != nil {
+		c.refused = command.Candidates
+		return disruption.Command{}, disruption.NewValidationError(err)
 	}
 	return c.validator.Validate(ctx, command, delay)
 }
 
-// repack keeps a GPU plan out of a replacement that has no use for one. With splitting on, it may also buy several
-// nodes in place of core's one.
-func (c *consolidation) repack(ctx context.Context, command disruption.Command) (disruption.Command, bool) {
-	if len(command.Replacements) == 0 {
-		return command, true
+func (c *consolidation) checkSaving(ctx context.Context, command *disruption.Command) error {
+	for _, replacement := range command.Replacements {
+		if !c.market.GrowsDisks(replacement.NodePoolName) {
+			continue
+		}
+		cheaper, ok := c.market.Below(replacement.NodeClaim, command.SourceCost())
+		if !ok || !worthDisrupting(ctx, command, command.SourceCost()-c.market.Price(cheaper), c.totals) {
+			return errNotCheaper
+		}
+		replacement.InstanceTypeOptions = cheaper.InstanceTypeOptions
 	}
-	several := lo.EveryBy(command.Candidates, func(candidate *disruption.Candidate) bool { return splits(ctx, c.planner.Kube, candidate) })
-	plan := c.planner.Repack(ctx, packing.Batch{Core: command.Results, Options: simulation, NoMoreNodes: !several})
+	if stranded := c.market.StrandedPrice(stateNodes(command.Candidates), command.Results); stranded > 0 &&
+		strandedWeight*stranded >= command.SourceCost()-c.market.Priced(command.Results).Price {
+		return errStrands
+	}
+	return nil
+}
+
+// replace prefers a split to core's one replacement, which would only be split in its turn.
+func (c *consolidation) replace(ctx context.Context, command disruption.Command) ([]disruption.Command, error) {
+	if c.split.allowsTogether(ctx, command.Candidates) {
+		if several, plan, worthwhile := c.split.propose(ctx, c.market, command.Candidates, c.totals); worthwhile && len(several.Replacements) > 1 {
+			return c.split.begin(ctx, several, &plan)
+		}
+		// Planning has taken time since core's last look at the nodes.
+		if _, err := c.validator.Validate(ctx, command, 0); err != nil {
+			return nil, lo.Ternary(disruption.IsValidationError(err), nil, err)
+		}
+	}
+	// This only keeps a GPU plan out of a replacement that has no use for one.
+	plan := c.planner.Repack(ctx, packing.Batch{Core: command.Results, Options: simulation, NoMoreNodes: true})
 	if !canDrain(command.Candidates, plan.Chosen.Results) {
-		return command, false
+		return nil, nil
 	}
 	if results, ok := cheaperThan(c.market, plan.Chosen, command.SourceCost()); ok && plan.Changed {
 		command = withResults(command, results)
@@ -97,5 +135,5 @@ func (c *consolidation) repack(ctx context.Context, command disruption.Command) 
 		plan.Chosen, plan.Changed = plan.Core, false
 	}
 	c.planner.Commit(ctx, &plan)
-	return command, true
+	return []disruption.Command{command}, nil
 }

@@ -39,7 +39,7 @@ const (
 type split struct {
 	Config
 	consolidatable disruption.CandidateFilter
-	totals         map[string]disruption.NodePoolTotals
+	totals         poolTotals
 
 	// running holds each NodePool's latest split, until its outcome is noted in histories.
 	running   map[string]disruption.Command
@@ -59,13 +59,25 @@ func (*split) Reason() karpv1.DisruptionReason { return karpv1.DisruptionReasonU
 func (*split) Class() string                   { return disruption.GracefulDisruptionClass }
 func (*split) ConsolidationType() string       { return "split" }
 
-func (s *split) SetNodePoolTotals(totals map[string]disruption.NodePoolTotals) { s.totals = totals }
+func (s *split) SetNodePoolTotals(totals poolTotals) { s.totals = totals }
 
+// ShouldDisrupt is consolidation's own, because core's gauge of eligible nodes takes the count of the last method.
 func (s *split) ShouldDisrupt(ctx context.Context, candidate *disruption.Candidate) bool {
-	pool := candidate.NodePool
-	s.noteOutcome(ctx, pool)
-	return splits(ctx, s.Planner.Kube, candidate) && !lo.HasKey(s.running, pool.Name) &&
-		s.history(pool.Name).allows(candidate.NodeClaim.CreationTimestamp.Time, s.Planner.Clock.Now()) && s.consolidatable(ctx, candidate)
+	return s.consolidatable(ctx, candidate)
+}
+
+// allows reports whether a node that consolidation may touch may also be split now.
+func (s *split) allows(ctx context.Context, candidate *disruption.Candidate) bool {
+	pool := candidate.NodePool.Name
+	return splits(ctx, s.Planner.Kube, candidate) && !lo.HasKey(s.running, pool) &&
+		s.history(pool).allows(candidate.NodeClaim.CreationTimestamp.Time, s.Planner.Clock.Now())
+}
+
+// allowsTogether reports whether nodes may be replaced in one split.
+func (s *split) allowsTogether(ctx context.Context, group []*disruption.Candidate) bool {
+	return len(group) <= mostNodes && lo.EveryBy(group, func(candidate *disruption.Candidate) bool {
+		return candidate.NodePool.Name == group[0].NodePool.Name && s.allows(ctx, candidate)
+	})
 }
 
 func (s *split) history(pool string) *history {
@@ -75,13 +87,18 @@ func (s *split) history(pool string) *history {
 	return s.histories[pool]
 }
 
-// noteOutcome looks at a NodePool's split once core's queue has finished with it.
-func (s *split) noteOutcome(ctx context.Context, pool *karpv1.NodePool) {
-	command, running := s.running[pool.Name]
-	if !running || s.Queue.HasAny(command.Candidates[0].ProviderID()) {
-		return
+// noteOutcomes looks at the splits that core's queue has finished with.
+func (s *split) noteOutcomes(ctx context.Context) {
+	for pool, command := range s.running {
+		if !s.Queue.HasAny(command.Candidates[0].ProviderID()) {
+			delete(s.running, pool)
+			s.noteOutcome(ctx, &command)
+		}
 	}
-	delete(s.running, pool.Name)
+}
+
+func (s *split) noteOutcome(ctx context.Context, command *disruption.Command) {
+	pool := command.Candidates[0].NodePool
 	history := s.history(pool.Name)
 	if lo.EveryBy(command.Replacements, func(replacement *disruption.Replacement) bool { return replacement.Initialized }) {
 		metrics.Splits.WithLabelValues("succeeded").Inc()
@@ -96,6 +113,10 @@ func (s *split) noteOutcome(ctx context.Context, pool *karpv1.NodePool) {
 }
 
 func (s *split) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate) ([]disruption.Command, error) {
+	candidates = lo.Filter(candidates, func(candidate *disruption.Candidate, _ int) bool { return s.allows(ctx, candidate) })
+	if len(candidates) == 0 {
+		return nil, nil
+	}
 	if now := s.Planner.Cluster.ConsolidationState(); !now.Equal(s.triedAt) && !s.unfinished {
 		s.tried, s.triedAt = map[string]bool{}, now
 	}
@@ -113,7 +134,7 @@ func (s *split) ComputeCommands(ctx context.Context, budgets map[string]int, can
 		if s.unfinished = s.Planner.Clock.Since(began) > passTime; s.unfinished {
 			return nil, nil
 		}
-		if _, _, worthwhile := s.propose(ctx, market, group); worthwhile {
+		if _, _, worthwhile := s.propose(ctx, market, group, s.totals); worthwhile {
 			return s.validate(ctx, group)
 		}
 		s.tried[name] = true
@@ -147,7 +168,7 @@ func groups(market *packing.Market, budgets map[string]int, candidates []*disrup
 }
 
 // propose returns the command that would replace a group, if that saves enough.
-func (s *split) propose(ctx context.Context, market *packing.Market, group []*disruption.Candidate) (disruption.Command, packing.Plan, bool) {
+func (s *split) propose(ctx context.Context, market *packing.Market, group []*disruption.Candidate, totals poolTotals) (disruption.Command, packing.Plan, bool) {
 	p, command := s.Planner, disruption.Command{Candidates: group}
 	simulated, err := disruption.SimulateScheduling(ctx, p.Kube, p.Cluster, s.Provisioner, p.Clock, s.Recorder, simulation, disruption.SimulationOptions{}, group...)
 	if err != nil {
@@ -159,10 +180,13 @@ func (s *split) propose(ctx context.Context, market *packing.Market, group []*di
 	if !plan.Changed {
 		plan.Chosen = market.Priced(simulated)
 	}
-	saving := command.SourceCost() - plan.Chosen.Expected
+	// The plan's own estimate leaves out the pods that move to existing nodes.
+	saving := command.SourceCost() - max(plan.Chosen.Expected, plan.Chosen.Price+market.StrandedPrice(stateNodes(group), plan.Chosen.Results))
 	results, possible := cheaperThan(market, plan.Chosen, command.SourceCost())
 	return withResults(command, results), plan, possible && saving >= leastSaving*command.SourceCost() &&
-		canDrain(group, results) && !spotToSpot(group, results) && worthDisrupting(ctx, &command, saving, s.totals)
+		canDrain(group, results) && !spotToSpot(group, results) && worthDisrupting(ctx, &command, saving, totals) &&
+		// The planner lets core's own nodes take the reserve, as pods need them. A split needs none.
+		(len(results.NewNodeClaims) <= len(group) || p.LeavesReserve(ctx, market, results.NewNodeClaims))
 }
 
 // spotToSpot is left to core, which has a feature gate and rules of its own for it.
@@ -191,17 +215,22 @@ func (s *split) validate(ctx context.Context, group []*disruption.Candidate) ([]
 		return nil, err
 	}
 	addGrowth(market, group)
-	command, plan, worthwhile := s.propose(ctx, market, group)
+	command, plan, worthwhile := s.propose(ctx, market, group, s.totals)
 	if !worthwhile {
 		return nil, nil
 	}
-	// Planning takes time too.
-	if still, err := s.current(ctx, group); err != nil || still == nil {
+	return s.begin(ctx, command, &plan)
+}
+
+// begin returns a proposed split, unless its nodes have become protected while it was planned.
+func (s *split) begin(ctx context.Context, command disruption.Command, plan *packing.Plan) ([]disruption.Command, error) {
+	if still, err := s.current(ctx, command.Candidates); err != nil || still == nil {
 		return nil, err
 	}
-	s.Planner.Commit(ctx, &plan)
-	s.running[group[0].NodePool.Name] = command
-	s.history(group[0].NodePool.Name).began(s.Planner.Clock.Now())
+	pool := command.Candidates[0].NodePool.Name
+	s.Planner.Commit(ctx, plan)
+	s.running[pool] = command
+	s.history(pool).began(s.Planner.Clock.Now())
 	return []disruption.Command{command}, nil
 }
 
@@ -209,7 +238,7 @@ func (s *split) validate(ctx context.Context, group []*disruption.Candidate) ([]
 func (s *split) current(ctx context.Context, group []*disruption.Candidate) ([]*disruption.Candidate, error) {
 	p, names := s.Planner, disruption.Command{Candidates: group}.SourceNodeNames()
 	now, err := disruption.GetCandidates(ctx, p.Cluster, p.Kube, s.Recorder, p.Clock, p.Cloud, func(ctx context.Context, candidate *disruption.Candidate) bool {
-		return slices.Contains(names, candidate.Name()) && s.ShouldDisrupt(ctx, candidate)
+		return slices.Contains(names, candidate.Name()) && s.allows(ctx, candidate) && s.consolidatable(ctx, candidate)
 	}, s.Class(), s.Queue)
 	if err != nil {
 		return nil, fmt.Errorf("checking the nodes to split, %w", err)

@@ -22,6 +22,13 @@ type Request struct {
 	Types []*cloudprovider.InstanceType
 	// PoolAllowsOnDemand is false for a claim without a NodePool.
 	PoolAllowsOnDemand bool
+	// ExtraStorage is the bytes of ephemeral storage that each plan needs beyond the claim's request.
+	ExtraStorage map[string]int64
+}
+
+// StorageBytes is the ephemeral storage that the claim's root disk must offer on a plan.
+func (r *Request) StorageBytes(plan string) int64 {
+	return r.Claim.Spec.Resources.Requests.StorageEphemeral().Value() + r.ExtraStorage[plan]
 }
 
 // Requirements are a claim's requirements together with its labels, which would override ours.
@@ -68,7 +75,7 @@ func (p *Provider) rankWithDisks(request *Request) []candidate {
 	candidates := rank(request)
 	for i := range candidates {
 		c := &candidates[i]
-		growth := p.InstanceTypes.GrowthFor(request.Class, c.plan, c.zone, request.Claim.Spec.Resources.Requests.StorageEphemeral().Value())
+		growth := p.InstanceTypes.GrowthFor(request.Class, c.plan, c.zone, request.StorageBytes(c.plan))
 		c.price, c.growthGB = c.price+growth.Price, growth.GB
 	}
 	return cheapestFirst(candidates, request.Class.Spec.Zones)
