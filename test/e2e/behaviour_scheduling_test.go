@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/retry"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
@@ -60,7 +61,12 @@ var _ = Describe("Documented scheduling", Ordered, ContinueOnFailure, func() {
 		podZones := func() []string {
 			return lo.Map(r.running("zonal-spread"), func(pod corev1.Pod, _ int) string { return r.node(pod.Spec.NodeName).Labels[corev1.LabelTopologyZone] })
 		}
-		r.awaitEvent("FailedScheduling", "^zonal-spread-.*didn't match pod topology spread constraints")
+		// kube-scheduler folds a pod's later events into its first, so only the condition is sure to have this.
+		Eventually(func(g Gomega) []corev1.PodCondition {
+			pods := &corev1.PodList{}
+			g.Expect(r.Client.List(r.ctx, pods, client.MatchingLabels{"app": "zonal-spread"})).To(Succeed())
+			return lo.FlatMap(pods.Items, func(pod corev1.Pod, _ int) []corev1.PodCondition { return pod.Status.Conditions })
+		}).Should(ContainElement(HaveField("Message", ContainSubstring("didn't match pod topology spread constraints"))))
 		Eventually(podZones).Should(ConsistOf(zones[0]))
 		r.letJoin()
 		Eventually(podZones).Should(ConsistOf(zones))

@@ -238,6 +238,13 @@ var _ = Describe("A NodePool's limits", func() {
 		Entry("by half", 90),
 	)
 
+	It("delay no pod of another NodePool when they bind", func() {
+		w := newSpecWorld(simulator.Config{}, pool{name: "full", spec: `weight: 50, limits: {cpu: "4"}`}, pool{name: "overflow", spec: "weight: 10"}, pool{name: "roomy", spec: limit})
+		plan := w.plan(w.pods("spilling", 3, "cpu: 3", ""), w.pods("app", 10, web, "nodeSelector: {karpenter.sh/nodepool: roomy}, "+apartFrom("app")))
+		Expect(podCount(plan.Core)).To(Equal(4))
+		Expect(podCount(plan.Chosen)).To(Equal(13))
+	})
+
 	It("count nodes", func() {
 		w := newSpecWorld(simulator.Config{}, pool{spec: "limits: {nodes: 3}"})
 		Expect(w.plan(w.pods("web", 100, web, "")).Chosen.NewNodeClaims).To(HaveLen(3))
