@@ -9,6 +9,7 @@ import (
 	"github.com/samber/lo"
 	lop "github.com/samber/lo/parallel"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
@@ -28,7 +29,7 @@ func measureBills(ctx context.Context) ([]row, error) {
 	}
 	errs := make([]error, len(traces))
 	rows := lop.Map(traces, func(t trace, i int) (rows []row) {
-		rows, errs[i] = withShortHour(ctx, nil, func(r rig) ([]row, error) { return r.bill(ctx, &t) })
+		rows, errs[i] = withShortHour(ctx, cluster.BedOptions{}, func(r rig) ([]row, error) { return r.bill(ctx, &t) })
 		return rows
 	})
 	return lo.Flatten(rows), errors.Join(errs...)

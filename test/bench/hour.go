@@ -5,6 +5,8 @@ import (
 	"flag"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
@@ -26,18 +28,16 @@ func lengthened(d time.Duration) time.Duration {
 
 func minutes(n int) time.Duration { return shortened(time.Duration(n) * time.Minute) }
 
-// withShortHour is withRig with the billed hour shortened, and every delay that can be. It passes set to helm.
-func withShortHour[T any](ctx context.Context, set []string, use func(rig) (T, error)) (T, error) {
+// withShortHour is withRig with the billed hour shortened, and every delay that can be.
+func withShortHour[T any](ctx context.Context, options cluster.BedOptions, use func(rig) (T, error)) (T, error) {
 	delays := simulator.RealDelays().Scaled(billingPeriod.Hours())
 	// The controller's timeout for a soft stop is in real seconds, so the simulator has to cut the stop short.
 	delays.SoftStop = shortened(upcloud.StopTimeout)
-	return withRig(ctx, cluster.BedOptions{
-		Account: simulator.Config{Hour: *billingPeriod, Delays: delays},
-		Set:     set,
-		Env: map[string]string{
-			"BILLING_HOUR": billingPeriod.String(), "BATCH_IDLE_DURATION": shortened(time.Second).String(), "BATCH_MAX_DURATION": shortened(10 * time.Second).String(),
-		},
-	}, func(r rig) (T, error) {
+	options.Account = simulator.Config{Hour: *billingPeriod, Delays: delays}
+	options.Env = lo.Assign(map[string]string{
+		"BILLING_HOUR": billingPeriod.String(), "BATCH_IDLE_DURATION": shortened(time.Second).String(), "BATCH_MAX_DURATION": shortened(10 * time.Second).String(),
+	}, options.Env)
+	return withRig(ctx, options, func(r rig) (T, error) {
 		r.Nodes.SetJoinDelay(shortened(joinTime))
 		return use(r)
 	})

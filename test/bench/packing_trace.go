@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/workloads"
 )
 
@@ -36,8 +37,11 @@ func measureMixedTrace(ctx context.Context) ([]row, error) {
 // other. Both run at once, so that they meet the same load on the machine.
 func compareOn(ctx context.Context, t *trace, catalogue workloads.Catalogue) ([]row, error) {
 	group, ctx := errgroup.WithContext(ctx)
+	// Pods are created no faster in a short hour. With a shortened window, chance would cut a batch in two, and the rest
+	// would wait for core's next look, 10 real seconds later.
+	options := cluster.BedOptions{Set: withKubeadm, Env: map[string]string{"BATCH_IDLE_DURATION": "1s", "BATCH_MAX_DURATION": "10s"}}
 	play := func(fields ...string) (*outcome, error) {
-		return withShortHour(ctx, withKubeadm, func(r rig) (*outcome, error) {
+		return withShortHour(ctx, options, func(r rig) (*outcome, error) {
 			if err := r.addPackingPool(ctx, catalogue, fields...); err != nil {
 				return nil, err
 			}
