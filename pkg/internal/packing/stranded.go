@@ -33,8 +33,8 @@ type destination struct {
 // drained into a result. Core fits pods of mixed sizes into gaps that kube-scheduler will not find, and on a tightly
 // packed fleet it would replace one node after another for no saving. The price is 0 with FewestNodes.
 func (m *Market) StrandedPrice(drained state.StateNodes, results scheduler.Results) float64 {
-	pool, known := m.pools[drained[0].Labels()[karpv1.NodePoolLabelKey]]
-	if !known || !pool.class.Spec.Packing.Cheapest() {
+	pools := lo.Values(lo.PickByKeys(m.pools, lo.Map(drained, func(node *state.StateNode, _ int) string { return node.Labels()[karpv1.NodePoolLabelKey] })))
+	if !slices.ContainsFunc(pools, func(p *pool) bool { return p.class.Spec.Packing.Cheapest() }) {
 		return 0
 	}
 	places := m.destinations(results, func(pod *corev1.Pod, _ int) bool {
@@ -51,7 +51,8 @@ func (m *Market) StrandedPrice(drained state.StateNodes, results scheduler.Resul
 			return binpack.Offer{Room: rehearsedOf(place.free), Whole: rehearsedOf(place.allocatable)}
 		}))
 	return lo.MeanBy(leftovers, func(items []int) float64 {
-		return pool.priceFor(lo.Map(items, func(item, _ int) *corev1.Pod { return alike[item][0] }), drained[0].DaemonSetRequests())
+		pods := lo.Map(items, func(item, _ int) *corev1.Pod { return alike[item][0] })
+		return lo.Min(lo.Map(pools, func(p *pool, _ int) float64 { return p.priceFor(pods, drained[0].DaemonSetRequests()) }))
 	})
 }
 
@@ -69,7 +70,7 @@ func (m *Market) destinations(results scheduler.Results, isDrained func(*corev1.
 			planned, allocatable := lo.Filter(claim.Pods, isDrained), choice.instanceType.Allocatable()
 			all = append(all, destination{
 				free: resources.Merge(resources.Subtract(allocatable, claim.Spec.Resources.Requests), resources.RequestsForPods(planned...)), allocatable: allocatable,
-				taints: claim.Spec.Taints, requirements: claim.Requirements, planned: planned,
+				taints: claim.Spec.Taints, requirements: lo.Assign(choice.instanceType.Requirements, claim.Requirements), planned: planned,
 			})
 		}
 	}

@@ -50,6 +50,7 @@ type consolidation struct {
 func (c *consolidation) SetNodePoolTotals(totals poolTotals) {
 	c.totals = totals
 	c.consolidator.SetNodePoolTotals(totals)
+	c.split.SetNodePoolTotals(totals)
 }
 
 func (c *consolidation) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate) ([]disruption.Command, error) {
@@ -80,9 +81,10 @@ func untried(candidates, refused []*disruption.Candidate) []*disruption.Candidat
 	if len(refused) > 1 {
 		return slices.Clone(refused[:len(refused)*3/4])
 	}
-	// It goes through a NodePool's single nodes in order of SavingsRatio, and has found nothing for the earlier ones.
-	return slices.DeleteFunc(slices.Clone(candidates), func(candidate *disruption.Candidate) bool {
-		return candidate == refused[0] || (candidate.NodePool.Name == refused[0].NodePool.Name && candidate.SavingsRatio() > refused[0].SavingsRatio())
+	// It has sorted the candidates in place, and found nothing for the NodePool's earlier ones.
+	at := slices.Index(candidates, refused[0])
+	return lo.Reject(candidates, func(candidate *disruption.Candidate, i int) bool {
+		return i <= at && candidate.NodePool.Name == refused[0].NodePool.Name
 	})
 }
 
@@ -116,8 +118,8 @@ func (c *consolidation) checkSaving(ctx context.Context, command *disruption.Com
 // replace prefers a split to core's one replacement, which would only be split in its turn.
 func (c *consolidation) replace(ctx context.Context, command disruption.Command) ([]disruption.Command, error) {
 	if c.split.allowsTogether(ctx, command.Candidates) {
-		if several, plan, worthwhile := c.split.propose(ctx, c.market, command.Candidates, c.totals); worthwhile && len(several.Replacements) > 1 {
-			return c.split.begin(ctx, several, &plan)
+		if several, _, worthwhile := c.split.propose(ctx, c.market, command.Candidates); worthwhile && len(several.Replacements) > 1 {
+			return c.split.validate(ctx, command.Candidates)
 		}
 		// Planning has taken time since core's last look at the nodes.
 		if _, err := c.validator.Validate(ctx, command, 0); err != nil {

@@ -134,7 +134,7 @@ func (s *split) ComputeCommands(ctx context.Context, budgets map[string]int, can
 		if s.unfinished = s.Planner.Clock.Since(began) > passTime; s.unfinished {
 			return nil, nil
 		}
-		if _, _, worthwhile := s.propose(ctx, market, group, s.totals); worthwhile {
+		if _, _, worthwhile := s.propose(ctx, market, group); worthwhile {
 			return s.validate(ctx, group)
 		}
 		s.tried[name] = true
@@ -168,7 +168,7 @@ func groups(market *packing.Market, budgets map[string]int, candidates []*disrup
 }
 
 // propose returns the command that would replace a group, if that saves enough.
-func (s *split) propose(ctx context.Context, market *packing.Market, group []*disruption.Candidate, totals poolTotals) (disruption.Command, packing.Plan, bool) {
+func (s *split) propose(ctx context.Context, market *packing.Market, group []*disruption.Candidate) (disruption.Command, packing.Plan, bool) {
 	p, command := s.Planner, disruption.Command{Candidates: group}
 	simulated, err := disruption.SimulateScheduling(ctx, p.Kube, p.Cluster, s.Provisioner, p.Clock, s.Recorder, simulation, disruption.SimulationOptions{}, group...)
 	if err != nil {
@@ -181,10 +181,10 @@ func (s *split) propose(ctx context.Context, market *packing.Market, group []*di
 		plan.Chosen = market.Priced(simulated)
 	}
 	// The plan's own estimate leaves out the pods that move to existing nodes.
-	saving := command.SourceCost() - max(plan.Chosen.Expected, plan.Chosen.Price+market.StrandedPrice(stateNodes(group), plan.Chosen.Results))
+	saving := command.SourceCost() - max(plan.Chosen.Expected, plan.Chosen.Price+strandedWeight*market.StrandedPrice(stateNodes(group), plan.Chosen.Results))
 	results, possible := cheaperThan(market, plan.Chosen, command.SourceCost())
 	return withResults(command, results), plan, possible && saving >= leastSaving*command.SourceCost() &&
-		canDrain(group, results) && !spotToSpot(group, results) && worthDisrupting(ctx, &command, saving, totals) &&
+		canDrain(group, results) && !spotToSpot(group, results) && worthDisrupting(ctx, &command, saving, s.totals) &&
 		// The planner lets core's own nodes take the reserve, as pods need them. A split needs none.
 		(len(results.NewNodeClaims) <= len(group) || p.LeavesReserve(ctx, market, results.NewNodeClaims))
 }
@@ -215,22 +215,17 @@ func (s *split) validate(ctx context.Context, group []*disruption.Candidate) ([]
 		return nil, err
 	}
 	addGrowth(market, group)
-	command, plan, worthwhile := s.propose(ctx, market, group, s.totals)
+	command, plan, worthwhile := s.propose(ctx, market, group)
 	if !worthwhile {
 		return nil, nil
 	}
-	return s.begin(ctx, command, &plan)
-}
-
-// begin returns a proposed split, unless its nodes have become protected while it was planned.
-func (s *split) begin(ctx context.Context, command disruption.Command, plan *packing.Plan) ([]disruption.Command, error) {
-	if still, err := s.current(ctx, command.Candidates); err != nil || still == nil {
+	// Planning takes time too.
+	if still, err := s.current(ctx, group); err != nil || still == nil {
 		return nil, err
 	}
-	pool := command.Candidates[0].NodePool.Name
-	s.Planner.Commit(ctx, plan)
-	s.running[pool] = command
-	s.history(pool).began(s.Planner.Clock.Now())
+	s.Planner.Commit(ctx, &plan)
+	s.running[group[0].NodePool.Name] = command
+	s.history(group[0].NodePool.Name).began(s.Planner.Clock.Now())
 	return []disruption.Command{command}, nil
 }
 
