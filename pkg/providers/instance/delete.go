@@ -26,6 +26,21 @@ const (
 	stuckAfter  = 10 * time.Minute
 )
 
+// Teardown deletes servers and their root disks.
+type Teardown struct {
+	*servers
+
+	deletions *cache.Cache
+	// accounted holds the claims whose root disk is known, so that a look-alike is not taken for it.
+	accounted *cache.Cache
+}
+
+func newTeardown(s *servers) *Teardown {
+	p := &Teardown{servers: s, deletions: cache.New(10*time.Minute, time.Minute), accounted: cache.New(24*time.Hour, time.Hour)}
+	p.deletions.OnEvicted(func(string, any) { p.countStuck() })
+	return p
+}
+
 // deletion saves calls between the steps of one deletion. Losing it in a restart loses nothing else.
 type deletion struct {
 	sync.Mutex
@@ -44,7 +59,7 @@ type deletion struct {
 
 // Delete takes the next steps that need no waiting towards removing a server and its root disk, and reports whether
 // both are gone. The claim is nil for an orphan. A server that is not this cluster's gives ErrForeign.
-func (p *Provider) Delete(ctx context.Context, uuid string, claim *karpv1.NodeClaim) (bool, error) {
+func (p *Teardown) Delete(ctx context.Context, uuid string, claim *karpv1.NodeClaim) (bool, error) {
 	d := p.deletionOf(uuid)
 	d.Lock()
 	defer d.Unlock()
@@ -80,7 +95,7 @@ func (p *Provider) Delete(ctx context.Context, uuid string, claim *karpv1.NodeCl
 	return done, err
 }
 
-func (p *Provider) deletionOf(uuid string) *deletion {
+func (p *Teardown) deletionOf(uuid string) *deletion {
 	fresh := &deletion{began: p.Clock.Now()}
 	_ = p.deletions.Add(uuid, fresh, cache.DefaultExpiration) // keeps one that is under way
 	stored, _ := p.deletions.Get(uuid)
@@ -92,7 +107,7 @@ func (p *Provider) deletionOf(uuid string) *deletion {
 	return d
 }
 
-func (p *Provider) advance(ctx context.Context, uuid string, claim *karpv1.NodeClaim, d *deletion) (bool, error) {
+func (p *Teardown) advance(ctx context.Context, uuid string, claim *karpv1.NodeClaim, d *deletion) (bool, error) {
 	if !d.serverGone {
 		err := p.stepServer(ctx, uuid, claim, d)
 		if upcloud.IsNotFound(err) {
@@ -111,7 +126,7 @@ func (p *Provider) advance(ctx context.Context, uuid string, claim *karpv1.NodeC
 	return err == nil && !outcome.busy, err
 }
 
-func (p *Provider) stepServer(ctx context.Context, uuid string, claim *karpv1.NodeClaim, d *deletion) error {
+func (p *Teardown) stepServer(ctx context.Context, uuid string, claim *karpv1.NodeClaim, d *deletion) error {
 	server, err := p.observe(ctx, uuid, claim, d)
 	if err != nil || d.serverGone {
 		return err
@@ -139,7 +154,7 @@ func (p *Provider) stepServer(ctx context.Context, uuid string, claim *karpv1.No
 	return nil
 }
 
-func (p *Provider) dislodge(ctx context.Context, server *upcloud.Server, claim *karpv1.NodeClaim, d *deletion) error {
+func (p *Teardown) dislodge(ctx context.Context, server *upcloud.Server, claim *karpv1.NodeClaim, d *deletion) error {
 	err := p.stop(ctx, server, d)
 	if err != nil {
 		err = p.deleteServer(ctx, server, claim, d)
@@ -153,7 +168,7 @@ func (p *Provider) dislodge(ctx context.Context, server *upcloud.Server, claim *
 }
 
 // observe returns the server's state. Absence from a list counts only after UpCloud has accepted the deletion.
-func (p *Provider) observe(ctx context.Context, uuid string, claim *karpv1.NodeClaim, d *deletion) (upcloud.Server, error) {
+func (p *Teardown) observe(ctx context.Context, uuid string, claim *karpv1.NodeClaim, d *deletion) (upcloud.Server, error) {
 	if p.inBulk() {
 		if inventory, err := p.List(ctx, bulkListAge); err == nil {
 			server, listed := inventory.Servers[uuid]
@@ -170,7 +185,7 @@ func (p *Provider) observe(ctx context.Context, uuid string, claim *karpv1.NodeC
 	return p.Get(ctx, uuid, claim)
 }
 
-func (p *Provider) stop(ctx context.Context, server *upcloud.Server, d *deletion) error {
+func (p *Teardown) stop(ctx context.Context, server *upcloud.Server, d *deletion) error {
 	if err := p.Client.StopServer(ctx, server.UUID); err != nil {
 		return err
 	}
@@ -179,7 +194,7 @@ func (p *Provider) stop(ctx context.Context, server *upcloud.Server, d *deletion
 	return nil
 }
 
-func (p *Provider) deleteServer(ctx context.Context, server *upcloud.Server, claim *karpv1.NodeClaim, d *deletion) error {
+func (p *Teardown) deleteServer(ctx context.Context, server *upcloud.Server, claim *karpv1.NodeClaim, d *deletion) error {
 	if !d.diskKnown {
 		// Once the server is gone, nothing says which disk was its own.
 		details, err := p.Get(ctx, server.UUID, claim)
@@ -203,22 +218,22 @@ func (p *Provider) deleteServer(ctx context.Context, server *upcloud.Server, cla
 	return err
 }
 
-func (p *Provider) inBulk() bool {
+func (p *Teardown) inBulk() bool {
 	return p.countDeletions(func(d *deletion) bool { return !d.done.Load() }) >= bulkDeletions
 }
 
-func (p *Provider) markStuck(ctx context.Context, claim *karpv1.NodeClaim, d *deletion, why string) {
+func (p *Teardown) markStuck(ctx context.Context, claim *karpv1.NodeClaim, d *deletion, why string) {
 	if !d.stuck.Swap(true) {
 		p.countStuck()
 		p.warn(ctx, claim, "DeletionStuck", "the server cannot be deleted yet and is still billed: "+why)
 	}
 }
 
-func (p *Provider) countStuck() {
+func (p *Teardown) countStuck() {
 	metrics.StuckDeletions.Set(float64(p.countDeletions(func(d *deletion) bool { return d.stuck.Load() })))
 }
 
-func (p *Provider) countDeletions(matches func(*deletion) bool) int {
+func (p *Teardown) countDeletions(matches func(*deletion) bool) int {
 	count := 0
 	for _, item := range p.deletions.Items() {
 		if d, ok := item.Object.(*deletion); ok && matches(d) {
@@ -229,7 +244,7 @@ func (p *Provider) countDeletions(matches func(*deletion) bool) int {
 }
 
 // Deleted reports whether this process deleted the server in the last few minutes.
-func (p *Provider) Deleted(uuid string) bool {
+func (p *Teardown) Deleted(uuid string) bool {
 	stored, _ := p.deletions.Get(uuid)
 	d, ok := stored.(*deletion)
 	return ok && d.done.Load()

@@ -25,7 +25,7 @@ type diskOutcome struct {
 }
 
 // removeDisk is the only caller of UpCloud's disk deletion, and checks fresh details first on every path.
-func (p *Provider) removeDisk(ctx context.Context, uuid, formerServer string) (diskOutcome, error) {
+func (p *Teardown) removeDisk(ctx context.Context, uuid, formerServer string) (diskOutcome, error) {
 	disk, outcome, err := p.inspectDisk(ctx, uuid, formerServer)
 	if err != nil || outcome != (diskOutcome{}) || disk == nil {
 		return outcome, err
@@ -39,7 +39,7 @@ func (p *Provider) removeDisk(ctx context.Context, uuid, formerServer string) (d
 }
 
 // inspectDisk returns a nil disk if it is gone already.
-func (p *Provider) inspectDisk(ctx context.Context, uuid, formerServer string) (*upcloud.Storage, diskOutcome, error) {
+func (p *Teardown) inspectDisk(ctx context.Context, uuid, formerServer string) (*upcloud.Storage, diskOutcome, error) {
 	disk, err := p.Client.GetStorage(ctx, uuid)
 	if err != nil {
 		return nil, diskOutcome{}, lo.Ternary(upcloud.IsNotFound(err), nil, err)
@@ -63,7 +63,7 @@ func (p *Provider) inspectDisk(ctx context.Context, uuid, formerServer string) (
 }
 
 // volumeNaming returns the name of a PersistentVolume that is backed by the disk, or "".
-func (p *Provider) volumeNaming(ctx context.Context, uuid string) (string, error) {
+func (p *servers) volumeNaming(ctx context.Context, uuid string) (string, error) {
 	volumes := &corev1.PersistentVolumeList{}
 	if err := p.Kube.List(ctx, volumes, client.UnsafeDisableDeepCopy); err != nil {
 		return "", fmt.Errorf("listing PersistentVolumes, %w", err)
@@ -76,7 +76,7 @@ func (p *Provider) volumeNaming(ctx context.Context, uuid string) (string, error
 	return "", nil
 }
 
-func (p *Provider) account(labels upcloud.Labels, disk string) {
+func (p *Teardown) account(labels upcloud.Labels, disk string) {
 	p.accounted.SetDefault(labels[v1alpha1.ServerLabelNodeClaimUID], disk)
 }
 
@@ -89,7 +89,7 @@ type LooseDisks struct {
 }
 
 // ListDisks returns the plain disks that carry both the cluster's name and its identity.
-func (p *Provider) ListDisks(ctx context.Context) ([]upcloud.Storage, error) {
+func (p *Teardown) ListDisks(ctx context.Context) ([]upcloud.Storage, error) {
 	disks, err := p.Client.ListStorages(ctx, v1alpha1.ServerLabelClusterID, p.Cluster.ID)
 	return slices.DeleteFunc(disks, func(disk upcloud.Storage) bool {
 		return p.Cluster.Ownership(disk.Labels) != Owned || disk.Type != upcloud.StorageDisk || disk.Origin != ""
@@ -97,7 +97,7 @@ func (p *Provider) ListDisks(ctx context.Context) ([]upcloud.Storage, error) {
 }
 
 // SortDisks picks out the loose disks. The claims must have been listed after the disks.
-func (p *Provider) SortDisks(disks []upcloud.Storage, claims []karpv1.NodeClaim) LooseDisks {
+func (p *Teardown) SortDisks(disks []upcloud.Storage, claims []karpv1.NodeClaim) LooseDisks {
 	claimed := map[string]bool{}
 	for i := range claims {
 		claimed[string(claims[i].UID)] = true
@@ -128,7 +128,7 @@ func (p *Provider) SortDisks(disks []upcloud.Storage, claims []karpv1.NodeClaim)
 
 // DeleteOrphanedDisk deletes one of SortDisks' orphans if nothing uses it, and reports whether it did or, in a dry
 // run, would.
-func (p *Provider) DeleteOrphanedDisk(ctx context.Context, uuid string, dryRun bool) (bool, error) {
+func (p *Teardown) DeleteOrphanedDisk(ctx context.Context, uuid string, dryRun bool) (bool, error) {
 	if dryRun {
 		disk, outcome, err := p.inspectDisk(ctx, uuid, "")
 		return disk != nil && err == nil && outcome == diskOutcome{}, err

@@ -34,12 +34,12 @@ type Inventory struct {
 }
 
 // List returns an inventory that is at most maxAge old, or fails. It is never cut short.
-func (p *Provider) List(ctx context.Context, maxAge time.Duration) (*Inventory, error) {
+func (p *servers) List(ctx context.Context, maxAge time.Duration) (*Inventory, error) {
 	return p.inventory.Get(ctx, "", maxAge)
 }
 
 // Get asks UpCloud for a claim's server. It returns ErrForeign if that is not this cluster's.
-func (p *Provider) Get(ctx context.Context, uuid string, claim *karpv1.NodeClaim) (upcloud.Server, error) {
+func (p *servers) Get(ctx context.Context, uuid string, claim *karpv1.NodeClaim) (upcloud.Server, error) {
 	server, err := p.Client.GetServer(ctx, uuid)
 	switch {
 	case err != nil || p.Cluster.manages(&server, claim):
@@ -51,7 +51,7 @@ func (p *Provider) Get(ctx context.Context, uuid string, claim *karpv1.NodeClaim
 	}
 }
 
-func (p *Provider) fetchInventory(ctx context.Context, _ string) (*Inventory, error) {
+func (p *servers) fetchInventory(ctx context.Context, _ string) (*Inventory, error) {
 	inventory := &Inventory{Servers: map[string]upcloud.Server{}, Taken: p.Clock.Now()}
 	servers, err := p.Client.ListServers(ctx, v1alpha1.ServerLabelManagedBy, p.Cluster.Name)
 	if err != nil {
@@ -73,7 +73,7 @@ func (p *Provider) fetchInventory(ctx context.Context, _ string) (*Inventory, er
 }
 
 // fillLabels looks up the entries that arrived without labels.
-func (p *Provider) fillLabels(ctx context.Context, servers []upcloud.Server) error {
+func (p *servers) fillLabels(ctx context.Context, servers []upcloud.Server) error {
 	errs := make([]error, len(servers))
 	workqueue.ParallelizeUntil(ctx, parallelLookups, len(servers), func(i int) {
 		if len(servers[i].Labels) > 0 {
@@ -88,7 +88,7 @@ func (p *Provider) fillLabels(ctx context.Context, servers []upcloud.Server) err
 }
 
 // Find asks UpCloud for a server, whoever's it is. It is for callers that only need to know whether it still exists.
-func (p *Provider) Find(ctx context.Context, uuid string) (upcloud.Server, error) {
+func (p *servers) Find(ctx context.Context, uuid string) (upcloud.Server, error) {
 	// Core asks every second while it drains a node that is not Ready.
 	return p.details.Get(ctx, uuid, 5*time.Second)
 }

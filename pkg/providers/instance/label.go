@@ -22,13 +22,13 @@ type LabelChange struct {
 }
 
 // Labelled reports whether a server has the labels that Label would give it.
-func (p *Provider) Labelled(server *upcloud.Server, claim *karpv1.NodeClaim, change LabelChange) bool {
+func (p *servers) Labelled(server *upcloud.Server, claim *karpv1.NodeClaim, change LabelChange) bool {
 	return maps.Equal(server.Labels, p.mergeLabels(server, claim, change))
 }
 
 // Label gives a claim's server our labels and the class's, and keeps those of other tools. It returns the root disk's
 // UUID, or "" if no disk can safely be called ours.
-func (p *Provider) Label(ctx context.Context, uuid string, claim *karpv1.NodeClaim, change LabelChange) (string, error) {
+func (p *servers) Label(ctx context.Context, uuid string, claim *karpv1.NodeClaim, change LabelChange) (string, error) {
 	// UpCloud replaces the whole set, so it must be read just before.
 	server, err := p.Get(ctx, uuid, claim)
 	if err != nil {
@@ -47,7 +47,7 @@ func (p *Provider) Label(ctx context.Context, uuid string, claim *karpv1.NodeCla
 }
 
 // Hold marks an orphan as one to leave, where a later leader will see it too.
-func (p *Provider) Hold(ctx context.Context, uuid string) error {
+func (p *servers) Hold(ctx context.Context, uuid string) error {
 	server, err := p.Get(ctx, uuid, nil)
 	if err != nil || IsHeld(&server) {
 		return err
@@ -58,7 +58,7 @@ func (p *Provider) Hold(ctx context.Context, uuid string) error {
 // IsHeld reports whether Hold has marked a server.
 func IsHeld(server *upcloud.Server) bool { return lo.HasKey(server.Labels, v1alpha1.ServerLabelHeld) }
 
-func (p *Provider) mergeLabels(server *upcloud.Server, claim *karpv1.NodeClaim, change LabelChange) upcloud.Labels {
+func (p *servers) mergeLabels(server *upcloud.Server, claim *karpv1.NodeClaim, change LabelChange) upcloud.Labels {
 	ours := lo.Assign(change.Wanted, p.Cluster.serverLabels(claim, server.Created))
 	if created, ok := server.Labels[v1alpha1.ServerLabelCreatedAt]; ok {
 		ours[v1alpha1.ServerLabelCreatedAt] = created
@@ -72,7 +72,7 @@ func (p *Provider) mergeLabels(server *upcloud.Server, claim *karpv1.NodeClaim, 
 
 // ownRootDisk returns the server's root disk, or "". One that an earlier provider made has no labels, and gets ours
 // only if it is at the first address, has the title that provider gave, and backs no PersistentVolume.
-func (p *Provider) ownRootDisk(ctx context.Context, server *upcloud.Server, claim *karpv1.NodeClaim) (string, error) {
+func (p *servers) ownRootDisk(ctx context.Context, server *upcloud.Server, claim *karpv1.NodeClaim) (string, error) {
 	if uuid := p.Cluster.rootDiskOf(server); uuid != "" {
 		return uuid, nil
 	}

@@ -6,13 +6,15 @@ import (
 	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
+	"github.com/patrickmn/go-cache"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/lookup"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
@@ -25,6 +27,28 @@ const (
 	// One unlaunched claim holds up all of Karpenter, so a long walk is left to the next claim.
 	maxRefusals = 25
 )
+
+// Launcher buys servers.
+type Launcher struct {
+	*servers
+
+	gate  *gate
+	quota *lookup.Cache[struct{}]
+	// inherited is complete once leading is closed.
+	leading   chan struct{}
+	inherited sets.Set[types.UID]
+	// spent holds the claims that must not be sent to UpCloud again.
+	spent *cache.Cache
+}
+
+func newLauncher(s *servers) *Launcher {
+	return &Launcher{
+		servers: s, gate: newGate(), leading: make(chan struct{}), spent: cache.New(time.Hour, time.Minute),
+		quota: lookup.New(s.Clock, func(ctx context.Context, _ string) (struct{}, error) {
+			return struct{}{}, s.InstanceTypes.RefreshQuota(ctx)
+		}),
+	}
+}
 
 // Launched is a claim's new server.
 type Launched struct {
@@ -52,7 +76,7 @@ var errTooLate = release("the NodeClaim waited so long for its turn that a serve
 
 // Launch buys the cheapest offering that UpCloud accepts, and returns as soon as the server has a UUID. Recover must
 // have been called first. After any error but a *ReleaseError, the call may be repeated.
-func (p *Provider) Launch(ctx context.Context, request *Request) (*Launched, error) {
+func (p *Launcher) Launch(ctx context.Context, request *Request) (*Launched, error) {
 	launched, err := p.walk(ctx, request)
 	if _, released := errors.AsType[*ReleaseError](err); released {
 		p.spent.SetDefault(string(request.Claim.UID), err)
@@ -62,7 +86,7 @@ func (p *Provider) Launch(ctx context.Context, request *Request) (*Launched, err
 	return launched, err
 }
 
-func (p *Provider) walk(ctx context.Context, request *Request) (*Launched, error) {
+func (p *Launcher) walk(ctx context.Context, request *Request) (*Launched, error) {
 	verdicts := judge{now: p.Clock.Now}
 	why := "no available plan meets the NodeClaim's requirements; see the conditions of UpCloudNodeClass " + request.Class.Name
 	for _, candidate := range p.rankWithDisks(request) {
@@ -101,7 +125,7 @@ func (p *Provider) walk(ctx context.Context, request *Request) (*Launched, error
 }
 
 // attempt sends one offering to UpCloud, and again for as long as the answer is a clear "not now".
-func (p *Provider) attempt(ctx context.Context, request *Request, shape *instancetype.Shape) (*Launched, error) {
+func (p *Launcher) attempt(ctx context.Context, request *Request, shape *instancetype.Shape) (*Launched, error) {
 	queueing, cancel := context.WithTimeout(ctx, latestLaunch-p.Clock.Since(request.Claim.CreationTimestamp.Time))
 	defer cancel()
 	for reported := false; ; reported = true {
@@ -128,7 +152,7 @@ func (p *Provider) attempt(ctx context.Context, request *Request, shape *instanc
 }
 
 // create checks that the launch is still wanted, as it may have queued for minutes, and sends it.
-func (p *Provider) create(ctx context.Context, request *Request, shape *instancetype.Shape) (*Launched, error) {
+func (p *Launcher) create(ctx context.Context, request *Request, shape *instancetype.Shape) (*Launched, error) {
 	class, claim := request.Class, request.Claim
 	if p.InstanceTypes.Availability.Obstacle(shape) != "" {
 		return nil, errBlocked
@@ -161,7 +185,7 @@ func (p *Provider) create(ctx context.Context, request *Request, shape *instance
 	return p.launched(&server, origin), nil
 }
 
-func (p *Provider) userData(ctx context.Context, request *Request, shape *instancetype.Shape) (join.UserData, error) {
+func (p *Launcher) userData(ctx context.Context, request *Request, shape *instancetype.Shape) (join.UserData, error) {
 	userData, err := p.Joins.UserData(ctx, request.Class, request.Claim, p.Node(request.Class, request.Claim, shape))
 	if invalid, ok := errors.AsType[*join.InvalidError](err); ok {
 		// The class passed its trial, so the cause is new or lies in this claim. Either way it would repeat at once.
@@ -184,21 +208,11 @@ func (p *Provider) userData(ctx context.Context, request *Request, shape *instan
 	return userData, nil
 }
 
-func (p *Provider) launched(server *upcloud.Server, origin Origin) *Launched {
+func (p *Launcher) launched(server *upcloud.Server, origin Origin) *Launched {
 	return &Launched{Server: *server, RootDisk: p.Cluster.rootDiskOf(server), Origin: origin}
 }
 
-func (p *Provider) report(ctx context.Context, claim *karpv1.NodeClaim, kind upcloud.Kind, message string) {
+func (p *Launcher) report(ctx context.Context, claim *karpv1.NodeClaim, kind upcloud.Kind, message string) {
 	metrics.LaunchFailures.WithLabelValues(string(kind)).Inc()
 	p.warn(ctx, claim, string(kind), message)
-}
-
-// warn tells the operator by log and, when there is a claim, by event.
-func (p *Provider) warn(ctx context.Context, claim *karpv1.NodeClaim, reason, message string) {
-	log.FromContext(ctx).Info(message, "reason", reason)
-	if claim != nil {
-		p.Recorder.Publish(events.Event{
-			InvolvedObject: claim, Type: corev1.EventTypeWarning, Reason: reason, Message: message, DedupeValues: []string{string(claim.UID), message},
-		})
-	}
 }

@@ -71,7 +71,7 @@ func rank(request *Request) []candidate {
 }
 
 // rankWithDisks is rank, with the price of the root disk that the claim's pods need on each plan.
-func (p *Provider) rankWithDisks(request *Request) []candidate {
+func (p *Launcher) rankWithDisks(request *Request) []candidate {
 	candidates := rank(request)
 	for i := range candidates {
 		c := &candidates[i]

@@ -24,7 +24,7 @@ var UntilCached = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Steps
 
 // MarkOutOfService lets Kubernetes remove a node's pods and detach its volumes without a word from the kubelet. The
 // server must not be running, or a volume could be written from two nodes.
-func (p *Provider) MarkOutOfService(ctx context.Context, node *corev1.Node) error {
+func (p *Teardown) MarkOutOfService(ctx context.Context, node *corev1.Node) error {
 	taint := corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute, TimeAdded: new(metav1.NewTime(p.Clock.Now()))}
 	err := retry.RetryOnConflict(UntilCached, func() error {
 		if err := p.Kube.Get(ctx, client.ObjectKeyFromObject(node), node); err != nil {
@@ -44,7 +44,7 @@ func (p *Provider) MarkOutOfService(ctx context.Context, node *corev1.Node) erro
 }
 
 // ReleaseVolumes is for a claim whose server is gone. It reports whether the Node may go too.
-func (p *Provider) ReleaseVolumes(ctx context.Context, uuid string, claim *karpv1.NodeClaim) (bool, error) {
+func (p *Teardown) ReleaseVolumes(ctx context.Context, uuid string, claim *karpv1.NodeClaim) (bool, error) {
 	d := p.deletionOf(uuid)
 	d.Lock()
 	defer d.Unlock()
@@ -54,7 +54,7 @@ func (p *Provider) ReleaseVolumes(ctx context.Context, uuid string, claim *karpv
 // releaseVolumes frees the volumes that a dead server's kubelet never unmounted, and reports whether the deletion may
 // go on. Kubernetes heeds the taint only while the Node exists, and otherwise keeps the volumes from their pods for six
 // minutes.
-func (p *Provider) releaseVolumes(ctx context.Context, claim *karpv1.NodeClaim, d *deletion) (bool, error) {
+func (p *Teardown) releaseVolumes(ctx context.Context, claim *karpv1.NodeClaim, d *deletion) (bool, error) {
 	if claim == nil || claim.Status.NodeName == "" {
 		return true, nil
 	}

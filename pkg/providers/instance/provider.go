@@ -9,10 +9,11 @@ import (
 	"time"
 
 	"github.com/patrickmn/go-cache"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/lookup"
@@ -42,39 +43,36 @@ type Config struct {
 // Provider manages servers. It is safe for concurrent use.
 type Provider struct {
 	Config
+	*servers
+	*Launcher
+	*Teardown
+}
 
-	gate      *gate
+// servers finds, labels and restarts servers. Launch and teardown share it, and nothing else.
+type servers struct {
+	*Config
+
 	inventory *lookup.Cache[*Inventory]
 	details   *lookup.Cache[upcloud.Server]
-	quota     *lookup.Cache[struct{}]
-
-	// inherited is complete once leading is closed.
-	leading   chan struct{}
-	inherited sets.Set[types.UID]
-	// spent holds the claims that must not be sent to UpCloud again.
-	spent     *cache.Cache
-	deletions *cache.Cache
-	// accounted holds the claims whose root disk is known, so that a look-alike is not taken for it.
-	accounted *cache.Cache
 	reboots   *cache.Cache
 }
 
 // NewProvider returns a provider that launches nothing until Lead has been called.
 func NewProvider(config Config) *Provider {
-	p := &Provider{
-		Config:    config,
-		gate:      newGate(),
-		leading:   make(chan struct{}),
-		spent:     cache.New(time.Hour, time.Minute),
-		deletions: cache.New(10*time.Minute, time.Minute),
-		accounted: cache.New(24*time.Hour, time.Hour),
-		reboots:   cache.New(time.Hour, time.Minute),
-	}
+	p := &Provider{Config: config}
+	p.servers = &servers{Config: &p.Config, reboots: cache.New(time.Hour, time.Minute)}
 	p.inventory = lookup.New(config.Clock, p.fetchInventory)
 	p.details = lookup.New(config.Clock, config.Client.GetServer)
-	p.quota = lookup.New(config.Clock, func(ctx context.Context, _ string) (struct{}, error) {
-		return struct{}{}, config.InstanceTypes.RefreshQuota(ctx)
-	})
-	p.deletions.OnEvicted(func(string, any) { p.countStuck() })
+	p.Launcher, p.Teardown = newLauncher(p.servers), newTeardown(p.servers)
 	return p
+}
+
+// warn tells the operator by log and, when there is a claim, by event.
+func (p *servers) warn(ctx context.Context, claim *karpv1.NodeClaim, reason, message string) {
+	log.FromContext(ctx).Info(message, "reason", reason)
+	if claim != nil {
+		p.Recorder.Publish(events.Event{
+			InvolvedObject: claim, Type: corev1.EventTypeWarning, Reason: reason, Message: message, DedupeValues: []string{string(claim.UID), message},
+		})
+	}
 }

@@ -15,7 +15,7 @@ import (
 var ErrNotRunning = errors.New("the server is not running")
 
 // Reboot restarts a claim's server once for each operation, and returns when UpCloud has accepted that.
-func (p *Provider) Reboot(ctx context.Context, uuid string, claim *karpv1.NodeClaim, operation string) error {
+func (p *servers) Reboot(ctx context.Context, uuid string, claim *karpv1.NodeClaim, operation string) error {
 	key := uuid + "/" + operation
 	accepted, sent := p.reboots.Get(key)
 	if accepted == true {

@@ -29,7 +29,7 @@ var ErrNothingToRecover = errors.New("the NodeClaim has not been sent to UpCloud
 
 // Lead is called once, on becoming the leader. It notes the claims that an earlier leader may have sent to UpCloud.
 // Reading them from the API server, rather than comparing times, does not depend on any clock.
-func (p *Provider) Lead(ctx context.Context, live client.Reader) error {
+func (p *Launcher) Lead(ctx context.Context, live client.Reader) error {
 	claims := &karpv1.NodeClaimList{}
 	if err := live.List(ctx, claims); err != nil {
 		return fmt.Errorf("listing NodeClaims, %w", err)
@@ -44,7 +44,7 @@ func (p *Provider) Lead(ctx context.Context, live client.Reader) error {
 }
 
 // Recover settles a claim that may have been sent to UpCloud before: it adopts the server or gives the claim up.
-func (p *Provider) Recover(ctx context.Context, claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) (*Launched, error) {
+func (p *Launcher) Recover(ctx context.Context, claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) (*Launched, error) {
 	select {
 	case <-p.leading:
 	case <-ctx.Done():
@@ -61,20 +61,20 @@ func (p *Provider) Recover(ctx context.Context, claim *karpv1.NodeClaim, class *
 }
 
 // GaveUp reports whether a server is the late result of a launch that this process gave up.
-func (p *Provider) GaveUp(server *upcloud.Server) bool {
+func (p *Launcher) GaveUp(server *upcloud.Server) bool {
 	outcome, _ := p.spent.Get(server.Labels[v1alpha1.ServerLabelNodeClaimUID])
 	_, released := outcome.(error)
 	return released
 }
 
 // settle records that a claim was sent to UpCloud, so that a repeated call adopts its server instead of buying another.
-func (p *Provider) settle(claim *karpv1.NodeClaim) {
+func (p *Launcher) settle(claim *karpv1.NodeClaim) {
 	p.spent.SetDefault(string(claim.UID), struct{}{})
 }
 
 // adopt looks for the server of a creation whose outcome is unclear. If there is none, garbage collection deals with
 // one that appears later.
-func (p *Provider) adopt(ctx context.Context, claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) (*Launched, error) {
+func (p *Launcher) adopt(ctx context.Context, claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) (*Launched, error) {
 	p.settle(claim)
 	for deadline := p.Clock.Now().Add(searchTime); ; {
 		if server, found := p.find(ctx, claim, deadline); found {
@@ -99,7 +99,7 @@ func (p *Provider) adopt(ctx context.Context, claim *karpv1.NodeClaim, class *v1
 }
 
 // find returns the oldest server with the claim's UID.
-func (p *Provider) find(ctx context.Context, claim *karpv1.NodeClaim, deadline time.Time) (upcloud.Server, bool) {
+func (p *Launcher) find(ctx context.Context, claim *karpv1.NodeClaim, deadline time.Time) (upcloud.Server, bool) {
 	ctx, cancel := context.WithTimeout(ctx, max(deadline.Sub(p.Clock.Now()), 2*searchInterval))
 	defer cancel()
 	inventory, err := p.List(ctx, searchInterval)

@@ -153,7 +153,7 @@ func wholeClass(refused *shape) instancetype.Block {
 	return instancetype.Block{Scope: "servers of this class", Class: refused.Class}
 }
 
-func (p *Provider) enforce(ctx context.Context, verdicts *judge, block instancetype.Block) {
+func (p *Launcher) enforce(ctx context.Context, verdicts *judge, block instancetype.Block) {
 	availability := p.InstanceTypes.Availability
 	availability.Block(block)
 	if block.Covers == nil {

@@ -35,7 +35,7 @@ func originOf(class *v1alpha1.UpCloudNodeClass, zone string) Origin {
 }
 
 // Node is what a claim's user data is rendered for.
-func (p *Provider) Node(class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClaim, shape *instancetype.Shape) bootstrap.Node {
+func (p *Launcher) Node(class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClaim, shape *instancetype.Shape) bootstrap.Node {
 	return bootstrap.Node{
 		Hostname:      Hostname(class.Spec.HostnamePrefix, claim),
 		InstanceType:  shape.Plan.Name,
@@ -50,7 +50,7 @@ func (p *Provider) Node(class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClai
 }
 
 // ServerSpec is the creation request for a claim, but for its user data. The shape's zone must be usable.
-func (p *Provider) ServerSpec(class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClaim, shape *instancetype.Shape) *upcloud.ServerSpec {
+func (p *Launcher) ServerSpec(class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClaim, shape *instancetype.Shape) *upcloud.ServerSpec {
 	spec, zone, now := &class.Spec, class.Status.Zone(shape.Zone), p.Clock.Now()
 	name, login := Hostname(spec.HostnamePrefix, claim), lo.FromPtr(spec.LoginUser)
 	tier := spec.Storage.Tier
