@@ -178,6 +178,8 @@ linters:
           files:
             - "**/pkg/cloudprovider/**"
             - "**/pkg/controllers/*/**"
+            - "**/pkg/internal/lifecycle/**"
+            - "**/pkg/internal/protection/**"
             - "!$test"
           allow:
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis
@@ -188,6 +190,9 @@ linters:
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/kubelet
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/daemons
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/fate
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/lifecycle
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/protection
           deny:
             - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
               desc: layer 4 imports only layers 0 to 3; controllers see the cloud provider through core's interface
@@ -208,6 +213,14 @@ linters:
           deny:
             - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
               desc: the controller list imports only its subpackages and layers 0 to 3
+        fate:
+          list-mode: lax
+          files: ["**/pkg/internal/fate/**", "!$test"]
+          deny:
+            - pkg: context
+              desc: fate decides, and makes no call
+            - pkg: k8s.io/utils/clock
+              desc: fate is told the time
         binpack:
           list-mode: lax
           files:

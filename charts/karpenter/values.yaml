@@ -38,6 +38,8 @@ settings:
   garbageCollectionDryRun: false
   # How long a node may be unhealthy before repair. Needs featureGates.nodeRepair.
   repairToleration: 10m
+  # How long a new node that has registered may take to initialise before it is deleted, unless it runs a workload. 0s is for ever.
+  initializationTimeout: 30m
   # The most nodes that the cluster may have, such as 30 or 120 on UKS. Packing buys more nodes for a lower price only
   # while a quarter of it stays free. 0 is no limit.
   packingNodeLimit: 0

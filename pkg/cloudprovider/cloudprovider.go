@@ -94,7 +94,8 @@ func (c *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) err
 }
 
 // Get finds a server in any state. Only UpCloud's own not-found means that it is gone, since core then drops the Node
-// without a drain. For the same reason a vanished server is not admitted to be gone until its volumes are released.
+// without a drain. For the same reason a vanished server is not admitted to be gone while its kubelet answers, or
+// until its volumes are released.
 func (c *CloudProvider) Get(ctx context.Context, providerID string) (*karpv1.NodeClaim, error) {
 	uuid, err := serverUUID(providerID)
 	if err != nil {
@@ -104,13 +105,13 @@ func (c *CloudProvider) Get(ctx context.Context, providerID string) (*karpv1.Nod
 	if !cloudprovider.IsNodeClaimNotFoundError(findErr) {
 		return found, findErr
 	}
-	claims, err := c.nodeClaims(ctx)
+	claim, err := c.config.Instances.ClaimOf(ctx, providerID)
 	if err != nil {
 		return nil, err
 	}
-	if claim, ok := lo.Find(claims, func(claim karpv1.NodeClaim) bool { return claim.Status.ProviderID == providerID }); ok {
-		if released, err := c.config.Instances.ReleaseVolumes(ctx, uuid, &claim); !released {
-			return claim.DeepCopy(), err
+	if claim != nil {
+		if released, err := c.config.Instances.ReleaseVolumes(ctx, uuid, claim); !released {
+			return claim, err
 		}
 	}
 	return nil, findErr
@@ -133,8 +134,8 @@ func (c *CloudProvider) nodeClaims(ctx context.Context) ([]karpv1.NodeClaim, err
 	return claims.Items, nil
 }
 
-// List returns the cluster's servers. Core deletes a claim whose server is not among them, so one that UpCloud's list
-// leaves out is asked for by its UUID.
+// List returns the cluster's servers. Core deletes a registered claim whose server is not among them, on that one
+// answer. So such a server is always among them, and the lifecycle controller finds out whether it is gone.
 func (c *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
 	inventory, err := c.config.Instances.List(ctx, instance.PollInterval)
 	if err != nil {
@@ -144,14 +145,17 @@ func (c *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
 	if err != nil {
 		return nil, err
 	}
-	unlisted := lo.FilterMap(claims, func(claim karpv1.NodeClaim, _ int) (string, bool) {
+	unlisted := lo.Filter(lo.ToSlicePtr(claims), func(claim *karpv1.NodeClaim, _ int) bool {
 		uuid, ok := upcloud.ParseProviderID(claim.Status.ProviderID)
-		return uuid, ok && v1alpha1.IsLive(&claim) && !lo.HasKey(inventory.Servers, uuid)
+		return ok && v1alpha1.IsLive(claim) && !lo.HasKey(inventory.Servers, uuid)
 	})
 	found, errs := make([]*karpv1.NodeClaim, len(unlisted)), make([]error, len(unlisted))
 	workqueue.ParallelizeUntil(ctx, 10, len(unlisted), func(i int) {
-		claim, err := c.find(ctx, unlisted[i])
-		found[i], errs[i] = claim, cloudprovider.IgnoreNodeClaimNotFoundError(err)
+		if found[i] = unlisted[i].DeepCopy(); !found[i].StatusConditions().IsTrue(karpv1.ConditionTypeRegistered) {
+			uuid, _ := upcloud.ParseProviderID(unlisted[i].Status.ProviderID)
+			claim, err := c.find(ctx, uuid)
+			found[i], errs[i] = claim, cloudprovider.IgnoreNodeClaimNotFoundError(err)
+		}
 	})
 	if err := errors.Join(append(errs, ctx.Err())...); err != nil {
 		return nil, err

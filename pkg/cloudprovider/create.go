@@ -127,6 +127,8 @@ func (c *CloudProvider) describe(request *instance.Request, launched *instance.L
 		v1alpha1.AnnotationRootDisk:          launched.RootDisk,
 		v1alpha1.AnnotationServerLabels:      string(serverLabels),
 		v1alpha1.AnnotationCurrency:          c.config.InstanceTypes.Currency(),
+
+		v1alpha1.AnnotationAwaitsInitialization: "true",
 	}, []string{""})
 	if !server.Created.IsZero() {
 		claim.Annotations[v1alpha1.AnnotationServerCreated] = server.Created.UTC().Format(time.RFC3339)

@@ -24,13 +24,13 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/providerid"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/credential"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/firewall"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/garbagecollection"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/interruption"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/labeling"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/renewal"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/hash"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/termination"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/refresh"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/fate"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/lifecycle"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/provisioner"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/options"
 )
@@ -97,8 +97,8 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 	}
 	cluster := state.NewCluster(core.Clock, kube, overlaid, state.WithRepairPolicyMatcher(matcher))
 	firewalls := firewall.NewController(kube, recorder, p.Client, p.Instances)
-	collection := garbagecollection.Config{
-		Kube: kube, Live: core.GetAPIReader(), Recorder: recorder, Clock: core.Clock, Instances: p.Instances, DryRun: opts.GarbageCollectionDryRun,
+	if err := p.Instances.UseIndexes(ctx, core.GetFieldIndexer()); err != nil {
+		return nil, fmt.Errorf("indexing PersistentVolumes: %w", err)
 	}
 	all, err := packer{opts: opts, core: core, providers: p, cloud: overlaid, cluster: cluster}.wrap(ctx,
 		corecontrollers.NewControllers(ctx, core.Manager, core.Clock, provisioner.Client(cloud.PaceStaticPools(kube)), recorder, overlaid, plain, cluster,
@@ -116,15 +116,11 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 		renewal.NewController(kube, p.Joins),
 		providerid.NewController(kube),
 		labeling.NewController(kube, recorder, p.Instances),
-		interruption.NewController(interruption.Config{
-			Kube: kube, Recorder: recorder, Clock: core.Clock, Client: p.Client, Instances: p.Instances, Availability: p.InstanceTypes.Availability,
-		}),
+		lifecycle.NewController(lifecycle.Config{
+			Kube: kube, Live: core.GetAPIReader(), Recorder: recorder, Clock: core.Clock, Client: p.Client, Instances: p.Instances, Availability: p.InstanceTypes.Availability,
+		}, fate.Policy{DryRun: opts.GarbageCollectionDryRun, InitializationTimeout: opts.InitializationTimeout}),
 		capacity.NewController(kube, core.KubernetesInterface.CoreV1().ConfigMaps(opts.Namespace), p.InstanceTypes),
 		paidhour.NewController(kube, cluster, core.Clock, opts.BillingHour),
-		garbagecollection.NewServers(collection),
-		garbagecollection.NewDisks(collection),
-		garbagecollection.NewNodes(collection),
-		garbagecollection.NewClaims(collection),
 		metrics.NewController(kube, p.InstanceTypes),
 		refresh.NewPlans(kube, p.InstanceTypes),
 		refresh.NewPrices(p.Pricing),

@@ -82,6 +82,19 @@ func (n *Nodes) StartKubelet(ctx context.Context, nodeName string) error {
 	return n.setKilled(ctx, nodeName, false)
 }
 
+// RestartKubelet has a kubelet register again, which makes a new Node if its own was deleted.
+func (n *Nodes) RestartKubelet(nodeName string) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	m, ok := n.joined[nodeName]
+	if !ok {
+		return fmt.Errorf("no server has joined as %q", nodeName)
+	}
+	delete(n.joined, nodeName)
+	m.nodeName, m.killed, m.alive = "", false, false
+	return nil
+}
+
 func (n *Nodes) setKilled(ctx context.Context, nodeName string, killed bool) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -49,6 +49,7 @@ type server struct {
 	creating, stopping  bool
 	epoch               int // grows with each change of state, which cancels the steps still pending
 	meter, addressMeter *meter
+	misreport           misreport
 }
 
 func (srv *server) snapshot() Server {

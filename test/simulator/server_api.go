@@ -12,6 +12,9 @@ const maxListLimit = 1000
 func onServer(handle func(*Simulator, *server, request) (reply, error)) func(*Simulator, request) (reply, error) {
 	return func(s *Simulator, r request) (reply, error) {
 		srv, err := find(s.servers, "server", r.id)
+		if err == nil && srv.reported(s.now) == Absent {
+			_, err = find(map[string]*server{}, "server", r.id)
+		}
 		if err != nil {
 			return reply{}, err
 		}
@@ -22,7 +25,7 @@ func onServer(handle func(*Simulator, *server, request) (reply, error)) func(*Si
 func (s *Simulator) listServers(r request) (reply, error) {
 	facts, uuids := s.config.Facts, r.query["uuid"]
 	matches := slices.DeleteFunc(s.sortedServers(), func(srv *server) bool {
-		return srv.listed.After(s.now) || !facts.matchLabels(srv.Labels, r.query) ||
+		return srv.listed.After(s.now) || srv.reported(s.now) == Absent || !facts.matchLabels(srv.Labels, r.query) ||
 			len(uuids) > 0 && !slices.Contains(uuids, srv.UUID) || r.query.Has("state") && !slices.Contains(r.query["state"], srv.State)
 	})
 	matches, err := page(matches, r.query, maxListLimit, facts)
@@ -31,6 +34,7 @@ func (s *Simulator) listServers(r request) (reply, error) {
 	}
 	return ok(object{"servers": object{"server": each(matches, func(srv *server) object {
 		entry := srv.summary()
+		entry["state"] = srv.reported(s.now)
 		delete(entry, "progress")
 		if facts.ListWithoutLabels {
 			delete(entry, "labels")
@@ -40,7 +44,9 @@ func (s *Simulator) listServers(r request) (reply, error) {
 }
 
 func (s *Simulator) getServer(srv *server, _ request) (reply, error) {
-	return ok(object{"server": srv.details()})
+	details := srv.details()
+	details["state"] = srv.reported(s.now)
+	return ok(object{"server": details})
 }
 
 // modifyServer changes only what is sent.

@@ -20,6 +20,7 @@
   "VM_MEMORY_OVERHEAD_PERCENT" $settings.vmMemoryOverheadPercent
   "DISABLE_DRY_RUN" $settings.disableDryRun
   "GARBAGE_COLLECTION_DRY_RUN" (dig "garbageCollectionDryRun" false $settings)
+  "INITIALIZATION_TIMEOUT" (dig "initializationTimeout" "30m" $settings)
   "REPAIR_TOLERATION" (dig "repairToleration" "10m" $settings)
   "PACKING_NODE_LIMIT" (dig "packingNodeLimit" 0 $settings)
   "PACKING_TIMEOUT" (dig "packingTimeout" "10s" $settings)

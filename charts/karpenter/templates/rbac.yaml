@@ -19,6 +19,11 @@ rules:
     resources: [csinodes, storageclasses, volumeattachments]
     verbs: [get, list, watch]
 
+  # A kubelet that renews its Lease outweighs UpCloud's word that its server is gone.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get]
+
   # Karpenter's own kinds.
   - apiGroups: [karpenter.sh]
     resources: [nodeclaims]

@@ -35,7 +35,7 @@ const (
 	ServerLabelNodeClaimUID = "karpenter_nodeclaim_uid"
 	// ServerLabelConfig is a digest of what the server was launched from, for when the launch's answer is lost.
 	ServerLabelConfig = "karpenter_config"
-	// ServerLabelHeld marks an orphan that garbage collection leaves, because many lost their NodeClaims at once.
+	// ServerLabelHeld marks a quarantined server: an orphan that is left, because many lost their NodeClaims at once.
 	ServerLabelHeld = "karpenter_held"
 	// DiskLabelRootOf holds the hostname of the server that a root disk was made for.
 	DiskLabelRootOf = "karpenter_root_of"
@@ -71,8 +71,13 @@ const (
 	AnnotationUserDataHash      = Group + "/user-data-hash"
 	AnnotationHourlyPrice       = Group + "/hourly-price"
 	AnnotationCurrency          = Group + "/currency"
-	// AnnotationInterruptionHeld marks a stopped server that is kept because too many stopped at once.
+	// AnnotationInterruptionHeld says why a server is parked: it has stopped, and is kept. On a Node it marks a
+	// do-not-repair annotation as the controller's.
 	AnnotationInterruptionHeld = Group + "/interruption-held"
+	// AnnotationQuarantined marks a NodeClaim that is kept without its Node, because many lost theirs at once.
+	AnnotationQuarantined = Group + "/quarantined"
+	// AnnotationAwaitsInitialization is set at launch and removed once the node has initialised, which a reboot does not undo.
+	AnnotationAwaitsInitialization = Group + "/awaits-initialization"
 	// AnnotationServerCreated is when UpCloud created the server and began to bill it, in RFC 3339.
 	AnnotationServerCreated = Group + "/server-created"
 )
@@ -84,9 +89,13 @@ const (
 	AnnotationOpensAfter = Group + "/opens-after"
 )
 
-// AnnotationPaidUntil marks a Node whose do-not-disrupt annotation is the controller's. Its value is the end of the
-// paid hour, in RFC 3339.
-const AnnotationPaidUntil = Group + "/paid-until"
+// Annotations that mark a Node's do-not-disrupt annotation as the controller's, and say why it is there.
+const (
+	// AnnotationPaidUntil is on a prepaid node. Its value is the end of the paid hour, in RFC 3339.
+	AnnotationPaidUntil = Group + "/paid-until"
+	// AnnotationParked is on the Node of a parked server.
+	AnnotationParked = Group + "/parked"
+)
 
 // TerminationFinalizer keeps a NodeClass until its NodeClaims are gone.
 const TerminationFinalizer = Group + "/termination"

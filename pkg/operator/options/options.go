@@ -39,6 +39,7 @@ type Options struct {
 	GarbageCollectionDryRun bool
 	CloudControllerManager  bool
 	RepairToleration        time.Duration
+	InitializationTimeout   time.Duration
 	ClientTimeout           time.Duration
 	CredentialsDir          string
 	BillingHour             time.Duration
@@ -70,6 +71,7 @@ func (o *Options) addFlags(fs *flag.FlagSet) {
 	fs.BoolVar(&o.DisableDryRun, "disable-dry-run", false, "Do not check that a NodeClass's server group exists.")
 	fs.BoolVar(&o.GarbageCollectionDryRun, "garbage-collection-dry-run", false, "Report orphaned servers, disks and Nodes instead of removing them.")
 	fs.BoolVar(&o.CloudControllerManager, "cloud-controller-manager", true, "Whether UpCloud's cloud controller manager runs in the cluster and initialises nodes.")
+	fs.DurationVar(&o.InitializationTimeout, "initialization-timeout", 30*time.Minute, "How long a new node that has registered may take to initialise before it is deleted, unless it runs a workload. 0 is for ever.")
 	fs.DurationVar(&o.RepairToleration, "repair-toleration", 10*time.Minute, "How long a node may be unhealthy before it is repaired, with the NodeRepair feature gate on.")
 	fs.DurationVar(&o.ClientTimeout, "upcloud-client-timeout", upcloud.DefaultTimeout, "Deadline of each call to UpCloud. Creating a server takes up to 17 s.")
 	fs.IntVar(&o.PackingNodeLimit, "packing-node-limit", 0, "The most nodes that the cluster may have, such as its UKS plan's limit. Packing buys more nodes for a lower price only while a quarter of it stays free. 0 is no limit.")

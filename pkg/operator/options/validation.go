@@ -30,6 +30,7 @@ func (o *Options) validate() []error {
 	check(len(validation.IsDNS1123Label(o.Namespace)) == 0, "SYSTEM_NAMESPACE is %q, and must be the name of a namespace", o.Namespace)
 	check(o.VMMemoryOverheadPercent >= 0 && o.VMMemoryOverheadPercent < 1, "VM_MEMORY_OVERHEAD_PERCENT is %v, and must be at least 0 and below 1, such as 0.075", o.VMMemoryOverheadPercent)
 	check(o.ClientTimeout > 0, "UPCLOUD_CLIENT_TIMEOUT is %s, and must be positive, such as 30s", o.ClientTimeout)
+	check(o.InitializationTimeout >= 0, "INITIALIZATION_TIMEOUT is %s, and must not be negative", o.InitializationTimeout)
 	check(o.RepairToleration >= 0, "REPAIR_TOLERATION is %s, and must not be negative", o.RepairToleration)
 	check(o.PackingNodeLimit >= 0, "PACKING_NODE_LIMIT is %d, and must be a number of nodes, or 0 for no limit", o.PackingNodeLimit)
 	check(o.PackingTimeout > 0, "PACKING_TIMEOUT is %s, and must be positive, such as 10s", o.PackingTimeout)

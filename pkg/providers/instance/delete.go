@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/patrickmn/go-cache"
+	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -30,14 +30,22 @@ const (
 type Teardown struct {
 	*servers
 
-	deletions *cache.Cache
+	// underWay, stuck and deleted are by server UUID. A stuck deletion is also under way.
+	underWay, stuck, deleted *cache.Cache
 	// accounted holds the claims whose root disk is known, so that a look-alike is not taken for it.
 	accounted *cache.Cache
 }
 
 func newTeardown(s *servers) *Teardown {
-	p := &Teardown{servers: s, deletions: cache.New(10*time.Minute, time.Minute), accounted: cache.New(24*time.Hour, time.Hour)}
-	p.deletions.OnEvicted(func(string, any) { p.countStuck() })
+	p := &Teardown{
+		servers: s, underWay: cache.New(10*time.Minute, time.Minute), stuck: cache.New(cache.NoExpiration, 0),
+		// A server that was wrongly thought gone is collected as an orphan after this.
+		deleted: cache.New(2*time.Minute, time.Minute), accounted: cache.New(24*time.Hour, time.Hour),
+	}
+	p.underWay.OnEvicted(func(uuid string, _ any) {
+		p.stuck.Delete(uuid)
+		metrics.StuckDeletions.Set(float64(p.stuck.ItemCount()))
+	})
 	return p
 }
 
@@ -53,17 +61,21 @@ type deletion struct {
 	disk       string
 	diskKnown  bool
 	serverGone bool
-	done       atomic.Bool
-	stuck      atomic.Bool
+	// missed means that a lookup made for the release of its volumes did not find the server.
+	missed bool
 }
 
 // Delete takes the next steps that need no waiting towards removing a server and its root disk, and reports whether
 // both are gone. The claim is nil for an orphan. A server that is not this cluster's gives ErrForeign.
 func (p *Teardown) Delete(ctx context.Context, uuid string, claim *karpv1.NodeClaim) (bool, error) {
+	if p.Deleted(uuid) {
+		return true, nil
+	}
 	d := p.deletionOf(uuid)
 	d.Lock()
 	defer d.Unlock()
-	if d.done.Load() {
+	if p.Deleted(uuid) {
+		p.underWay.Delete(uuid)
 		return true, nil
 	}
 	ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("server", uuid))
@@ -73,21 +85,20 @@ func (p *Teardown) Delete(ctx context.Context, uuid string, claim *karpv1.NodeCl
 	done, err := p.advance(ctx, uuid, claim, d)
 	switch kind := upcloud.KindOf(err); {
 	case done:
-		d.done.Store(true)
-		d.stuck.Store(false)
+		p.deleted.SetDefault(uuid, true)
+		p.underWay.Delete(uuid)
 		p.InstanceTypes.Availability.Freed()
-		p.countStuck()
 	case errors.Is(err, errOtherIdentity):
 		// To let the claim go would leak its server.
-		p.markStuck(ctx, claim, d, fmt.Sprintf("it has another cluster identity; set settings.clusterIdentity to its label %s, "+
+		p.markStuck(ctx, uuid, claim, fmt.Sprintf("it has another cluster identity; set settings.clusterIdentity to its label %s, "+
 			"or remove the NodeClaim's finalizer to leave it", v1alpha1.ServerLabelClusterID))
 		return false, nil
 	case errors.Is(err, ErrForeign):
-		p.deletions.Delete(uuid)
+		p.underWay.Delete(uuid)
 	case kind != "" && !kind.Passing() && kind != upcloud.KindWrongState:
-		p.markStuck(ctx, claim, d, fmt.Sprintf("%s; %s", err, kind.Advice()))
+		p.markStuck(ctx, uuid, claim, fmt.Sprintf("%s; %s", err, kind.Advice()))
 	case p.Clock.Since(d.began) > stuckAfter:
-		p.markStuck(ctx, claim, d, fmt.Sprintf("it has taken over %s; look at the server and its disk in UpCloud's control panel", stuckAfter))
+		p.markStuck(ctx, uuid, claim, fmt.Sprintf("it has taken over %s; look at the server and its disk in UpCloud's control panel", stuckAfter))
 	}
 	if upcloud.KindOf(err) == upcloud.KindWrongState {
 		return false, nil
@@ -97,19 +108,24 @@ func (p *Teardown) Delete(ctx context.Context, uuid string, claim *karpv1.NodeCl
 
 func (p *Teardown) deletionOf(uuid string) *deletion {
 	fresh := &deletion{began: p.Clock.Now()}
-	_ = p.deletions.Add(uuid, fresh, cache.DefaultExpiration) // keeps one that is under way
-	stored, _ := p.deletions.Get(uuid)
+	_ = p.underWay.Add(uuid, fresh, cache.DefaultExpiration) // keeps one that is under way
+	stored, _ := p.underWay.Get(uuid)
 	d, ok := stored.(*deletion)
 	if !ok {
 		d = fresh
 	}
-	p.deletions.SetDefault(uuid, d)
+	p.underWay.SetDefault(uuid, d)
 	return d
 }
 
+// advance takes UpCloud's word that the server is gone only with a second witness. That is the root disk's record,
+// which then no longer names the server, or else a second lookup.
 func (p *Teardown) advance(ctx context.Context, uuid string, claim *karpv1.NodeClaim, d *deletion) (bool, error) {
 	if !d.serverGone {
 		err := p.stepServer(ctx, uuid, claim, d)
+		if upcloud.IsNotFound(err) && d.disk == "" && d.deleteSent.IsZero() {
+			_, err = p.Client.GetServer(ctx, uuid)
+		}
 		if upcloud.IsNotFound(err) {
 			d.serverGone = true
 		} else if err != nil || !d.serverGone {
@@ -117,9 +133,12 @@ func (p *Teardown) advance(ctx context.Context, uuid string, claim *karpv1.NodeC
 		}
 	}
 	if ready, err := p.releaseVolumes(ctx, claim, d); !ready || d.disk == "" {
+		// Until the second witness has spoken, the next step asks again.
+		d.serverGone = ready
 		return ready, err
 	}
 	outcome, err := p.removeDisk(ctx, d.disk, uuid)
+	d.serverGone = !outcome.attached
 	if outcome.kept != "" {
 		p.warn(ctx, claim, "RootDiskKept", fmt.Sprintf("disk %s is kept for as long as %s; to keep it for good, remove its label %s", d.disk, outcome.kept, v1alpha1.ServerLabelClusterID))
 	}
@@ -163,13 +182,14 @@ func (p *Teardown) dislodge(ctx context.Context, server *upcloud.Server, claim *
 		return err
 	}
 	d.refused = p.Clock.Now()
-	p.markStuck(ctx, claim, d, "the server is in state error, which only UpCloud's support can mend")
+	p.markStuck(ctx, server.UUID, claim, "the server is in state error, which only UpCloud's support can mend")
 	return nil
 }
 
 // observe returns the server's state. Absence from a list counts only after UpCloud has accepted the deletion.
 func (p *Teardown) observe(ctx context.Context, uuid string, claim *karpv1.NodeClaim, d *deletion) (upcloud.Server, error) {
-	if p.inBulk() {
+	// No claim vouches for an orphan, so its first step rests on its own record.
+	if p.inBulk() && (claim != nil || !d.stopSent.IsZero() || !d.deleteSent.IsZero()) {
 		if inventory, err := p.List(ctx, bulkListAge); err == nil {
 			server, listed := inventory.Servers[uuid]
 			if listed && p.Cluster.manages(&server, claim) {
@@ -218,34 +238,23 @@ func (p *Teardown) deleteServer(ctx context.Context, server *upcloud.Server, cla
 	return err
 }
 
-func (p *Teardown) inBulk() bool {
-	return p.countDeletions(func(d *deletion) bool { return !d.done.Load() }) >= bulkDeletions
-}
+func (p *Teardown) inBulk() bool { return p.underWay.ItemCount() >= bulkDeletions }
 
-func (p *Teardown) markStuck(ctx context.Context, claim *karpv1.NodeClaim, d *deletion, why string) {
-	if !d.stuck.Swap(true) {
-		p.countStuck()
+func (p *Teardown) markStuck(ctx context.Context, uuid string, claim *karpv1.NodeClaim, why string) {
+	if p.stuck.Add(uuid, true, cache.NoExpiration) == nil {
+		metrics.StuckDeletions.Set(float64(p.stuck.ItemCount()))
 		p.warn(ctx, claim, "DeletionStuck", "the server cannot be deleted yet and is still billed: "+why)
 	}
 }
 
-func (p *Teardown) countStuck() {
-	metrics.StuckDeletions.Set(float64(p.countDeletions(func(d *deletion) bool { return d.stuck.Load() })))
-}
-
-func (p *Teardown) countDeletions(matches func(*deletion) bool) int {
-	count := 0
-	for _, item := range p.deletions.Items() {
-		if d, ok := item.Object.(*deletion); ok && matches(d) {
-			count++
-		}
-	}
-	return count
-}
-
-// Deleted reports whether this process deleted the server in the last few minutes.
+// Deleted reports whether this process deleted the server in the last two minutes.
 func (p *Teardown) Deleted(uuid string) bool {
-	stored, _ := p.deletions.Get(uuid)
-	d, ok := stored.(*deletion)
-	return ok && d.done.Load()
+	_, deleted := p.deleted.Get(uuid)
+	return deleted
+}
+
+// Deletions returns the servers that are being deleted, and with true those that were just now.
+func (p *Teardown) Deletions() map[string]bool {
+	return lo.Assign(lo.MapValues(p.underWay.Items(), func(cache.Item, string) bool { return false }),
+		lo.MapValues(p.deleted.Items(), func(cache.Item, string) bool { return true }))
 }

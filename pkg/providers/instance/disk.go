@@ -2,13 +2,9 @@ package instance
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -20,6 +16,8 @@ import (
 type diskOutcome struct {
 	// busy means that a later try may succeed.
 	busy bool
+	// attached means that its server is not gone after all.
+	attached bool
 	// kept says why the disk must not be deleted.
 	kept string
 }
@@ -48,32 +46,20 @@ func (p *Teardown) inspectDisk(ctx context.Context, uuid, formerServer string) (
 	var outcome diskOutcome
 	switch {
 	case err != nil:
+	case slices.Contains(disk.Servers, formerServer):
+		outcome.busy, outcome.attached = true, true
 	case !p.Cluster.marksRootDisk(disk.Labels):
 		outcome.kept = "it does not carry this cluster's labels"
 	case disk.Type != upcloud.StorageDisk || disk.Origin != "":
 		outcome.kept = "it is a backup or a template"
 	case volume != "":
 		outcome.kept = "PersistentVolume " + volume + " names it"
-	case slices.ContainsFunc(disk.Servers, func(server string) bool { return server != formerServer }):
+	case len(disk.Servers) > 0:
 		outcome.kept = "it is attached to another server"
-	case len(disk.Servers) > 0 || disk.State != "online":
+	case disk.State != "online":
 		outcome.busy = true
 	}
 	return &disk, outcome, err
-}
-
-// volumeNaming returns the name of a PersistentVolume that is backed by the disk, or "".
-func (p *servers) volumeNaming(ctx context.Context, uuid string) (string, error) {
-	volumes := &corev1.PersistentVolumeList{}
-	if err := p.Kube.List(ctx, volumes, client.UnsafeDisableDeepCopy); err != nil {
-		return "", fmt.Errorf("listing PersistentVolumes, %w", err)
-	}
-	for i := range volumes.Items {
-		if csi := volumes.Items[i].Spec.CSI; csi != nil && strings.EqualFold(csi.VolumeHandle, uuid) {
-			return volumes.Items[i].Name, nil
-		}
-	}
-	return "", nil
 }
 
 func (p *Teardown) account(labels upcloud.Labels, disk string) {

@@ -10,6 +10,8 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
 
+const digestLength = 10
+
 var illegalInHostname = regexp.MustCompile(`[^a-z0-9]+`)
 
 // Hostname is the name of a claim's server and Node: its own after the prefix, if that is one DNS label. The operating
@@ -23,8 +25,11 @@ func Hostname(prefix string, claim *karpv1.NodeClaim) string {
 	if len(validation.IsDNS1123Label(name)) == 0 {
 		return name
 	}
-	const digestLength = 10
 	name = illegalInHostname.ReplaceAllString(strings.ToLower(name), "-")
 	name = strings.Trim(name[:min(len(name), validation.DNS1123LabelMaxLength-digestLength-1)], "-")
-	return strings.TrimPrefix(name+"-"+v1alpha1.Digest([]string{claim.Name, string(claim.UID)})[:digestLength], "-")
+	return strings.TrimPrefix(name+"-"+hostnameDigest(claim), "-")
+}
+
+func hostnameDigest(claim *karpv1.NodeClaim) string {
+	return v1alpha1.Digest([]string{claim.Name, string(claim.UID)})[:digestLength]
 }

@@ -2,11 +2,9 @@ package instance
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/awslabs/operatorpkg/status"
-	"k8s.io/client-go/util/workqueue"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
@@ -17,9 +15,6 @@ const (
 	// PollInterval is how often servers are listed while there are NodeClaims. Whoever accepts an inventory this old
 	// shares that call.
 	PollInterval = 15 * time.Second
-
-	parallelLookups = 10
-	detailsLifetime = time.Minute
 )
 
 // Inventory is one listing of the servers that carry the cluster's name. It is shared, and must not be changed. A
@@ -31,9 +26,11 @@ type Inventory struct {
 	Strangers []upcloud.Server
 	// Taken is when the listing began.
 	Taken time.Time
+	// Partial means that UpCloud listed servers without their labels, and that some have yet to be looked up.
+	Partial bool
 }
 
-// List returns an inventory that is at most maxAge old, or fails. It is never cut short.
+// List returns an inventory that is at most maxAge old, or fails.
 func (p *servers) List(ctx context.Context, maxAge time.Duration) (*Inventory, error) {
 	return p.inventory.Get(ctx, "", maxAge)
 }
@@ -57,7 +54,7 @@ func (p *servers) fetchInventory(ctx context.Context, _ string) (*Inventory, err
 	if err != nil {
 		return nil, err
 	}
-	if err := p.fillLabels(ctx, servers); err != nil {
+	if inventory.Partial, err = p.unlabelled.fill(ctx, servers); err != nil {
 		return nil, err
 	}
 	for _, server := range servers {
@@ -70,21 +67,6 @@ func (p *servers) fetchInventory(ctx context.Context, _ string) (*Inventory, err
 		}
 	}
 	return inventory, nil
-}
-
-// fillLabels looks up the entries that arrived without labels.
-func (p *servers) fillLabels(ctx context.Context, servers []upcloud.Server) error {
-	errs := make([]error, len(servers))
-	workqueue.ParallelizeUntil(ctx, parallelLookups, len(servers), func(i int) {
-		if len(servers[i].Labels) > 0 {
-			return
-		}
-		details, err := p.details.Get(ctx, servers[i].UUID, detailsLifetime)
-		if !upcloud.IsNotFound(err) {
-			servers[i].Labels, errs[i] = details.Labels, err
-		}
-	})
-	return errors.Join(append(errs, ctx.Err())...)
 }
 
 // Find asks UpCloud for a server, whoever's it is. It is for callers that only need to know whether it still exists.

@@ -46,17 +46,29 @@ func (p *servers) Label(ctx context.Context, uuid string, claim *karpv1.NodeClai
 	return p.ownRootDisk(ctx, &server, claim)
 }
 
-// Hold marks an orphan as one to leave, where a later leader will see it too.
-func (p *servers) Hold(ctx context.Context, uuid string) error {
+// Quarantine marks an orphan as one to leave, where a later leader will see it too.
+func (p *servers) Quarantine(ctx context.Context, uuid string) error {
 	server, err := p.Get(ctx, uuid, nil)
-	if err != nil || IsHeld(&server) {
+	if err != nil || IsQuarantined(&server) {
 		return err
 	}
 	return p.Client.SetServerLabels(ctx, uuid, lo.Assign(server.Labels, upcloud.Labels{v1alpha1.ServerLabelHeld: "true"}))
 }
 
-// IsHeld reports whether Hold has marked a server.
-func IsHeld(server *upcloud.Server) bool { return lo.HasKey(server.Labels, v1alpha1.ServerLabelHeld) }
+// IsQuarantined reports whether Quarantine has marked a server.
+func IsQuarantined(server *upcloud.Server) bool {
+	return lo.HasKey(server.Labels, v1alpha1.ServerLabelHeld)
+}
+
+// Hold quarantines an orphan.
+//
+// Deprecated: use Quarantine.
+func (p *servers) Hold(ctx context.Context, uuid string) error { return p.Quarantine(ctx, uuid) }
+
+// IsHeld reports whether a server is quarantined.
+//
+// Deprecated: use IsQuarantined.
+func IsHeld(server *upcloud.Server) bool { return IsQuarantined(server) }
 
 func (p *servers) mergeLabels(server *upcloud.Server, claim *karpv1.NodeClaim, change LabelChange) upcloud.Labels {
 	ours := lo.Assign(change.Wanted, p.Cluster.serverLabels(claim, server.Created))
@@ -65,7 +77,7 @@ func (p *servers) mergeLabels(server *upcloud.Server, claim *karpv1.NodeClaim, c
 	}
 	// Keys that differ only in case would be refused as duplicates.
 	replaced := lo.Keyify(lo.Map(lo.Keys(ours, change.Applied), func(key string, _ int) string { return strings.ToLower(key) }))
-	// A server that has a claim again is no longer a held orphan.
+	// A server that has a claim again is no longer quarantined.
 	replaced[v1alpha1.ServerLabelHeld] = struct{}{}
 	return lo.Assign(lo.OmitBy(server.Labels, func(key, _ string) bool { return lo.HasKey(replaced, strings.ToLower(key)) }), ours)
 }
@@ -87,7 +99,8 @@ func (p *servers) ownRootDisk(ctx context.Context, server *upcloud.Server, claim
 	// Older answers about a server leave out its disks' labels.
 	disk, err := p.Client.GetStorage(ctx, first.UUID)
 	if upcloud.IsNotFound(err) {
-		return "", nil
+		// To believe this would leak the disk, and to pass it on would read as the server being gone.
+		return "", fmt.Errorf("UpCloud does not find disk %s, although server %s has it", first.UUID, server.UUID)
 	}
 	if err != nil {
 		return "", err

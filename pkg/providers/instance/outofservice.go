@@ -13,6 +13,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
 // detachPatience is how long a dead server's Node is kept for Kubernetes to begin detaching its volumes. It first has to
@@ -43,11 +45,28 @@ func (p *Teardown) MarkOutOfService(ctx context.Context, node *corev1.Node) erro
 	return nil
 }
 
-// ReleaseVolumes is for a claim whose server is gone. It reports whether the Node may go too.
+// KubeletMayLive reports whether Kubernetes has heard from a Node's kubelet of late, be it Ready or not.
+func KubeletMayLive(node *corev1.Node) bool {
+	return node != nil && slices.Contains([]corev1.ConditionStatus{corev1.ConditionTrue, corev1.ConditionFalse}, nodeutils.GetCondition(node, corev1.NodeReady).Status)
+}
+
+// ReleaseVolumes is for a claim whose server UpCloud did not find. It reports whether the Node may go too, with no drain.
 func (p *Teardown) ReleaseVolumes(ctx context.Context, uuid string, claim *karpv1.NodeClaim) (bool, error) {
+	if p.Deleted(uuid) {
+		return true, nil
+	}
+	if node, err := p.nodeOf(ctx, claim); err != nil || KubeletMayLive(node) {
+		return false, err
+	}
 	d := p.deletionOf(uuid)
 	d.Lock()
 	defer d.Unlock()
+	if !d.missed {
+		if _, err := p.Client.GetServer(ctx, uuid); !upcloud.IsNotFound(err) {
+			return false, err
+		}
+		d.missed = true
+	}
 	return p.releaseVolumes(ctx, claim, d)
 }
 
@@ -55,20 +74,19 @@ func (p *Teardown) ReleaseVolumes(ctx context.Context, uuid string, claim *karpv
 // go on. Kubernetes heeds the taint only while the Node exists, and otherwise keeps the volumes from their pods for six
 // minutes.
 func (p *Teardown) releaseVolumes(ctx context.Context, claim *karpv1.NodeClaim, d *deletion) (bool, error) {
-	if claim == nil || claim.Status.NodeName == "" {
-		return true, nil
-	}
-	node := &corev1.Node{}
-	if err := p.Kube.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, node); err != nil {
-		return client.IgnoreNotFound(err) == nil, client.IgnoreNotFound(err)
-	}
-	if node.Spec.ProviderID != claim.Status.ProviderID || len(node.Status.VolumesInUse) == 0 || len(node.Status.VolumesAttached) == 0 {
-		return true, nil
+	node, err := p.nodeOf(ctx, claim)
+	if node == nil || len(node.Status.VolumesInUse) == 0 || len(node.Status.VolumesAttached) == 0 {
+		return err == nil, err
 	}
 	if d.released.IsZero() {
 		// A token for the wrong account makes a running server look gone, so its kubelet gets the last word.
-		if d.serverGone && nodeutils.GetCondition(node, corev1.NodeReady).Status == corev1.ConditionTrue {
+		if d.serverGone && KubeletMayLive(node) {
 			return false, nil
+		}
+		// A volume that is freed from a running server could be written from two nodes, so one answer will not do.
+		uuid, _ := upcloud.ParseProviderID(claim.Status.ProviderID)
+		if server, err := p.Client.GetServer(ctx, uuid); !upcloud.IsNotFound(err) && server.State != upcloud.ServerStopped && server.State != upcloud.ServerPendingDelete {
+			return false, err
 		}
 		if err := p.MarkOutOfService(ctx, node); err != nil {
 			return false, err
@@ -76,4 +94,16 @@ func (p *Teardown) releaseVolumes(ctx context.Context, claim *karpv1.NodeClaim, 
 		d.released = p.Clock.Now()
 	}
 	return p.Clock.Since(d.released) > detachPatience, nil
+}
+
+// nodeOf returns nil for a claim that has no Node, and for no claim.
+func (p *Teardown) nodeOf(ctx context.Context, claim *karpv1.NodeClaim) (*corev1.Node, error) {
+	node := &corev1.Node{}
+	if claim == nil || claim.Status.NodeName == "" {
+		return nil, nil
+	}
+	if err := p.Kube.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, node); err != nil || node.Spec.ProviderID != claim.Status.ProviderID {
+		return nil, client.IgnoreNotFound(err)
+	}
+	return node, nil
 }

@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -55,7 +56,8 @@ func (c Cluster) Ownership(labels upcloud.Labels) Ownership {
 }
 
 // manages reports whether a server may be acted on. Without a claim, only full ownership will do. A claim that points
-// at the server vouches for it when the cluster was renamed, or when another tool replaced all of its labels.
+// at the server vouches for it when the cluster was renamed, or when another tool replaced all of its labels
+// and the server still has the claim's hostname or root disk.
 func (c Cluster) manages(server *upcloud.Server, claim *karpv1.NodeClaim) bool {
 	if claim == nil {
 		return c.Ownership(server.Labels) == Owned
@@ -66,7 +68,11 @@ func (c Cluster) manages(server *upcloud.Server, claim *karpv1.NodeClaim) bool {
 	if name, named := server.Labels[v1alpha1.ServerLabelManagedBy]; named {
 		return name == c.Name
 	}
-	return claim.Name != "" && (server.Hostname == claim.Name || strings.HasSuffix(server.Hostname, "-"+claim.Name))
+	hostname := "-" + server.Hostname
+	return claim.Name != "" && (strings.HasSuffix(hostname, "-"+claim.Name) || strings.HasSuffix(hostname, "-"+hostnameDigest(claim))) ||
+		slices.ContainsFunc(server.Disks, func(disk upcloud.AttachedDisk) bool {
+			return disk.Address == rootDiskAddress && disk.UUID != "" && disk.UUID == claim.Annotations[v1alpha1.AnnotationRootDisk]
+		})
 }
 
 func (c Cluster) identityLabels(claim *karpv1.NodeClaim) upcloud.Labels {

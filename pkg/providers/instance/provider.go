@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/patrickmn/go-cache"
+	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -52,15 +53,18 @@ type Provider struct {
 type servers struct {
 	*Config
 
-	inventory *lookup.Cache[*Inventory]
-	details   *lookup.Cache[upcloud.Server]
-	reboots   *cache.Cache
+	inventory  *lookup.Cache[*Inventory]
+	details    *lookup.Cache[upcloud.Server]
+	reboots    *cache.Cache
+	unlabelled *unlabelled
+	indexed    bool
 }
 
 // NewProvider returns a provider that launches nothing until Lead has been called.
 func NewProvider(config Config) *Provider {
 	p := &Provider{Config: config}
 	p.servers = &servers{Config: &p.Config, reboots: cache.New(time.Hour, time.Minute)}
+	p.unlabelled = &unlabelled{Config: &p.Config, budget: rate.NewLimiter(lookupsPerSecond, lookupBurst)}
 	p.inventory = lookup.New(config.Clock, p.fetchInventory)
 	p.details = lookup.New(config.Clock, config.Client.GetServer)
 	p.Launcher, p.Teardown = newLauncher(p.servers), newTeardown(p.servers)

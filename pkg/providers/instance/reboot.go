@@ -22,6 +22,10 @@ func (p *servers) Reboot(ctx context.Context, uuid string, claim *karpv1.NodeCla
 		return nil
 	}
 	server, err := p.Get(ctx, uuid, claim)
+	if upcloud.IsNotFound(err) || errors.Is(err, ErrForeign) || err == nil && server.State != upcloud.ServerStarted {
+		// Core replaces a node that cannot be restarted, so one answer will not do.
+		server, err = p.Get(ctx, uuid, claim)
+	}
 	switch {
 	case err != nil:
 		return err
@@ -34,6 +38,9 @@ func (p *servers) Reboot(ctx context.Context, uuid string, claim *karpv1.NodeCla
 		return fmt.Errorf("%w: its state is %s", ErrNotRunning, server.State)
 	}
 	err = p.Client.RestartServer(ctx, uuid)
+	if upcloud.IsNotFound(err) {
+		return errors.New("UpCloud found the server, and then did not")
+	}
 	if err == nil || upcloud.AsError(err).Unclear() {
 		p.reboots.SetDefault(key, err == nil)
 	}

@@ -1,6 +1,6 @@
 // Package paidhour keeps nodes from consolidation until shortly before the end of the hour that is already paid for.
 //
-// A hold is core's do-not-disrupt annotation on the Node. Core's repair ignores it, and expiry and interruption delete
+// A prepaid node has core's do-not-disrupt annotation. Core's repair ignores it, and expiry and interruption delete
 // the NodeClaim without looking at it. Drift obeys it, so a drifted node is released.
 package paidhour
 
@@ -8,7 +8,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -18,7 +17,6 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	controllerruntime "sigs.k8s.io/controller-runtime"
@@ -30,6 +28,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/protection"
 )
 
 const (
@@ -38,13 +37,12 @@ const (
 	// Core forgets a wake-up that arrives before it has seen the release or while it is deciding, so they go on a while.
 	wakeFor         = 20 * time.Second
 	parallelPatches = 10
-	fieldOwner      = "karpenter-paid-hour"
 )
 
 // Consolidation is core's cluster state, which does not notice a change of annotation by itself.
 type Consolidation interface{ MarkUnconsolidated() time.Time }
 
-// Controller sets and lifts holds.
+// Controller protects prepaid nodes, and releases them.
 type Controller struct {
 	kube          client.Client
 	consolidation Consolidation
@@ -64,7 +62,7 @@ func NewController(kube client.Client, consolidation Consolidation, clk clock.Cl
 // Name identifies the controller in logs and metrics.
 func (*Controller) Name() string { return "node.paidhour" }
 
-// Reconcile brings every Node's hold up to date. It makes no call to UpCloud.
+// Reconcile brings every Node's protection up to date. It makes no call to UpCloud.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	nodes, claims, pools, classes := &corev1.NodeList{}, &karpv1.NodeClaimList{}, &karpv1.NodePoolList{}, &v1alpha1.UpCloudNodeClassList{}
 	for _, list := range []client.ObjectList{nodes, claims, pools, classes} {
@@ -72,17 +70,14 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 			return reconciler.Result{}, fmt.Errorf("listing %T, %w", list, err)
 		}
 	}
-	holds := c.holds(pools.Items, c.leases(claims.Items, classes.Items))
+	prepaid := c.prepaid(pools.Items, c.leases(claims.Items, classes.Items))
 	var lifted atomic.Bool
 	errs := make([]error, len(nodes.Items))
 	workqueue.ParallelizeUntil(ctx, parallelPatches, len(nodes.Items), func(i int) {
-		node := &nodes.Items[i]
-		until := holds[node.Name]
-		if annotations, changed := annotationsFor(node, until); changed {
-			errs[i] = c.patch(ctx, node, annotations)
-			if until.IsZero() {
-				lifted.Store(true)
-			}
+		until := prepaid[nodes.Items[i].Name]
+		changed, err := c.protect(ctx, &nodes.Items[i], until)
+		if errs[i] = err; changed && until.IsZero() {
+			lifted.Store(true)
 		}
 	})
 	if lifted.Load() {
@@ -97,7 +92,7 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	return reconciler.Result{RequeueAfter: interval}, nil
 }
 
-// leases returns the paid hours of the nodes that may be held, by pool.
+// leases returns the paid hours of the nodes that may be kept, by pool.
 func (c *Controller) leases(claims []karpv1.NodeClaim, classes []v1alpha1.UpCloudNodeClass) map[string][]lease {
 	on := lo.SliceToMap(classes, func(class v1alpha1.UpCloudNodeClass) (string, bool) { return class.Name, class.Spec.UsePaidHour })
 	leases, now := map[string][]lease{}, c.clock.Now()
@@ -116,9 +111,9 @@ func (c *Controller) leases(claims []karpv1.NodeClaim, classes []v1alpha1.UpClou
 	return leases
 }
 
-// holds returns the end of the paid hour for each node that should be held now.
-func (c *Controller) holds(pools []karpv1.NodePool, leases map[string][]lease) map[string]time.Time {
-	holds, released, now := map[string]time.Time{}, map[string]time.Time{}, c.clock.Now()
+// prepaid returns the end of the paid hour for each node that should be kept now.
+func (c *Controller) prepaid(pools []karpv1.NodePool, leases map[string][]lease) map[string]time.Time {
+	prepaid, released, now := map[string]time.Time{}, map[string]time.Time{}, c.clock.Now()
 	for i := range pools {
 		pool := &pools[i]
 		if pool.Spec.Replicas != nil || pool.Spec.Disruption.ConsolidateAfter.Duration == nil {
@@ -129,14 +124,14 @@ func (c *Controller) holds(pools []karpv1.NodePool, leases map[string][]lease) m
 		})
 		for _, l := range leases[pool.Name] {
 			if now.Before(l.opens) && !c.released[l.node].Equal(l.until) {
-				holds[l.node] = l.until
+				prepaid[l.node] = l.until
 			} else {
 				released[l.node] = l.until
 			}
 		}
 	}
 	c.released = released
-	return holds
+	return prepaid
 }
 
 // serverCreated falls back, for a server that an earlier provider bought, on the claim's creation. That is a little
@@ -148,26 +143,19 @@ func serverCreated(claim *karpv1.NodeClaim) time.Time {
 	return claim.CreationTimestamp.Time
 }
 
-// patch fails on any change since the node was read, which may be a user's annotation. The next pass tries again.
-func (c *Controller) patch(ctx context.Context, stored *corev1.Node, annotations map[string]string) error {
-	node := stored.DeepCopy()
-	node.Annotations = annotations
-	if foreign(stored) {
-		// While we are recorded as an owner, the annotation would outlast its removal by server-side apply.
-		node.ManagedFields = slices.DeleteFunc(node.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == fieldOwner })
-	}
-	until, held := annotations[v1alpha1.AnnotationPaidUntil]
-	err := c.kube.Patch(ctx, node, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}), client.FieldOwner(fieldOwner))
+// protect reports whether the Node had to change. After a conflict the next pass tries again.
+func (c *Controller) protect(ctx context.Context, node *corev1.Node, until time.Time) (bool, error) {
+	changed, err := protection.Prepay(ctx, c.kube, node, until)
 	switch {
-	case apierrors.IsConflict(err) || apierrors.IsNotFound(err):
+	case !changed || apierrors.IsConflict(err) || apierrors.IsNotFound(err):
 	case err != nil:
-		return fmt.Errorf("annotating Node %s, %w", stored.Name, err)
-	case held:
-		log.FromContext(ctx).V(1).Info("holding node for its paid hour", "Node", stored.Name, "paid-until", until)
+		return changed, err
+	case until.IsZero():
+		log.FromContext(ctx).V(1).Info("released prepaid node", "Node", node.Name)
 	default:
-		log.FromContext(ctx).V(1).Info("lifted the paid-hour hold", "Node", stored.Name)
+		log.FromContext(ctx).V(1).Info("keeping prepaid node", "Node", node.Name, "paid-until", until.UTC().Format(time.RFC3339))
 	}
-	return nil
+	return changed, nil
 }
 
 // Register adds the controller to a manager.

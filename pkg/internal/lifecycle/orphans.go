@@ -1,4 +1,4 @@
-package garbagecollection
+package lifecycle
 
 import (
 	"context"
@@ -12,11 +12,61 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/fate"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 )
+
+func (c *Controller) quarantineServer(ctx context.Context, v fate.Verdict) error {
+	if instance.IsQuarantined(v.Server) {
+		return nil
+	}
+	return c.Instances.Quarantine(ctx, v.UUID)
+}
+
+// removeServer takes one step. Once teardown has begun, every later verdict is to go on with it.
+func (c *Controller) removeServer(ctx context.Context, v fate.Verdict) error {
+	if v.Action == fate.Drain {
+		if drained, err := c.drain(ctx, v.Node); !drained {
+			return err
+		}
+	}
+	gone, err := c.Instances.Delete(ctx, v.UUID, nil)
+	if gone {
+		c.report.removed(ctx, v)
+	}
+	if errors.Is(err, instance.ErrForeign) {
+		return nil
+	}
+	return err
+}
+
+// removeNode is for a Node that did not finish registering, as core never deletes one.
+func (c *Controller) removeNode(ctx context.Context, v fate.Verdict) error {
+	err := c.delete(ctx, v.Node.DeepCopy())
+	if err == nil {
+		c.report.removed(ctx, v)
+	}
+	return err
+}
+
+func (c *Controller) removeDisk(ctx context.Context, v fate.Verdict) error {
+	switch free, err := c.Instances.DeleteOrphanedDisk(ctx, v.UUID, v.Reason == fate.DryRun); {
+	case err != nil:
+		return err
+	case !free:
+		c.report.found(ctx, v, fate.Kept)
+	case v.Reason == fate.DryRun:
+		c.report.found(ctx, v, fate.DryRun)
+	default:
+		c.report.removed(ctx, v)
+	}
+	return nil
+}
 
 // drain cordons an orphan's Node and evicts its pods, within their disruption budgets. It reports whether none is left.
 // Core drains only a Node that is being deleted, and this one must stay for as long as its server does.
-func (c *Servers) drain(ctx context.Context, node *corev1.Node) (bool, error) {
+func (c *Controller) drain(ctx context.Context, node *corev1.Node) (bool, error) {
 	if !node.Spec.Unschedulable {
 		cordoned := node.DeepCopy()
 		cordoned.Spec.Unschedulable = true

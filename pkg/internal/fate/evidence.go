@@ -1,0 +1,135 @@
+package fate
+
+import (
+	"time"
+
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
+)
+
+const (
+	// A kubelet renews its Lease four times in the Lease's duration, so by default every 10 s. This allows 12 s.
+	silenceShare = 0.3
+	leastSilence = 8 * time.Second
+	// secondLook is the least time between two answers for them to count as two.
+	secondLook = 3 * time.Second
+	// One renewal may have been under way as the server died.
+	convincingRenewals = 2
+)
+
+// Probe is a closer look at one suspect: UpCloud's record of the server, and what its kubelet says.
+type Probe struct {
+	At time.Time
+	// Failed means that UpCloud gave no answer.
+	Failed bool
+	// Fault is ServerStopped, ServerFailed, ServerVanished, or empty for a server that is well or not ours.
+	Fault Reason
+	// Renewed is the Lease's time, which is zero if there is no Lease. It is by the node's clock.
+	Renewed       time.Time
+	LeaseDuration time.Duration
+	LeaseUnknown  bool
+	// Busy means that the node runs pods other than those of DaemonSets and the kubelet's own.
+	Busy bool
+}
+
+// Credits is one answer about the account's balance.
+type Credits int
+
+// The answers.
+const (
+	CreditsUnknown Credits = iota
+	CreditsLeft
+	CreditsOut
+)
+
+// FaultOf returns what is wrong with a server in a state, if anything.
+func FaultOf(state upcloud.ServerState) Reason {
+	switch state {
+	case upcloud.ServerStopped:
+		return ServerStopped
+	case upcloud.ServerError:
+		return ServerFailed
+	case upcloud.ServerPendingDelete:
+		return ServerVanished
+	default:
+		return ""
+	}
+}
+
+// Suspects returns the machines that Classify needs a Probe of. A list only ever raises a suspicion.
+func Suspects(s *Snapshot, before Memory, policy Policy) []*Machine {
+	var suspects []*Machine
+	for _, m := range s.Machines {
+		if s.suspect(m, before.records[m.UUID], policy) {
+			suspects = append(suspects, m)
+		}
+	}
+	return suspects
+}
+
+func (s *Snapshot) suspect(m *Machine, before record, policy Policy) bool {
+	switch {
+	case !m.live():
+		return s.orphan(m) && m.listedAs(upcloud.ServerStopped) && s.owned(m) || s.strayNode(m) && !s.Deletions[m.UUID]
+	case m.is(karpv1.ConditionTypeRebooting) || m.resting():
+		return false
+	case m.Server == nil:
+		return before.listed || m.Claim.Status.NodeName != "" || !instance.MayBeUnlisted(m.Claim, s.Inventory)
+	default:
+		return FaultOf(m.Server.State) != "" || m.parked() || m.overdue(s.Now, policy.InitializationTimeout)
+	}
+}
+
+// resting reports whether a server is parked in a way that no answer could end, so that asking would be a waste.
+func (m *Machine) resting() bool { return m.parked() && !m.Spot() && m.listedAs(upcloud.ServerStopped) }
+
+// doubt weighs UpCloud's word that a server has a fault against the word of its kubelet.
+type doubt struct {
+	fault Reason
+	// began is when this fault, or the lack of one, was first probed. heard is when the kubelet last showed life since.
+	began, heard time.Time
+	renewed      time.Time
+	renewals     int
+	// due is when a further probe could show the server dead.
+	due time.Time
+	// dead means that this pass's probe repeated the fault, and that the kubelet has missed a renewal in between.
+	dead bool
+}
+
+// weigh compares Lease times only with each other, so a node's clock cannot make a running server look gone.
+func (d doubt) weigh(m *Machine, probe Probe) doubt {
+	switch {
+	case probe.Failed:
+		d.dead, d.due = false, probe.At.Add(leastSilence)
+		return d
+	case d.began.IsZero() || d.fault != probe.Fault:
+		d = doubt{fault: probe.Fault, began: probe.At, heard: probe.At, renewed: probe.Renewed}
+	case probe.LeaseUnknown:
+		if instance.KubeletMayLive(m.Node) {
+			d.heard = probe.At
+		}
+	case !probe.Renewed.Equal(d.renewed):
+		d.heard, d.renewed, d.renewals = probe.At, probe.Renewed, d.renewals+1
+	}
+	silence := max(leastSilence, time.Duration(silenceShare*float64(probe.LeaseDuration)))
+	switch {
+	case d.outweighed():
+		silence *= 2
+	case d.fault == ServerStopped && d.renewals == 0 && !probe.LeaseUnknown && probe.At.Sub(probe.Renewed) > silence:
+		// The renewal is overdue already, and a reclaimed spot server should not wait for another.
+		silence = secondLook
+	}
+	d.due = d.heard.Add(silence)
+	d.dead = d.fault != "" && !probe.At.Before(d.due)
+	return d
+}
+
+func (d doubt) outweighed() bool { return d.renewals >= convincingRenewals }
+
+// pending reports whether the next probe may settle the matter.
+func (d doubt) pending() bool { return d.fault != "" && !d.dead && !d.outweighed() }
+
+// down reports whether UpCloud has the server but says that it is not running.
+func (d doubt) down() bool { return d.fault == ServerStopped || d.fault == ServerFailed }

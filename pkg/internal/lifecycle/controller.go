@@ -1,0 +1,115 @@
+// Package lifecycle owns every server from its launch on. Each pass reads UpCloud and the cluster, has package fate
+// judge what it read, and carries the verdicts out. UpCloud gives no notice, not even of a spot reclaim, so it polls.
+package lifecycle
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/awslabs/operatorpkg/reconciler"
+	"github.com/awslabs/operatorpkg/singleton"
+	"github.com/samber/lo"
+	"k8s.io/utils/clock"
+	controllerruntime "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/karpenter/pkg/events"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/fate"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
+)
+
+const (
+	// idleInterval is for a cluster with no claims, and busyInterval for while an orphan is being drained or deleted.
+	idleInterval = 20 * time.Second
+	busyInterval = 5 * time.Second
+	diskInterval = time.Minute
+	// freshList is the age up to which another controller's list will do for a poll.
+	freshList = 2 * time.Second
+)
+
+// Config sets up a Controller.
+type Config struct {
+	Kube client.Client
+	// Live reads from the API server. Nothing is deleted on the word of a cache.
+	Live         client.Reader
+	Recorder     events.Recorder
+	Clock        clock.Clock
+	Client       *upcloud.Client
+	Instances    *instance.Provider
+	Availability *instancetype.Availability
+	// Only limits the controller to one subject, for the deprecated controllers that forward to it.
+	Only fate.Subject
+}
+
+// Controller makes the passes.
+type Controller struct {
+	Config
+	// Policy may be changed between passes.
+	Policy fate.Policy
+
+	memory            fate.Memory
+	listDue, disksDue time.Time
+	// disks holds a list that no pass has judged yet.
+	disks  atomic.Pointer[[]upcloud.Storage]
+	jobs   *jobs
+	report *report
+}
+
+// NewController returns a Controller.
+func NewController(config Config, policy fate.Policy) *Controller {
+	c := &Controller{Config: config, Policy: policy, jobs: newJobs()}
+	c.report = newReport(c.covers)
+	return c
+}
+
+// Name identifies the controller in logs and metrics.
+func (*Controller) Name() string { return "server.lifecycle" }
+
+// Reconcile makes one pass. A failure does not lengthen the interval, so that polling resumes as soon as UpCloud does.
+func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
+	wait, err := c.pass(ctx)
+	logFailure(ctx, "check the servers", err)
+	return reconciler.Result{RequeueAfter: max(wait, time.Second)}, nil
+}
+
+func (c *Controller) pass(ctx context.Context) (time.Duration, error) {
+	snapshot, outcome, err := c.judge(ctx)
+	if err != nil {
+		// A doubt that was due is not left for a whole poll.
+		return lo.Ternary(c.memory.Doubts(), busyInterval, instance.PollInterval), err
+	}
+	c.memory = outcome.Memory
+	verdicts := slices.DeleteFunc(outcome.Verdicts, func(v fate.Verdict) bool { return !c.covers(v.Subject) })
+	c.report.publish(ctx, verdicts, outcome.Parked, snapshot.Disks != nil)
+	for _, v := range verdicts {
+		c.jobs.start(ctx, string(v.Subject)+" "+v.UUID, v.Subject == fate.Server || v.Subject == fate.Disk, c.executor(v))
+	}
+	c.jobs.wait()
+
+	c.listDue = snapshot.Inventory.Taken.Add(lo.Ternary(len(snapshot.Claims) == 0, idleInterval, instance.PollInterval))
+	if !outcome.Recheck.IsZero() {
+		c.listDue = lo.Earliest(c.listDue, outcome.Recheck)
+	}
+	wait := c.listDue.Sub(c.Clock.Now())
+	if slices.ContainsFunc(verdicts, func(v fate.Verdict) bool { return v.Subject == fate.Server && v.Grave() }) {
+		wait = min(wait, busyInterval)
+	}
+	return wait, nil
+}
+
+func (c *Controller) covers(subject fate.Subject) bool { return c.Only == "" || c.Only == subject }
+
+// Register adds the controller to a manager.
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	return Register(m, c.Name(), c)
+}
+
+// Register adds a controller that polls to a manager.
+func Register(m manager.Manager, name string, r singleton.Reconciler) error {
+	return controllerruntime.NewControllerManagedBy(m).Named(name).WatchesRawSource(singleton.Source()).Complete(singleton.AsReconciler(r))
+}

@@ -1,0 +1,146 @@
+package lifecycle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/util/workqueue"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/fate"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
+)
+
+const (
+	parallelProbes = 10
+	// probeTimeout keeps one answer that hangs from holding up the verdicts on other servers.
+	probeTimeout = 10 * time.Second
+)
+
+// judge classifies what the cache says, and again what the API server says if that would destroy anything.
+func (c *Controller) judge(ctx context.Context) (*fate.Snapshot, fate.Outcome, error) {
+	c.listDisks(ctx)
+	inventory, err := c.Instances.List(ctx, lo.Ternary(c.Clock.Now().Before(c.listDue), instance.PollInterval, freshList))
+	if err != nil {
+		return nil, fate.Outcome{}, err
+	}
+	c.jobs.wait()
+	disks := c.disks.Swap(nil)
+	s, err := c.snapshot(ctx, c.Kube, fate.Sources{Cluster: c.Instances.Cluster, Inventory: inventory, GaveUp: c.Instances.GaveUp}, disks)
+	if err != nil {
+		return nil, fate.Outcome{}, err
+	}
+	s.Probes = c.probeAll(ctx, fate.Suspects(s, c.memory, c.Policy))
+	if fate.NeedsCredits(s) {
+		s.Credits = c.credits(ctx)
+	}
+	outcome := fate.Classify(s, c.memory, c.Policy)
+	if !slices.ContainsFunc(outcome.Verdicts, func(v fate.Verdict) bool { return v.Grave() && c.covers(v.Subject) }) {
+		return s, outcome, ctx.Err()
+	}
+	// This also catches a stop that belongs to a deletion or a reboot begun while UpCloud was answering.
+	if s, err = c.snapshot(ctx, c.Live, s.Sources, disks); err != nil {
+		return nil, fate.Outcome{}, err
+	}
+	return s, fate.Classify(s, c.memory, c.Policy), ctx.Err()
+}
+
+// listDisks is a job, so that a slow answer about disks delays no replacement.
+func (c *Controller) listDisks(ctx context.Context) {
+	if !c.covers(fate.Disk) || c.Only == "" && c.Clock.Now().Before(c.disksDue) {
+		return
+	}
+	c.disksDue = c.Clock.Now().Add(diskInterval - freshList)
+	c.jobs.start(ctx, "disks", false, func(ctx context.Context) error {
+		disks, err := c.Instances.ListDisks(ctx)
+		if err == nil {
+			c.disks.Store(&disks)
+		}
+		return err
+	})
+}
+
+// snapshot holds the cache's own objects, which must not be changed.
+func (c *Controller) snapshot(ctx context.Context, reader client.Reader, sources fate.Sources, disks *[]upcloud.Storage) (*fate.Snapshot, error) {
+	claims, nodes := &karpv1.NodeClaimList{}, &corev1.NodeList{}
+	for _, list := range []client.ObjectList{claims, nodes} {
+		if err := reader.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+			return nil, fmt.Errorf("listing %T, %w", list, err)
+		}
+	}
+	sources.Now, sources.Claims, sources.Nodes, sources.Deletions = c.Clock.Now(), claims.Items, nodes.Items, c.Instances.Deletions()
+	if disks != nil {
+		sources.Disks = new(c.Instances.SortDisks(*disks, claims.Items))
+	}
+	return fate.NewSnapshot(sources), nil
+}
+
+func (c *Controller) probeAll(ctx context.Context, suspects []*fate.Machine) map[string]fate.Probe {
+	probes, errs := make([]fate.Probe, len(suspects)), make([]error, len(suspects))
+	workqueue.ParallelizeUntil(ctx, parallelProbes, len(suspects), func(i int) { probes[i], errs[i] = c.probe(ctx, suspects[i]) })
+	logFailure(ctx, "check a server", lo.FirstOrEmpty(lo.Compact(errs)))
+	return lo.SliceToMap(lo.Range(len(suspects)), func(i int) (string, fate.Probe) { return suspects[i].UUID, probes[i] })
+}
+
+// probe asks UpCloud first, so that a renewal it then finds came after the fault was seen.
+func (c *Controller) probe(ctx context.Context, m *fate.Machine) (probe fate.Probe, err error) {
+	if m.Server == nil || fate.FaultOf(m.Server.State) != "" {
+		probe.Fault, err = c.lookUp(ctx, m)
+		probe.Failed = err != nil
+	}
+	probe.At = c.Clock.Now()
+	if m.Node == nil || probe.Failed {
+		probe.Busy = probe.Failed
+		return probe, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	lease := &coordinationv1.Lease{}
+	if err = client.IgnoreNotFound(c.Live.Get(ctx, client.ObjectKey{Namespace: corev1.NamespaceNodeLease, Name: m.Node.Name}, lease)); err != nil {
+		probe.LeaseUnknown, err = true, fmt.Errorf("reading the Lease of Node %s, %w", m.Node.Name, err)
+	}
+	probe.Renewed, probe.LeaseDuration = lo.FromPtr(lease.Spec.RenewTime).Time, time.Duration(lo.FromPtr(lease.Spec.LeaseDurationSeconds))*time.Second
+	if probe.Fault != "" {
+		return probe, err
+	}
+	pods, podsErr := nodeutils.GetPods(ctx, c.Kube, m.Node.Name)
+	probe.Busy = podsErr != nil || slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+		return !podutils.IsTerminal(pod) && !podutils.IsOwnedByDaemonSet(pod) && !podutils.IsOwnedByNode(pod)
+	})
+	return probe, errors.Join(err, podsErr)
+}
+
+func (c *Controller) lookUp(ctx context.Context, m *fate.Machine) (fate.Reason, error) {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	switch server, err := c.Instances.Get(ctx, m.UUID, m.Claim); {
+	case upcloud.IsNotFound(err):
+		return fate.ServerVanished, nil
+	case errors.Is(err, instance.ErrForeign):
+		return "", nil
+	default:
+		return fate.FaultOf(server.State), err
+	}
+}
+
+// credits may be unknown for good, as not every token can read the account. An empty balance stops every server, which
+// the brake sees too.
+func (c *Controller) credits(ctx context.Context) fate.Credits {
+	ctx, cancel := context.WithTimeout(ctx, freshList)
+	defer cancel()
+	account, err := c.Client.GetAccount(ctx)
+	if err != nil {
+		return fate.CreditsUnknown
+	}
+	return lo.Ternary(account.OutOfCredits(), fate.CreditsOut, fate.CreditsLeft)
+}

@@ -1,0 +1,69 @@
+package instance
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	"golang.org/x/time/rate"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
+)
+
+const (
+	parallelLookups = 10
+	labelsLifetime  = time.Minute
+	// If UpCloud ignores the filter too, a list has the whole account, whose size must not set the number of calls.
+	lookupsPerSecond, lookupBurst = 2, 150
+)
+
+// unlabelled looks up the labels of servers, in case UpCloud's lists have none. Only one list is filled at a time.
+type unlabelled struct {
+	*Config
+	budget *rate.Limiter
+	known  map[string]knownLabels
+}
+
+type knownLabels struct {
+	labels upcloud.Labels
+	at     time.Time
+}
+
+// fill reports whether it left any server without its labels. A new server is the likeliest to be waited for.
+func (u *unlabelled) fill(ctx context.Context, servers []upcloud.Server) (bool, error) {
+	if slices.ContainsFunc(servers, func(s upcloud.Server) bool { return len(s.Labels) > 0 }) {
+		return false, nil
+	}
+	now := u.Clock.Now()
+	stale := lo.Filter(servers, func(s upcloud.Server, _ int) bool { return now.Sub(u.known[s.UUID].at) >= labelsLifetime })
+	slices.SortFunc(stale, func(a, b upcloud.Server) int {
+		return cmp.Or(u.known[a.UUID].at.Compare(u.known[b.UUID].at), b.Created.Compare(a.Created))
+	})
+	stale = stale[:min(len(stale), int(u.budget.TokensAt(now)))]
+	u.budget.AllowN(now, len(stale))
+	errs := make([]error, len(stale))
+	workqueue.ParallelizeUntil(ctx, parallelLookups, len(stale), func(i int) {
+		var details upcloud.Server
+		details, errs[i] = u.Client.GetServer(ctx, stale[i].UUID)
+		stale[i].Labels = details.Labels
+	})
+	if ctx.Err() != nil {
+		return false, ctx.Err()
+	}
+	known := lo.PickByKeys(u.known, lo.Map(servers, func(s upcloud.Server, _ int) string { return s.UUID }))
+	for i, server := range stale {
+		// A server that cannot be read for good must not fail every list.
+		if !upcloud.KindOf(errs[i]).Passing() {
+			known[server.UUID], errs[i] = knownLabels{labels: server.Labels, at: now}, nil
+		}
+	}
+	u.known = known
+	for i := range servers {
+		servers[i].Labels = known[servers[i].UUID].labels
+	}
+	return len(known) < len(servers), errors.Join(errs...)
+}
