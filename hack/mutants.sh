@@ -41,8 +41,11 @@ mutant launch 'adopts the server after a lost answer' pkg/providers/instance/lau
 mutant ownership 'Ownership collects only' pkg/providers/instance/ownership.go \
   'case id == c.ID:' 'case id != "":' \
   'was deleted|was changed'
+mutant lease 'A running node outweighs' pkg/internal/fate/evidence.go \
+  'case !probe.Renewed.Equal(d.renewed):' 'case false:' \
+  'a running node was replaced'
 
 if ((ran == 0)); then
-  echo "no such mutant; choose from disks, launch and ownership" >&2
+  echo "no such mutant; choose from disks, launch, ownership and lease" >&2
   exit 1
 fi

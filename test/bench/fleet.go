@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/wait"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
@@ -34,8 +35,8 @@ func (f fleet) measure(ctx context.Context) ([]row, error) {
 		if err := r.addPool(ctx, "fleet", onePlan, "consolidateAfter: 0s"); err != nil {
 			return nil, err
 		}
-		steps := []func(context.Context, rig) ([]row, error){f.launch, f.restart}
-		if f.nodes == 100 {
+		steps := []func(context.Context, rig) ([]row, error){f.launch, f.restart, f.interrupt}
+		if f.nodes <= 300 {
 			steps = append(steps, f.terminate)
 		}
 		for _, step := range steps {
@@ -71,6 +72,28 @@ func (f fleet) restart(ctx context.Context, r rig) ([]row, error) {
 		fmt.Sprintf("API calls in 130 s after a restart, %d nodes", len(r.Simulator.Servers())), fmt.Sprintf("%d, of which %d for further pages (%s)", count, paging, calls),
 		lo.Ternary(f.nodes == 100, "40 at most", "40 at most, but for further pages"), count-lo.Ternary(f.nodes == 100, 0, paging) <= 40,
 	}, memory}, err
+}
+
+// interrupt times a stopped server until its replacement is ordered.
+func (f fleet) interrupt(ctx context.Context, r rig) ([]row, error) {
+	launched, began := len(r.Simulator.Launched()), time.Now()
+	victim := r.Simulator.Servers()[0].UUID
+	if err := r.Simulator.StopServer(victim); err != nil {
+		return nil, err
+	}
+	var noticed time.Duration
+	err := wait.PollUntilContextTimeout(ctx, time.Second, 10*time.Minute, false, func(ctx context.Context) (bool, error) {
+		metrics, err := r.Controller.Metrics(ctx)
+		if noticed == 0 && metrics.Sum("karpenter_upcloud_interruptions_total", nil) > 0 {
+			noticed = time.Since(began).Round(time.Second)
+		}
+		return noticed > 0 && len(r.Simulator.Launched()) > launched, err
+	})
+	result := fmt.Sprintf("%s, and its replacement ordered after %s", noticed, time.Since(began).Round(time.Second))
+	if err == nil {
+		err = r.awaitClaims(ctx, f.nodes, karpv1.ConditionTypeInitialized, 10*time.Minute)
+	}
+	return []row{{fmt.Sprintf("a stopped server's claim deleted, %d nodes", f.nodes), result, "30 s at most", noticed <= 30*time.Second}}, err
 }
 
 func (f fleet) terminate(ctx context.Context, r rig) ([]row, error) {
@@ -123,6 +146,6 @@ func (f fleet) peakMemory(r rig, when string) (row, error) {
 		return row{}, errors.New("the controller's status has no VmHWM")
 	}
 	kib, err := strconv.Atoi(string(match[1]))
-	most := 150 * f.nodes / 100
-	return row{fmt.Sprintf("peak memory, %d pods, %s", f.nodes*podsPerNode, when), fmt.Sprintf("%d MiB", kib>>10), fmt.Sprintf("under %d MiB", most), kib>>10 < most}, err
+	most, result := 150*f.nodes/100, fmt.Sprintf("%d MiB, %d KiB for each node", kib>>10, kib/f.nodes)
+	return row{fmt.Sprintf("peak memory, %d pods, %s", f.nodes*podsPerNode, when), result, fmt.Sprintf("under %d MiB", most), kib>>10 < most}, err
 }

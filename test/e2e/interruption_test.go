@@ -125,7 +125,9 @@ var _ = Describe("Interruption", Ordered, func() {
 			Expect(r.sim.SetServerState(server.UUID, simulator.StateMaintenance)).To(Succeed())
 		}
 		Eventually(r.metric("interruptions_held")).Should(BeZero())
-		Expect(r.node(fleet[0].claim.Name).Annotations).NotTo(HaveKey("karpenter.sh/do-not-repair"))
+		Expect(r.node(fleet[0].claim.Name).Annotations).To(HaveKey("karpenter.sh/do-not-repair"), "while it boots")
+		Expect(r.sim.StartServer(fleet[0].server.UUID)).To(Succeed())
+		Eventually(r.node).WithArguments(fleet[0].claim.Name).ShouldNot(HaveField("Annotations", HaveKey("karpenter.sh/do-not-repair")))
 		Expect(r.claims("")).To(And(HaveLen(len(servers)), HaveEach(HaveField("DeletionTimestamp", BeNil()))))
 	})
 })

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -36,6 +37,7 @@ func (s *storm) step(number int) {
 		{"spoiled calls", 14, s.spoilCalls}, {"spoiled creations", 3, s.spoilCreations}, {"listing changes", 3, s.changeListing},
 		{"sold-out plans", 1, s.sellOut}, {"reclaims", 2, s.reclaim}, {"servers deleted by hand", 2, s.deleteByHand},
 		{"volumes attached by hand", 4, s.attachByHand}, {"copies of root disks", 3, s.copyRootDisk}, {"volume moves", 1, s.moveVolume},
+		{"wrong answers", 4, s.misreport}, {"label wipes", 2, s.wipeLabels}, {"Nodes removed by force", 1, s.forceNodeOut}, {"outages", 1, s.outage},
 	}, func(a action, _ int) []action { return lo.Times(a.weight, func(int) action { return a }) })
 	chosen, killNow := stormPick(s.random.Float64(), actions...), s.random.IntN(10) == 0
 	draw := stormDraw{s.random.Float64(), s.random.Float64(), s.random.Float64()}
@@ -61,6 +63,7 @@ func (s *storm) resize(name string, draw stormDraw) bool {
 	switch replicas := s.replicas[name]; {
 	case replicas <= size/2:
 		s.replicas[name] = size - int(draw[0]*float64(size)/3)
+		s.needed += s.replicas[name] - replicas
 	case lo.CountBy(s.claims(name), func(claim karpv1.NodeClaim) bool { return v1alpha1.IsLive(&claim) }) < replicas*2/3:
 		return false
 	default:
@@ -74,6 +77,7 @@ func (s *storm) resize(name string, draw stormDraw) bool {
 }
 
 func (s *storm) deleteClaims(name string) {
+	s.needed += s.replicas[name]
 	claims := s.claims(name)
 	errs := make([]error, len(claims))
 	workqueue.ParallelizeUntil(s.ctx, 20, len(claims), func(i int) { errs[i] = client.IgnoreNotFound(s.Client.Delete(s.ctx, &claims[i])) })
@@ -155,12 +159,66 @@ func (s *storm) victim(draw float64, pools ...string) (simulator.Server, bool) {
 
 func (s *storm) reclaim(draw stormDraw) bool {
 	server, found := s.victim(draw[0], "spot")
-	return found && server.Plan == "GPU-SPOT-8xCPU-64GB-1xL4" && s.sim.ReclaimServer(server.UUID) == nil
+	return s.lost(found && server.Plan == "GPU-SPOT-8xCPU-64GB-1xL4" && s.sim.ReclaimServer(server.UUID) == nil)
 }
 
 func (s *storm) deleteByHand(draw stormDraw) bool {
 	server, found := s.victim(draw[0], append([]string{"data-2"}, stormPools...)...)
-	return found && s.sim.DeleteServer(server.UUID) == nil
+	return s.lost(found && s.sim.DeleteServer(server.UUID) == nil)
+}
+
+func (s *storm) lost(lost bool) bool {
+	s.needed += lo.Ternary(lost, 1, 0)
+	return lost
+}
+
+// working picks a node that has been in service for a while, so that its kubelet can speak for it.
+func (s *storm) working(draw float64) (rigNode, bool) {
+	claims := lo.Filter(slices.Concat(s.claims("steady"), s.claims("data-1"), s.claims(stormPools[0])), func(claim karpv1.NodeClaim, _ int) bool {
+		return v1alpha1.IsLive(&claim) && claim.StatusConditions().IsTrue(karpv1.ConditionTypeInitialized) && s.hasNode(claim.Status.NodeName)
+	})
+	if len(claims) == 0 {
+		return rigNode{}, false
+	}
+	claim := stormPick(draw, claims...)
+	server, found := s.sim.Server(strings.TrimPrefix(claim.Status.ProviderID, "upcloud:////"))
+	return rigNode{claim: claim, server: server}, found
+}
+
+// misreport lies about a running server for one poll or for several.
+func (s *storm) misreport(draw stormDraw) bool {
+	node, found := s.working(draw[0])
+	state := stormPick(draw[1], simulator.Absent, simulator.Absent, simulator.StateError)
+	return found && s.sim.Misreport(node.server.UUID, state, stormPick(draw[2], 16*time.Second, 45*time.Second)) == nil
+}
+
+func (s *storm) wipeLabels(draw stormDraw) bool {
+	node, found := s.working(draw[0])
+	return found && s.sim.SetServerLabels(node.server.UUID, map[string]string{"team": "tagger"}) == nil
+}
+
+// forceNodeOut follows the advice to restart the kubelet. It is for the steady nodes, whose claims no step deletes.
+func (s *storm) forceNodeOut(draw stormDraw) bool {
+	node := stormPick(draw[0], s.steady...)
+	if !s.hasNode(node.name()) || !lo.HasKey(s.node(node.name()).Labels, karpv1.NodeInitializedLabelKey) {
+		return false
+	}
+	s.forceOut(node.name())
+	return s.Nodes.RestartKubelet(node.name()) == nil
+}
+
+// outage is a fault that lasts: creations whose result cannot be seen, or an optional endpoint that asks for a long wait.
+func (s *storm) outage(draw stormDraw) bool {
+	for _, fault := range stormPick(draw[0],
+		[]simulator.Fault{
+			{Method: http.MethodPost, Path: "/server", Status: http.StatusGatewayTimeout, After: true},
+			{Method: http.MethodGet, Path: "/server", Status: http.StatusGatewayTimeout},
+		},
+		[]simulator.Fault{{Method: http.MethodGet, Path: "/device/availability", Status: http.StatusServiceUnavailable, RetryAfter: 5 * time.Minute}},
+	) {
+		time.AfterFunc(stormPick(draw[1], 5*time.Second, 20*time.Second), s.sim.Inject(fault))
+	}
+	return true
 }
 
 // attachByHand attaches a disk that Kubernetes knows nothing of, so that it is still there when its server is deleted.

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -47,12 +48,19 @@ type storm struct {
 	replicas map[string]int
 	// foreign holds the servers and disks that are not the controller's.
 	foreign sets.Set[string]
-	// steady are nodes that no step acts on.
+	// steady are nodes that no step gives a reason to replace.
 	steady []rigNode
 	done   map[string]int
+	// needed counts the servers that the steps gave a reason to buy.
+	needed int
+	// checked is how many of the simulator's changes expectDrained has seen.
+	checked int
 	calm   atomic.Bool
 	joined atomic.Int64
 }
+
+// stormWaste is how many servers may be bought for each that is needed. A creation whose answer is lost may cost two.
+const stormWaste = 2
 
 var (
 	stormPools = []string{"a", "b", "c"}
@@ -101,6 +109,7 @@ func startStorm(size stormSize, seed int64) *storm {
 	plans := fmt.Sprintf("{key: %s, operator: In, values: [%s, %s, %s, %s]}", corev1.LabelInstanceTypeStable, stormPlans[0], stormPlans[1], stormPlans[2], stormPlans[3])
 	add := func(name, requirements string, w workload) {
 		s.replicas[name] = w.replicas
+		s.needed += w.replicas
 		s.scenario(pool{name: name, requirements: requirements, disruption: whenEmpty}, w)
 	}
 	add("steady", plans, workload{replicas: 2})
@@ -122,7 +131,9 @@ func startStorm(size stormSize, seed int64) *storm {
 // are deleted before they have a Node.
 func (s *storm) joins(server simulator.Server) bool {
 	slow := !s.calm.Load() && slices.Contains(stormPools[1:], server.Labels[v1alpha1.ServerLabelNodePool])
-	joins := server.Labels[v1alpha1.ServerLabelClusterID] == s.clusterID && (!slow || time.Since(server.Created) > 2*time.Minute)
+	// A server whose labels were wiped may have to register again.
+	ours := server.Labels[v1alpha1.ServerLabelClusterID] == s.clusterID || server.Labels["team"] == "tagger"
+	joins := ours && (!slow || time.Since(server.Created) > 2*time.Minute)
 	if joins {
 		s.joined.Add(1)
 	}
@@ -147,7 +158,38 @@ func (s *storm) expectSafe() {
 	GinkgoHelper()
 	Expect(lo.Filter(s.sim.Changes(), func(change simulator.Change, _ int) bool { return s.foreign.Has(change.UUID) })).To(BeEmpty(), "something foreign was touched")
 	s.expectOneServerPerClaim()
+	s.expectDrained()
+	Expect(len(s.sim.Launched())).To(BeNumerically("<=", stormWaste*s.needed), "too many servers were bought") //nolint:ginkgolinter // a failure would print them all
 	Expect(s.Controller.Running()).To(BeTrue(), "the controller exited")
+}
+
+// expectDrained checks that no node whose kubelet is alive is taken out of service, or stopped under its pods. Here a
+// kubelet lives for as long as its server runs.
+func (s *storm) expectDrained() {
+	GinkgoHelper()
+	changes := s.sim.Changes()[s.checked:]
+	s.checked += len(changes)
+	nodes, pods := &corev1.NodeList{}, &corev1.PodList{}
+	Expect(s.Client.List(s.ctx, nodes)).To(Succeed())
+	stops := map[string]time.Time{}
+	for i := range nodes.Items {
+		node := &nodes.Items[i]
+		server, _ := s.sim.Server(strings.TrimPrefix(node.Spec.ProviderID, "upcloud:////"))
+		if server.State == simulator.StateStarted {
+			Expect(node.Spec.Taints).NotTo(ContainElement(HaveField("Key", corev1.TaintNodeOutOfService)), "%s is running, and was taken out of service", node.Name)
+		}
+		if stop, found := lo.Find(changes, func(c simulator.Change) bool { return c.Action == simulator.Stopped && c.UUID == server.UUID }); found {
+			stops[node.Name] = stop.Time
+		}
+	}
+	if len(stops) == 0 {
+		return
+	}
+	Expect(s.Client.List(s.ctx, pods)).To(Succeed())
+	// The scheduler may bind a pod in the moment between a Node's registration and its claim's deletion.
+	Expect(rigNames(lo.Filter(pods.Items, func(pod corev1.Pod, _ int) bool {
+		return pod.DeletionTimestamp.IsZero() && pod.Status.StartTime != nil && pod.Status.StartTime.Add(10*time.Second).Before(stops[pod.Spec.NodeName])
+	}))).To(BeEmpty(), "a running server was stopped with no drain")
 }
 
 // settle stops the faults, and waits for every pod to run and for servers, root disks and Nodes to match the NodeClaims.
@@ -219,6 +261,6 @@ func (s *storm) ours() (servers, disks, nodes sets.Set[string]) {
 
 func (s *storm) tally() string {
 	spoiled := lo.CountBy(s.sim.CallsTo(http.MethodPost, "/server"), func(call simulator.Call) bool { return call.Faulted })
-	return fmt.Sprintf("%d launches (%d joined), %d injected faults (%d on creations), %d foreign servers and disks, %v",
-		len(s.sim.Launched()), s.joined.Load(), s.sim.FaultsInjected(), spoiled, s.foreign.Len(), s.done)
+	return fmt.Sprintf("%d launches (%d joined, %d needed), %d injected faults (%d on creations), %d foreign servers and disks, %v",
+		len(s.sim.Launched()), s.joined.Load(), s.needed, s.sim.FaultsInjected(), spoiled, s.foreign.Len(), s.done)
 }

@@ -51,7 +51,7 @@ type lease struct {
 func (b billing) schedule(leases []lease, budget func(nodes int) int) {
 	slices.SortFunc(leases, func(x, y lease) int { return cmp.Or(x.until.Compare(y.until), cmp.Compare(x.node, y.node)) })
 	shortest := b.removal() + round + b.scaled(replacementTime)
-	// A budget too tight for the pool must not do away with the hold.
+	// A budget too tight for the pool must not do away with the paid hour.
 	longest := max(b.hour/2, shortest)
 	for i := len(leases) - 1; i >= 0; i-- {
 		window, remaining := shortest, len(leases)-i
