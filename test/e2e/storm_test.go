@@ -55,8 +55,8 @@ type storm struct {
 	needed int
 	// checked is how many of the simulator's changes expectDrained has seen.
 	checked int
-	calm   atomic.Bool
-	joined atomic.Int64
+	calm    atomic.Bool
+	joined  atomic.Int64
 }
 
 // stormWaste is how many servers may be bought for each that is needed. A creation whose answer is lost may cost two.
