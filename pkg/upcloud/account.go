@@ -58,10 +58,10 @@ func (a *Account) OutOfCredits() bool { return a.Credits != nil && *a.Credits <=
 
 // GetAccount returns the account that the credentials belong to.
 func (c *Client) GetAccount(ctx context.Context) (Account, error) {
-	return read(ctx, c, "get account", "/account", at[Account]("account"))
+	return readOptional(ctx, c, "get account", "/account", at[Account]("account"))
 }
 
 // GetUsage returns how much of its quotas the account uses.
 func (c *Client) GetUsage(ctx context.Context) (Resources, error) {
-	return read(ctx, c, "get usage", "/account/resource-usage", at[Resources]())
+	return readOptional(ctx, c, "get usage", "/account/resource-usage", at[Resources]())
 }

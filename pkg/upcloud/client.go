@@ -20,8 +20,10 @@ import (
 const (
 	// DefaultTimeout covers a server creation, the slowest call, which takes up to 17 s.
 	DefaultTimeout = 30 * time.Second
-	readAttempts   = 3
-	readRetryDelay = 250 * time.Millisecond
+	// optionalTimeout is short, as the caller can carry on without the answer.
+	optionalTimeout = 5 * time.Second
+	readAttempts    = 3
+	readRetryDelay  = 250 * time.Millisecond
 )
 
 // Config sets up a Client.
@@ -66,7 +68,7 @@ func NewClient(config Config) (*Client, error) {
 	// Following a redirect could repeat a creation.
 	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	c.SetCredentials(config.Credentials)
-	c.http.Transport = &transport{next: c.http.Transport, pacer: c.pacer}
+	c.http.Transport = &transport{next: c.http.Transport}
 	return c, nil
 }
 
@@ -98,13 +100,15 @@ func (c *Client) SetCredentials(credentials Credentials) bool {
 }
 
 type call struct {
-	// operation names the call in errors and metrics.
+	// operation names the endpoint in errors, metrics and pauses.
 	operation string
 	method    string
 	path      string
 	body      json.Marshaler
 	// secret is a part of the body that an error must not quote.
 	secret string
+	// optional is true for an endpoint that nodes are launched and removed without.
+	optional bool
 }
 
 // send makes one attempt. The deadline starts after any wait for the rate limit, so that queueing cannot cut a
@@ -117,10 +121,14 @@ func (c *Client) send(ctx context.Context, request call) ([]byte, error) {
 			return nil, fmt.Errorf("encoding the request to %s, %w", request.operation, err)
 		}
 	}
-	if err := c.pacer.wait(ctx, c.config.Timeout); err != nil {
-		return nil, &Error{Operation: request.operation, Kind: KindThrottled, Message: err.Error(), Unsent: true, RetryAfter: c.pacer.remaining()}
+	if err := c.pacer.wait(ctx, request, c.config.Timeout); err != nil {
+		return nil, &Error{Operation: request.operation, Kind: KindThrottled, Message: err.Error(), Unsent: true, RetryAfter: c.pacer.remaining(request)}
 	}
-	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
+	timeout := c.config.Timeout
+	if request.optional {
+		timeout = min(timeout, optionalTimeout)
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	current, started := c.session.Load(), time.Now()
 	ctx, exchange := withExchange(ctx)
@@ -128,7 +136,7 @@ func (c *Client) send(ctx context.Context, request call) ([]byte, error) {
 	if err != nil {
 		err = classify(request, err, exchange, current.credentials)
 	}
-	c.pacer.record(err)
+	c.pacer.record(request, err, errors.Is(ctx.Err(), context.DeadlineExceeded))
 	if c.config.Observe != nil {
 		c.config.Observe(request.operation, KindOf(err), time.Since(started))
 	}
@@ -148,26 +156,37 @@ func (s *session) do(ctx context.Context, request call, body []byte) ([]byte, er
 	}
 }
 
-// read is the only kind of call that is retried here, as repeating it changes nothing.
 func read[T any](ctx context.Context, c *Client, operation, path string, decode func([]byte) (T, error)) (T, error) {
+	return get(ctx, c, call{operation: operation, method: http.MethodGet, path: path}, decode)
+}
+
+func readOptional[T any](ctx context.Context, c *Client, operation, path string, decode func([]byte) (T, error)) (T, error) {
+	return get(ctx, c, call{operation: operation, method: http.MethodGet, path: path, optional: true}, decode)
+}
+
+// get is the only kind of call that is retried here, as repeating it changes nothing.
+func get[T any](ctx context.Context, c *Client, request call, decode func([]byte) (T, error)) (T, error) {
 	var zero T
-	for attempt := 1; ; attempt++ {
-		answer, err := c.send(ctx, call{operation: operation, method: http.MethodGet, path: path})
-		if err == nil {
-			value, err := decode(answer)
-			if err != nil {
-				return zero, unreadable(operation)
-			}
-			return value, nil
-		}
-		// A call that got no answer has used its time already.
-		if status := AsError(err).Status; attempt == readAttempts || !asksForPatience(status) {
-			return zero, err
-		}
+	answer, err := c.send(ctx, request)
+	// A call that got no answer has used its time already.
+	for attempt := 1; attempt < readAttempts && asksForPatience(AsError(err).Status); attempt++ {
 		if sleep(ctx, jitter(readRetryDelay<<(attempt-1))) != nil {
-			return zero, err
+			break
+		}
+		previous := err
+		// UpCloud's own answer says more than that the retry was held back.
+		if answer, err = c.send(ctx, request); AsError(err).Unsent {
+			return zero, previous
 		}
 	}
+	if err != nil {
+		return zero, err
+	}
+	value, err := decode(answer)
+	if err != nil {
+		return zero, unreadable(request.operation)
+	}
+	return value, nil
 }
 
 // Trouble returns the latest failure if every call since some time has met an outage, a throttle or bad credentials,

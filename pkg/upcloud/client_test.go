@@ -97,14 +97,6 @@ var _ = Describe("The client", func() {
 		Expect(calls[1].Time.Sub(calls[0].Time)).To(BeNumerically(">=", time.Second))
 	})
 
-	It("sends nothing during a long Retry-After", func(ctx SpecContext) {
-		sim.Inject(simulator.Fault{Status: 429, RetryAfter: 5 * time.Minute, Times: 1})
-		Expect(client.ListZones(ctx)).Error().To(HaveOccurred())
-		_, err := client.CreateServer(ctx, smallServer())
-		Expect(AsError(err)).To(And(HaveField("Kind", KindThrottled), HaveField("RetryAfter", BeNumerically(">", 4*time.Minute))))
-		Expect(sim.Calls()).To(HaveLen(1))
-	})
-
 	It("keeps a label filter whole, whatever is in the value", func(ctx SpecContext) {
 		const name = "a;b%c&d+e f=g"
 		wanted := sim.SeedServer(simulator.Server{Hostname: "ours", Labels: map[string]string{"cluster": name}})

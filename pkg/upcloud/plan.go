@@ -76,7 +76,7 @@ type GPUStock map[string]map[string]int
 
 // GetGPUStock returns the stock of every zone.
 func (c *Client) GetGPUStock(ctx context.Context) (GPUStock, error) {
-	return read(ctx, c, "get GPU stock", "/device/availability?type=gpu", decodeGPUStock)
+	return readOptional(ctx, c, "get GPU stock", "/device/availability?type=gpu", decodeGPUStock)
 }
 
 func decodeGPUStock(data []byte) (GPUStock, error) {
