@@ -106,12 +106,15 @@ linters:
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/lookup
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/lastgood
           deny:
             - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
-              desc: layer 1 imports only layer 0 and lookup
+              desc: layer 1 imports only layer 0, lookup and lastgood
         layer-1-bootstrap:
           list-mode: lax
           files:
+            - "**/pkg/internal/lastgood/**"
+            - "**/pkg/internal/learned/**"
             - "**/pkg/bootstrap/**"
             - "!$test"
           allow:
@@ -122,7 +125,7 @@ linters:
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/kubelet
           deny:
             - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
-              desc: bootstrap imports only layer 0, lookup and kubelet
+              desc: bootstrap, lastgood and learned import only layer 0, lookup and kubelet
         layer-1-join:
           list-mode: lax
           files:
@@ -154,6 +157,8 @@ linters:
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/network
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/pricing
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/template
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/lastgood
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/learned
           deny:
             - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
               desc: instancetype imports only layers 0 and 1
@@ -188,6 +193,8 @@ linters:
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/kubelet
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/daemons
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/lastgood
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/learned
           deny:
             - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
               desc: layer 4 imports only layers 0 to 3; controllers see the cloud provider through core's interface

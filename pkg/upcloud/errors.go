@@ -96,6 +96,11 @@ func unreadable(operation string) error {
 	return &Error{Operation: operation, Kind: KindUnavailable, Message: "the answer is not in the expected form"}
 }
 
+// empty is for a list that always holds entries of UpCloud's own.
+func empty(operation string) error {
+	return &Error{Operation: operation, Kind: KindUnavailable, Message: "the list is empty"}
+}
+
 // onlyGoneIf distrusts a not-found that is not about the resource itself, such as a gateway's about the path.
 func onlyGoneIf(code string, err error) error {
 	if failure := AsError(err); failure.Kind == KindNotFound && failure.Code != code {

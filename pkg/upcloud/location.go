@@ -26,14 +26,18 @@ func (c *Client) ListZones(ctx context.Context) ([]Zone, error) {
 	const operation = "list zones"
 	zones, err := read(ctx, c, operation, "/zone", at[[]Zone]("zones", "zone"))
 	if err == nil && len(zones) == 0 {
-		return nil, unreadable(operation)
+		return nil, empty(operation)
 	}
 	return zones, err
 }
 
 // ListPrivateNetworks returns the account's own networks in a zone.
 func (c *Client) ListPrivateNetworks(ctx context.Context, zone string) ([]Network, error) {
-	networks, err := read(ctx, c, "list networks", "/network/?zone="+url.QueryEscape(zone), at[[]Network]("networks", "network"))
+	const operation = "list networks"
+	networks, err := read(ctx, c, operation, "/network/?zone="+url.QueryEscape(zone), at[[]Network]("networks", "network"))
+	if err == nil && len(networks) == 0 {
+		return nil, empty(operation)
+	}
 	return slices.DeleteFunc(networks, func(n Network) bool { return n.Type != "private" || n.Zone != zone }), err
 }
 

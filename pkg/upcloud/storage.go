@@ -82,7 +82,12 @@ func (c *Client) ListStorages(ctx context.Context, key, value string) ([]Storage
 
 // ListTemplates returns the public templates and the account's own.
 func (c *Client) ListTemplates(ctx context.Context) ([]Storage, error) {
-	return c.listStorages(ctx, "list templates", "/storage/template", url.Values{})
+	const operation = "list templates"
+	templates, err := c.listStorages(ctx, operation, "/storage/template", url.Values{})
+	if err == nil && len(templates) == 0 {
+		return nil, empty(operation)
+	}
+	return templates, err
 }
 
 func (c *Client) listStorages(ctx context.Context, operation, path string, query url.Values) ([]Storage, error) {

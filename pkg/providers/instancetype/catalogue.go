@@ -13,6 +13,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/lastgood"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
@@ -31,18 +32,28 @@ type entry struct {
 // RefreshPlans loads the catalogue. On failure the previous one stays in use. The claims supply the plans that were
 // retired before this process began.
 func (p *Provider) RefreshPlans(ctx context.Context, claims []karpv1.NodeClaim) error {
+	if err := p.catalogue.Refresh(ctx, func(ctx context.Context) (*catalogue, error) { return p.fetchPlans(ctx, claims) }); err != nil {
+		return err
+	}
+	for _, plan := range p.catalogue.Get().plans {
+		metrics.InstanceTypeCPU.WithLabelValues(plan.Name).Set(float64(plan.Cores))
+		metrics.InstanceTypeMemory.WithLabelValues(plan.Name).Set(float64(plan.MemoryMiB) * (1 << 20))
+	}
+	return nil
+}
+
+func (p *Provider) fetchPlans(ctx context.Context, claims []karpv1.NodeClaim) (*catalogue, error) {
 	listed, err := p.config.Client.ListPlans(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	plans := lo.Map(lo.Filter(listed, func(plan upcloud.Plan, _ int) bool { return plausible(&plan) }), func(plan upcloud.Plan, _ int) entry {
 		return entry{Plan: plan}
 	})
 	if len(plans) == 0 {
-		return errors.New("UpCloud listed no usable plan")
+		return nil, errors.New("UpCloud listed no usable plan")
 	}
-	previous := p.catalogue.Load()
-	for _, old := range lo.FromPtr(previous).plans {
+	for _, old := range lo.FromPtr(p.catalogue.Get()).plans {
 		plans = append(plans, entry{Plan: old.Plan, retired: true})
 	}
 	for i := range claims {
@@ -52,19 +63,25 @@ func (p *Provider) RefreshPlans(ctx context.Context, claims []karpv1.NodeClaim) 
 	}
 	plans = lo.UniqBy(plans, func(e entry) string { return e.Name })
 	slices.SortFunc(plans, func(a, b entry) int { return cmp.Compare(a.Name, b.Name) })
-	if previous != nil && slices.Equal(previous.plans, plans) {
-		return nil
-	}
-	p.catalogue.Store(&catalogue{plans: plans})
-	for _, plan := range plans {
-		metrics.InstanceTypeCPU.WithLabelValues(plan.Name).Set(float64(plan.Cores))
-		metrics.InstanceTypeMemory.WithLabelValues(plan.Name).Set(float64(plan.MemoryMiB) * (1 << 20))
-	}
-	return nil
+	return &catalogue{plans: plans}, nil
+}
+
+// PlansState is how the loading of the plans goes.
+func (p *Provider) PlansState() *lastgood.State { return &p.catalogue.State }
+
+// PricesState is how the loading of the prices goes.
+func (p *Provider) PricesState() *lastgood.State { return p.config.Pricing.State() }
+
+// Priced reports whether any plan on sale has a price in the zone, with the class's disk and addresses.
+func (p *Provider) Priced(class *v1alpha1.UpCloudNodeClass, zone string) bool {
+	return slices.ContainsFunc(lo.FromPtr(p.catalogue.Get()).plans, func(plan entry) bool {
+		_, priced := p.Price(class, plan.Name, zone)
+		return priced && !plan.retired
+	})
 }
 
 func (p *Provider) plan(name string) (*upcloud.Plan, bool) {
-	plans := lo.FromPtr(p.catalogue.Load()).plans
+	plans := lo.FromPtr(p.catalogue.Get()).plans
 	i, found := slices.BinarySearchFunc(plans, name, func(e entry, name string) int { return cmp.Compare(e.Name, name) })
 	if !found {
 		return nil, false

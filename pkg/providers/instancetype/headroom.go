@@ -13,6 +13,10 @@ import (
 // RefreshStock loads the GPU stock. On failure it forgets the old figures, and launches find out for themselves.
 func (p *Provider) RefreshStock(ctx context.Context) error {
 	stock, err := p.config.Client.GetGPUStock(ctx)
+	// An answer that names no zone must not read as "sold out everywhere".
+	if len(stock) == 0 {
+		stock = nil
+	}
 	a := p.Availability
 	a.mu.Lock()
 	defer a.mu.Unlock()

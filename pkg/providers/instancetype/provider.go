@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/lastgood"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/pricing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
@@ -40,7 +41,7 @@ type Provider struct {
 	Availability *Availability
 
 	config    Config
-	catalogue atomic.Pointer[catalogue]
+	catalogue lastgood.Copy[catalogue]
 	learned   atomic.Pointer[LearnedMemory]
 	balance   atomic.Pointer[Balance]
 	started   time.Time
@@ -107,9 +108,9 @@ func (p *Provider) Currency() string {
 }
 
 func (p *Provider) awaitFirstLoad(ctx context.Context) error {
-	for p.catalogue.Load() == nil || p.config.Pricing.List() == nil {
+	for p.catalogue.Get() == nil || p.config.Pricing.List() == nil {
 		if ctx.Err() != nil || time.Since(p.started) > firstLoadWait {
-			return errors.New("UpCloud's plans and prices have not loaded yet; the refresh controllers log why")
+			return errors.New("UpCloud's plans and prices have not loaded yet; the UpCloudNodeClass's conditions say why")
 		}
 		time.Sleep(20 * time.Millisecond)
 	}
@@ -121,7 +122,7 @@ func (p *Provider) typesFor(class *v1alpha1.UpCloudNodeClass) []variants {
 	p.building.Lock()
 	defer p.building.Unlock()
 	now := inputs{
-		classVersion: class.ResourceVersion, catalogue: p.catalogue.Load(), prices: p.config.Pricing.List(),
+		classVersion: class.ResourceVersion, catalogue: p.catalogue.Get(), prices: p.config.Pricing.List(),
 		learned: p.learned.Load(), availability: p.Availability.version(),
 	}
 	stored, _ := p.built.Get(string(class.UID))

@@ -3,11 +3,13 @@ package pricing
 
 import (
 	"context"
+	"errors"
 	"maps"
-	"reflect"
 	"slices"
-	"sync/atomic"
 
+	"github.com/samber/lo"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/lastgood"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -28,7 +30,7 @@ type List struct {
 // Provider keeps the current List.
 type Provider struct {
 	client *upcloud.Client
-	list   atomic.Pointer[List]
+	list   lastgood.Copy[List]
 }
 
 // NewProvider returns a provider with no prices yet.
@@ -37,19 +39,29 @@ func NewProvider(client *upcloud.Client) *Provider {
 }
 
 // Refresh loads the price list. On failure the previous one stays in use.
-func (p *Provider) Refresh(ctx context.Context) error {
+func (p *Provider) Refresh(ctx context.Context) error { return p.list.Refresh(ctx, p.fetch) }
+
+// fetch keeps the previous prices of a zone for which the answer has none.
+func (p *Provider) fetch(ctx context.Context) (*List, error) {
 	prices, err := p.client.GetPrices(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if current := p.list.Load(); current == nil || !reflect.DeepEqual(current.prices, prices) {
-		p.list.Store(&List{prices: prices})
+	maps.DeleteFunc(prices.Zones, func(_ string, zone upcloud.ZonePrices) bool { return len(zone.Plans) == 0 })
+	if len(prices.Zones) == 0 {
+		return nil, errors.New("UpCloud listed no price for any plan")
 	}
-	return nil
+	if previous := p.List(); previous != nil && previous.Currency() == prices.Currency {
+		prices.Zones = lo.Assign(previous.prices.Zones, prices.Zones)
+	}
+	return &List{prices: prices}, nil
 }
 
 // List returns the current prices, or nil before the first load. The pointer changes only when a price does.
-func (p *Provider) List() *List { return p.list.Load() }
+func (p *Provider) List() *List { return p.list.Get() }
+
+// State is how the loading of the prices goes.
+func (p *Provider) State() *lastgood.State { return &p.list.State }
 
 // Currency is the account's currency, or "" if UpCloud did not say.
 func (l *List) Currency() string { return l.prices.Currency }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/awslabs/operatorpkg/reasonable"
 	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -34,6 +35,8 @@ import (
 
 const (
 	interval = 15 * time.Second
+	// loadingInterval applies until the plans and prices have loaded.
+	loadingInterval = 2 * time.Second
 	// A settled class is checked against UpCloud once a minute. An edited one gets answers that postdate the edit,
 	// since its author may have just made the network or template.
 	settledMaxAge = time.Minute
@@ -69,7 +72,7 @@ func (*Controller) Name() string { return "nodeclass.status" }
 
 // Reconcile resolves the class and writes its status if that changed.
 func (c *Controller) Reconcile(ctx context.Context, class *v1alpha1.UpCloudNodeClass) (reconcile.Result, error) {
-	stored := class.DeepCopy()
+	stored, next := class.DeepCopy(), lo.Ternary(c.catalogueLoaded(), interval, loadingInterval)
 	if err := c.Resolve(ctx, class); err != nil && ctx.Err() == nil {
 		log.FromContext(ctx).Info("could not check the NodeClass, and will try again", "error", err.Error())
 	}
@@ -83,7 +86,7 @@ func (c *Controller) Reconcile(ctx context.Context, class *v1alpha1.UpCloudNodeC
 		}
 		c.announce(stored, class)
 	}
-	return reconcile.Result{RequeueAfter: wait.Jitter(interval, 0.1)}, nil
+	return reconcile.Result{RequeueAfter: wait.Jitter(next, 0.1)}, nil
 }
 
 // Resolve updates the class's status in memory. It returns the error of a lookup that failed, which leaves a class
@@ -101,10 +104,13 @@ func (c *Controller) Resolve(ctx context.Context, class *v1alpha1.UpCloudNodeCla
 	conditions := func() status.ConditionSet { return class.StatusConditions(status.WithClock(c.Clock)) }
 	r.validateSpec()
 	r.checkBlocks()
-	failure := r.resolvePlacement(ctx)
+	failure := r.confirmPlacement(ctx)
 	if failure == nil {
 		if err := r.resolveJoin(ctx); err != nil {
 			failure = &lookupFailure{condition: v1alpha1.ConditionValidationSucceeded, reason: "BootstrapResolutionFailed", err: err}
+		}
+		if missing := c.catalogueProblem(); missing.reason != "" && failure == nil {
+			r.invalid(missing.reason, "%s", missing.message)
 		}
 		class.Status = r.class.Status
 		for _, condition := range []string{v1alpha1.ConditionZonesReady, v1alpha1.ConditionStorageTemplateReady} {
@@ -113,6 +119,8 @@ func (c *Controller) Resolve(ctx context.Context, class *v1alpha1.UpCloudNodeCla
 	}
 	if failure != nil && !settled {
 		conditions().SetUnknownWithReason(failure.condition, failure.reason, failure.err.Error())
+	} else if failure != nil {
+		c.showCatalogueProblem(conditions())
 	}
 	if invalid := r.problems[v1alpha1.ConditionValidationSucceeded]; failure == nil || invalid.reason != "" {
 		invalid.set(conditions(), v1alpha1.ConditionValidationSucceeded)

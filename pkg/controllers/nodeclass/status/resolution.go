@@ -3,12 +3,14 @@ package status
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/karpenter/pkg/utils/pretty"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
@@ -63,6 +65,19 @@ func (r *resolution) invalid(reason, format string, args ...any) {
 	r.fail(v1alpha1.ConditionValidationSucceeded, reason, format, args...)
 }
 
+// confirmPlacement asks UpCloud again before it believes that a working class has lost or changed something, since that
+// stops launches or drifts nodes.
+func (r *resolution) confirmPlacement(ctx context.Context) *lookupFailure {
+	problems := maps.Clone(r.problems)
+	failure := r.resolvePlacement(ctx)
+	unchanged := maps.Equal(problems, lo.OmitBy(r.problems, func(_ string, p problem) bool { return p.reason == "" }))
+	if failure != nil || !r.wasReady || (unchanged && equality.Semantic.DeepEqual(&r.class.Status, r.previous)) {
+		return failure
+	}
+	r.problems, r.maxAge = problems, 0
+	return r.resolvePlacement(ctx)
+}
+
 // resolvePlacement finds the zones, templates and networks, which only make sense together.
 func (r *resolution) resolvePlacement(ctx context.Context) *lookupFailure {
 	for _, step := range []struct {
@@ -79,6 +94,7 @@ func (r *resolution) resolvePlacement(ctx context.Context) *lookupFailure {
 			return &lookupFailure{condition: step.condition, reason: step.reason, err: err}
 		}
 	}
+	r.checkPrices()
 	r.class.Status.UsableZones = strings.Join(lo.FilterMap(r.class.Status.Zones, func(z v1alpha1.ZoneStatus, _ int) (string, bool) { return z.ID, z.Usable() }), ",")
 	if skipped := r.skippedZones(); skipped != "" && r.problems[v1alpha1.ConditionZonesReady].reason == "" {
 		r.problems[v1alpha1.ConditionZonesReady] = problem{message: "no offerings in " + skipped}

@@ -2,6 +2,7 @@ package status
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -14,10 +15,11 @@ import (
 const reasonZonesNotFound = "ZonesNotFound"
 
 func (r *resolution) resolveZones(ctx context.Context) error {
-	// Zones change far more rarely than anything else that is looked up.
-	known, err := r.Networks.Zones(ctx, 10*r.maxAge)
+	// Zones change far more rarely than anything else that is looked up, but one that is missing is asked for again soon.
+	missing := len(r.previous.Zones) < len(r.class.WantedZones(r.ClusterZone))
+	known, err := r.Networks.Zones(ctx, lo.Ternary(missing, r.maxAge, 10*r.maxAge))
 	if err != nil {
-		return err
+		return fmt.Errorf("%w; %s", err, readingAdvice(err, "GET /zone"))
 	}
 	r.class.Status.Zones = nil
 	var unknown []string

@@ -1,0 +1,78 @@
+// Package lastgood keeps a list that is reloaded in the background, such as the plans, so that no single failed or wrong
+// answer changes it.
+package lastgood
+
+import (
+	"context"
+	"reflect"
+	"sync/atomic"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
+)
+
+// Copy is the last good answer. Its zero value has loaded nothing.
+type Copy[T any] struct {
+	State
+	current atomic.Pointer[T]
+}
+
+// State is how the loading of a Copy goes.
+type State struct {
+	changedAt atomic.Pointer[time.Time]
+	failure   atomic.Pointer[error]
+	doubted   atomic.Bool
+}
+
+// Get returns nil before the first load. The pointer changes only when the content does.
+func (c *Copy[T]) Get() *T { return c.current.Load() }
+
+// Refresh asks once if nothing has changed. A change is asked for again, and a third answer settles a disagreement.
+func (c *Copy[T]) Refresh(ctx context.Context, fetch func(context.Context) (*T, error)) error {
+	c.doubted.Store(false)
+	var previous *T
+	for answers := 1; ; answers++ {
+		answer, err := fetch(ctx)
+		switch {
+		case err != nil:
+			c.fail(err)
+			return err
+		case reflect.DeepEqual(answer, c.Get()):
+			return nil
+		case answers == 3 || reflect.DeepEqual(answer, previous):
+			c.current.Store(answer)
+			c.changedAt.Store(new(time.Now()))
+			return nil
+		}
+		previous = answer
+	}
+}
+
+// fail keeps UpCloud's own answer over the news that a later call was held back because of it.
+func (s *State) fail(err error) {
+	if failure := upcloud.AsError(err); s.failure.Load() == nil || failure.Kind != upcloud.KindThrottled || !failure.Unsent {
+		s.failure.Store(&err)
+	}
+}
+
+// Loaded reports whether there is an answer.
+func (s *State) Loaded() bool { return s.changedAt.Load() != nil }
+
+// Failure says why there is no answer. It is nil once there is one, and until a load has failed.
+func (s *State) Failure() error {
+	if s.Loaded() {
+		return nil
+	}
+	return lo.FromPtr(s.failure.Load())
+}
+
+// Age is how long the answer has been the same.
+func (s *State) Age() time.Duration { return time.Since(lo.FromPtr(s.changedAt.Load())) }
+
+// Doubt is told when the answer lacks something that is needed.
+func (s *State) Doubt() { s.doubted.Store(true) }
+
+// Doubted reports whether Doubt was called since the last Refresh.
+func (s *State) Doubted() bool { return s.doubted.Load() }
