@@ -151,7 +151,7 @@ func (c *CloudProvider) describeDisk(claim *karpv1.NodeClaim, class *v1alpha1.Up
 		return
 	}
 	sizeGB := shape.DiskGB + growth.GB
-	claim.Status.Capacity[corev1.ResourceEphemeralStorage], claim.Status.Allocatable[corev1.ResourceEphemeralStorage] = instancetype.EphemeralStorage(class, shape.Plan, sizeGB)
+	claim.Status.Capacity[corev1.ResourceEphemeralStorage], claim.Status.Allocatable[corev1.ResourceEphemeralStorage] = c.config.InstanceTypes.LearnedStorage(class, shape.Plan, sizeGB)
 	if growth.GB > 0 {
 		claim.Annotations[v1alpha1.AnnotationRootDiskSize] = strconv.Itoa(sizeGB)
 	}

@@ -116,8 +116,7 @@ func (s *session) loadCatalogue(ctx context.Context) error {
 }
 
 func (s *session) loadLearnedMemory(ctx context.Context) {
-	learned, err := capacity.Stored(ctx, s.kube.Clientset.CoreV1().ConfigMaps(s.opts.Namespace))
-	s.InstanceTypes.SetLearnedMemory(learned)
+	err := capacity.Restore(ctx, s.kube.Clientset.CoreV1().ConfigMaps(s.opts.Namespace), s.InstanceTypes)
 	if client.IgnoreNotFound(err) != nil {
 		s.note("Memory is estimated, as what the controller has learned cannot be read: %v.", err)
 	}

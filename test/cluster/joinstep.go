@@ -31,17 +31,22 @@ type kubeletSetup struct {
 }
 
 var (
-	heredoc  = regexp.MustCompile(`(?ms)^fill '([^']+)' <<'END'\n(.*?)\nEND$`)
-	unitFlag = regexp.MustCompile(`(?m)^ +--([a-z-]+)=(\S*)`)
+	heredoc       = regexp.MustCompile(`(?ms)^fill '([^']+)' <<'END'\n(.*?)\nEND$`)
+	usersArgument = regexp.MustCompile(`kubelet-arg: \[([a-z-]+)=([^\]]*)\]`)
+	unitFlag      = regexp.MustCompile(`(?m)^ +--([a-z-]+)=(\S*)`)
 )
 
 // readJoinStep reports false for user data that the controller only passed through.
 func readJoinStep(userData string) (setup kubeletSetup, generated bool, err error) {
-	_, script, generated := strings.Cut(userData, `filename="zzz-karpenter-join"`)
+	usersPart, script, generated := strings.Cut(userData, `filename="zzz-karpenter-join"`)
 	if !generated {
 		return readMachineConfig(userData)
 	}
 	var errs []error
+	// The join step appends to the user's own arguments for a k3s or RKE2 kubelet, and the last of each wins.
+	for _, argument := range usersArgument.FindAllStringSubmatch(usersPart, -1) {
+		errs = append(errs, setup.applyFlag(argument[1], argument[2]))
+	}
 	for _, file := range heredoc.FindAllStringSubmatch(script, -1) {
 		switch path, content := file[1], []byte(file[2]); {
 		case path == "/var/lib/kubelet/config.yaml":

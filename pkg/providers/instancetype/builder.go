@@ -10,6 +10,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/learned"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/kubelet"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
@@ -22,8 +23,9 @@ type builder struct {
 	class    *v1alpha1.UpCloudNodeClass
 	inputs   inputs
 	zones    []string
-	// configuration is worked out when first needed.
-	configuration string
+	kinds    []learned.Key
+	// losses remembers commonLoss for each image.
+	losses map[string]int64
 }
 
 func (b *builder) variants(plan *entry) variants {
@@ -39,30 +41,18 @@ func (b *builder) instanceType(plan *upcloud.Plan, sold bool) *cloudprovider.Ins
 	capacity := b.capacity(plan)
 	config := kubelet.Resolve(b.class.Spec.Kubelet, plan.Cores, plan.MemoryMiB)
 	capacity[corev1.ResourcePods] = *resource.NewQuantity(int64(config.MaxPods), resource.DecimalSI)
-	overhead := config.Overhead
-	if b.class.Spec.Bootstrap == nil {
-		overhead = config.CautiousOverhead
-	}
+	overhead := learned.Declared(b.class, plan.Cores, plan.MemoryMiB, capacity)
+	b.applyLearned(plan, capacity, overhead)
+	overhead.SystemReserved = resources.Merge(overhead.SystemReserved, learned.StaticPods(b.class))
 	return &cloudprovider.InstanceType{
 		Name:         plan.Name,
 		Requirements: b.requirements(plan),
 		// An unusable zone keeps its offering, unavailable, or core would drift the nodes that are in it.
 		Offerings:              lo.Map(b.zones, func(zone string, _ int) *cloudprovider.Offering { return b.offering(plan, zone, sold) }),
 		Capacity:               capacity,
-		Overhead:               b.withStaticPods(b.withLearnedReservation(plan, overhead(capacity))),
+		Overhead:               overhead,
 		VolumeAttachmentLimits: map[string]int{v1alpha1.CSIDriver: csiVolumeLimit},
 	}
-}
-
-// withStaticPods leaves room for RKE2's kube-proxy. It is no DaemonSet, so core would not count it, and would buy the
-// same plan over and over for a pod that almost fits.
-func (b *builder) withStaticPods(overhead *cloudprovider.InstanceTypeOverhead) *cloudprovider.InstanceTypeOverhead {
-	if bootstrap := b.class.Spec.Bootstrap; bootstrap != nil && bootstrap.RKE2 != nil {
-		overhead.SystemReserved = resources.Merge(overhead.SystemReserved, corev1.ResourceList{
-			corev1.ResourceCPU: resource.MustParse("250m"), corev1.ResourceMemory: resource.MustParse("128Mi"), corev1.ResourcePods: resource.MustParse("1"),
-		})
-	}
-	return overhead
 }
 
 func (b *builder) requirements(plan *upcloud.Plan) scheduling.Requirements {

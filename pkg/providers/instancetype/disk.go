@@ -3,10 +3,12 @@ package instancetype
 import (
 	"sort"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/learned"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/kubelet"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
@@ -26,8 +28,9 @@ func (p *Provider) GrowthFor(class *v1alpha1.UpCloudNodeClass, planName, zone st
 	if !known || bytes <= 0 || class.Spec.Storage.MaxSize <= shape.DiskGB {
 		return Growth{}
 	}
+	storage := p.storageOf(class, shape.Plan)
 	gb := sort.Search(class.Spec.Storage.MaxSize-shape.DiskGB, func(gb int) bool {
-		_, allocatable := EphemeralStorage(class, shape.Plan, shape.DiskGB+gb)
+		_, allocatable := storage(shape.DiskGB + gb)
 		return allocatable.Value() >= bytes
 	})
 	return p.GrowthTo(class, planName, zone, shape.DiskGB+gb)
@@ -47,7 +50,35 @@ func (p *Provider) GrowthTo(class *v1alpha1.UpCloudNodeClass, planName, zone str
 	return Growth{GB: sizeGB - shape.DiskGB, Price: max(after-before, 0)}
 }
 
-// EphemeralStorage returns what a node with a root disk of the given size has, and how much of it pods may request.
+// LearnedStorage is EphemeralStorage, less what the class's nodes have turned out to lack.
+func (p *Provider) LearnedStorage(class *v1alpha1.UpCloudNodeClass, plan *upcloud.Plan, sizeGB int) (capacity, allocatable resource.Quantity) {
+	return p.storageOf(class, plan)(sizeGB)
+}
+
+func (p *Provider) storageOf(class *v1alpha1.UpCloudNodeClass, plan *upcloud.Plan) func(sizeGB int) (capacity, allocatable resource.Quantity) {
+	// The planner asks very often, and hashing the class is slow.
+	var kinds []learned.Key
+	if lo.FromPtr(p.findings.Load()).Lack(corev1.ResourceEphemeralStorage) {
+		kinds = kindsOf(class)
+	}
+	found := lo.Map(kinds, func(key learned.Key, _ int) learned.Shortfalls {
+		key.Plan = plan.Name
+		shortfalls, _ := lo.FromPtr(p.findings.Load()).For(key)
+		return shortfalls
+	})
+	return func(sizeGB int) (capacity, allocatable resource.Quantity) {
+		capacity, allocatable = EphemeralStorage(class, plan, sizeGB)
+		lacks := lo.Max(lo.Map(found, func(s learned.Shortfalls, _ int) int64 {
+			return s.On(corev1.ResourceEphemeralStorage, capacity.Value(), allocatable.Value())
+		}))
+		if lacks > 0 {
+			allocatable.Set(max(allocatable.Value()-lacks, 0))
+		}
+		return capacity, allocatable
+	}
+}
+
+// EphemeralStorage returns what a node with a root disk of the given size has, and how much of it the class lets pods request.
 func EphemeralStorage(class *v1alpha1.UpCloudNodeClass, plan *upcloud.Plan, sizeGB int) (capacity, allocatable resource.Quantity) {
 	capacity = diskCapacity(sizeGB)
 	config := kubelet.Resolve(class.Spec.Kubelet, plan.Cores, plan.MemoryMiB)

@@ -2,14 +2,17 @@ package instancetype
 
 import (
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/learned"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -18,25 +21,34 @@ import (
 type LearnedMemory map[string]int64
 
 // MemoryKey names a plan with an image, since the kernel decides how much memory is left. It is a legal ConfigMap key.
-func MemoryKey(plan, template string) string { return plan + "_" + template }
+func MemoryKey(plan, template string) string {
+	return learned.Key{Plan: plan, Template: template}.MemoryKey()
+}
 
 // ReservedKey names a plan and image with one configuration, since user data may reserve more than its class declares.
 func ReservedKey(plan, template, configuration string) string {
-	return MemoryKey(plan, template) + "_" + configuration + ReservedSuffix
+	return learned.Key{Plan: plan, Template: template, Configuration: configuration}.ReservedKey()
 }
 
 // Configuration names all that a class tells its kubelets.
 func Configuration(classHash, userDataHash string) string {
-	return v1alpha1.Digest([]string{classHash, userDataHash})
+	return learned.Configuration(classHash, userDataHash)
 }
 
 // ReservedSuffix ends every ReservedKey.
-const ReservedSuffix = ".reserved"
+const ReservedSuffix = learned.ReservedSuffix
 
 // SetLearnedMemory replaces the estimate for the plans and images that it has.
-func (p *Provider) SetLearnedMemory(learned LearnedMemory) {
-	if !maps.Equal(lo.FromPtr(p.learned.Load()), learned) {
-		p.learned.Store(new(maps.Clone(learned)))
+func (p *Provider) SetLearnedMemory(memory LearnedMemory) {
+	if !maps.Equal(lo.FromPtr(p.learned.Load()), memory) {
+		p.learned.Store(new(maps.Clone(memory)))
+	}
+}
+
+// SetFindings says what nodes lack of what their classes declare. The map must not change afterwards.
+func (p *Provider) SetFindings(findings learned.Findings) {
+	if !reflect.DeepEqual(lo.FromPtr(p.findings.Load()), findings) {
+		p.findings.Store(&findings)
 	}
 }
 
@@ -51,53 +63,74 @@ func (b *builder) sameSize(plan *upcloud.Plan) []string {
 	return names
 }
 
-// templates are the class's images, which may differ by zone.
-func (b *builder) templates() []string {
-	var templates []string
-	for i := range b.class.Status.Zones {
-		if zone := &b.class.Status.Zones[i]; zone.Usable() && !slices.Contains(templates, zone.Template.UUID) {
-			templates = append(templates, zone.Template.UUID)
-		}
-	}
-	return templates
-}
-
-// memory is the least that a node of the plan has with any of the class's images. A plan not yet seen is held to what
-// others of its size showed, or an estimate that is too high would cost a launch for each of them.
-func (b *builder) memory(plan *upcloud.Plan) int64 {
-	estimate := int64(float64(plan.MemoryMiB)*(1-b.provider.config.MemoryOverhead)) << 20
-	templates, learned := b.templates(), lo.FromPtr(b.inputs.learned)
-	if len(templates) == 0 || len(learned) == 0 {
-		return estimate
-	}
-	return lo.Min(lo.Map(templates, func(template string, _ int) int64 {
-		if seen, ok := learned[MemoryKey(plan.Name, template)]; ok {
-			return seen
-		}
-		return lo.Min(lo.Map(b.sameSize(plan), func(name string, _ int) int64 {
-			return min(lo.ValueOr(learned, MemoryKey(name, template), estimate), estimate)
-		}))
+// kindsOf has a key without a plan for each of the class's images, which may differ by zone.
+func kindsOf(class *v1alpha1.UpCloudNodeClass) []learned.Key {
+	configuration := Configuration(class.Hash(), class.Status.UserDataHash)
+	return lo.Uniq(lo.FilterMap(class.Status.Zones, func(zone v1alpha1.ZoneStatus, _ int) (learned.Key, bool) {
+		return learned.Key{Template: lo.FromPtr(zone.Template).UUID, Configuration: configuration}, zone.Usable()
 	}))
 }
 
-// withLearnedReservation adds the memory that the class's nodes of this size kept back beyond the overhead.
-func (b *builder) withLearnedReservation(plan *upcloud.Plan, overhead *cloudprovider.InstanceTypeOverhead) *cloudprovider.InstanceTypeOverhead {
-	if b.inputs.learned == nil {
-		return overhead
+func (b *builder) estimate(plan *upcloud.Plan) int64 {
+	return int64(float64(plan.MemoryMiB)*(1-b.provider.config.MemoryOverhead)) << 20
+}
+
+// memory is the least that a node of the plan has with any of the class's images. A plan not yet seen is held to what
+// others showed, or an estimate that is too high would cost a launch for each of them.
+func (b *builder) memory(plan *upcloud.Plan) int64 {
+	estimate, known := b.estimate(plan), lo.FromPtr(b.inputs.learned)
+	if len(b.kinds) == 0 || len(known) == 0 {
+		return estimate
 	}
-	if b.configuration == "" {
-		b.configuration = Configuration(b.class.Hash(), b.class.Status.UserDataHash)
+	return lo.Min(lo.Map(b.kinds, func(kind learned.Key, _ int) int64 {
+		if seen, ok := known[MemoryKey(plan.Name, kind.Template)]; ok {
+			return seen
+		}
+		alike := lo.FilterMap(b.sameSize(plan), func(name string, _ int) (int64, bool) {
+			seen, ok := known[MemoryKey(name, kind.Template)]
+			return seen, ok
+		})
+		if len(alike) > 0 {
+			return min(slices.Min(alike), estimate)
+		}
+		return estimate - min(b.commonLoss(kind.Template), estimate/2)
+	}))
+}
+
+// commonLoss is how far every plan seen with an image fell below its estimate, once two have been seen.
+func (b *builder) commonLoss(template string) int64 {
+	loss, known := b.losses[template]
+	if !known {
+		losses := lo.FilterMap(b.inputs.catalogue.plans, func(plan entry, _ int) (int64, bool) {
+			seen, ok := (*b.inputs.learned)[MemoryKey(plan.Name, template)]
+			return max(b.estimate(&plan.Plan)-seen, 0), ok
+		})
+		loss = lo.Ternary(len(losses) > 1, lo.Min(losses), 0)
+		b.losses = lo.Assign(b.losses, map[string]int64{template: loss})
 	}
-	var reserved int64
-	for _, template := range b.templates() {
-		for _, name := range b.sameSize(plan) {
-			reserved = max(reserved, (*b.inputs.learned)[ReservedKey(name, template, b.configuration)])
+	return loss
+}
+
+// applyLearned corrects what the class declares by what its nodes showed, with whichever image leaves least for pods.
+func (b *builder) applyLearned(plan *upcloud.Plan, capacity corev1.ResourceList, overhead *cloudprovider.InstanceTypeOverhead) {
+	planBytes, declared, more := int64(plan.MemoryMiB)<<20, overhead.Total(), corev1.ResourceList{}
+	for _, key := range b.kinds {
+		key.Plan = plan.Name
+		shortfalls, seen := lo.FromPtr(b.inputs.findings).For(key)
+		maps.Copy(capacity, shortfalls.Capacity(planBytes, int64(plan.GPUs)))
+		more = resources.MaxResources(more, shortfalls.Reservations(planBytes, capacity, declared))
+		if bytes := b.reserved(plan, key, seen) - declared.Memory().Value(); bytes > more.Memory().Value() {
+			more[corev1.ResourceMemory] = *resource.NewQuantity(bytes, resource.BinarySI)
 		}
 	}
-	total := overhead.Total()
-	if more := reserved - total.Memory().Value(); more > 0 {
-		system := resource.NewQuantity(overhead.SystemReserved.Memory().Value()+more, resource.BinarySI)
-		overhead.SystemReserved = lo.Assign(overhead.SystemReserved, corev1.ResourceList{corev1.ResourceMemory: *system})
+	overhead.SystemReserved = resources.Merge(overhead.SystemReserved, more)
+}
+
+// reserved is the memory that the plan's kubelets keep back or, until one is seen, the most that others of its size do.
+func (b *builder) reserved(plan *upcloud.Plan, key learned.Key, seen bool) int64 {
+	known := lo.FromPtr(b.inputs.learned)
+	if seen || len(known) == 0 {
+		return known[key.ReservedKey()]
 	}
-	return overhead
+	return lo.Max(lo.Map(b.sameSize(plan), func(name string, _ int) int64 { return known[ReservedKey(name, key.Template, key.Configuration)] }))
 }

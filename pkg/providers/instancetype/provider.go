@@ -17,6 +17,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/lastgood"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/learned"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/pricing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
@@ -43,6 +44,7 @@ type Provider struct {
 	config    Config
 	catalogue lastgood.Copy[catalogue]
 	learned   atomic.Pointer[LearnedMemory]
+	findings  atomic.Pointer[learned.Findings]
 	balance   atomic.Pointer[Balance]
 	started   time.Time
 
@@ -56,6 +58,7 @@ type inputs struct {
 	catalogue    *catalogue
 	prices       *pricing.List
 	learned      *LearnedMemory
+	findings     *learned.Findings
 	availability uint64
 }
 
@@ -123,13 +126,13 @@ func (p *Provider) typesFor(class *v1alpha1.UpCloudNodeClass) []variants {
 	defer p.building.Unlock()
 	now := inputs{
 		classVersion: class.ResourceVersion, catalogue: p.catalogue.Get(), prices: p.config.Pricing.List(),
-		learned: p.learned.Load(), availability: p.Availability.version(),
+		learned: p.learned.Load(), findings: p.findings.Load(), availability: p.Availability.version(),
 	}
 	stored, _ := p.built.Get(string(class.UID))
 	if previous, ok := stored.(*built); ok && previous.inputs == now && now.classVersion != "" {
 		return previous.types
 	}
-	builder := builder{provider: p, class: class, inputs: now, zones: class.WantedZones(p.config.ClusterZone)}
+	builder := builder{provider: p, class: class, inputs: now, zones: class.WantedZones(p.config.ClusterZone), kinds: kindsOf(class)}
 	types := make([]variants, len(now.catalogue.plans))
 	for i := range now.catalogue.plans {
 		types[i] = builder.variants(&now.catalogue.plans[i])

@@ -1,16 +1,19 @@
-// Package capacity learns from registered Nodes how much memory each plan really has, so that an estimate that is too
-// high costs one launch.
+// Package capacity learns from registered Nodes what each plan really offers to pods, and keeps that across restarts.
 package capacity
 
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/awslabs/operatorpkg/singleton"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	controllerruntime "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,12 +26,17 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/learned"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 )
 
 const (
 	storeTimeout = 5 * time.Second
 	storeRetry   = time.Minute
+	// interval is how often figures are checked for expiry, and reports that change no figure are stored.
+	interval = 10 * time.Minute
+	// settle lets one pass serve a burst of nodes. It is well below the second that core waits before it plans again.
+	settle = 100 * time.Millisecond
 )
 
 // Learner takes the figures. It must not keep the map.
@@ -36,20 +44,34 @@ type Learner interface {
 	SetLearnedMemory(instancetype.LearnedMemory)
 }
 
-// Controller learns memory sizes.
+// findingsLearner is a Learner that takes the other resources too.
+type findingsLearner interface {
+	SetFindings(learned.Findings)
+}
+
+// figures is all that instance types are built from.
+type figures struct {
+	memory   instancetype.LearnedMemory
+	findings learned.Findings
+}
+
+// Controller learns what nodes have.
 type Controller struct {
 	kube    client.Reader
 	learner Learner
 	store   store
+	clock   clock.PassiveClock
 
-	learned instancetype.LearnedMemory
+	history  learned.History
+	stored   figures
+	storedAt time.Time
 	// storeAt is when to try the ConfigMap again after a failure, which is logged once.
 	storeAt time.Time
 }
 
 // NewController returns a Controller that keeps its figures among the given ConfigMaps.
 func NewController(kube client.Reader, configMaps corev1client.ConfigMapInterface, learner Learner) *Controller {
-	return &Controller{kube: kube, learner: learner, store: store{configMaps: configMaps}, learned: instancetype.LearnedMemory{}}
+	return &Controller{kube: kube, learner: learner, store: store{configMaps: configMaps}, clock: clock.RealClock{}}
 }
 
 // Name identifies the controller in logs and metrics.
@@ -63,67 +85,71 @@ func (c *Controller) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 			return reconcile.Result{}, fmt.Errorf("listing %T, %w", list, err)
 		}
 	}
-	launched := map[string]*karpv1.NodeClaim{}
-	for i := range claims.Items {
-		if claim := &claims.Items[i]; v1alpha1.IsLive(claim) {
-			launched[claim.Status.ProviderID] = claim
-		}
+	now := c.clock.Now()
+	observe := func() figures {
+		c.history.Observe(nodes.Items, claims.Items, classes.Items, now)
+		return c.publish()
 	}
-	for i := range nodes.Items {
-		if claim, ok := launched[nodes.Items[i].Spec.ProviderID]; ok {
-			merge(c.learned, report(claim, &nodes.Items[i]))
-		}
-	}
-	c.learner.SetLearnedMemory(c.learned)
-	if wait := time.Until(c.storeAt); wait > 0 {
+	if wait := c.storeAt.Sub(now); wait > 0 {
+		observe()
 		return reconcile.Result{RequeueAfter: wait}, nil
 	}
-	switch err := c.exchange(ctx, classes.Items); {
+	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
+	defer cancel()
+	// Stored reports come first, as they say what a node showed when it was new.
+	err := c.store.load(ctx, &c.history, now)
+	current := observe()
+	if err == nil && (now.Sub(c.storedAt) >= interval || !reflect.DeepEqual(current, c.stored)) {
+		if err = c.store.save(ctx, c.history, now); err == nil {
+			c.stored, c.storedAt = current, now
+		}
+	}
+	switch {
 	case err == nil:
 		c.storeAt = time.Time{}
-		return reconcile.Result{}, nil
+		return reconcile.Result{RequeueAfter: interval}, nil
 	case apierrors.IsConflict(err):
 		return reconcile.Result{RequeueAfter: time.Second}, nil
 	case c.storeAt.IsZero():
 		log.FromContext(ctx).Info("keeping learned capacity in memory only, so a restart forgets it", "error", err.Error())
 	}
-	c.storeAt = time.Now().Add(storeRetry)
+	c.storeAt = now.Add(storeRetry)
 	return reconcile.Result{RequeueAfter: storeRetry}, nil
 }
 
-// exchange takes in what is stored, and stores the sum.
-func (c *Controller) exchange(ctx context.Context, classes []v1alpha1.UpCloudNodeClass) error {
-	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
-	defer cancel()
-	stored, err := c.store.load(ctx)
-	if err != nil {
-		return err
+func (c *Controller) publish() figures {
+	now := c.clock.Now()
+	current := figures{memory: c.history.Memory(now), findings: c.history.Findings(now)}
+	if learner, ok := c.learner.(findingsLearner); ok {
+		learner.SetFindings(current.findings)
 	}
-	merge(c.learned, stored)
-	prune(c.learned, classes)
-	c.learner.SetLearnedMemory(c.learned)
-	return c.store.save(ctx, c.learned)
+	c.learner.SetLearnedMemory(current.memory)
+	return current
 }
 
 // Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	all := handler.EnqueueRequestsFromMapFunc(func(context.Context, client.Object) []reconcile.Request { return []reconcile.Request{{}} })
+	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+	all := handler.Funcs{
+		CreateFunc: func(_ context.Context, _ event.CreateEvent, q queue) { q.AddAfter(reconcile.Request{}, settle) },
+		UpdateFunc: func(_ context.Context, _ event.UpdateEvent, q queue) { q.AddAfter(reconcile.Request{}, settle) },
+	}
 	return controllerruntime.NewControllerManagedBy(m).
 		Named(c.Name()).
 		WatchesRawSource(singleton.Source()).
-		Watches(&corev1.Node{}, all, changes(func(node *corev1.Node) string {
-			return fmt.Sprint(node.Spec.ProviderID, node.Status.Capacity.Memory().Value(), node.Status.Allocatable.Memory().Value())
+		Watches(&corev1.Node{}, all, changes(func(node *corev1.Node) any {
+			return []any{node.Spec.ProviderID, node.Status.Capacity, node.Status.Allocatable}
 		})).
 		// An adopted server's Node can be there before its claim has a provider ID.
-		Watches(&karpv1.NodeClaim{}, all, changes(func(claim *karpv1.NodeClaim) string { return claim.Status.NodeName })).
+		Watches(&karpv1.NodeClaim{}, all, changes(func(claim *karpv1.NodeClaim) any { return [2]string{claim.Status.ProviderID, claim.Status.NodeName} })).
 		Complete(c)
 }
 
 // changes lets through new objects, and updates that change the key.
-func changes[T client.Object](key func(T) string) builder.Predicates {
+func changes[T client.Object](key func(T) any) builder.Predicates {
 	return builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		before, _ := e.ObjectOld.(T)
 		after, _ := e.ObjectNew.(T)
-		return key(before) != key(after)
+		return !equality.Semantic.DeepEqual(key(before), key(after))
 	}})
 }

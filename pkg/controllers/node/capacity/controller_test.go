@@ -1,167 +1,161 @@
-package capacity
+package capacity_test
 
 import (
-	"context"
-	"errors"
-	"fmt"
-	"maps"
-	"testing"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/resource"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	kubefake "k8s.io/client-go/kubernetes/fake"
-	clienttesting "k8s.io/client-go/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/fake"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 )
 
-func TestCapacity(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Learned capacity")
-}
-
-type recorder struct{ learned instancetype.LearnedMemory }
-
-func (r *recorder) SetLearnedMemory(learned instancetype.LearnedMemory) {
-	r.learned = maps.Clone(learned)
-}
-
-func memory(mib int64) corev1.ResourceList {
-	return corev1.ResourceList{corev1.ResourceMemory: *resource.NewQuantity(mib<<20, resource.BinarySI)}
-}
-
-var _ = Describe("Controller", func() {
-	const plan, namespace = "STARTER-2xCPU-4GB", "karpenter"
-	var (
-		ctx        = context.Background()
-		key        = instancetype.MemoryKey(plan, "ubuntu")
-		kube       client.Client
-		clientset  *kubefake.Clientset
-		provider   *recorder
-		controller *Controller
-		joined     int
-	)
-	restart := func() {
-		kube, provider = fake.NewClientBuilder().Build(), &recorder{}
-		controller = NewController(kube, clientset.CoreV1().ConfigMaps(namespace), provider)
-	}
-	pass := func() reconcile.Result {
-		GinkgoHelper()
-		result, err := controller.Reconcile(ctx, reconcile.Request{})
-		Expect(err).NotTo(HaveOccurred())
-		return result
-	}
-	// join adds a node of 4096 MiB whose claim expected 3800, with 500 reserved.
-	join := func(template string, capacityMiB, allocatableMiB int64) {
-		GinkgoHelper()
-		joined++
-		name := fmt.Sprint("node-", joined)
-		Expect(kube.Create(ctx, &karpv1.NodeClaim{
-			ObjectMeta: metav1.ObjectMeta{
-				Name: name, Labels: map[string]string{corev1.LabelInstanceTypeStable: plan, v1alpha1.LabelInstanceMemory: "4096"},
-				Annotations: map[string]string{v1alpha1.AnnotationHash: "hash"},
-			},
-			Spec:   karpv1.NodeClaimSpec{NodeClassRef: &karpv1.NodeClassReference{Group: v1alpha1.Group, Kind: "UpCloudNodeClass", Name: "default"}},
-			Status: karpv1.NodeClaimStatus{ProviderID: name, ImageID: template, Capacity: memory(3800), Allocatable: memory(3300)},
-		})).To(Succeed())
-		Expect(kube.Create(ctx, &corev1.Node{
-			ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.NodeSpec{ProviderID: name},
-			Status: corev1.NodeStatus{Capacity: memory(capacityMiB), Allocatable: memory(allocatableMiB)},
-		})).To(Succeed())
-		pass()
-	}
-	store := func(data map[string]string) {
-		GinkgoHelper()
-		_, err := clientset.CoreV1().ConfigMaps(namespace).Update(ctx, &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: ConfigMapName}, Data: data}, metav1.UpdateOptions{})
-		Expect(err).NotTo(HaveOccurred())
-	}
-	refuse := func(verb string, err error) (allow func()) {
-		clientset.PrependReactor(verb, "configmaps", func(clienttesting.Action) (bool, runtime.Object, error) { return err != nil, nil, err })
-		return func() { err, controller.storeAt = nil, time.Time{} }
-	}
-	BeforeEach(func() {
-		clientset = kubefake.NewClientset(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: ConfigMapName}})
-		restart()
-	})
-
-	It("keeps the least that any node of a plan and image has shown", func() {
-		join("ubuntu", 3900, 3400)
-		join("ubuntu", 3700, 3200)
-		join("ubuntu", 3950, 3450)
-		join("debian", 3990, 3490)
-		Expect(provider.learned).To(Equal(instancetype.LearnedMemory{key: 3700 << 20, instancetype.MemoryKey(plan, "debian"): 3990 << 20}))
-	})
-
-	It("keeps the most that a kubelet has reserved beyond what its class declares", func() {
-		join("ubuntu", 3900, 2900)
-		join("ubuntu", 3900, 3000)
-		Expect(provider.learned).To(HaveKeyWithValue(instancetype.ReservedKey(plan, "ubuntu", instancetype.Configuration("hash", "")), int64(1000<<20)))
-	})
-
-	DescribeTable("ignores a report that cannot be the plan's", func(template string, mib int) {
-		join(template, int64(mib), int64(mib))
-		Expect(provider.learned).To(BeEmpty())
-	},
-		Entry("nothing yet", "ubuntu", 0), Entry("a server that was halved", "ubuntu", 2000),
-		Entry("more than the plan has", "ubuntu", 4097), Entry("an unknown image", "", 3900),
-	)
-
-	It("remembers across a restart, with the nodes gone", func() {
-		join("ubuntu", 3700, 3200)
-		restart()
-		pass()
-		Expect(provider.learned).To(Equal(instancetype.LearnedMemory{key: 3700 << 20}))
-	})
-
-	It("does not call the API server while nothing changes", func() {
-		join("ubuntu", 3700, 3200)
-		clientset.ClearActions()
-		join("ubuntu", 3700, 3200)
-		Expect(clientset.Actions()).To(BeEmpty())
-	})
-
-	It("skips stored values that make no sense", func() {
-		store(map[string]string{"a": "lots", "b": "-1", "c": "3900", key: "4000000000"})
-		pass()
-		Expect(provider.learned).To(Equal(instancetype.LearnedMemory{key: 4000000000}))
-	})
-
-	It("drops figures that no class uses once there are too many", func() {
-		data := map[string]string{key: "4000000000"}
-		for i := range maxEntries {
-			data[instancetype.MemoryKey(plan, fmt.Sprint("old-", i))] = "4000000000"
+var _ = Describe("A node that lacks something", func() {
+	DescribeTable("costs one launch, whichever plan comes next", func(storage v1alpha1.Storage, requests corev1.ResourceList, lack flaw) {
+		w := newWorld(v1alpha1.UpCloudNodeClassSpec{Storage: storage})
+		first := w.buy("", requests, lack)
+		Expect(resources.Fits(requests, first.Status.Allocatable)).To(BeFalse(), "the first node is too small")
+		claim := &karpv1.NodeClaim{}
+		Expect(w.Kube.Get(w.ctx, client.ObjectKeyFromObject(first), claim)).To(Succeed())
+		Expect(w.Cloud.IsDrifted(w.ctx, claim)).To(BeEmpty())
+		w.remove(first)
+		w.restart()
+		for _, wait := range []time.Duration{0, 48 * time.Hour} {
+			w.after(wait)
+			next := w.buy("", requests, lack)
+			Expect(resources.Fits(requests, next.Status.Allocatable)).To(BeTrue(), "after %s", wait)
+			w.remove(next)
 		}
-		store(data)
-		Expect(kube.Create(ctx, &v1alpha1.UpCloudNodeClass{
-			ObjectMeta: metav1.ObjectMeta{Name: "default"},
-			Status:     v1alpha1.UpCloudNodeClassStatus{Zones: []v1alpha1.ZoneStatus{{ID: "fi-hel1", Template: &v1alpha1.Template{UUID: "ubuntu"}}}},
-		})).To(Succeed())
-		pass()
-		Expect(provider.learned).To(Equal(instancetype.LearnedMemory{key: 4000000000}))
+	},
+		Entry("reserved CPU", v1alpha1.Storage{}, list(cpu, "1800m"), reserves(cpu, "250m")),
+		Entry("a core", v1alpha1.Storage{}, list(cpu, "1800m"), loses(cpu, "1")),
+		Entry("reserved memory, over several sizes", v1alpha1.Storage{}, list(memory, "6Gi"), reserves(memory, "5Gi")),
+		Entry("memory that the kernel keeps", v1alpha1.Storage{}, list(memory, "2500Mi"), loses(memory, "600Mi")),
+		Entry("over half of its memory", v1alpha1.Storage{}, list(memory, "2500Mi"), loses(memory, "2000Mi")),
+		Entry("huge pages", v1alpha1.Storage{}, list(memory, "2500Mi"), hasHugePages("1Gi")),
+		Entry("reserved disk", v1alpha1.Storage{}, list(disk, "20G"), reserves(disk, "15G")),
+		Entry("reserved disk, on a disk that may grow", v1alpha1.Storage{MaxSize: 500}, list(disk, "100G"), reserves(disk, "20G")),
+	)
+
+	DescribeTable("rules out every plan if a larger one would have no more", func(name corev1.ResourceName, request, limit string) {
+		w := newWorld(v1alpha1.UpCloudNodeClassSpec{})
+		w.buy("", list(name, request), has(name, limit))
+		claim := w.Claim(w.class)
+		claim.Spec.Resources.Requests = list(name, request)
+		Expect(w.Cloud.Create(w.ctx, claim)).Error().To(Satisfy(cloudprovider.IsInsufficientCapacityError))
+		Expect(w.offers(larger, name)).To(Equal(milli(list(name, limit), name)))
+	},
+		Entry("a limit on pods", pods, "40", "20"),
+		Entry("a file system that was not grown", disk, "30G", "9G"),
+	)
+
+	It("is believed over older nodes when it is too small for its pods", func() {
+		w := newWorld(v1alpha1.UpCloudNodeClassSpec{})
+		for _, name := range []string{plan, plan, plan, sameSize} {
+			w.buy(name, nil)
+		}
+		w.buy(plan, list(cpu, "1800m"), reserves(cpu, "250m"))
+		Expect([]int64{w.offers(plan, cpu), w.offers(sameSize, cpu)}).To(HaveEach(BeEquivalentTo(1680)))
+
+		By("a later node that lacks nothing")
+		w.buy(larger, nil)
+		Expect([]int64{w.offers(plan, cpu), w.offers(sameSize, cpu)}).To(HaveEach(BeEquivalentTo(1930)))
 	})
 
-	DescribeTable("carries on in memory, and loses nothing once the ConfigMap can be used", func(verb string) {
-		store(map[string]string{"earlier": "4000000000"})
-		allow := refuse(verb, apierrors.NewForbidden(corev1.Resource("configmaps"), ConfigMapName, errors.New("no")))
-		join("ubuntu", 3700, 3200)
-		Expect(provider.learned).To(HaveKey(key))
-		Expect(pass().RequeueAfter).To(BeNumerically(">", 0))
+	It("says nothing of another class, or of its own once that is edited", func() {
+		w := newWorld(v1alpha1.UpCloudNodeClassSpec{})
+		w.buy(plan, list(cpu, "1800m"), reserves(cpu, "250m"))
+		w.Edit(w.class, func(s *v1alpha1.UpCloudNodeClassSpec) { s.Kubelet.SystemReserved = v1alpha1.Reservation{"cpu": "250m"} })
+		w.after(0)
+		Expect(w.offers(plan, cpu)).To(BeEquivalentTo(1680))
+		w.class = w.Class(v1alpha1.UpCloudNodeClassSpec{UserData: "#!/bin/sh"})
+		Expect(w.offers(plan, cpu)).To(BeEquivalentTo(1930))
+	})
 
-		allow()
-		pass()
-		restart()
-		pass()
-		Expect(provider.learned).To(Equal(instancetype.LearnedMemory{key: 3700 << 20, "earlier": 4000000000}))
-	}, Entry("when reading is forbidden", "get"), Entry("when writing is forbidden", "update"))
+	It("leaves small plans usable when large ones reserve more than those have", func() {
+		w := newWorld(v1alpha1.UpCloudNodeClassSpec{})
+		before := w.offers(plan, memory)
+		w.buy("PREMIUM-8xCPU-32GB", list(memory, "27Gi"), reserves(memory, "4Gi"))
+		Expect(before - w.offers(plan, memory)).To(Equal(milli(list(memory, "512Mi"), memory)))
+	})
+
+	It("holds other sizes to the memory that two plans have both lost", func() {
+		w := newWorld(v1alpha1.UpCloudNodeClassSpec{})
+		before := w.offers(larger, memory)
+		w.buy(plan, nil, loses(memory, "600Mi"))
+		Expect(w.offers(larger, memory)).To(Equal(before))
+		w.buy(sameSize, nil, loses(memory, "600Mi"))
+		Expect(before - w.offers(larger, memory)).To(Equal(milli(list(memory, "456Mi"), memory)))
+	})
+
+	It("does not count huge pages twice once a NodeOverlay declares them", func() {
+		w := newWorld(v1alpha1.UpCloudNodeClassSpec{})
+		node := w.buy(plan, nil, hasHugePages("1Gi"))
+		learned := w.instanceType(plan)
+		overlaid := &cloudprovider.InstanceType{Capacity: learned.Capacity, Overhead: learned.Overhead}
+		overlaid.ApplyCapacityOverlay(list(hugePages, "1Gi"))
+		Expect([]int64{w.offers(plan, memory), milli(overlaid.Allocatable(), memory)}).To(HaveEach(milli(node.Status.Allocatable, memory)))
+	})
+
+	It("learns too few GPUs, but not that they have yet to appear", func() {
+		const twoGPUs, gpu = "GPU-12xCPU-128GB-2xL4", v1alpha1.ResourceNVIDIAGPU
+		w := newWorld(v1alpha1.UpCloudNodeClassSpec{})
+		w.buy(twoGPUs, list(gpu, "2"))
+		node := w.buy(twoGPUs, list(gpu, "2"), has(gpu, "0"))
+		Expect(w.offers(twoGPUs, gpu)).To(BeEquivalentTo(2000))
+		w.change(node, has(gpu, "1"))
+		Expect(w.offers(twoGPUs, gpu)).To(BeEquivalentTo(1000))
+	})
 })
+
+var _ = DescribeTableSubtree("One node with odd figures", func(name corev1.ResourceName, odd flaw) {
+	var w *world
+	BeforeEach(func() { w = newWorld(v1alpha1.UpCloudNodeClassSpec{}) })
+
+	It("changes nothing beside a sound one, even if its pods no longer fit", func() {
+		w.buy(plan, nil)
+		sound, other := w.offers(plan, name), w.offers(sameSize, name)
+		w.change(w.buy(plan, corev1.ResourceList{name: w.instanceType(plan).Allocatable()[name]}), odd)
+		w.restart()
+		Expect(w.offers(plan, name)).To(Equal(sound))
+		Expect(w.offers(sameSize, name)).To(Equal(other))
+	})
+
+	It("is outvoted by the next node, and says nothing of other sizes", func() {
+		estimate, other := w.offers(plan, name), w.offers(larger, name)
+		w.buy(plan, nil, odd)
+		Expect(w.offers(plan, name)).To(BeNumerically("<", estimate))
+		Expect(w.offers(larger, name)).To(Equal(other))
+		w.buy(plan, nil)
+		Expect(w.offers(plan, name)).To(BeNumerically(">=", estimate))
+	})
+
+	It("is forgotten hours after it has gone, and after a month if a second agreed", func() {
+		estimate := w.offers(plan, name)
+		w.remove(w.buy(plan, nil, odd))
+		w.after(8 * time.Hour)
+		Expect(w.offers(plan, name)).To(Equal(estimate))
+
+		w.remove(w.buy(plan, nil, odd))
+		w.after(29 * 24 * time.Hour)
+		w.restart()
+		Expect(w.offers(plan, name)).To(BeNumerically("<", estimate))
+		w.after(2 * 24 * time.Hour)
+		Expect(w.offers(plan, name)).To(Equal(estimate))
+	})
+},
+	Entry("in memory capacity", memory, loses(memory, "1500Mi")), Entry("in reserved memory", memory, reserves(memory, "1500Mi")),
+	Entry("in huge pages", memory, hasHugePages("1Gi")), Entry("in CPU", cpu, reserves(cpu, "1")),
+	Entry("in disk", disk, reserves(disk, "10G")), Entry("in pods", pods, has(pods, "5")),
+)
+
+var _ = DescribeTable("A report that cannot be the plan's is ignored", func(amount string) {
+	w := newWorld(v1alpha1.UpCloudNodeClassSpec{})
+	estimate := w.offers(plan, memory)
+	w.buy(plan, nil, has(memory, amount))
+	Expect(w.offers(plan, memory)).To(Equal(estimate))
+}, Entry("nothing yet", "0"), Entry("a server that was halved", "2000Mi"), Entry("more than the plan has", "4097Mi"))

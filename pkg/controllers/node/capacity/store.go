@@ -2,22 +2,28 @@ package capacity
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"strconv"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/learned"
 )
 
 const (
 	// ConfigMapName is the ConfigMap, made by the chart, that keeps the figures across restarts.
 	ConfigMapName = "karpenter-learned-capacity"
-	maxEntries    = 2000
+	// The history is in an annotation, because an earlier release drops any data that is not a number of bytes.
+	historyAnnotation = v1alpha1.Group + "/node-reports"
+	// Kubernetes allows 256 KiB for all annotations together.
+	maxHistoryBytes = 200 << 10
 	// A stored figure below this is a slip in a hand edit, such as MiB for bytes.
 	leastBytes = 1 << 20
 )
@@ -29,33 +35,47 @@ type store struct {
 	current *corev1.ConfigMap
 }
 
-// load returns the stored figures, or nothing if it has returned them before.
-func (s *store) load(ctx context.Context) (instancetype.LearnedMemory, error) {
+// load adds what is stored to the history, unless it has done so before.
+func (s *store) load(ctx context.Context, history *learned.History, now time.Time) error {
 	if s.current != nil {
-		return nil, nil
+		return nil
 	}
 	configMap, err := s.configMaps.Get(ctx, ConfigMapName, metav1.GetOptions{})
 	if err != nil {
-		return nil, fmt.Errorf("reading ConfigMap %s, %w", ConfigMapName, err)
+		return fmt.Errorf("reading ConfigMap %s, %w", ConfigMapName, err)
 	}
 	s.current = configMap
-	learned := instancetype.LearnedMemory{}
+	figures := map[string]int64{}
 	for key, text := range configMap.Data {
 		if bytes, err := strconv.ParseInt(text, 10, 64); err == nil && bytes >= leastBytes {
-			learned[key] = bytes
+			figures[key] = bytes
 		}
 	}
-	return learned, nil
+	var stored learned.History
+	if json.Unmarshal([]byte(configMap.Annotations[historyAnnotation]), &stored) != nil {
+		stored = learned.History{}
+	}
+	history.Restore(stored, figures, now)
+	return nil
 }
 
 // save may be called only after a load that succeeded.
-func (s *store) save(ctx context.Context, learned instancetype.LearnedMemory) error {
-	data := lo.MapValues(learned, func(bytes int64, _ string) string { return strconv.FormatInt(bytes, 10) })
-	if maps.Equal(s.current.Data, data) {
+func (s *store) save(ctx context.Context, history learned.History, now time.Time) error {
+	data := lo.MapValues(history.Memory(now), func(bytes int64, _ string) string { return strconv.FormatInt(bytes, 10) })
+	encoded, err := json.Marshal(history)
+	for err == nil && len(encoded) > maxHistoryBytes {
+		history.Reports = history.Reports[:len(history.Reports)*3/4]
+		encoded, err = json.Marshal(history)
+	}
+	if err != nil {
+		return fmt.Errorf("encoding the nodes' reports, %w", err)
+	}
+	if maps.Equal(s.current.Data, data) && lo.ValueOr(s.current.Annotations, historyAnnotation, "{}") == string(encoded) {
 		return nil
 	}
 	changed := s.current
 	changed.Data, s.current = data, nil
+	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, historyAnnotation, string(encoded))
 	saved, err := s.configMaps.Update(ctx, changed, metav1.UpdateOptions{})
 	if err != nil {
 		return fmt.Errorf("writing ConfigMap %s, %w", ConfigMapName, err)

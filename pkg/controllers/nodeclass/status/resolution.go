@@ -81,17 +81,17 @@ func (r *resolution) confirmPlacement(ctx context.Context) *lookupFailure {
 // resolvePlacement finds the zones, templates and networks, which only make sense together.
 func (r *resolution) resolvePlacement(ctx context.Context) *lookupFailure {
 	for _, step := range []struct {
-		run               func(context.Context) error
-		condition, reason string
+		run                     func(context.Context) error
+		condition, reason, call string
 	}{
-		{r.resolveUKS, v1alpha1.ConditionZonesReady, "ZoneResolutionFailed"},
-		{r.resolveZones, v1alpha1.ConditionZonesReady, "ZoneResolutionFailed"},
-		{r.resolveTemplates, v1alpha1.ConditionStorageTemplateReady, "StorageTemplateResolutionFailed"},
-		{r.resolveNetworks, v1alpha1.ConditionValidationSucceeded, "NetworkResolutionFailed"},
-		{r.checkServerGroup, v1alpha1.ConditionValidationSucceeded, "ServerGroupResolutionFailed"},
+		{r.resolveUKS, v1alpha1.ConditionZonesReady, "ZoneResolutionFailed", "GET /kubernetes"},
+		{r.resolveZones, v1alpha1.ConditionZonesReady, "ZoneResolutionFailed", "GET /zone"},
+		{r.resolveTemplates, v1alpha1.ConditionStorageTemplateReady, "StorageTemplateResolutionFailed", "GET /storage"},
+		{r.resolveNetworks, v1alpha1.ConditionValidationSucceeded, "NetworkResolutionFailed", "GET /network"},
+		{r.checkServerGroup, v1alpha1.ConditionValidationSucceeded, "ServerGroupResolutionFailed", "GET /server-group"},
 	} {
 		if err := step.run(ctx); err != nil {
-			return &lookupFailure{condition: step.condition, reason: step.reason, err: err}
+			return &lookupFailure{condition: step.condition, reason: step.reason, err: fmt.Errorf("%w; %s", err, readingAdvice(err, step.call))}
 		}
 	}
 	r.checkPrices()

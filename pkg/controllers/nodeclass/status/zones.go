@@ -2,7 +2,6 @@ package status
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -19,7 +18,7 @@ func (r *resolution) resolveZones(ctx context.Context) error {
 	missing := len(r.previous.Zones) < len(r.class.WantedZones(r.ClusterZone))
 	known, err := r.Networks.Zones(ctx, lo.Ternary(missing, r.maxAge, 10*r.maxAge))
 	if err != nil {
-		return fmt.Errorf("%w; %s", err, readingAdvice(err, "GET /zone"))
+		return err
 	}
 	r.class.Status.Zones = nil
 	var unknown []string

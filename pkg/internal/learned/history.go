@@ -1,0 +1,181 @@
+package learned
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+)
+
+const (
+	// voters is how many of the newest nodes have a say. Older ones may predate a change that no hash covers.
+	voters = 3
+	// reportLifetime and loneLifetime run from when a node was last seen. The latter is for the only node of its kind.
+	reportLifetime = 30 * 24 * time.Hour
+	loneLifetime   = 6 * time.Hour
+	// tooSmallLifetime runs from the launch.
+	tooSmallLifetime  = time.Hour
+	inheritedLifetime = 7 * 24 * time.Hour
+	maxReports        = 2000
+)
+
+// History is the evidence. Its zero value is empty.
+type History struct {
+	// Reports are in order of launch, newest first.
+	Reports []Report `json:"reports,omitempty"`
+	// Inherited are the ConfigMap's figures that no report accounts for, such as those of an earlier release.
+	Inherited   map[string]int64 `json:"-"`
+	InheritedAt time.Time        `json:"inheritedAt,omitzero"`
+}
+
+// Observe takes in what the nodes show now, in place of what the same nodes showed before.
+func (h *History) Observe(nodes []corev1.Node, claims []karpv1.NodeClaim, classes []v1alpha1.UpCloudNodeClass, now time.Time) {
+	type version struct{ name, configuration string }
+	current := map[version]*v1alpha1.UpCloudNodeClass{}
+	for i := range classes {
+		current[version{classes[i].Name, Configuration(classes[i].Hash(), classes[i].Status.UserDataHash)}] = &classes[i]
+	}
+	launched := map[string]*karpv1.NodeClaim{}
+	for i := range claims {
+		if v1alpha1.IsLive(&claims[i]) {
+			launched[claims[i].Status.ProviderID] = &claims[i]
+		}
+	}
+	reports := lo.KeyBy(h.Reports, func(r Report) string { return r.Claim })
+	for i := range nodes {
+		claim, ok := launched[nodes[i].Spec.ProviderID]
+		if !ok || nodes[i].Status.Allocatable.Memory().IsZero() {
+			continue
+		}
+		class := current[version{claim.Spec.NodeClassRef.Name, configurationOf(claim)}]
+		if report, ok := (observation{claim: claim, node: &nodes[i], class: class}).report(now); ok {
+			previous := reports[claim.Name]
+			// A node that had enough at first has not failed its launch, whatever it says later.
+			maps.DeleteFunc(report.TooSmall, func(name corev1.ResourceName, tooSmall bool) bool {
+				return !tooSmall || (previous.votesOn(name) && !previous.TooSmall[name])
+			})
+			reports[claim.Name] = report
+		}
+	}
+	h.Reports = slices.Collect(maps.Values(reports))
+	h.tidy(now)
+}
+
+// votesOn is false for a resource that the node has not reported. A node without huge pages has none.
+func (r *Report) votesOn(name corev1.ResourceName) bool {
+	return lo.HasKey(r.Shortfalls, name) || (r.Claim != "" && slices.Contains(hugePages, name))
+}
+
+// Restore adds a stored history, and the figures that were stored with it.
+func (h *History) Restore(stored History, figures map[string]int64, now time.Time) {
+	stored.Inherited = maps.Clone(figures)
+	stored.dropSuperseded()
+	// Removing a plan's key from the ConfigMap is how a user makes the controller forget it.
+	kept := lo.Filter(stored.Reports, func(r Report, _ int) bool { return lo.HasKey(figures, r.MemoryKey()) })
+	h.Reports = lo.UniqBy(slices.Concat(h.Reports, kept), func(r Report) string { return r.Claim })
+	h.Inherited, h.InheritedAt = stored.Inherited, lo.CoalesceOrEmpty(stored.InheritedAt, now.UTC().Truncate(time.Second))
+	h.tidy(now)
+}
+
+// tidy sorts the reports, and drops all that has no say any more.
+func (h *History) tidy(now time.Time) {
+	slices.SortFunc(h.Reports, func(a, b Report) int {
+		return cmp.Or(b.Launched.Compare(a.Launched), cmp.Compare(len(b.TooSmall), len(a.TooSmall)), cmp.Compare(b.Claim, a.Claim))
+	})
+	newer := map[Key]int{}
+	h.Reports = lo.Slice(lo.Filter(h.Reports, func(r Report, _ int) bool {
+		if now.Sub(r.Seen) > reportLifetime {
+			return false
+		}
+		newer[r.Key]++
+		return newer[r.Key] <= voters
+	}), 0, maxReports)
+	h.dropSuperseded()
+	if len(h.Inherited) == 0 || now.Sub(h.InheritedAt) > inheritedLifetime {
+		h.Inherited, h.InheritedAt = nil, time.Time{}
+	}
+}
+
+// dropSuperseded drops an inherited figure once two nodes have reported on it, or one that leaves no more for pods.
+func (h *History) dropSuperseded() {
+	votes := map[string]int{}
+	for i := range h.Reports {
+		r := &h.Reports[i]
+		memory, reserved := r.MemoryKey(), r.ReservedKey()
+		if votes[memory]++; votes[memory] > 1 || r.Memory <= h.Inherited[memory] {
+			delete(h.Inherited, memory)
+		}
+		// An earlier release counted huge pages as reserved.
+		huge := lo.SumBy(hugePages, func(name corev1.ResourceName) int64 { return r.Shortfalls[name].Lacks })
+		if votes[reserved]++; votes[reserved] > 1 || r.Reserved+huge >= h.Inherited[reserved] {
+			delete(h.Inherited, reserved)
+		}
+	}
+}
+
+// Memory returns the bytes of memory capacity by MemoryKey, and of reserved memory by ReservedKey where that is more than declared.
+func (h *History) Memory(now time.Time) map[string]int64 {
+	figures := map[string]int64{}
+	for key, nodes := range h.polls(now, func(k Key) Key { return Key{Plan: k.Plan, Template: k.Template} }) {
+		missing := func(r *Report) int64 { return -r.Memory }
+		figures[key.MemoryKey()] = worst(missing, nodes.agreed(missing), nodes.tooSmall(corev1.ResourceMemory, missing, now)).Memory
+	}
+	for key, nodes := range h.polls(now, func(k Key) Key { return k }) {
+		if r := nodes.agreed(lacking(corev1.ResourceMemory)); r.Shortfalls[corev1.ResourceMemory].Lacks > 0 {
+			figures[key.ReservedKey()] = r.Reserved
+		}
+	}
+	for key, bytes := range h.Inherited {
+		if known, ok := figures[key]; !ok || (bytes > known) == strings.HasSuffix(key, ReservedSuffix) {
+			figures[key] = bytes
+		}
+	}
+	return figures
+}
+
+// Findings returns the shortfalls to plan with.
+func (h *History) Findings(now time.Time) Findings {
+	findings := Findings{}
+	believe := func(key Key, name corev1.ResourceName, reports ...*Report) {
+		if r := worst(lacking(name), reports...); r != nil && r.Shortfalls[name].Lacks > 0 {
+			findings[key] = lo.Assign(findings[key], Shortfalls{name: r.Shortfalls[name]})
+		}
+	}
+	plans, classes := h.polls(now, func(k Key) Key { return k }), h.polls(now, Key.anyPlan)
+	for key := range plans {
+		findings[key] = nil
+	}
+	for _, name := range append([]corev1.ResourceName{
+		corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods, v1alpha1.ResourceNVIDIAGPU,
+	}, hugePages...) {
+		tooSmall := map[Key]*Report{}
+		for key, nodes := range classes {
+			nodes = nodes.on(name)
+			tooSmall[key] = nodes.tooSmall(name, lacking(name), now)
+			// It takes two nodes, or one that was too small, to speak for other plans.
+			believe(key, name, tooSmall[key], lo.Ternary(len(nodes) > 1, nodes.agreed(lacking(name)), nil))
+		}
+		for key, nodes := range plans {
+			believe(key, name, nodes.on(name).agreed(lacking(name)), tooSmall[key.anyPlan()])
+		}
+	}
+	return findings
+}
+
+// polls groups the reports. One that stands alone lapses early, but stays in the history for a second to agree with.
+func (h *History) polls(now time.Time, group func(Key) Key) map[Key]poll {
+	polls := map[Key]poll{}
+	for i := range h.Reports {
+		key := group(h.Reports[i].Key)
+		polls[key] = append(polls[key], &h.Reports[i])
+	}
+	maps.DeleteFunc(polls, func(_ Key, nodes poll) bool { return len(nodes) == 1 && now.Sub(nodes[0].Seen) > loneLifetime })
+	return polls
+}

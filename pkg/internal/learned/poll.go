@@ -1,0 +1,45 @@
+package learned
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// poll is the reports of nodes that should be alike, newest first.
+type poll []*Report
+
+// badness ranks reports by one figure. More leaves less for pods.
+type badness func(*Report) int64
+
+func lacking(name corev1.ResourceName) badness {
+	return func(r *Report) int64 { return r.Shortfalls[name].Lacks }
+}
+
+func (p poll) on(name corev1.ResourceName) poll {
+	return lo.Filter(p, func(r *Report, _ int) bool { return r.votesOn(name) })
+}
+
+// agreed returns the worst figure that two of the newest nodes reach, or that of the only node. It is nil with no node.
+func (p poll) agreed(of badness) *Report {
+	ranked := slices.SortedStableFunc(slices.Values(lo.Slice(p, 0, voters)), func(a, b *Report) int { return cmp.Compare(of(b), of(a)) })
+	return lo.LastOrEmpty(lo.Slice(ranked, 0, 2))
+}
+
+// tooSmall returns the figure of a new node that could not hold its pods, as far as every later node bears it out, or nil.
+// Waiting for agreement would buy a second server that is too small.
+func (p poll) tooSmall(name corev1.ResourceName, of badness, now time.Time) *Report {
+	i := slices.IndexFunc(p, func(r *Report) bool { return r.TooSmall[name] })
+	if i < 0 || now.Sub(p[i].Launched) > tooSmallLifetime {
+		return nil
+	}
+	return slices.MinFunc(p[:i+1], func(a, b *Report) int { return cmp.Compare(of(a), of(b)) })
+}
+
+// worst skips nil, and returns nil if that leaves nothing.
+func worst(of badness, reports ...*Report) *Report {
+	return lo.MaxBy(lo.Compact(reports), func(a, b *Report) bool { return of(a) > of(b) })
+}
