@@ -4,7 +4,6 @@ package capacity
 import (
 	"context"
 	"fmt"
-	"reflect"
 	"time"
 
 	"github.com/awslabs/operatorpkg/singleton"
@@ -33,7 +32,7 @@ import (
 const (
 	storeTimeout = 5 * time.Second
 	storeRetry   = time.Minute
-	// interval is how often figures are checked for expiry, and reports that change no figure are stored.
+	// interval is how often figures are checked for expiry.
 	interval = 10 * time.Minute
 	// settle lets one pass serve a burst of nodes. It is well below the second that core waits before it plans again.
 	settle = 100 * time.Millisecond
@@ -49,12 +48,6 @@ type findingsLearner interface {
 	SetFindings(learned.Findings)
 }
 
-// figures is all that instance types are built from.
-type figures struct {
-	memory   instancetype.LearnedMemory
-	findings learned.Findings
-}
-
 // Controller learns what nodes have.
 type Controller struct {
 	kube    client.Reader
@@ -62,9 +55,7 @@ type Controller struct {
 	store   store
 	clock   clock.PassiveClock
 
-	history  learned.History
-	stored   figures
-	storedAt time.Time
+	history learned.History
 	// storeAt is when to try the ConfigMap again after a failure, which is logged once.
 	storeAt time.Time
 }
@@ -86,9 +77,9 @@ func (c *Controller) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 		}
 	}
 	now := c.clock.Now()
-	observe := func() figures {
+	observe := func() {
 		c.history.Observe(nodes.Items, claims.Items, classes.Items, now)
-		return c.publish()
+		c.publish()
 	}
 	if wait := c.storeAt.Sub(now); wait > 0 {
 		observe()
@@ -98,11 +89,9 @@ func (c *Controller) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	defer cancel()
 	// Stored reports come first, as they say what a node showed when it was new.
 	err := c.store.load(ctx, &c.history, now)
-	current := observe()
-	if err == nil && (now.Sub(c.storedAt) >= interval || !reflect.DeepEqual(current, c.stored)) {
-		if err = c.store.save(ctx, c.history, now); err == nil {
-			c.stored, c.storedAt = current, now
-		}
+	observe()
+	if err == nil {
+		err = c.store.save(ctx, c.history, now)
 	}
 	switch {
 	case err == nil:
@@ -117,14 +106,12 @@ func (c *Controller) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	return reconcile.Result{RequeueAfter: storeRetry}, nil
 }
 
-func (c *Controller) publish() figures {
+func (c *Controller) publish() {
 	now := c.clock.Now()
-	current := figures{memory: c.history.Memory(now), findings: c.history.Findings(now)}
 	if learner, ok := c.learner.(findingsLearner); ok {
-		learner.SetFindings(current.findings)
+		learner.SetFindings(c.history.Findings(now))
 	}
-	c.learner.SetLearnedMemory(current.memory)
-	return current
+	c.learner.SetLearnedMemory(c.history.Memory(now))
 }
 
 // Register adds the controller to a manager.

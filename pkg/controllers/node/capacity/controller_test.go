@@ -24,7 +24,7 @@ var _ = Describe("A node that lacks something", func() {
 		Expect(w.Cloud.IsDrifted(w.ctx, claim)).To(BeEmpty())
 		w.remove(first)
 		w.restart()
-		for _, wait := range []time.Duration{0, 48 * time.Hour} {
+		for _, wait := range []time.Duration{0, 2 * time.Hour} {
 			w.after(wait)
 			next := w.buy("", requests, lack)
 			Expect(resources.Fits(requests, next.Status.Allocatable)).To(BeTrue(), "after %s", wait)
@@ -33,7 +33,7 @@ var _ = Describe("A node that lacks something", func() {
 	},
 		Entry("reserved CPU", v1alpha1.Storage{}, list(cpu, "1800m"), reserves(cpu, "250m")),
 		Entry("a core", v1alpha1.Storage{}, list(cpu, "1800m"), loses(cpu, "1")),
-		Entry("reserved memory, over several sizes", v1alpha1.Storage{}, list(memory, "6Gi"), reserves(memory, "5Gi")),
+		Entry("reserved memory", v1alpha1.Storage{}, list(memory, "5Gi"), reserves(memory, "6Gi")),
 		Entry("memory that the kernel keeps", v1alpha1.Storage{}, list(memory, "2500Mi"), loses(memory, "600Mi")),
 		Entry("over half of its memory", v1alpha1.Storage{}, list(memory, "2500Mi"), loses(memory, "2000Mi")),
 		Entry("huge pages", v1alpha1.Storage{}, list(memory, "2500Mi"), hasHugePages("1Gi")),

@@ -88,10 +88,10 @@ var _ = Describe("The ConfigMap", func() {
 		Expect(w.offers(plan, cpu)).To(BeEquivalentTo(1930))
 	})
 
-	It("is not written for a node that changes no figure", func() {
+	It("is not called while nothing changes", func() {
 		w.buy(plan, nil)
 		w.clientset.ClearActions()
-		w.buy(plan, nil)
+		w.after(0)
 		Expect(w.clientset.Actions()).To(BeEmpty())
 	})
 

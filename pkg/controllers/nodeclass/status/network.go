@@ -20,6 +20,7 @@ func (r *resolution) resolveNetworks(ctx context.Context) error {
 			matches, err := r.matchNetworks(ctx, zone.ID, &nic)
 			if err != nil {
 				lookupErr = err
+				return problem{}
 			}
 			field := fmt.Sprintf("spec.network.interfaces[%d]", i)
 			switch len(matches) {
