@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
 var _ = Describe("A node that lacks something", func() {
@@ -104,6 +105,8 @@ var _ = Describe("A node that lacks something", func() {
 	It("learns too few GPUs, but not that they have yet to appear", func() {
 		const twoGPUs, gpu = "GPU-12xCPU-128GB-2xL4", v1alpha1.ResourceNVIDIAGPU
 		w := newWorld(v1alpha1.UpCloudNodeClassSpec{})
+		w.Simulator.AddPlan(simulator.Plan{Name: twoGPUs, Cores: 12, MemoryMiB: 128 << 10, GPUs: 2, GPUModel: "NVIDIA L4", Price: 120})
+		w.Refresh()
 		w.buy(twoGPUs, list(gpu, "2"))
 		node := w.buy(twoGPUs, list(gpu, "2"), has(gpu, "0"))
 		Expect(w.offers(twoGPUs, gpu)).To(BeEquivalentTo(2000))
