@@ -423,6 +423,8 @@ spec:
                     description: EvictionMaxPodGracePeriod is the most seconds that
                       a pod gets to stop in a soft eviction.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   evictionSoft:
                     additionalProperties:
@@ -479,12 +481,14 @@ spec:
                     description: MaxPods is the most pods on a node. The default is
                       110.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
                   podsPerCore:
                     description: PodsPerCore lowers maxPods on small plans. The default,
                       0, sets no such limit.
                     format: int32
+                    maximum: 2147483647
                     minimum: 0
                     type: integer
                   systemReserved:

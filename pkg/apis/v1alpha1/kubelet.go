@@ -7,6 +7,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 )
 
+// The API server does not hold a number to the range of int32, and one class that cannot be decoded fails the list of
+// all. So each number here has both bounds.
+
 // Kubelet is the part of the kubelet's configuration that decides how much of a node pods may use.
 //
 // +kubebuilder:validation:XValidation:rule="!has(self.evictionSoft) || self.evictionSoft.all(k, has(self.evictionSoftGracePeriod) && k in self.evictionSoftGracePeriod)",message="each evictionSoft signal needs an entry in evictionSoftGracePeriod"
@@ -14,11 +17,13 @@ import (
 type Kubelet struct {
 	// MaxPods is the most pods on a node. The default is 110.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	MaxPods *int32 `json:"maxPods,omitempty"`
 
 	// PodsPerCore lowers maxPods on small plans. The default, 0, sets no such limit.
 	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	PodsPerCore int32 `json:"podsPerCore,omitempty"`
 
@@ -46,6 +51,8 @@ type Kubelet struct {
 	EvictionSoftGracePeriod map[string]GracePeriod `json:"evictionSoftGracePeriod,omitempty"`
 
 	// EvictionMaxPodGracePeriod is the most seconds that a pod gets to stop in a soft eviction.
+	// +kubebuilder:validation:Minimum=-2147483648
+	// +kubebuilder:validation:Maximum=2147483647
 	// +optional
 	EvictionMaxPodGracePeriod *int32 `json:"evictionMaxPodGracePeriod,omitempty"`
 
