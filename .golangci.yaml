@@ -109,6 +109,14 @@ linters:
           deny:
             - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
               desc: layer 1 imports only layer 0 and lookup
+        bounded:
+          list-mode: lax
+          files: ["**/pkg/internal/bounded/**", "!$test"]
+          allow:
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis
+          deny:
+            - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
+              desc: bounded imports only the API types
         layer-1-bootstrap:
           list-mode: lax
           files:
@@ -120,9 +128,10 @@ linters:
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/kubelet
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded
           deny:
             - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
-              desc: bootstrap imports only layer 0, lookup and kubelet
+              desc: bootstrap imports only layer 0, lookup, bounded and kubelet
         layer-1-join:
           list-mode: lax
           files:
@@ -135,9 +144,10 @@ linters:
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/kubelet
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded
           deny:
             - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
-              desc: join imports only layer 0, lookup, bootstrap and kubelet
+              desc: join imports only layer 0, lookup, bounded, bootstrap and kubelet
         layer-2:
           list-mode: lax
           files:
@@ -188,6 +198,7 @@ linters:
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/kubelet
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/daemons
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded
           deny:
             - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
               desc: layer 4 imports only layers 0 to 3; controllers see the cloud provider through core's interface

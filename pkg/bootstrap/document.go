@@ -7,14 +7,22 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
 )
 
 // document is a YAML mapping whose shape is someone else's, so fields that we do not know must survive.
 type document map[string]any
 
 func readDocuments(text string) ([]document, error) {
+	if err := bounded.Source("the YAML", text); err != nil {
+		return nil, err
+	}
 	text, err := decode(text)
 	if err != nil {
+		return nil, err
+	}
+	if err := bounded.YAML(text, 2*bounded.SourceBytes); err != nil {
 		return nil, err
 	}
 	var documents []document

@@ -18,6 +18,8 @@ const (
 	joinFilename = "zzz-karpenter-join"
 	// appendLists keeps one source's runcmd or write_files from replacing the other's.
 	appendLists = "list(append)+dict(no_replace,recurse_list)+str()"
+	// leastHeaderSize is less than any part's headers take.
+	leastHeaderSize = 100
 )
 
 var (
@@ -28,13 +30,17 @@ var (
 // merge returns the sources, and then the join script if there is one, as one MIME message.
 func merge(sources []Source, joinScript string) (string, error) {
 	var all []part
-	taken := map[string]bool{"runcmd": true}
+	taken, size := map[string]bool{"runcmd": true}, 0
 	for i, source := range sources {
 		parts, err := partsOf(source.Text)
 		if err != nil {
 			return "", source.blame(err)
 		}
 		for _, p := range parts {
+			// Naming the parts and choosing a boundary take more than linear time, so stop once they cannot fit.
+			if size += leastHeaderSize + len(p.filename) + len(p.body); size > MaxSize {
+				return "", source.blame(tooLarge(size))
+			}
 			if err := p.check(joinScript != ""); err != nil {
 				return "", source.blame(err)
 			}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
 )
 
 // MaxSize is the most user data that a server is given, in bytes. UpCloud does not publish its own limit.
@@ -70,15 +72,22 @@ func Render(node *Node, sources []Source, join Join) (string, error) {
 		return "", err
 	}
 	if len(text) > MaxSize {
-		return "", &UserDataError{message: fmt.Sprintf(
-			"user data comes to %d bytes, over the limit of %d; move large files into the template, or download them at boot", len(text), MaxSize)}
+		return "", tooLarge(len(text))
 	}
 	return text, nil
+}
+
+func tooLarge(size int) error {
+	return &UserDataError{message: fmt.Sprintf(
+		"user data comes to at least %d bytes, over the limit of %d; move large files into the template, or download them at boot", size, MaxSize)}
 }
 
 func compose(node *Node, sources []Source, join Join) (string, error) {
 	var prepared []Source
 	for _, source := range sources {
+		if err := bounded.Source(source.Field, source.Text); err != nil {
+			return "", &UserDataError{message: err.Error()}
+		}
 		text, err := repair(source.Text)
 		if err == nil {
 			text, err = expand(text, node)

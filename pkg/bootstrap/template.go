@@ -48,16 +48,20 @@ func expand(text string, node *Node) (string, error) {
 	if boundary := boundaryOf(text); boundary != "" && jinjaHeader.MatchString(text) {
 		pieces = strings.SplitAfter(text, "\n--"+boundary)
 	}
+	if err := within(strings.Count(text, "{{"), maxActions, "actions"); err != nil {
+		return "", err
+	}
 	var out boundedBuilder
+	work := &meter{labels: len(node.ClaimLabels)}
 	for _, piece := range pieces {
-		if err := execute(&out, piece, values); err != nil {
+		if err := execute(&out, work, piece, values); err != nil {
 			return "", err
 		}
 	}
 	return out.text.String(), nil
 }
 
-func execute(out *boundedBuilder, text string, values *variables) error {
+func execute(out *boundedBuilder, work *meter, text string, values *variables) error {
 	if !strings.Contains(text, "{{") {
 		out.text.WriteString(text)
 		return nil
@@ -70,7 +74,13 @@ func execute(out *boundedBuilder, text string, values *variables) error {
 		return nil
 	}
 	if err == nil {
+		err = work.attach(parsed)
+	}
+	if err == nil {
 		err = parsed.Execute(out, values)
+	}
+	if limit, ok := errors.AsType[*limitError](err); ok {
+		return limit
 	}
 	if err == nil || errors.Is(err, errExpandsTooFar) {
 		return err

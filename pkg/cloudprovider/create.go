@@ -2,7 +2,6 @@ package cloudprovider
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -18,6 +17,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/daemons"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
@@ -101,6 +101,10 @@ func checkReady(class *v1alpha1.UpCloudNodeClass) error {
 	case current && ready.IsFalse():
 		return cloudprovider.NewNodeClassNotReadyError(fmt.Errorf("UpCloudNodeClass %s has %s", class.Name, ready.Message))
 	case !current || !ready.IsTrue():
+		// A class may be too large for its status to be stored, and a claim that waited for that would hold up all pools.
+		if err := bounded.Class(class); err != nil {
+			return cloudprovider.NewNodeClassNotReadyError(fmt.Errorf("UpCloudNodeClass %s: %w", class.Name, err))
+		}
 		return retry(reasonReadinessUnknown, fmt.Errorf("UpCloudNodeClass %s has not been checked since it last changed", class.Name))
 	default:
 		return nil
@@ -108,7 +112,7 @@ func checkReady(class *v1alpha1.UpCloudNodeClass) error {
 }
 
 func retry(reason string, err error) error {
-	return cloudprovider.NewCreateError(err, reason, err.Error())
+	return cloudprovider.NewCreateError(err, reason, bounded.Message(err.Error()))
 }
 
 // describe returns what core copies to the claim.
@@ -116,7 +120,6 @@ func (c *CloudProvider) describe(request *instance.Request, launched *instance.L
 	server, origin := &launched.Server, launched.Origin
 	claim := c.toNodeClaim(server)
 	claim.Status.ImageID = origin.Template
-	serverLabels, _ := json.Marshal(instance.UserLabels(request.Class)) //nolint:errchkjson // a map of strings
 	claim.Annotations = lo.OmitByValues(map[string]string{
 		v1alpha1.AnnotationHash:              origin.Hash,
 		v1alpha1.AnnotationHashVersion:       v1alpha1.HashVersion,
@@ -125,7 +128,7 @@ func (c *CloudProvider) describe(request *instance.Request, launched *instance.L
 		v1alpha1.AnnotationUserDataHash:      origin.UserDataHash,
 		v1alpha1.AnnotationFirewall:          v1alpha1.FirewallWithoutRules(origin.Firewall),
 		v1alpha1.AnnotationRootDisk:          launched.RootDisk,
-		v1alpha1.AnnotationServerLabels:      string(serverLabels),
+		v1alpha1.AnnotationServerLabels:      bounded.LabelRecord(instance.UserLabels(request.Class)),
 		v1alpha1.AnnotationCurrency:          c.config.InstanceTypes.Currency(),
 	}, []string{""})
 	if !server.Created.IsZero() {

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -24,6 +25,13 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/crds"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
+)
+
+const (
+	// maxFileSize is more than the API server takes in one request.
+	maxFileSize = 4 << 20
+	maxErrors   = 20
 )
 
 // manifests are the objects of a file that render has a use for.
@@ -32,8 +40,8 @@ type manifests struct {
 	pools   []*karpv1.NodePool
 }
 
-// readManifests reads YAML or JSON from a file, or with "-" from standard input.
-func readManifests(ctx context.Context, path string) (*manifests, error) {
+// readYAML reads a file, or with "-" standard input, if it is small enough to decode.
+func readYAML(path string) ([]byte, error) {
 	file := os.Stdin
 	if path != "-" {
 		var err error
@@ -42,7 +50,26 @@ func readManifests(ctx context.Context, path string) (*manifests, error) {
 		}
 		defer file.Close()
 	}
-	m, decoder := &manifests{}, yaml.NewYAMLToJSONDecoder(file)
+	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
+	if err != nil {
+		return nil, err
+	}
+	if len(data) > maxFileSize {
+		return nil, fmt.Errorf("%s is over the limit of %d bytes; give only the NodeClass and the NodePool", path, maxFileSize)
+	}
+	if err := bounded.YAML(string(data), 4*maxFileSize); err != nil {
+		return nil, fmt.Errorf("%s, %w", path, err)
+	}
+	return data, nil
+}
+
+// readManifests reads YAML or JSON.
+func readManifests(ctx context.Context, path string) (*manifests, error) {
+	data, err := readYAML(path)
+	if err != nil {
+		return nil, err
+	}
+	m, decoder := &manifests{}, yaml.NewYAMLToJSONDecoder(bytes.NewReader(data))
 	for document := 1; ; document++ {
 		// Unstructured's own decoder would quote a faulty document, which may be a Secret.
 		raw, object := runtime.RawExtension{}, &unstructured.Unstructured{}
@@ -58,7 +85,10 @@ func readManifests(ctx context.Context, path string) (*manifests, error) {
 			err = errors.New("it has no kind")
 		case object.GetKind() == v1alpha1.Kind:
 			m.classes = append(m.classes, &v1alpha1.UpCloudNodeClass{})
-			err = admit(ctx, object, m.classes[len(m.classes)-1])
+			// The schema's validator takes quadratic time over a long list of faulty entries.
+			if err = bounded.Spec(object.Object["spec"]); err == nil {
+				err = admit(ctx, object, m.classes[len(m.classes)-1])
+			}
 		case object.GetKind() == "NodePool":
 			m.pools = append(m.pools, &karpv1.NodePool{})
 			err = admit(ctx, object, m.pools[len(m.pools)-1])
@@ -95,7 +125,7 @@ func admit(ctx context.Context, object *unstructured.Unstructured, into runtime.
 	if len(invalid) == 0 {
 		invalid, _ = cel.NewValidator(structural, true, celconfig.PerCallLimit).Validate(ctx, nil, structural, object.Object, nil, celconfig.RuntimeCELCostBudget)
 	}
-	return errors.Join(invalid.ToAggregate(), runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, into, true))
+	return errors.Join(invalid[:min(len(invalid), maxErrors)].ToAggregate(), runtime.DefaultUnstructuredConverter.FromUnstructuredWithValidation(object.Object, into, true))
 }
 
 func schemaOf(object *unstructured.Unstructured) (*apiextensions.JSONSchemaProps, error) {

@@ -2,6 +2,7 @@ package commands_test
 
 import (
 	"fmt"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -67,6 +68,10 @@ var _ = Describe("render, on a file with no cluster", func() {
 		Entry("no zone", class(""), "give --cluster-zone"),
 		Entry("an unknown zone", class("zones: [mars-1]"), `no zone "mars-1"`),
 		Entry("a broken template", class(`zones: [fi-hel1], userData: "{{ .Nope }}"`), "Nope"),
+		Entry("a template that never ends", class(`zones: [fi-hel1], userData: "{{range 99999999999}}{{end}}"`), "limit of 1000000 steps"),
+		Entry("a long list of the wrong type", class("zones: ["+strings.Repeat("1,", 50_000)+"]"), "spec.zones has 50000 entries"),
+		Entry("aliases that fill the memory", "a: &a "+strings.Repeat("x", 1<<20)+"\nb: ["+strings.Repeat("*a,", 9000)+"]", "expands to over the limit"),
+		Entry("a huge file", strings.Repeat("\n", 5<<20), "limit of 4194304 bytes"),
 		Entry("a mode that needs the cluster", class("zones: [fi-hel1], bootstrap: {kubeadm: {}}"), "this needs the cluster"),
 	)
 })

@@ -1,6 +1,7 @@
 package v1alpha1
 
 import (
+	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -168,10 +169,15 @@ func (s *UpCloudNodeClassSpec) UKS() *UKSBootstrap {
 	return s.Bootstrap.UKS
 }
 
-// WantedZones returns the zones that the class asks for, usable or not. It is empty only while a UKS cluster's zone
-// is unknown.
+// MaxZones is the most zones that a valid class names.
+const MaxZones = 64
+
+// WantedZones returns the zones that the class asks for, usable or not. It is empty while a UKS cluster's zone is
+// unknown. Each zone costs an offering for every plan, so a class that names too many keeps those it last resolved.
 func (c *UpCloudNodeClass) WantedZones(clusterZone string) []string {
 	switch {
+	case len(c.Spec.Zones) > MaxZones:
+		return lo.Map(c.Status.Zones, func(zone ZoneStatus, _ int) string { return zone.ID })
 	case len(c.Spec.Zones) > 0:
 		return c.Spec.Zones
 	case c.Spec.UKS() == nil:

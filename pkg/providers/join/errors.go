@@ -1,6 +1,10 @@
 package join
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
+)
 
 // Reasons of an InvalidError.
 const (
@@ -17,5 +21,5 @@ type InvalidError struct {
 func (e *InvalidError) Error() string { return e.Message }
 
 func invalidf(reason, format string, args ...any) error {
-	return &InvalidError{Reason: reason, Message: fmt.Sprintf(format, args...)}
+	return &InvalidError{Reason: reason, Message: bounded.Message(fmt.Sprintf(format, args...))}
 }

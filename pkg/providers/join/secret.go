@@ -19,6 +19,8 @@ import (
 // secretMaxAge lets a burst of launches share one read, while a rotated token is still used within seconds.
 const secretMaxAge = 2 * time.Second
 
+const maxTokenSize = 4096
+
 var oneWord = regexp.MustCompile(`^[!-~]+$`)
 
 func (p *Provider) secretValue(ctx context.Context, ref v1alpha1.SecretKeyRef, reason, field string) (string, error) {
@@ -55,8 +57,8 @@ func (p *Provider) agentToken(ctx context.Context, ref v1alpha1.SecretKeyRef, fi
 		return "", err
 	}
 	token := strings.Trim(value, " \t\r\n\uFEFF")
-	if !oneWord.MatchString(token) {
-		return "", invalidf(ReasonBootstrap, "%s: the value is not a token; store the token alone, as one word of printable ASCII", field)
+	if len(token) > maxTokenSize || !oneWord.MatchString(token) {
+		return "", invalidf(ReasonBootstrap, "%s: the value is not a token; store the token alone, as one word of printable ASCII within the limit of %d bytes", field, maxTokenSize)
 	}
 	return token, nil
 }

@@ -2,6 +2,7 @@ package join_test
 
 import (
 	"context"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -84,6 +85,11 @@ var _ = Describe("Provider", Ordered, ContinueOnFailure, func() {
 		Entry(nil, "bootstrap: {rke2: {serverURL: x}}", join.ReasonBootstrap, "not a release of rke2"),
 		Entry(nil, "bootstrap: {uks: {clusterID: x, endpoint: x}}", join.ReasonBootstrap, "set spec.kubelet.clusterDNS"),
 	)
+
+	It("keeps a message short, however much of the template it quotes", func() {
+		_, err := provider.Resolve(ctx, classOf(`userData: "{{ `+strings.Repeat("x", 100_000)+` }}"`))
+		Expect(err).To(MatchError(And(HavePrefix("spec.userData"), HaveSuffix("not defined"), MatchRegexp(`^.{0,1000}$`))))
+	})
 
 	It("accepts a template that names a label of the NodePool", func() {
 		Expect(provider.Resolve(ctx, classOf(`userData: "{{ .NodeLabels.team }}"`))).To(BeZero())

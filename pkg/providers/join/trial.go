@@ -9,6 +9,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/kubelet"
 )
 
@@ -35,7 +36,7 @@ func trialNode(class *v1alpha1.UpCloudNodeClass, sources []bootstrap.Source) *bo
 	}
 	// Only the NodePool knows which labels there are, so the trial has any that a template could ask for by name.
 	for _, source := range sources {
-		for _, action := range strings.Split(source.Text, "{{")[1:] {
+		for _, action := range strings.Split(source.Text[:min(len(source.Text), bounded.SourceBytes)], "{{")[1:] {
 			action, _, _ = strings.Cut(action, "}}")
 			for _, match := range labelAccess.FindAllStringSubmatch(action, -1) {
 				node.ClaimLabels[match[1]+match[2]] = strings.Repeat("1", 63)

@@ -25,6 +25,7 @@ import (
 	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
@@ -56,14 +57,11 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	if !ok || !v1alpha1.IsLive(claim) {
 		return reconcile.Result{}, nil
 	}
-	class := &v1alpha1.UpCloudNodeClass{}
-	if err := c.kube.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, class); err != nil {
-		return reconcile.Result{}, client.IgnoreNotFound(err)
+	change, err := c.changeFor(ctx, claim)
+	if err != nil {
+		return reconcile.Result{}, err
 	}
 	later := reconcile.Result{RequeueAfter: wait.Jitter(interval, 0.1)}
-	change := instance.LabelChange{Wanted: instance.UserLabels(class)}
-	// Without a readable record, no label is known to be ours to remove.
-	_ = json.Unmarshal([]byte(claim.Annotations[v1alpha1.AnnotationServerLabels]), (*map[string]string)(&change.Applied))
 	if c.current(ctx, uuid, claim, change) {
 		return later, nil
 	}
@@ -85,9 +83,23 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	return later, c.record(ctx, claim, change.Wanted, disk)
 }
 
+// changeFor wants nothing, not even an empty set, of a class that is missing or has too much in its labels. The labels
+// that came from the class then stay as they are.
+func (c *Controller) changeFor(ctx context.Context, claim *karpv1.NodeClaim) (instance.LabelChange, error) {
+	class := &v1alpha1.UpCloudNodeClass{}
+	if err := c.kube.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, class); err != nil || bounded.Labels(class) != nil {
+		return instance.LabelChange{}, client.IgnoreNotFound(err)
+	}
+	change := instance.LabelChange{Wanted: instance.UserLabels(class)}
+	// Without a readable record, no label is known to be ours to remove.
+	_ = json.Unmarshal([]byte(claim.Annotations[v1alpha1.AnnotationServerLabels]), (*map[string]string)(&change.Applied))
+	return change, nil
+}
+
 // current consults the inventory that other controllers keep fresh.
 func (c *Controller) current(ctx context.Context, uuid string, claim *karpv1.NodeClaim, change instance.LabelChange) bool {
-	if !lo.HasKey(claim.Annotations, v1alpha1.AnnotationRootDisk) || !equality.Semantic.DeepEqual(change.Applied, change.Wanted) {
+	edited := change.Wanted != nil && claim.Annotations[v1alpha1.AnnotationServerLabels] != bounded.LabelRecord(change.Wanted)
+	if edited || !lo.HasKey(claim.Annotations, v1alpha1.AnnotationRootDisk) {
 		return false
 	}
 	inventory, err := c.instances.List(ctx, interval)
@@ -102,12 +114,11 @@ func (c *Controller) current(ctx context.Context, uuid string, claim *karpv1.Nod
 }
 
 func (c *Controller) record(ctx context.Context, claim *karpv1.NodeClaim, applied upcloud.Labels, disk string) error {
-	encoded, err := json.Marshal(applied)
-	if err != nil {
-		return err
-	}
 	stored := claim.DeepCopy()
-	claim.Annotations = lo.Assign(claim.Annotations, map[string]string{v1alpha1.AnnotationServerLabels: string(encoded), v1alpha1.AnnotationRootDisk: disk})
+	claim.Annotations = lo.Assign(claim.Annotations, map[string]string{v1alpha1.AnnotationRootDisk: disk})
+	if applied != nil {
+		claim.Annotations[v1alpha1.AnnotationServerLabels] = bounded.LabelRecord(applied)
+	}
 	if equality.Semantic.DeepEqual(stored.Annotations, claim.Annotations) {
 		return nil
 	}

@@ -99,6 +99,10 @@ func (c *Controller) Resolve(ctx context.Context, class *v1alpha1.UpCloudNodeCla
 		r.maxAge = interval
 	}
 	conditions := func() status.ConditionSet { return class.StatusConditions(status.WithClock(c.Clock)) }
+	if excess := limitProblem(class); excess.reason != "" {
+		excess.set(conditions(), v1alpha1.ConditionValidationSucceeded)
+		return nil
+	}
 	r.validateSpec()
 	r.checkBlocks()
 	failure := r.resolvePlacement(ctx)

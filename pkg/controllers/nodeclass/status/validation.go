@@ -1,15 +1,31 @@
 package status
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/kubelet"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/network"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
+
+// limitProblem finds a class that is too large to be worth resolving.
+func limitProblem(class *v1alpha1.UpCloudNodeClass) problem {
+	excess, ok := errors.AsType[*bounded.Error](bounded.Class(class))
+	switch {
+	case !ok:
+		return problem{}
+	case excess.Field == bounded.UserDataField:
+		return problem{join.ReasonUserData, excess.Error()}
+	default:
+		return problem{"LimitValidationFailed", bounded.Message(excess.Error())}
+	}
+}
 
 // validateSpec checks what the CRD cannot, and repeats its rules for objects that were stored before it had them.
 func (r *resolution) validateSpec() {

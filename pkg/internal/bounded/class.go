@@ -1,0 +1,101 @@
+// Package bounded holds the limits on what users give the controller, and on what it writes about that. The limits are
+// checked here and not in the CRD, where a new limit would block every update of an object that is already stored.
+package bounded
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+)
+
+const (
+	// SourceBytes limits one source of user data, or a machine config, before it is expanded.
+	SourceBytes = 256 << 10
+	// UserDataField is the path of a class's own user data.
+	UserDataField = "spec.userData"
+
+	defaultBytes   = 2 << 10
+	defaultEntries = 256
+	// labelsBytes keeps requests and lists of servers small enough to send and read.
+	labelsBytes = 256 << 10
+)
+
+// exceptions are the fields whose limit is not the default. An entry of a list is "[]".
+var exceptions = map[string]int{
+	UserDataField:                     SourceBytes,
+	"spec.zones":                      v1alpha1.MaxZones,
+	"spec.firewallRules":              1000,
+	"spec.loginUser.sshKeys[]":        16 << 10,
+	"spec.bootstrap.uks.caBundle":     64 << 10,
+	"spec.bootstrap.kubeadm.caBundle": 64 << 10,
+}
+
+// Error says which field is over which limit.
+type Error struct {
+	Field       string
+	size, limit int
+	unit        string
+}
+
+func (e *Error) Error() string {
+	return fmt.Sprintf("%s has %d %s, over the limit of %d; shorten it", e.Field, e.size, e.unit, e.limit)
+}
+
+func check(field string, size, limit int, unit string) error {
+	if size <= limit {
+		return nil
+	}
+	return &Error{Field: field, size: size, limit: limit, unit: unit}
+}
+
+// Source returns an *Error for a text that is over SourceBytes.
+func Source(field, text string) error { return check(field, len(text), SourceBytes, "bytes") }
+
+// Class returns an *Error for the first list, map or string of a class's spec that is over its limit.
+func Class(class *v1alpha1.UpCloudNodeClass) error {
+	spec, err := runtime.DefaultUnstructuredConverter.ToUnstructured(&class.Spec)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(Spec(spec), Labels(class))
+}
+
+// Labels checks spec.labels as it is sent, where an escaped character takes six bytes.
+func Labels(class *v1alpha1.UpCloudNodeClass) error {
+	encoded, err := json.Marshal(class.Spec.Labels)
+	return cmp.Or(err, check("spec.labels", len(encoded), labelsBytes, "bytes as JSON"))
+}
+
+// Spec checks a class's spec as decoded from JSON. Going by that form gives a new field a limit from the start.
+func Spec(spec any) error { return walk(spec, "spec", "spec") }
+
+// walk takes a value's path, and the same path without its indexes.
+func walk(value any, field, pattern string) error {
+	switch value := value.(type) {
+	case string:
+		return check(field, len(value), cmp.Or(exceptions[pattern], defaultBytes), "bytes")
+	case []any:
+		err := check(field, len(value), cmp.Or(exceptions[pattern], defaultEntries), "entries")
+		for i := 0; err == nil && i < len(value); i++ {
+			err = walk(value[i], field+"["+strconv.Itoa(i)+"]", pattern+"[]")
+		}
+		return err
+	case map[string]any:
+		if err := check(field, len(value), defaultEntries, "entries"); err != nil {
+			return err
+		}
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			if err := cmp.Or(check(field, len(key), defaultBytes, "bytes in a key"), walk(value[key], field+"."+key, pattern+"."+key)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
