@@ -4,6 +4,7 @@ package lookup
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/patrickmn/go-cache"
@@ -29,11 +30,16 @@ type Cache[T any] struct {
 
 type entry[T any] struct {
 	// lock is a channel, so that a caller's deadline also ends its wait behind a slow fetch.
-	lock      chan struct{}
-	value     T
-	fetchedAt time.Time
-	err       error
-	failedAt  time.Time
+	lock chan struct{}
+	// latest is nil while no answer is known. It may be read without the lock.
+	latest   atomic.Pointer[answer[T]]
+	err      error
+	failedAt time.Time
+}
+
+type answer[T any] struct {
+	value T
+	at    time.Time
 }
 
 // New returns a cache that gets its answers from fetch.
@@ -60,6 +66,22 @@ func (c *Cache[T]) LastGood(ctx context.Context, key string, maxAge time.Duratio
 	return value, err
 }
 
+// Recent is LastGood, but does not wait for another caller's fetch when the latest answer is young enough.
+func (c *Cache[T]) Recent(ctx context.Context, key string, maxAge time.Duration) (T, error) {
+	if value, ok := c.Peek(key, maxAge); ok {
+		return value, nil
+	}
+	return c.LastGood(ctx, key, maxAge)
+}
+
+// Peek returns an answer that arrived at most maxAge ago, if there is one. It never fetches or waits.
+func (c *Cache[T]) Peek(key string, maxAge time.Duration) (value T, ok bool) {
+	if latest := c.entry(key).latest.Load(); latest != nil && c.clock.Since(latest.at) < maxAge {
+		return latest.value, true
+	}
+	return value, false
+}
+
 func (c *Cache[T]) get(ctx context.Context, key string, maxAge time.Duration) (value T, known bool, err error) {
 	asked := c.clock.Now()
 	e := c.entry(key)
@@ -69,22 +91,25 @@ func (c *Cache[T]) get(ctx context.Context, key string, maxAge time.Duration) (v
 	case <-ctx.Done():
 		return value, false, &upcloud.Error{Operation: "shared lookup", Kind: upcloud.KindUnavailable, Message: "gave up waiting for the answer", Unsent: true}
 	}
-	switch {
-	case !e.fetchedAt.IsZero() && asked.Sub(e.fetchedAt) < maxAge:
-		return e.value, true, nil
+	switch latest := e.latest.Load(); {
+	case latest != nil && asked.Sub(latest.at) < maxAge:
+		return latest.value, true, nil
 	case e.err != nil && asked.Sub(e.failedAt) < min(errorLifetime, maxAge):
 	default:
 		value, e.err = c.fetch(ctx, key)
 		if e.err == nil {
-			e.value, e.fetchedAt = value, c.clock.Now()
+			e.latest.Store(&answer[T]{value: value, at: c.clock.Now()})
 			break
 		}
 		e.failedAt = c.clock.Now()
 		if upcloud.IsNotFound(e.err) {
-			e.value, e.fetchedAt = value, time.Time{}
+			e.latest.Store(nil)
 		}
 	}
-	return e.value, !e.fetchedAt.IsZero(), e.err
+	if latest := e.latest.Load(); latest != nil {
+		return latest.value, true, e.err
+	}
+	return value, false, e.err
 }
 
 func (c *Cache[T]) entry(key string) *entry[T] {

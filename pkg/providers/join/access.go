@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"path"
-	"time"
 
+	"github.com/samber/lo"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	certificatesv1 "k8s.io/api/certificates/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,7 +37,7 @@ var (
 // checkAccess asks instead of trying, so that a mode which is off leaves no refusals in the audit log.
 func (p *Provider) checkAccess(ctx context.Context, spec *v1alpha1.Bootstrap) error {
 	for _, needed := range permissions[credentialKindOf(spec)] {
-		allowed, err := p.may(ctx, needed, resolveMaxAge)
+		allowed, err := p.may(ctx, needed)
 		if err != nil {
 			return err
 		}
@@ -48,15 +48,18 @@ func (p *Provider) checkAccess(ctx context.Context, spec *v1alpha1.Bootstrap) er
 	return nil
 }
 
-func (p *Provider) may(ctx context.Context, needed permission, maxAge time.Duration) (bool, error) {
-	return p.access.get(ctx, describe(needed), maxAge, func(ctx context.Context) (bool, error) {
-		review, err := p.config.Kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
-			&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &needed}}, metav1.CreateOptions{})
-		if err != nil {
-			return false, fmt.Errorf("asking whether the controller may %s: %w", describe(needed), err)
-		}
-		return review.Status.Allowed, nil
-	})
+func (p *Provider) may(ctx context.Context, needed permission) (bool, error) {
+	return p.access.Recent(ctx, describe(needed), resolveMaxAge)
+}
+
+func (p *Provider) reviewAccess(ctx context.Context, description string) (bool, error) {
+	needed, _ := lo.Find(lo.Flatten(lo.Values(permissions)), func(each permission) bool { return describe(each) == description })
+	review, err := p.config.Kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
+		&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &needed}}, metav1.CreateOptions{})
+	if err != nil {
+		return false, fmt.Errorf("asking whether the controller may %s: %w", description, err)
+	}
+	return review.Status.Allowed, nil
 }
 
 func describe(needed permission) string {

@@ -112,7 +112,7 @@ func (p *Provider) ApproveRenewals(ctx context.Context, nodeNames []string) erro
 	if len(nodeNames) == 0 {
 		return nil
 	}
-	if allowed, err := p.may(ctx, listRequests, resolveMaxAge); err != nil || !allowed {
+	if allowed, err := p.may(ctx, listRequests); err != nil || !allowed {
 		return err
 	}
 	requests, err := p.config.Kube.CertificatesV1().CertificateSigningRequests().List(ctx, metav1.ListOptions{
@@ -122,10 +122,11 @@ func (p *Provider) ApproveRenewals(ctx context.Context, nodeNames []string) erro
 		return fmt.Errorf("listing signing requests: %w", err)
 	}
 	var errs []error
+	ours := lo.Keyify(nodeNames)
 	for i := range requests.Items {
 		request := &requests.Items[i]
 		name, isNode := strings.CutPrefix(request.Spec.Username, nodeUserPrefix)
-		if !isNode || len(request.Status.Conditions) > 0 || !slices.Contains(nodeNames, name) || !asksForOwnName(request) {
+		if !isNode || len(request.Status.Conditions) > 0 || !lo.HasKey(ours, name) || !asksForOwnName(request) {
 			continue
 		}
 		if err := p.approve(ctx, request, "A node that Karpenter launched is renewing its own certificate."); !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {

@@ -125,7 +125,7 @@ func (p *Provider) Revoke(ctx context.Context, claimName string) error {
 	delete(p.minted, claimName)
 	p.mu.Unlock()
 	remove := func(needed permission, name string, del func(context.Context, string, metav1.DeleteOptions) error) error {
-		if allowed, err := p.may(ctx, needed, resolveMaxAge); err != nil || !allowed {
+		if allowed, err := p.may(ctx, needed); err != nil || !allowed {
 			return err
 		}
 		return client.IgnoreNotFound(del(ctx, name, metav1.DeleteOptions{}))

@@ -23,53 +23,47 @@ import (
 // uksEndpointMaxAge is long because the answer that holds the endpoint also holds an administrator's credentials.
 const uksEndpointMaxAge = 6 * time.Hour
 
-func (p *Provider) uksEndpoint(ctx context.Context, clusterID string, maxAge time.Duration) (string, error) {
-	return p.texts.get(ctx, "uks/"+clusterID, max(maxAge, uksEndpointMaxAge), func(ctx context.Context) (string, error) {
-		endpoint, err := p.config.UpCloud.KubernetesEndpoint(ctx, clusterID)
-		if err != nil && ctx.Err() == nil && !upcloud.KindOf(err).Passing() {
-			return "", invalidf(ReasonBootstrap,
-				"cannot find the API server of the cluster in spec.bootstrap.uks.clusterID: %v; check the ID and the account's access, or set spec.bootstrap.uks.endpoint", err)
-		}
-		return endpoint, err
-	})
+func (p *Provider) findUKSEndpoint(ctx context.Context, clusterID string) (string, error) {
+	endpoint, err := p.config.UpCloud.KubernetesEndpoint(ctx, clusterID)
+	if err != nil && ctx.Err() == nil && !upcloud.KindOf(err).Passing() {
+		return "", invalidf(ReasonBootstrap,
+			"cannot find the API server of the cluster in spec.bootstrap.uks.clusterID: %v; check the ID and the account's access, or set spec.bootstrap.uks.endpoint", err)
+	}
+	return endpoint, err
 }
 
-func (p *Provider) kubeadmEndpoint(ctx context.Context, maxAge time.Duration) (string, error) {
-	return p.texts.get(ctx, "cluster-info", maxAge, func(ctx context.Context) (string, error) {
-		text, err := p.publicValue(ctx, v1alpha1.ModeKubeadm, "cluster-info", "kubeconfig")
-		if err != nil {
-			return "", err
-		}
-		if config, err := clientcmd.Load([]byte(text)); err == nil {
-			for _, name := range slices.Sorted(maps.Keys(config.Clusters)) {
-				if server := config.Clusters[name].Server; server != "" {
-					return server, nil
-				}
+func (p *Provider) findKubeadmEndpoint(ctx context.Context, _ string) (string, error) {
+	text, err := p.publicValue(ctx, v1alpha1.ModeKubeadm, "cluster-info", "kubeconfig")
+	if err != nil {
+		return "", err
+	}
+	if config, err := clientcmd.Load([]byte(text)); err == nil {
+		for _, name := range slices.Sorted(maps.Keys(config.Clusters)) {
+			if server := config.Clusters[name].Server; server != "" {
+				return server, nil
 			}
 		}
-		return "", invalidf(ReasonBootstrap, "ConfigMap kube-public/cluster-info is missing or names no API server; set spec.bootstrap.kubeadm.endpoint")
-	})
+	}
+	return "", invalidf(ReasonBootstrap, "ConfigMap kube-public/cluster-info is missing or names no API server; set spec.bootstrap.kubeadm.endpoint")
 }
 
-// clusterCA returns the bundle byte for byte, as k3s pins its hash. It prefers the cluster's own word, because the
+// findClusterCA returns the bundle byte for byte, as k3s pins its hash. It prefers the cluster's own word, because the
 // controller may be reaching the API server through a proxy.
-func (p *Provider) clusterCA(ctx context.Context, mode v1alpha1.Mode, maxAge time.Duration) (string, error) {
-	return p.texts.get(ctx, "ca/"+string(mode), maxAge, func(ctx context.Context) (string, error) {
-		bundle, err := p.publicValue(ctx, mode, "kube-root-ca.crt", "ca.crt")
-		if err != nil {
-			return "", err
+func (p *Provider) findClusterCA(ctx context.Context, mode v1alpha1.Mode) (string, error) {
+	bundle, err := p.publicValue(ctx, mode, "kube-root-ca.crt", "ca.crt")
+	if err != nil {
+		return "", err
+	}
+	if own := p.config.RESTConfig; bundle == "" && own != nil {
+		if own = rest.CopyConfig(own); rest.LoadTLSFiles(own) == nil {
+			bundle = string(own.CAData)
 		}
-		if own := p.config.RESTConfig; bundle == "" && own != nil {
-			if own = rest.CopyConfig(own); rest.LoadTLSFiles(own) == nil {
-				bundle = string(own.CAData)
-			}
-		}
-		if _, err := certificatesOnly(bundle); err != nil {
-			return "", invalidf(ReasonBootstrap, "ConfigMap kube-public/kube-root-ca.crt is missing or holds no certificate; set spec.bootstrap.%s.%s",
-				mode, lo.Ternary(isAgent(mode), "tokenSecretRef", "caBundle"))
-		}
-		return bundle, nil
-	})
+	}
+	if _, err := certificatesOnly(bundle); err != nil {
+		return "", invalidf(ReasonBootstrap, "ConfigMap kube-public/kube-root-ca.crt is missing or holds no certificate; set spec.bootstrap.%s.%s",
+			mode, lo.Ternary(isAgent(mode), "tokenSecretRef", "caBundle"))
+	}
+	return bundle, nil
 }
 
 // publicValue returns "" if the ConfigMap or its key is missing.
@@ -97,26 +91,24 @@ func certificatesOnly(bundle string) (string, error) {
 	return string(encoded), err
 }
 
-func (p *Provider) clusterDNS(ctx context.Context, maxAge time.Duration) ([]string, error) {
-	return p.addresses.get(ctx, "dns", maxAge, func(ctx context.Context) ([]string, error) {
-		services, err := p.config.Kube.CoreV1().Services(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{})
-		if err != nil {
-			return nil, fmt.Errorf("looking for the cluster's DNS Service: %w", err)
-		}
-		for _, matches := range []func(*corev1.Service) bool{
-			func(s *corev1.Service) bool { return s.Name == "kube-dns" },
-			func(s *corev1.Service) bool { return s.Name == "coredns" },
-			func(s *corev1.Service) bool {
-				return s.Labels["k8s-app"] == "kube-dns" && slices.ContainsFunc(s.Spec.Ports, func(port corev1.ServicePort) bool { return port.Port == 53 })
-			},
-		} {
-			for i := range services.Items {
-				service := &services.Items[i]
-				if _, err := netip.ParseAddr(service.Spec.ClusterIP); err == nil && matches(service) {
-					return []string{service.Spec.ClusterIP}, nil
-				}
+func (p *Provider) findClusterDNS(ctx context.Context, _ string) ([]string, error) {
+	services, err := p.config.Kube.CoreV1().Services(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("looking for the cluster's DNS Service: %w", err)
+	}
+	for _, matches := range []func(*corev1.Service) bool{
+		func(s *corev1.Service) bool { return s.Name == "kube-dns" },
+		func(s *corev1.Service) bool { return s.Name == "coredns" },
+		func(s *corev1.Service) bool {
+			return s.Labels["k8s-app"] == "kube-dns" && slices.ContainsFunc(s.Spec.Ports, func(port corev1.ServicePort) bool { return port.Port == 53 })
+		},
+	} {
+		for i := range services.Items {
+			service := &services.Items[i]
+			if _, err := netip.ParseAddr(service.Spec.ClusterIP); err == nil && matches(service) {
+				return []string{service.Spec.ClusterIP}, nil
 			}
 		}
-		return nil, invalidf(ReasonBootstrap, "kube-system has no kube-dns or coredns Service with a cluster IP; set spec.kubelet.clusterDNS")
-	})
+	}
+	return nil, invalidf(ReasonBootstrap, "kube-system has no kube-dns or coredns Service with a cluster IP; set spec.kubelet.clusterDNS")
 }

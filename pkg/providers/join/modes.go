@@ -59,15 +59,15 @@ func (p *Provider) cluster(
 	switch {
 	case cluster.Endpoint != "":
 	case spec.UKS != nil:
-		cluster.Endpoint, err = p.uksEndpoint(ctx, spec.UKS.ClusterID, maxAge)
+		cluster.Endpoint, err = p.uksEndpoints.Recent(ctx, spec.UKS.ClusterID, max(maxAge, uksEndpointMaxAge))
 	default:
-		cluster.Endpoint, err = p.kubeadmEndpoint(ctx, maxAge)
+		cluster.Endpoint, err = p.kubeadmEndpoint.Recent(ctx, "", maxAge)
 	}
 	if err != nil {
 		return cluster, err
 	}
 	if cluster.CABundle == "" {
-		cluster.CABundle, err = p.clusterCA(ctx, spec.Mode(), maxAge)
+		cluster.CABundle, err = p.clusterCA.Recent(ctx, string(spec.Mode()), maxAge)
 	} else if cluster.CABundle, err = certificatesOnly(cluster.CABundle); err != nil {
 		err = invalidf(ReasonBootstrap, "spec.bootstrap.%s.caBundle must be certificates in PEM, not encoded further: %v", spec.Mode(), err)
 	}
@@ -79,7 +79,7 @@ func (p *Provider) uks(ctx context.Context, class *v1alpha1.UpCloudNodeClass, ve
 	cluster, err := p.cluster(ctx, spec, &spec.UKS.ControlPlane, version, maxAge)
 	dns := class.Spec.Kubelet.ClusterDNS
 	if err == nil && len(dns) == 0 {
-		dns, err = p.clusterDNS(ctx, maxAge)
+		dns, err = p.clusterDNS.Recent(ctx, "", maxAge)
 	}
 	return func(secret credential) bootstrap.Join {
 		return &bootstrap.UKS{
@@ -97,7 +97,7 @@ func (p *Provider) agent(ctx context.Context, spec *v1alpha1.Bootstrap, version 
 	if agent.TokenSecretRef != nil {
 		start, err = p.agentToken(ctx, *agent.TokenSecretRef, "spec.bootstrap."+string(mode)+".tokenSecretRef")
 	} else {
-		start, err = p.clusterCA(ctx, mode, maxAge)
+		start, err = p.clusterCA.Recent(ctx, string(mode), maxAge)
 		start = secureTokenPrefix(start)
 	}
 	return func(secret credential) bootstrap.Join {

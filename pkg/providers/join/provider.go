@@ -18,6 +18,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/lookup"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -57,11 +58,11 @@ type UserData struct {
 type Provider struct {
 	config Config
 
-	secrets   memo[*corev1.Secret]
-	texts     memo[string]
-	addresses memo[[]string]
-	versions  memo[*version.Version]
-	access    memo[bool]
+	secrets                                  *lookup.Cache[*corev1.Secret]
+	uksEndpoints, kubeadmEndpoint, clusterCA *lookup.Cache[string]
+	clusterDNS                               *lookup.Cache[[]string]
+	versions                                 *lookup.Cache[*version.Version]
+	access                                   *lookup.Cache[bool]
 
 	mu sync.Mutex
 	// minted is keyed by claim name.
@@ -72,16 +73,20 @@ type Provider struct {
 
 // NewProvider returns a Provider that has looked nothing up yet.
 func NewProvider(config Config) *Provider {
-	return &Provider{
-		config:    config,
-		secrets:   memo[*corev1.Secret]{clock: config.Clock},
-		texts:     memo[string]{clock: config.Clock, keepLastGood: true},
-		addresses: memo[[]string]{clock: config.Clock, keepLastGood: true},
-		versions:  memo[*version.Version]{clock: config.Clock, keepLastGood: true},
-		access:    memo[bool]{clock: config.Clock, keepLastGood: true},
-		minted:    map[string]*minted{},
-		minting:   make(chan struct{}, 32),
-	}
+	p := &Provider{config: config, minted: map[string]*minted{}, minting: make(chan struct{}, 32)}
+	p.secrets, p.access = shared(p, p.readSecret), shared(p, p.reviewAccess)
+	p.uksEndpoints, p.kubeadmEndpoint, p.clusterCA = shared(p, p.findUKSEndpoint), shared(p, p.findKubeadmEndpoint), shared(p, p.findClusterCA)
+	p.clusterDNS, p.versions = shared(p, p.findClusterDNS), shared(p, p.oldestServer)
+	return p
+}
+
+// shared keeps the first caller's cancellation from ending a lookup that others wait for.
+func shared[K ~string, T any](p *Provider, fetch func(context.Context, K) (T, error)) *lookup.Cache[T] {
+	return lookup.New(p.config.Clock, func(ctx context.Context, key string) (T, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+		defer cancel()
+		return fetch(ctx, K(key))
+	})
 }
 
 // Resolve checks everything that can fail before a launch. What the user must fix is an *InvalidError.

@@ -23,11 +23,13 @@ const maxTokenSize = 4096
 
 var oneWord = regexp.MustCompile(`^[!-~]+$`)
 
+func (p *Provider) readSecret(ctx context.Context, name string) (*corev1.Secret, error) {
+	return p.config.Kube.CoreV1().Secrets(p.config.Namespace).Get(ctx, name, metav1.GetOptions{})
+}
+
 func (p *Provider) secretValue(ctx context.Context, ref v1alpha1.SecretKeyRef, reason, field string) (string, error) {
 	namespace := p.config.Namespace
-	secret, err := p.secrets.get(ctx, ref.Name, secretMaxAge, func(ctx context.Context) (*corev1.Secret, error) {
-		return p.config.Kube.CoreV1().Secrets(namespace).Get(ctx, ref.Name, metav1.GetOptions{})
-	})
+	secret, err := p.secrets.Get(ctx, ref.Name, secretMaxAge)
 	switch {
 	case apierrors.IsNotFound(err):
 		return "", invalidf(reason, "%s: Secret %s/%s does not exist; create it in that namespace, the only one that the controller reads", field, namespace, ref.Name)

@@ -27,7 +27,7 @@ func isAgent(mode v1alpha1.Mode) bool { return mode == v1alpha1.ModeK3s || mode 
 // versionsFor returns the control plane's version and the one that nodes get.
 func (p *Provider) versionsFor(ctx context.Context, spec *v1alpha1.Bootstrap, maxAge time.Duration) (controlPlane, wanted string, err error) {
 	mode := spec.Mode()
-	oldest, err := p.versions.get(ctx, string(mode), maxAge, func(ctx context.Context) (*version.Version, error) { return p.oldestServer(ctx, mode) })
+	oldest, err := p.versions.Recent(ctx, string(mode), maxAge)
 	if err != nil {
 		return "", "", err
 	}
