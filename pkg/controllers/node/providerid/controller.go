@@ -5,6 +5,7 @@ package providerid
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -21,6 +22,20 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 )
+
+// endingIndex finds NodeClaims by the end of their hostname, which is random and does not depend on their class's prefix.
+const endingIndex = "hostname.ending"
+
+func ending(hostname string) string { return hostname[strings.LastIndex(hostname, "-")+1:] }
+
+// endings covers a claim's plain hostname and its digested one, which a prefix with a dot forces.
+func endings(object client.Object) []string {
+	claim, ok := object.(*karpv1.NodeClaim)
+	if !ok || claim.Status.NodeName != "" {
+		return nil
+	}
+	return []string{ending(claim.Name), ending(instance.Hostname(".", claim))}
+}
 
 // Controller copies the provider ID from a claim to the Node that has its server's hostname.
 type Controller struct {
@@ -48,7 +63,7 @@ func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 		return reconcile.Result{}, nil
 	}
 	claims := &karpv1.NodeClaimList{}
-	if err := c.kubeClient.List(ctx, claims, client.MatchingLabels{v1alpha1.LabelNodeClass: class.Name}); err != nil {
+	if err := c.kubeClient.List(ctx, claims, client.MatchingFields{endingIndex: ending(node.Name)}, client.MatchingLabels{v1alpha1.LabelNodeClass: class.Name}); err != nil {
 		return reconcile.Result{}, fmt.Errorf("listing NodeClaims: %w", err)
 	}
 	claim, found := lo.Find(claims.Items, func(claim karpv1.NodeClaim) bool {
@@ -72,7 +87,10 @@ func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 }
 
 // Register adds the controller to a manager.
-func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+func (c *Controller) Register(ctx context.Context, m manager.Manager) error {
+	if err := m.GetFieldIndexer().IndexField(ctx, &karpv1.NodeClaim{}, endingIndex, endings); err != nil {
+		return fmt.Errorf("indexing NodeClaims: %w", err)
+	}
 	return controllerruntime.NewControllerManagedBy(m).
 		Named(c.Name()).
 		For(&corev1.Node{}, builder.WithPredicates(predicate.NewPredicateFuncs(waiting))).

@@ -36,23 +36,30 @@ func (*Controller) Name() string { return "nodeclaim.renewal" }
 // Reconcile approves the requests of every launched claim's node.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	classes := &v1alpha1.UpCloudNodeClassList{}
-	if err := c.kubeClient.List(ctx, classes); err != nil {
+	if err := c.kubeClient.List(ctx, classes, client.UnsafeDisableDeepCopy); err != nil {
 		return reconciler.Result{}, fmt.Errorf("listing NodeClasses: %w", err)
 	}
-	var nodeNames []string
+	prefixes := map[string]string{}
 	for i := range classes.Items {
-		if classes.Items[i].Spec.UKS() == nil {
-			continue
+		if class := &classes.Items[i]; class.Spec.UKS() != nil {
+			prefixes[class.Name] = class.Spec.HostnamePrefix
 		}
-		claims := &karpv1.NodeClaimList{}
+	}
+	claims := &karpv1.NodeClaimList{}
+	if len(prefixes) > 0 {
 		if err := c.kubeClient.List(ctx, claims, client.UnsafeDisableDeepCopy); err != nil {
 			return reconciler.Result{}, fmt.Errorf("listing NodeClaims: %w", err)
 		}
-		for j := range claims.Items {
-			// A kubelet does not register until it has its own certificate, so a launched claim counts too.
-			if claim := &claims.Items[j]; v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) && claim.Spec.NodeClassRef.Name == classes.Items[i].Name && claim.Status.ProviderID != "" {
-				nodeNames = append(nodeNames, cmp.Or(claim.Status.NodeName, instance.Hostname(classes.Items[i].Spec.HostnamePrefix, claim)))
-			}
+	}
+	var nodeNames []string
+	for i := range claims.Items {
+		// A kubelet does not register until it has its own certificate, so a launched claim counts too.
+		claim := &claims.Items[i]
+		if !v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) || claim.Status.ProviderID == "" {
+			continue
+		}
+		if prefix, uks := prefixes[claim.Spec.NodeClassRef.Name]; uks {
+			nodeNames = append(nodeNames, cmp.Or(claim.Status.NodeName, instance.Hostname(prefix, claim)))
 		}
 	}
 	if err := c.joins.ApproveRenewals(ctx, nodeNames); err != nil {

@@ -18,7 +18,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
@@ -37,31 +36,33 @@ func (*Controller) Name() string { return "nodeclass.hash" }
 // Reconcile restamps the claims before the class, whose old hash is needed to judge them after a crash.
 func (c *Controller) Reconcile(ctx context.Context, class *v1alpha1.UpCloudNodeClass) (reconcile.Result, error) {
 	claims := &karpv1.NodeClaimList{}
-	if err := c.kube.List(ctx, claims, nodeclaimutils.ForNodeClass(class)); err != nil {
+	// Given the group and kind too, the cache may start from either of those, and so from every claim.
+	if err := c.kube.List(ctx, claims, client.MatchingFields{"spec.nodeClassRef.name": class.Name}, client.UnsafeDisableDeepCopy); err != nil {
 		return reconcile.Result{}, fmt.Errorf("listing NodeClaims, %w", err)
 	}
+	hash := class.Hash()
 	for i := range claims.Items {
-		claim := &claims.Items[i]
-		if !outdated(claim) {
+		if !v1alpha1.IsNodeClassRef(claims.Items[i].Spec.NodeClassRef) || !outdated(&claims.Items[i]) {
 			continue
 		}
-		if err := c.stamp(ctx, claim, migrated(claim, class)); err != nil {
+		claim := claims.Items[i].DeepCopy()
+		if err := c.stamp(ctx, claim, migrated(claim, class, hash)); err != nil {
 			return reconcile.Result{}, err
 		}
 	}
-	return reconcile.Result{}, c.stamp(ctx, class, class.Hash())
+	return reconcile.Result{}, c.stamp(ctx, class, hash)
 }
 
 // migrated returns the class's hash for a claim that was up to date. A drifted one keeps its old hash, which no new
 // hash equals.
-func migrated(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) string {
+func migrated(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass, hash string) string {
 	old := claim.Annotations[v1alpha1.AnnotationHash]
 	drifted := claim.StatusConditions(status.WithObservedOnly()).Get(karpv1.ConditionTypeDrifted)
 	sameVersion := old != "" && claim.Annotations[v1alpha1.AnnotationHashVersion] == class.Annotations[v1alpha1.AnnotationHashVersion]
 	if (drifted.IsTrue() && drifted.Reason == v1alpha1.DriftNodeClass) || (sameVersion && old != class.Annotations[v1alpha1.AnnotationHash]) {
 		return old
 	}
-	return class.Hash()
+	return hash
 }
 
 func (c *Controller) stamp(ctx context.Context, object client.Object, hash string) error {
