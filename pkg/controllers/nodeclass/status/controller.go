@@ -25,6 +25,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/network"
@@ -116,7 +117,7 @@ func (c *Controller) Resolve(ctx context.Context, class *v1alpha1.UpCloudNodeCla
 		}
 	}
 	if failure != nil && !settled {
-		conditions().SetUnknownWithReason(failure.condition, failure.reason, failure.err.Error())
+		conditions().SetUnknownWithReason(failure.condition, failure.reason, bounded.Message(failure.err.Error()))
 	}
 	if invalid := r.problems[v1alpha1.ConditionValidationSucceeded]; failure == nil || invalid.reason != "" {
 		invalid.set(conditions(), v1alpha1.ConditionValidationSucceeded)

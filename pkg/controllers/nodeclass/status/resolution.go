@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/pretty"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -39,10 +40,7 @@ type lookupFailure struct {
 }
 
 func (p problem) set(conditions status.ConditionSet, condition string) {
-	const maxMessage = 1000
-	if len(p.message) > maxMessage {
-		p.message = strings.ToValidUTF8(p.message[:maxMessage], "") + "..."
-	}
+	p.message = bounded.Message(p.message)
 	if p.reason == "" {
 		conditions.SetTrueWithReason(condition, condition, p.message)
 	} else {
@@ -94,7 +92,7 @@ func (r *resolution) inEachZone(condition string, check func(*v1alpha1.ZoneStatu
 	for i := range r.class.Status.Zones {
 		if zone := &r.class.Status.Zones[i]; zone.Message == "" {
 			last = check(zone)
-			zone.Message = last.message
+			zone.Message = bounded.Message(last.message)
 			passed = passed || last.reason == ""
 		}
 	}

@@ -23,7 +23,7 @@ func limitProblem(class *v1alpha1.UpCloudNodeClass) problem {
 	case excess.Field == bounded.UserDataField:
 		return problem{join.ReasonUserData, excess.Error()}
 	default:
-		return problem{"LimitValidationFailed", bounded.Message(excess.Error())}
+		return problem{"LimitValidationFailed", excess.Error()}
 	}
 }
 
