@@ -35,25 +35,60 @@ const (
 // Create gives a claim exactly one server, and returns without waiting for it to start.
 func (c *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1.NodeClaim, error) {
 	request, err := c.request(ctx, claim)
+	if cloudprovider.IsNodeClassNotReadyError(err) && c.config.Instances.Restored(ctx, claim, nil) {
+		// A restore may bring the class back after its claims, and core would delete them on this error.
+		return nil, retry(reasonReadinessUnknown, fmt.Errorf("the restored NodeClaim waits for UpCloudNodeClass %s; restore that too", claim.Spec.NodeClassRef.Name))
+	}
 	if err != nil {
 		return nil, err
 	}
 	// A server that was already bought is worth having, whatever state the class is in now.
-	launched, err := c.config.Instances.Recover(ctx, claim, request.Class)
-	if errors.Is(err, instance.ErrNothingToRecover) {
-		if err := checkReady(request.Class); err != nil {
-			return nil, err
-		}
-		launched, err = c.config.Instances.Launch(ctx, request)
+	created, err := c.existing(ctx, request)
+	if !errors.Is(err, instance.ErrNothingToRecover) {
+		return created, launchError(err)
 	}
-	if _, released := errors.AsType[*instance.ReleaseError](err); released {
-		// This is the error on which core deletes the claim and tells its pods why.
-		return nil, cloudprovider.NewInsufficientCapacityError(err)
+	if err := checkReady(request.Class); err != nil {
+		return nil, err
 	}
+	launched, err := c.config.Instances.Launch(ctx, request)
 	if err != nil {
-		return nil, retry(lo.Ternary(errors.Is(err, instance.ErrUserData), reasonCreateRequest, reasonServerCreation), err)
+		return nil, launchError(err)
 	}
 	return c.describe(request, launched), nil
+}
+
+// existing finds the server that a claim has from before a restore, or from a launch whose answer was lost.
+func (c *CloudProvider) existing(ctx context.Context, request *instance.Request) (*karpv1.NodeClaim, error) {
+	if adopted, err := c.adopt(ctx, request); !errors.Is(err, instance.ErrNothingToRecover) {
+		return adopted, err
+	}
+	launched, err := c.config.Instances.Recover(ctx, request.Claim, request.Class)
+	if err == nil {
+		return c.describe(request, launched), nil
+	}
+	if _, released := errors.AsType[*instance.ReleaseError](err); released {
+		// The lists made in that search may be the first to show that the claim was restored.
+		if adopted, err := c.adopt(ctx, request); !errors.Is(err, instance.ErrNothingToRecover) {
+			return adopted, err
+		}
+	}
+	return nil, err
+}
+
+func launchError(err error) error {
+	switch _, released := errors.AsType[*instance.ReleaseError](err); {
+	case err == nil:
+		return nil
+	case released:
+		// This is the error on which core deletes the claim and tells its pods why.
+		return cloudprovider.NewInsufficientCapacityError(err)
+	case errors.Is(err, errClassUnchecked):
+		return retry(reasonReadinessUnknown, err)
+	case errors.Is(err, instance.ErrUserData):
+		return retry(reasonCreateRequest, err)
+	default:
+		return retry(reasonServerCreation, err)
+	}
 }
 
 func (c *CloudProvider) request(ctx context.Context, claim *karpv1.NodeClaim) (*instance.Request, error) {

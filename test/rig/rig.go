@@ -77,6 +77,10 @@ func New(config simulator.Config) *Rig {
 			return []string{value(object.(*karpv1.NodeClaim).Spec.NodeClassRef)}
 		})
 	}
+	builder.WithIndex(&karpv1.NodeClaim{}, "status.providerID", func(object client.Object) []string {
+		return []string{object.(*karpv1.NodeClaim).Status.ProviderID}
+	})
+	builder.WithIndex(&corev1.Node{}, "spec.providerID", func(object client.Object) []string { return []string{object.(*corev1.Node).Spec.ProviderID} })
 	r.Kube = builder.Build()
 	r.Restart()
 	r.Refresh()

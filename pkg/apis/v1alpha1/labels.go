@@ -61,6 +61,8 @@ const (
 	AnnotationRootDisk = Group + "/root-disk"
 	// AnnotationRootDiskSize is the size in GB of a root disk that was grown for its pods.
 	AnnotationRootDiskSize = Group + "/root-disk-size"
+	// AnnotationHostname is the hostname of an adopted server, if it is not the one that the NodeClaim would be given.
+	AnnotationHostname = Group + "/hostname"
 	// AnnotationServerLabels holds the labels that came from spec.labels, in JSON, to tell them from other tools' labels.
 	AnnotationServerLabels = Group + "/server-labels"
 	// AnnotationFirewall is a digest of the firewall settings in force.

@@ -14,8 +14,11 @@ var illegalInHostname = regexp.MustCompile(`[^a-z0-9]+`)
 
 // Hostname is the name of a claim's server and Node: its own after the prefix, if that is one DNS label. The operating
 // system drops what follows a dot, and UpCloud's CSI driver needs the Node's name to equal the hostname. Any other name
-// is mended, and kept unique by a digest of the claim's identity.
+// is mended, and kept unique by a digest of the claim's identity. A restored claim has a new identity, and so records the old name.
 func Hostname(prefix string, claim *karpv1.NodeClaim) string {
+	if adopted := claim.Annotations[v1alpha1.AnnotationHostname]; adopted != "" {
+		return adopted
+	}
 	name := claim.Name
 	if prefix != "" {
 		name = prefix + "-" + name

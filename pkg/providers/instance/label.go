@@ -35,6 +35,9 @@ func (p *servers) Label(ctx context.Context, uuid string, claim *karpv1.NodeClai
 		return "", err
 	}
 	if !p.Labelled(&server, claim, change) {
+		if err := p.relabelRootDisk(ctx, &server, claim); err != nil {
+			return "", err
+		}
 		if err := p.Client.SetServerLabels(ctx, uuid, p.mergeLabels(&server, claim, change)); err != nil {
 			return "", err
 		}

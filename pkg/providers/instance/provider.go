@@ -46,6 +46,7 @@ type Provider struct {
 	*servers
 	*Launcher
 	*Teardown
+	*adopter
 }
 
 // servers finds, labels and restarts servers. Launch and teardown share it, and nothing else.
@@ -64,6 +65,7 @@ func NewProvider(config Config) *Provider {
 	p.inventory = lookup.New(config.Clock, p.fetchInventory)
 	p.details = lookup.New(config.Clock, config.Client.GetServer)
 	p.Launcher, p.Teardown = newLauncher(p.servers), newTeardown(p.servers)
+	p.adopter = &adopter{servers: p.servers}
 	return p
 }
 

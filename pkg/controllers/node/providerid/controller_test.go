@@ -36,4 +36,6 @@ var _ = DescribeTable("A Talos node gets the provider ID of its own claim", func
 	Entry("after a prefix", "prod", "single", nil),
 	Entry("when the claim's name was digested", "", "gpu.inference-abcde", nil),
 	Entry("when the prefix was", "My_Prefix", "pool-abcde", nil),
+	Entry("when it adopted a server with the digest of its former UID", "", "gpu.inference-abcde",
+		map[string]string{v1alpha1.AnnotationHostname: "gpu-inference-abcde-0123456789"}),
 )

@@ -1,0 +1,44 @@
+package cloudprovider
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/samber/lo"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
+)
+
+// classPatience is how long a restored claim waits for its class to be checked. Core gives up on it after five minutes.
+const classPatience = time.Minute
+
+var errClassUnchecked = errors.New("the restored NodeClaim waits for its UpCloudNodeClass to be checked")
+
+// adopt gives a restored claim its running server. For any other claim it returns instance.ErrNothingToRecover.
+func (c *CloudProvider) adopt(ctx context.Context, request *instance.Request) (*karpv1.NodeClaim, error) {
+	claim, class := request.Claim, request.Class
+	if !c.config.Instances.Restored(ctx, claim, class) {
+		return nil, instance.ErrNothingToRecover
+	}
+	// Without the class's status the node's template is unknown, and a later change of it would replace nothing.
+	_, unchecked := errors.AsType[*cloudprovider.CreateError](checkReady(class))
+	if unchecked && c.config.Instances.Clock.Since(claim.CreationTimestamp.Time) < classPatience {
+		return nil, errClassUnchecked
+	}
+	launched, err := c.config.Instances.Adopt(ctx, claim, class)
+	if err != nil {
+		return nil, err
+	}
+	adopted := c.describe(request, launched)
+	// The claim knows best what its server was launched from, and the server what it is.
+	facts := lo.PickByKeys(adopted.Annotations, []string{v1alpha1.AnnotationRootDisk, v1alpha1.AnnotationServerCreated})
+	if hostname := launched.Server.Hostname; hostname != instance.Hostname(class.Spec.HostnamePrefix, claim) {
+		facts[v1alpha1.AnnotationHostname] = hostname
+	}
+	adopted.Annotations = lo.Assign(lo.OmitByKeys(adopted.Annotations, lo.Keys(claim.Annotations)), facts)
+	return adopted, nil
+}

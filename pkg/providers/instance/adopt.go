@@ -1,0 +1,153 @@
+package instance
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"sync/atomic"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
+)
+
+// adopter finds the servers of NodeClaims that were restored from a backup. Such a claim has its old name, a new UID
+// and no status, so core asks for it to be launched.
+type adopter struct {
+	*servers
+
+	names atomic.Pointer[nameIndex]
+}
+
+// nameIndex holds an inventory's servers by the name of their NodeClaim, oldest first.
+type nameIndex struct {
+	inventory *Inventory
+	servers   map[string][]upcloud.Server
+}
+
+// Restored reports whether a claim that has no provider ID may have a server from before a backup. It makes no call to
+// UpCloud, so an ordinary launch pays nothing for it. The class is nil if it is missing.
+func (p *adopter) Restored(ctx context.Context, claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) bool {
+	return wasLaunched(claim) || len(p.leads(ctx, claim, class)) > 0
+}
+
+// wasLaunched goes by an annotation that every release has written at launch.
+func wasLaunched(claim *karpv1.NodeClaim) bool {
+	return lo.HasKey(claim.Annotations, v1alpha1.AnnotationHash)
+}
+
+// Adopt returns the server that has this cluster's identity, the claim's name and no other claim. If there is none, a
+// claim that was launched before gets a *ReleaseError, as its pods may be long gone, and any other ErrNothingToRecover.
+// After any other error the call must be repeated, since a launch could buy a twin.
+func (p *adopter) Adopt(ctx context.Context, claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) (*Launched, error) {
+	for deadline := p.Clock.Now().Add(searchTime); ; {
+		server, err := p.search(ctx, claim, class)
+		switch {
+		case err != nil:
+			return nil, fmt.Errorf("looking for the server of a restored NodeClaim, %w", err)
+		case server != nil:
+			if err := p.reconnect(ctx, claim, server); err != nil {
+				return nil, err
+			}
+			log.FromContext(ctx).Info("adopted the server of a restored NodeClaim", "server", server.UUID)
+			// What the claim does not record is taken to be as the class has it now, so that adoption drifts nothing.
+			return &Launched{Server: *server, RootDisk: p.Cluster.rootDiskOf(server), Origin: originOf(class, server.Zone)}, nil
+		case !wasLaunched(claim):
+			return nil, ErrNothingToRecover
+		case !p.Clock.Now().Before(deadline):
+			return nil, release("the NodeClaim was launched before, and no unclaimed server has its name and this cluster's identity; "+
+				"if its server still runs, set settings.clusterIdentity to that server's label %s and restore the NodeClaim again", v1alpha1.ServerLabelClusterID)
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-p.Clock.After(searchInterval):
+		}
+	}
+}
+
+// search returns nil only if every source has answered, since any one of them may miss the server.
+func (p *adopter) search(ctx context.Context, claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) (*upcloud.Server, error) {
+	var failures []error
+	for _, source := range []func() ([]string, error){
+		func() ([]string, error) { return p.usersOfRootDisk(ctx, claim) },
+		func() ([]string, error) { return p.leads(ctx, claim, class), nil },
+		func() ([]string, error) {
+			inventory, err := p.List(ctx, searchInterval)
+			return p.namedAfter(inventory, claim), err
+		},
+	} {
+		uuids, err := source()
+		failures = append(failures, err)
+		for _, uuid := range uuids {
+			if server, err := p.adoptable(ctx, uuid, claim); server != nil || err != nil {
+				return server, err
+			}
+		}
+	}
+	return nil, errors.Join(failures...)
+}
+
+func (p *adopter) usersOfRootDisk(ctx context.Context, claim *karpv1.NodeClaim) ([]string, error) {
+	uuid := claim.Annotations[v1alpha1.AnnotationRootDisk]
+	if uuid == "" {
+		return nil, nil
+	}
+	disk, err := p.Client.GetStorage(ctx, uuid)
+	// A refusal would never pass, and the list can still find the server.
+	return disk.Servers, lo.Ternary(upcloud.KindOf(err).Passing(), err, nil)
+}
+
+// leads returns the servers that the claim's Node and the latest inventory, of whatever age, point to.
+func (p *adopter) leads(ctx context.Context, claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) []string {
+	inventory, _ := p.inventory.Peek("", math.MaxInt64)
+	uuids, node := p.namedAfter(inventory, claim), &corev1.Node{}
+	if p.Kube.Get(ctx, client.ObjectKey{Name: Hostname(lo.FromPtr(class).Spec.HostnamePrefix, claim)}, node) == nil {
+		if uuid, ok := upcloud.ParseProviderID(node.Spec.ProviderID); ok {
+			return lo.Union([]string{uuid}, uuids)
+		}
+	}
+	return uuids
+}
+
+func (p *adopter) namedAfter(inventory *Inventory, claim *karpv1.NodeClaim) []string {
+	if inventory == nil {
+		return nil
+	}
+	index := p.names.Load()
+	if index == nil || index.inventory != inventory {
+		all := lo.Values(inventory.Servers)
+		slices.SortFunc(all, func(a, b upcloud.Server) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.UUID, b.UUID)) })
+		index = &nameIndex{inventory, lo.GroupBy(all, func(s upcloud.Server) string { return s.Labels[v1alpha1.ServerLabelNodeClaim] })}
+		p.names.Store(index)
+	}
+	return lo.FilterMap(index.servers[claim.Name], func(s upcloud.Server, _ int) (string, bool) { return s.UUID, p.belongsTo(&s, claim) })
+}
+
+// belongsTo leaves to Recover a server whose launch the claim has no record of, as only its labels tell if it has drifted.
+func (p *adopter) belongsTo(server *upcloud.Server, claim *karpv1.NodeClaim) bool {
+	return p.Cluster.Ownership(server.Labels) == Owned && server.Labels[v1alpha1.ServerLabelNodeClaim] == claim.Name &&
+		server.State != upcloud.ServerPendingDelete && (wasLaunched(claim) || server.Labels[v1alpha1.ServerLabelNodeClaimUID] != string(claim.UID))
+}
+
+// adoptable returns a server's fresh details if the claim may have it, and otherwise nil.
+func (p *adopter) adoptable(ctx context.Context, uuid string, claim *karpv1.NodeClaim) (*upcloud.Server, error) {
+	server, err := p.Client.GetServer(ctx, uuid)
+	if err != nil || !p.belongsTo(&server, claim) {
+		return nil, lo.Ternary(upcloud.IsNotFound(err), nil, err)
+	}
+	holders := &karpv1.NodeClaimList{}
+	err = p.Kube.List(ctx, holders, client.MatchingFields{"status.providerID": upcloud.ProviderID(uuid)})
+	if err != nil || slices.ContainsFunc(holders.Items, func(holder karpv1.NodeClaim) bool { return holder.UID != claim.UID }) {
+		return nil, err
+	}
+	return &server, nil
+}

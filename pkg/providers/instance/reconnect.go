@@ -1,0 +1,78 @@
+package instance
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/awslabs/operatorpkg/object"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
+)
+
+// reconnect mends what a restore breaks between a claim, its NodePool and the Node of the server that it adopts.
+func (p *adopter) reconnect(ctx context.Context, claim *karpv1.NodeClaim, server *upcloud.Server) error {
+	nodes := &corev1.NodeList{}
+	if err := p.Kube.List(ctx, nodes, client.MatchingFields{"spec.providerID": upcloud.ProviderID(server.UUID)}); err != nil {
+		return fmt.Errorf("listing Nodes, %w", err)
+	}
+	if len(nodes.Items) == 0 {
+		p.warn(ctx, claim, "NodeMissing", fmt.Sprintf("adopted server %s has no Node; restart its kubelet within 15 minutes, or the server is replaced", server.UUID))
+	}
+	for i := range nodes.Items {
+		if err := p.keepTaints(ctx, &nodes.Items[i], claim); err != nil {
+			return fmt.Errorf("labelling Node %s, %w", nodes.Items[i].Name, err)
+		}
+	}
+	if err := p.rejoinPool(ctx, claim); err != nil {
+		return fmt.Errorf("making the NodePool the owner of the NodeClaim, %w", err)
+	}
+	return nil
+}
+
+// keepTaints stops core from putting the startup taints back when it registers a Node for the second time. They could
+// evict its pods, and whatever removed them the first time may not run again.
+func (p *adopter) keepTaints(ctx context.Context, node *corev1.Node, claim *karpv1.NodeClaim) error {
+	if len(claim.Spec.StartupTaints) == 0 || node.Labels[karpv1.NodeRegisteredLabelKey] != "true" {
+		return nil
+	}
+	stored := node.DeepCopy()
+	node.Labels[karpv1.NodeDoNotSyncTaintsLabelKey] = "true"
+	return client.IgnoreNotFound(p.Kube.Patch(ctx, node, client.MergeFrom(stored)))
+}
+
+// rejoinPool puts back the owner reference that a restore drops, so that deleting the NodePool still deletes the claim.
+func (p *adopter) rejoinPool(ctx context.Context, claim *karpv1.NodeClaim) error {
+	name, pool := claim.Labels[karpv1.NodePoolLabelKey], &karpv1.NodePool{}
+	if name == "" || len(claim.OwnerReferences) > 0 {
+		return nil
+	}
+	if err := p.Kube.Get(ctx, client.ObjectKey{Name: name}, pool); err != nil || !pool.DeletionTimestamp.IsZero() {
+		return client.IgnoreNotFound(err)
+	}
+	owned, kind := claim.DeepCopy(), object.GVK(pool)
+	owned.OwnerReferences = []metav1.OwnerReference{
+		{APIVersion: kind.GroupVersion().String(), Kind: kind.Kind, Name: pool.Name, UID: pool.UID, BlockOwnerDeletion: new(true)},
+	}
+	return p.Kube.Patch(ctx, owned, client.MergeFrom(claim))
+}
+
+// relabelRootDisk gives an adopted server's root disk the UID of its new claim. It must come before the server's own
+// labels change, since their old UID is the only sign that this is still to do.
+func (p *servers) relabelRootDisk(ctx context.Context, server *upcloud.Server, claim *karpv1.NodeClaim) error {
+	former := server.Labels[v1alpha1.ServerLabelNodeClaimUID]
+	first, found := lo.Find(server.Disks, func(disk upcloud.AttachedDisk) bool { return disk.Address == rootDiskAddress })
+	if !found || former == "" || former == string(claim.UID) {
+		return nil
+	}
+	disk, err := p.Client.GetStorage(ctx, first.UUID)
+	if err != nil || !p.Cluster.marksRootDisk(disk.Labels) || disk.Labels[v1alpha1.ServerLabelNodeClaimUID] != former {
+		return err
+	}
+	return p.Client.SetStorageLabels(ctx, disk.UUID, lo.Assign(disk.Labels, p.Cluster.identityLabels(claim)))
+}
