@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strconv"
 
@@ -23,6 +24,7 @@ const (
 
 	defaultBytes   = 2 << 10
 	defaultEntries = 256
+	exponentDigits = 2
 	// labelsBytes keeps requests and lists of servers small enough to send and read.
 	labelsBytes = 256 << 10
 )
@@ -64,7 +66,7 @@ func Class(class *v1alpha1.UpCloudNodeClass) error {
 	if err != nil {
 		return err
 	}
-	return cmp.Or(Spec(spec), Labels(class))
+	return cmp.Or(walk(spec, "spec", "spec"), Labels(class))
 }
 
 // Labels checks spec.labels as it is sent, where an escaped character takes six bytes.
@@ -73,10 +75,30 @@ func Labels(class *v1alpha1.UpCloudNodeClass) error {
 	return cmp.Or(err, check("spec.labels", len(encoded), labelsBytes, "bytes as JSON"))
 }
 
-// Spec checks a class's spec as decoded from JSON. Going by that form gives a new field a limit from the start.
-func Spec(spec any) error { return walk(spec, "spec", "spec") }
+// Spec checks a class's spec as decoded from JSON, before the CRD's rules are run on it.
+func Spec(spec any) error {
+	fields, _ := spec.(map[string]any)
+	return cmp.Or(walk(spec, "spec", "spec"), exponents(fields["kubelet"]))
+}
 
-// walk takes a value's path, and the same path without its indexes.
+var exponent = regexp.MustCompile(`^[-+]?[0-9.]*[eE][-+]?([0-9]+)$`)
+
+// exponents finds a quantity such as 1e-999999999, which the CRD's rules would take minutes to parse.
+func exponents(kubelet any) error {
+	settings, _ := kubelet.(map[string]any)
+	for name, setting := range settings {
+		quantities, _ := setting.(map[string]any)
+		for key, quantity := range quantities {
+			text, _ := quantity.(string)
+			if match := exponent.FindStringSubmatch(text); match != nil && len(match[1]) > exponentDigits {
+				return &Error{Field: "spec.kubelet." + name + "." + key, size: len(match[1]), limit: exponentDigits, unit: "digits in its exponent"}
+			}
+		}
+	}
+	return nil
+}
+
+// walk takes a value's path, and the same path without its indexes. Going by JSON gives a new field a limit from the start.
 func walk(value any, field, pattern string) error {
 	switch value := value.(type) {
 	case string:
