@@ -54,7 +54,9 @@ var _ = Describe("A NodeClaim restored from a backup", func() {
 		return node
 	}
 	BeforeEach(func(ctx SpecContext) { lose(ctx, spec{}) })
-	AfterEach(func() { Expect(r.Simulator.LaunchedByLabel(v1alpha1.ServerLabelNodeClaim)[backup.Name]).To(Equal(1), "servers bought") })
+	AfterEach(func() {
+		Expect(r.Simulator.LaunchedByLabel(v1alpha1.ServerLabelNodeClaim)[backup.Name]).To(Equal(1), "servers bought")
+	})
 
 	DescribeTable("adopts its server as it was", func(ctx SpecContext, prefix string, annotated, beforeStart bool) {
 		lose(ctx, spec{HostnamePrefix: prefix})

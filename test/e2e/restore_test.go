@@ -49,7 +49,9 @@ var _ = Describe("NodeClaims restored from a backup", Ordered, func() {
 			Expect(r.node(node.name()).Spec.Taints).To(BeEmpty())
 		}
 		Consistently(func() bool {
-			return lo.EveryBy(nodes, func(n rigNode) bool { return r.live(n) && !r.claimOf(n).StatusConditions().IsTrue(karpv1.ConditionTypeDrifted) })
+			return lo.EveryBy(nodes, func(n rigNode) bool {
+				return r.live(n) && !r.claimOf(n).StatusConditions().IsTrue(karpv1.ConditionTypeDrifted)
+			})
 		}, 3*time.Second).Should(BeTrue(), "no NodeClaim is deleted or drifted")
 		Expect(r.creations()).To(HaveLen(len(nodes)))
 		Expect(runningPods()).To(ConsistOf(pods))

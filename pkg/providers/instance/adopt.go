@@ -125,7 +125,9 @@ func (p *adopter) namedAfter(inventory *Inventory, claim *karpv1.NodeClaim) []st
 	index := p.names.Load()
 	if index == nil || index.inventory != inventory {
 		all := lo.Values(inventory.Servers)
-		slices.SortFunc(all, func(a, b upcloud.Server) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.UUID, b.UUID)) })
+		slices.SortFunc(all, func(a, b upcloud.Server) int {
+			return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.UUID, b.UUID))
+		})
 		index = &nameIndex{inventory, lo.GroupBy(all, func(s upcloud.Server) string { return s.Labels[v1alpha1.ServerLabelNodeClaim] })}
 		p.names.Store(index)
 	}
