@@ -78,10 +78,6 @@ var _ = Describe("The limits on user data", func() {
 		Entry("a source larger than its result", "{{/*"+repeat("x", 150<<10)+"*/}}"+repeat("{{.Zone}}", 7000)),
 	)
 
-	It("keep a template from resetting its meter", func() {
-		Expect(bootstrap.Render(node, inline("{{meter -1 0}}"), nil)).Error().To(MatchError(ContainSubstring(`"meter" not defined`)))
-	})
-
 	const header = "Content-Type: multipart/mixed; boundary=b\n"
 	DescribeTable("stop a source", func(text, limit string) {
 		refuse([]bootstrap.Source{{Field: "the.field", Text: text, Secret: true}}, joinFor("k3s"), limit)

@@ -1,11 +1,15 @@
 package bootstrap
 
 import (
+	"cmp"
 	"fmt"
+	"io"
 	"strconv"
 	"strings"
 	"text/template"
 	"text/template/parse"
+
+	"github.com/samber/lo"
 )
 
 // The limits on one source's Go template. They count work and not time, so a template passes or fails on any machine.
@@ -16,9 +20,6 @@ const (
 	// maxString limits each string that a function returns, and maxStrings all of them together.
 	maxString  = 1 << 20
 	maxStrings = 16 << 20
-
-	// meterFunction is added after parsing, so a template cannot name it.
-	meterFunction = "meter"
 )
 
 // limitError quotes nothing of the template.
@@ -39,8 +40,11 @@ func within(amount, limit int, excess string) error {
 }
 
 // meter stops a template that works too long or builds too much. Go's templates cannot be cancelled, and a loop need
-// not print anything, so the meter puts calls to itself into the parsed template.
+// not print anything, so the meter puts marks into the parsed template and sees each one pass as it is written.
 type meter struct {
+	out io.Writer
+	// marks are told from the template's own text by their address, so a template cannot forge one.
+	marks map[*byte]charge
 	// labels is the size of the only map, which each range over it sorts.
 	labels int
 
@@ -49,30 +53,32 @@ type meter struct {
 	variables, longest int
 }
 
+// charge is what passing a mark adds.
+type charge struct{ steps, depth int }
+
 // attach makes a template report to the meter.
 func (m *meter) attach(parsed *template.Template) error {
 	parsed.Funcs(template.FuncMap{
-		meterFunction: m.step,
-		"printf":      m.printf,
-		"print":       m.metered(fmt.Sprint),
-		"println":     m.metered(fmt.Sprintln),
-		"html":        m.metered(template.HTMLEscaper),
-		"js":          m.metered(template.JSEscaper),
-		"urlquery":    m.metered(template.URLQueryEscaper),
+		"printf":   m.printf,
+		"print":    m.metered(fmt.Sprint),
+		"println":  m.metered(fmt.Sprintln),
+		"html":     m.metered(template.HTMLEscaper),
+		"js":       m.metered(template.JSEscaper),
+		"urlquery": m.metered(template.URLQueryEscaper),
 	})
 	for _, each := range parsed.Templates() {
-		if err := m.insertCalls(each.Root, 1); err != nil {
+		if err := m.insertMarks(each.Root, 1); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (m *meter) insertCalls(list *parse.ListNode, depth int) error {
+func (m *meter) insertMarks(list *parse.ListNode, depth int) error {
 	if list == nil {
 		return nil
 	}
-	nodes := []parse.Node{meterCall(1, 0)}
+	nodes := []parse.Node{m.mark(1, 0)}
 	for _, node := range list.Nodes {
 		var branch *parse.BranchNode
 		switch node := node.(type) {
@@ -81,21 +87,21 @@ func (m *meter) insertCalls(list *parse.ListNode, depth int) error {
 		case *parse.WithNode:
 			branch = &node.BranchNode
 		case *parse.RangeNode:
-			branch, nodes = &node.BranchNode, append(nodes, meterCall(m.labels, 0))
+			branch, nodes = &node.BranchNode, append(nodes, m.mark(m.labels, 0))
 		case *parse.TemplateNode:
-			nodes = append(nodes, meterCall(m.weigh(node), depth), node, meterCall(0, -depth))
+			nodes = append(nodes, m.mark(m.weigh(node), depth), node, m.mark(0, -depth))
 			continue
 		case *parse.TextNode:
 			// The limit on output covers text.
 			nodes = append(nodes, node)
 			continue
 		default:
-			nodes = append(nodes, meterCall(m.weigh(node), 0), node)
+			nodes = append(nodes, m.mark(m.weigh(node), 0), node)
 			continue
 		}
-		nodes = append(nodes, meterCall(m.weigh(branch.Pipe), 0), node)
+		nodes = append(nodes, m.mark(m.weigh(branch.Pipe), 0), node)
 		for _, inner := range []*parse.ListNode{branch.List, branch.ElseList} {
-			if err := m.insertCalls(inner, depth+1); err != nil {
+			if err := m.insertMarks(inner, depth+1); err != nil {
 				return err
 			}
 		}
@@ -112,18 +118,22 @@ func (m *meter) weigh(action parse.Node) int {
 	return 1 + len(text)/8
 }
 
-func meterCall(steps, depth int) parse.Node {
-	number := func(n int) parse.Node { return &parse.NumberNode{IsInt: true, Int64: int64(n), Text: strconv.Itoa(n)} }
-	call := &parse.CommandNode{Args: []parse.Node{parse.NewIdentifier(meterFunction), number(steps), number(depth)}}
-	return &parse.ActionNode{Pipe: &parse.PipeNode{Cmds: []*parse.CommandNode{call}}}
+// mark returns a piece of text, which a template runs far faster than a call to a function.
+func (m *meter) mark(steps, depth int) parse.Node {
+	text := make([]byte, 1)
+	m.marks[&text[0]] = charge{steps: steps, depth: depth}
+	return &parse.TextNode{Text: text}
 }
 
-func (m *meter) step(steps, depth int) (string, error) {
-	m.steps += steps * (1 + m.variables/64 + m.longest/4096)
-	if m.depth += depth; m.depth > maxDepth {
-		return "", within(m.depth, maxDepth, "levels of nesting")
+// Write counts a mark, and passes on any other output.
+func (m *meter) Write(data []byte) (int, error) {
+	if len(data) != 1 || !lo.HasKey(m.marks, &data[0]) {
+		return m.out.Write(data)
 	}
-	return "", within(m.steps, maxSteps, "steps")
+	passed := m.marks[&data[0]]
+	m.steps += passed.steps * (1 + m.variables/64 + m.longest/4096)
+	m.depth += passed.depth
+	return 1, cmp.Or(within(m.depth, maxDepth, "levels of nesting"), within(m.steps, maxSteps, "steps"))
 }
 
 // metered wraps a function whose result is at most a few times as long as its arguments.

@@ -52,7 +52,7 @@ func expand(text string, node *Node) (string, error) {
 		return "", err
 	}
 	var out boundedBuilder
-	work := &meter{labels: len(node.ClaimLabels)}
+	work := &meter{out: &out, marks: map[*byte]charge{}, labels: len(node.ClaimLabels)}
 	for _, piece := range pieces {
 		if err := execute(&out, work, piece, values); err != nil {
 			return "", err
@@ -77,7 +77,7 @@ func execute(out *boundedBuilder, work *meter, text string, values *variables) e
 		err = work.attach(parsed)
 	}
 	if err == nil {
-		err = parsed.Execute(out, values)
+		err = parsed.Execute(work, values)
 	}
 	if limit, ok := errors.AsType[*limitError](err); ok {
 		return limit
