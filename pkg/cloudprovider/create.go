@@ -2,7 +2,6 @@ package cloudprovider
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strconv"
@@ -18,6 +17,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/daemons"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
@@ -35,25 +35,60 @@ const (
 // Create gives a claim exactly one server, and returns without waiting for it to start.
 func (c *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1.NodeClaim, error) {
 	request, err := c.request(ctx, claim)
+	if cloudprovider.IsNodeClassNotReadyError(err) && c.config.Instances.Restored(ctx, claim, nil) {
+		// A restore may bring the class back after its claims, and core would delete them on this error.
+		return nil, retry(reasonReadinessUnknown, fmt.Errorf("the restored NodeClaim waits for UpCloudNodeClass %s; restore that too", claim.Spec.NodeClassRef.Name))
+	}
 	if err != nil {
 		return nil, err
 	}
 	// A server that was already bought is worth having, whatever state the class is in now.
-	launched, err := c.config.Instances.Recover(ctx, claim, request.Class)
-	if errors.Is(err, instance.ErrNothingToRecover) {
-		if err := checkReady(request.Class); err != nil {
-			return nil, err
-		}
-		launched, err = c.config.Instances.Launch(ctx, request)
+	created, err := c.existing(ctx, request)
+	if !errors.Is(err, instance.ErrNothingToRecover) {
+		return created, launchError(err)
 	}
-	if _, released := errors.AsType[*instance.ReleaseError](err); released {
-		// This is the error on which core deletes the claim and tells its pods why.
-		return nil, cloudprovider.NewInsufficientCapacityError(err)
+	if err := checkReady(request.Class); err != nil {
+		return nil, err
 	}
+	launched, err := c.config.Instances.Launch(ctx, request)
 	if err != nil {
-		return nil, retry(lo.Ternary(errors.Is(err, instance.ErrUserData), reasonCreateRequest, reasonServerCreation), err)
+		return nil, launchError(err)
 	}
 	return c.describe(request, launched), nil
+}
+
+// existing finds the server that a claim has from before a restore, or from a launch whose answer was lost.
+func (c *CloudProvider) existing(ctx context.Context, request *instance.Request) (*karpv1.NodeClaim, error) {
+	if adopted, err := c.adopt(ctx, request); !errors.Is(err, instance.ErrNothingToRecover) {
+		return adopted, err
+	}
+	launched, err := c.config.Instances.Recover(ctx, request.Claim, request.Class)
+	if err == nil {
+		return c.describe(request, launched), nil
+	}
+	if _, released := errors.AsType[*instance.ReleaseError](err); released {
+		// The lists made in that search may be the first to show that the claim was restored.
+		if adopted, err := c.adopt(ctx, request); !errors.Is(err, instance.ErrNothingToRecover) {
+			return adopted, err
+		}
+	}
+	return nil, err
+}
+
+func launchError(err error) error {
+	switch _, released := errors.AsType[*instance.ReleaseError](err); {
+	case err == nil:
+		return nil
+	case released:
+		// This is the error on which core deletes the claim and tells its pods why.
+		return cloudprovider.NewInsufficientCapacityError(err)
+	case errors.Is(err, errClassUnchecked):
+		return retry(reasonReadinessUnknown, err)
+	case errors.Is(err, instance.ErrUserData):
+		return retry(reasonCreateRequest, err)
+	default:
+		return retry(reasonServerCreation, err)
+	}
 }
 
 func (c *CloudProvider) request(ctx context.Context, claim *karpv1.NodeClaim) (*instance.Request, error) {
@@ -101,6 +136,10 @@ func checkReady(class *v1alpha1.UpCloudNodeClass) error {
 	case current && ready.IsFalse():
 		return cloudprovider.NewNodeClassNotReadyError(fmt.Errorf("UpCloudNodeClass %s has %s", class.Name, ready.Message))
 	case !current || !ready.IsTrue():
+		// A class may be too large for its status to be stored, and a claim that waited for that would hold up all pools.
+		if err := bounded.Class(class); err != nil {
+			return cloudprovider.NewNodeClassNotReadyError(fmt.Errorf("UpCloudNodeClass %s: %w", class.Name, err))
+		}
 		return retry(reasonReadinessUnknown, fmt.Errorf("UpCloudNodeClass %s has not been checked since it last changed", class.Name))
 	default:
 		return nil
@@ -108,7 +147,7 @@ func checkReady(class *v1alpha1.UpCloudNodeClass) error {
 }
 
 func retry(reason string, err error) error {
-	return cloudprovider.NewCreateError(err, reason, err.Error())
+	return cloudprovider.NewCreateError(err, reason, bounded.Message(err.Error()))
 }
 
 // describe returns what core copies to the claim.
@@ -116,7 +155,6 @@ func (c *CloudProvider) describe(request *instance.Request, launched *instance.L
 	server, origin := &launched.Server, launched.Origin
 	claim := c.toNodeClaim(server)
 	claim.Status.ImageID = origin.Template
-	serverLabels, _ := json.Marshal(instance.UserLabels(request.Class)) //nolint:errchkjson // a map of strings
 	claim.Annotations = lo.OmitByValues(map[string]string{
 		v1alpha1.AnnotationHash:              origin.Hash,
 		v1alpha1.AnnotationHashVersion:       v1alpha1.HashVersion,
@@ -125,7 +163,7 @@ func (c *CloudProvider) describe(request *instance.Request, launched *instance.L
 		v1alpha1.AnnotationUserDataHash:      origin.UserDataHash,
 		v1alpha1.AnnotationFirewall:          v1alpha1.FirewallWithoutRules(origin.Firewall),
 		v1alpha1.AnnotationRootDisk:          launched.RootDisk,
-		v1alpha1.AnnotationServerLabels:      string(serverLabels),
+		v1alpha1.AnnotationServerLabels:      bounded.LabelRecord(instance.UserLabels(request.Class)),
 		v1alpha1.AnnotationCurrency:          c.config.InstanceTypes.Currency(),
 
 		v1alpha1.AnnotationAwaitsInitialization: "true",

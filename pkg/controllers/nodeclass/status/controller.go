@@ -26,6 +26,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/network"
@@ -102,6 +103,10 @@ func (c *Controller) Resolve(ctx context.Context, class *v1alpha1.UpCloudNodeCla
 		r.maxAge = interval
 	}
 	conditions := func() status.ConditionSet { return class.StatusConditions(status.WithClock(c.Clock)) }
+	if excess := limitProblem(class); excess.reason != "" {
+		excess.set(conditions(), v1alpha1.ConditionValidationSucceeded)
+		return nil
+	}
 	r.validateSpec()
 	r.checkBlocks()
 	failure := r.confirmPlacement(ctx)
@@ -118,7 +123,7 @@ func (c *Controller) Resolve(ctx context.Context, class *v1alpha1.UpCloudNodeCla
 		}
 	}
 	if failure != nil && !settled {
-		conditions().SetUnknownWithReason(failure.condition, failure.reason, failure.err.Error())
+		conditions().SetUnknownWithReason(failure.condition, failure.reason, bounded.Message(failure.err.Error()))
 	} else if failure != nil {
 		c.showCatalogueProblem(conditions())
 	}
