@@ -217,6 +217,19 @@ linters:
           deny:
             - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
               desc: binpack and daemons import no other package of ours
+        backoff:
+          list-mode: lax
+          files:
+            - "**/pkg/internal/advice/**"
+            - "**/pkg/internal/backoff/**"
+            - "!$test"
+          allow:
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype
+          deny:
+            - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
+              desc: advice and backoff import only layer 0 and instancetype
         packing:
           list-mode: lax
           files:

@@ -73,7 +73,7 @@ func (c *CloudProvider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodeP
 	case hasNodes && len(class.WantedZones(c.config.ClusterZone)) == 0:
 		return nil, fmt.Errorf("the zone of UpCloudNodeClass %s is unknown; its conditions say why", class.Name)
 	default:
-		return c.config.InstanceTypes.List(ctx, class, poolRequirements(pool))
+		return c.config.InstanceTypes.ListForPool(ctx, class, pool, poolRequirements(pool))
 	}
 }
 

@@ -22,8 +22,8 @@ const (
 )
 
 // PaceStaticPools returns the client to give to core's controllers. Core makes a static pool's claims without looking
-// at the offerings, and replaces a released one at once. While a plan is sold out or a quota is spent, that loop would
-// keep an unlaunched claim in the way of every other pool. Waiting in Create would do the same, so the wait comes
+// at the offerings, and replaces a released one at once. While a plan is sold out or the pool is paused, that loop
+// would keep an unlaunched claim in the way of every other pool. Waiting in Create would do the same, so the wait comes
 // before the claim is made.
 func (c *CloudProvider) PaceStaticPools(kube client.Client) client.Client {
 	return &pacedClient{Client: kube, cloud: c, futile: cache.New(futileInterval, futileInterval)}
@@ -39,7 +39,7 @@ type pacedClient struct {
 func (p *pacedClient) Create(ctx context.Context, object client.Object, options ...client.CreateOption) error {
 	if claim, ok := object.(*karpv1.NodeClaim); ok && injection.GetControllerName(ctx) == staticProvisioner {
 		if err := p.awaitTurn(ctx, claim); err != nil {
-			return fmt.Errorf("no available plan meets the requirements of static NodePool %s, %w", claim.Labels[karpv1.NodePoolLabelKey], err)
+			return fmt.Errorf("static NodePool %s is paused or has no available plan, %w", claim.Labels[karpv1.NodePoolLabelKey], err)
 		}
 	}
 	return p.Client.Create(ctx, object, options...)
@@ -59,7 +59,7 @@ func (p *pacedClient) awaitTurn(ctx context.Context, claim *karpv1.NodeClaim) er
 		generation = pool.Generation
 		request, err := p.cloud.request(ctx, claim)
 		// Create reports whatever keeps the request from being made.
-		futile := err == nil && !instance.Launchable(request)
+		futile := err == nil && (!instance.Launchable(request) || len(p.cloud.config.InstanceTypes.Availability.PoolBlocks(request.Class, pool)) > 0)
 		return !futile || p.firstInAWhile(name), nil
 	})
 }

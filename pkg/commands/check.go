@@ -6,9 +6,12 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
 	"github.com/spf13/pflag"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/advice"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -97,20 +100,24 @@ func (r *checkReport) table() [][]string {
 	return rows
 }
 
-func (c *checker) add(check string, status outcome, message, fix string) {
-	c.findings = append(c.findings, finding{Check: check, Status: status, Message: message, Fix: fix})
+func (c *checker) add(check string, result outcome, message, fix string) {
+	c.findings = append(c.findings, finding{Check: check, Status: result, Message: message, Fix: fix})
 }
 
 func (c *checker) pass(check, format string, args ...any) {
 	c.add(check, passed, fmt.Sprintf(format, args...), "")
 }
 
-// addAdvised takes a message that ends in its own fix, after the separator. Any other gets the fallback.
-func (c *checker) addAdvised(check string, status outcome, message, separator, fallback string) {
-	if i := strings.LastIndex(message, separator); i > 0 {
-		message, fallback = message[:i], message[i+len(separator):]
-	}
-	c.add(check, status, message, fallback)
+// addError reports a failure with its own fix, if it has one.
+func (c *checker) addError(check string, err error, fallback string) {
+	cause, fix := advice.Of(err, fallback)
+	c.add(check, failed, cause, fix)
+}
+
+// addPause reports a condition that prints a pause in launching. Its reason is the kind of pause, which gives the fix.
+func (c *checker) addPause(check string, severity outcome, pause *status.Condition) {
+	fix := (&instancetype.Block{Kind: upcloud.Kind(pause.Reason)}).Fix()
+	c.add(check, severity, pause.Reason+": "+strings.TrimSuffix(pause.Message, "; "+fix), fix)
 }
 
 // needs skips a check unless what it depends on is there.

@@ -31,7 +31,7 @@ func (c *checker) checkSettings(context.Context) {
 		return credentials != nil && strings.HasPrefix(err.Error(), credentials.Error())
 	})
 	for _, problem := range problems {
-		c.addAdvised(check, failed, problem.Error(), ": ", "correct the flag, the variable or the chart's value")
+		c.addError(check, problem, "correct the flag, the variable or the chart's value")
 	}
 	if len(problems) == 0 {
 		c.pass(check, "cluster %s in %s%s", c.opts.ClusterName, c.opts.ClusterZone, lo.Ternary(c.deployment == "", "", ", with the settings of Deployment "+c.deployment))
@@ -41,7 +41,7 @@ func (c *checker) checkSettings(context.Context) {
 func (c *checker) checkCredentials(ctx context.Context) {
 	const check = "credentials"
 	if err := c.opts.Credentials.Validate(); err != nil {
-		c.addAdvised(check, failed, err.Error(), ": ", "")
+		c.addError(check, err, "correct the variables, or the keys of the credentials Secret")
 		return
 	}
 	if !c.needs(check, c.opts.ClientTimeout > 0 && c.startProviders(ctx) == nil, "valid settings") {

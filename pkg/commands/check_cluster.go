@@ -54,7 +54,7 @@ func (c *checker) checkCRDs(ctx context.Context) {
 	}
 	problems := flatten(operator.CheckCRDs(ctx, c.kube.Config, c.opts))
 	for _, problem := range problems {
-		c.addAdvised(check, failed, problem.Error(), ": ", "install the karpenter-crd chart")
+		c.addError(check, problem, "install the karpenter-crd chart")
 	}
 	if c.crds = len(problems) == 0; c.crds {
 		c.pass(check, "they have every field that this version uses")

@@ -85,7 +85,12 @@ func (c *checker) checkClass(ctx context.Context, stored *v1alpha1.UpCloudNodeCl
 func (c *checker) addFaults(check string, severity outcome, class *v1alpha1.UpCloudNodeClass) bool {
 	found := faults(class)
 	for _, fault := range found {
-		c.addAdvised(check, severity, fault.Reason+": "+fault.Message, "; ", "kubectl edit upcloudnodeclass "+class.Name)
+		// A pause that stops the whole class shows in both conditions.
+		if pause := class.StatusConditions(status.WithObservedOnly()).Get(v1alpha1.ConditionLaunchesHealthy); pause.IsFalse() && pause.Reason == fault.Reason {
+			c.addPause(check, severity, &fault)
+		} else {
+			c.add(check, severity, fault.Reason+": "+fault.Message, "kubectl edit upcloudnodeclass "+class.Name)
+		}
 	}
 	return len(found) > 0
 }
@@ -95,7 +100,7 @@ func (c *checker) addRemarks(check string, fresh, controllers *v1alpha1.UpCloudN
 	edit := "kubectl edit upcloudnodeclass " + fresh.Name
 	for _, zone := range fresh.Status.Zones {
 		if zone.Message != "" {
-			c.addAdvised(check, warned, "no offerings in "+zone.ID+": "+zone.Message, "; ", edit)
+			c.add(check, warned, "no offerings in "+zone.ID+": "+zone.Message, edit)
 		}
 	}
 	if fresh.Spec.Bootstrap == nil && fresh.Spec.UserData == "" && fresh.Spec.UserDataSecretRef == nil {
@@ -103,14 +108,18 @@ func (c *checker) addRemarks(check string, fresh, controllers *v1alpha1.UpCloudN
 	}
 	conditions := fresh.StatusConditions(status.WithObservedOnly())
 	if ccm := conditions.Get(v1alpha1.ConditionCloudControllerCompatible); ccm.IsFalse() {
-		c.addAdvised(check, warned, ccm.Message, "; ", edit)
+		c.add(check, warned, ccm.Message, edit)
 	}
 	if spent := conditions.Get(v1alpha1.ConditionLaunchesHealthy); spent.IsFalse() {
-		c.addAdvised(check, failed, spent.Message, "; ", edit)
+		c.addPause(check, failed, spent)
 	} else if refused := controllers.StatusConditions(status.WithObservedOnly()).Get(v1alpha1.ConditionLaunchesHealthy); refused.IsFalse() {
-		// When one plan is sold out, others may do.
-		c.addAdvised(check, lo.Ternary(refused.Reason == string(upcloud.KindSoldOut), warned, failed), refused.Message, "; ", edit)
+		c.addPause(check, severityOf(refused), refused)
 	}
+}
+
+// severityOf spares a pause for a sold-out plan, as other plans may do.
+func severityOf(pause *status.Condition) outcome {
+	return lo.Ternary(pause.Reason == string(upcloud.KindSoldOut), warned, failed)
 }
 
 func (c *checker) checkPool(ctx context.Context, pool *karpv1.NodePool, classes map[string]*v1alpha1.UpCloudNodeClass) {
@@ -126,6 +135,10 @@ func (c *checker) checkPool(ctx context.Context, pool *karpv1.NodePool, classes 
 	}
 	if pool.Spec.Replicas != nil && !c.opts.Core.FeatureGates.StaticCapacity {
 		c.add(check, failed, "it has spec.replicas, and such pools are ignored", "set settings.featureGates.staticCapacity=true, or remove spec.replicas")
+		return
+	}
+	if pause := pauseOf(pool); pause != nil {
+		c.addPause(check, severityOf(pause), pause)
 		return
 	}
 	if !c.needs(check, class != nil && c.catalogue, "the catalogue and NodeClass "+classOf(pool)) {

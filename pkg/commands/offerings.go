@@ -75,6 +75,9 @@ func (s *session) obstacle(o *offering, pool *karpv1.NodePool) string {
 	if len(faults(o.class)) > 0 {
 		return "the NodeClass is not ready"
 	}
+	if pool != nil && o.Available && pauseOf(pool) != nil {
+		return "the NodePool is paused (" + pauseOf(pool).Reason + ")"
+	}
 	if o.Available {
 		return overLimit(pool, o.instanceType)
 	}

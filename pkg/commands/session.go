@@ -195,3 +195,9 @@ func faults(class *v1alpha1.UpCloudNodeClass) []status.Condition {
 		return c.IsFalse() && lo.Contains([]string{v1alpha1.ConditionZonesReady, v1alpha1.ConditionStorageTemplateReady, v1alpha1.ConditionValidationSucceeded}, c.Type)
 	})
 }
+
+// pauseOf returns the condition that says why the controller has paused a NodePool as it is now, or nil.
+func pauseOf(pool *karpv1.NodePool) *status.Condition {
+	pause := pool.StatusConditions(status.WithObservedOnly()).Get(v1alpha1.ConditionLaunchesHealthy)
+	return lo.Ternary(pause.IsFalse() && pause.ObservedGeneration == pool.Generation, pause, nil)
+}

@@ -37,6 +37,10 @@ var (
 		"How much of a limited resource the whole account uses.", "resource")
 	NodePoolCost = newSnapshot("karpenter_upcloud_nodepool_hourly_cost",
 		"Hourly price of a NodePool's servers with their root disks and addresses.", "nodepool", "currency")
+	NodePoolPaused = newSnapshot("karpenter_upcloud_nodepool_paused",
+		"1 while a NodePool is paused or limited to one new server at a time for this reason, and otherwise 0.", "nodepool", "reason")
+	LaunchPauses = newSnapshot("karpenter_upcloud_launch_pauses",
+		"Pauses in launching that are in force.", "scope", "reason")
 	NodeClassCondition = newSnapshot("karpenter_upcloud_nodeclass_condition",
 		"1 if a condition of an UpCloudNodeClass is True, and otherwise 0.", "nodeclass", "condition")
 )

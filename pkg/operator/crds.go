@@ -16,10 +16,13 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/crds"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/options"
 )
 
-const upgradeCRDs = "install or upgrade the karpenter-crd chart to this controller's version"
+func outdated(format string, args ...any) error {
+	return &advice.Error{Cause: fmt.Sprintf(format, args...), Fix: "install or upgrade the karpenter-crd chart to this controller's version"}
+}
 
 // CheckCRDs finds CRDs that are missing, another provider's, or so old that the API server would drop fields that this
 // build writes. A newer CRD is fine, so that the controller can be rolled back.
@@ -43,7 +46,7 @@ func CheckCRDs(ctx context.Context, restConfig *rest.Config, opts *options.Optio
 		case apierrors.IsForbidden(err):
 			// Roles that were written for an earlier release do not allow the check.
 		case apierrors.IsNotFound(err):
-			problems = append(problems, fmt.Errorf("CRD %s is not installed: %s", want.Name, upgradeCRDs))
+			problems = append(problems, outdated("CRD %s is not installed", want.Name))
 		case err != nil:
 			return fmt.Errorf("reaching Kubernetes at %s: %w", restConfig.Host, err)
 		default:
@@ -57,17 +60,19 @@ func compareCRD(want, have *apiextensionsv1.CustomResourceDefinition) error {
 	storage := func(v apiextensionsv1.CustomResourceDefinitionVersion) bool { return v.Storage }
 	wantVersion, _ := lo.Find(want.Spec.Versions, storage)
 	if stored, _ := lo.Find(have.Spec.Versions, storage); want.Spec.Group == v1alpha1.Group && stored.Name != wantVersion.Name {
-		return fmt.Errorf("CRD %s is stored as %s, so it belongs to another Karpenter provider for UpCloud, with a different schema: "+
-			"remove that provider's nodes, controller and CRD, and then install the karpenter-crd chart", want.Name, stored.Name)
+		return &advice.Error{
+			Cause: fmt.Sprintf("CRD %s is stored as %s, so it belongs to another Karpenter provider for UpCloud, with a different schema", want.Name, stored.Name),
+			Fix:   "remove that provider's nodes, controller and CRD, and then install the karpenter-crd chart",
+		}
 	}
 	haveVersion, ok := lo.Find(have.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {
 		return v.Name == wantVersion.Name && v.Served
 	})
 	if !ok || haveVersion.Schema == nil {
-		return fmt.Errorf("CRD %s does not serve %s: %s", want.Name, wantVersion.Name, upgradeCRDs)
+		return outdated("CRD %s does not serve %s", want.Name, wantVersion.Name)
 	}
 	if field := missingField(wantVersion.Schema.OpenAPIV3Schema, haveVersion.Schema.OpenAPIV3Schema); field != "" {
-		return fmt.Errorf("CRD %s is out of date, as it lacks %s: %s", want.Name, field, upgradeCRDs)
+		return outdated("CRD %s is out of date, as it lacks %s", want.Name, field)
 	}
 	return nil
 }

@@ -31,6 +31,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/hash"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/termination"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/refresh"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/backoff"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/provisioner"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/options"
 )
@@ -96,6 +97,8 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 		return nil, fmt.Errorf("reading the repair policies: %w", err)
 	}
 	cluster := state.NewCluster(core.Clock, kube, overlaid, state.WithRepairPolicyMatcher(matcher))
+	backoffs := backoff.NewController(backoff.Config{Kube: kube, Recorder: recorder, Clock: core.Clock, Availability: p.InstanceTypes.Availability, Buffers: cluster})
+	p.Instances.Guard = backoffs
 	firewalls := firewall.NewController(kube, recorder, p.Client, p.Instances)
 	collection := garbagecollection.Config{
 		Kube: kube, Live: core.GetAPIReader(), Recorder: recorder, Clock: core.Clock, Instances: p.Instances, DryRun: opts.GarbageCollectionDryRun,
@@ -109,6 +112,7 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 	}
 	all = append(all,
 		p.Status,
+		backoffs,
 		hash.NewController(kube),
 		termination.NewController(kube, recorder),
 		firewalls,
@@ -147,6 +151,7 @@ func onElection(core *coreoperator.Operator, p *Providers) manager.RunnableFunc 
 			}
 			return err == nil, nil
 		})
+		wait.UntilWithContext(ctx, p.Instances.AwaitList, 3*time.Second)
 		return nil
 	}
 }

@@ -1,6 +1,9 @@
 package upcloud
 
-import "strings"
+import (
+	"net/http"
+	"strings"
+)
 
 // Subject is the part of a creation request that a refusal is about.
 type Subject int
@@ -52,4 +55,9 @@ func (e *Error) Subject() Subject {
 		}
 	}
 	return SubjectUnknown
+}
+
+// AboutUserData reports whether a creation was refused for its user data, which is also all that can make it too large.
+func (e *Error) AboutUserData() bool {
+	return strings.Contains(e.Code, "USER_DATA") || e.Status == http.StatusRequestEntityTooLarge
 }

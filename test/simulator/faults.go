@@ -2,9 +2,11 @@ package simulator
 
 import (
 	"cmp"
+	"encoding/json"
 	"net/http"
 	"path"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -15,6 +17,8 @@ const Forever = 1000 * time.Hour
 type Fault struct {
 	Method      string  // empty matches all
 	Path        string  // a path.Match pattern without /1.3 or a trailing slash, such as /server/*/stop; empty matches all
+	Zone        string  // the zone that a creation asks for; empty matches all
+	Body        string  // text in the request's body, such as the name of a plan; empty matches all
 	Times       int     // 0 is until cleared
 	Probability float64 // for each matching call, drawn from Config.Seed; 0 is always
 	After       bool    // the action takes effect first, and only its answer is spoiled
@@ -31,6 +35,18 @@ type Fault struct {
 type fault struct {
 	Fault
 	hits int
+}
+
+func (f Fault) matches(call *Call) bool {
+	if !call.matches(f.Method, f.Path) || !strings.Contains(call.Body, f.Body) {
+		return false
+	}
+	var body struct {
+		Server struct {
+			Zone string `json:"zone"`
+		} `json:"server"`
+	}
+	return f.Zone == "" || json.Unmarshal([]byte(call.Body), &body) == nil && body.Server.Zone == f.Zone
 }
 
 func (f Fault) replacesAnswer() bool { return f.Drop || f.Status != 0 }
@@ -76,7 +92,7 @@ func (s *Simulator) receive(call *Call) Fault {
 	call.Time = s.now
 	s.calls = append(s.calls, call)
 	for _, f := range s.faults {
-		if !call.matches(f.Method, f.Path) || f.Times > 0 && f.hits >= f.Times || f.Probability > 0 && s.random.Float64() >= f.Probability {
+		if !f.matches(call) || f.Times > 0 && f.hits >= f.Times || f.Probability > 0 && s.random.Float64() >= f.Probability {
 			continue
 		}
 		f.hits++

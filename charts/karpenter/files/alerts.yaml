@@ -55,6 +55,14 @@
     summary: UpCloudNodeClass {{ $labels.nodeclass }} is not ready, so its NodePools launch nothing.
     description: Run `controller check` in the controller's pod for the cause and the fix.
 
+- alert: KarpenterUpCloudNodesWasted
+  expr: max by (namespace, nodepool, reason) (karpenter_upcloud_nodepool_paused{RELEASE, reason=~"NodesNotJoining|NodesUnused"}) > 0
+  for: 1m
+  labels: {severity: warning}
+  annotations:
+    summary: NodePool {{ $labels.nodepool }} is slowed down, as its servers do not join or run no pod ({{ $labels.reason }}).
+    description: The NodePool's LaunchesHealthy condition gives the cause and the fix. Each server is billed for a started hour.
+
 - alert: KarpenterUpCloudDeletionStuck
   expr: max by (namespace) (karpenter_upcloud_stuck_deletions{RELEASE}) > 0
   for: 10m

@@ -88,6 +88,9 @@ const (
 // paid hour, in RFC 3339.
 const AnnotationPaidUntil = Group + "/paid-until"
 
+// AnnotationBackoff is a NodePool's record of servers that did not join or ran no pod, in JSON.
+const AnnotationBackoff = Group + "/backoff"
+
 // TerminationFinalizer keeps a NodeClass until its NodeClaims are gone.
 const TerminationFinalizer = Group + "/termination"
 

@@ -16,7 +16,7 @@ const (
 
 // These conditions inform, and do not count towards Ready.
 const (
-	// ConditionLaunchesHealthy is False while UpCloud refuses or fails some launches.
+	// ConditionLaunchesHealthy is False while UpCloud refuses or fails some launches. A paused NodePool has it too.
 	ConditionLaunchesHealthy = "LaunchesHealthy"
 	// ConditionCloudControllerCompatible is False when UpCloud's cloud controller manager would not initialise the nodes.
 	ConditionCloudControllerCompatible = "CloudControllerCompatible"

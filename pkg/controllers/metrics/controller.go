@@ -46,6 +46,7 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 		}
 	}
 	publishConditions(classes.Items)
+	c.publishPauses(pools.Items)
 	c.publishOfferings(ctx, classes.Items)
 	c.publishCosts(classes.Items, pools.Items, claims.Items)
 	c.publishBalance()

@@ -11,6 +11,8 @@ import (
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/validation"
 	coreoptions "sigs.k8s.io/karpenter/pkg/operator/options"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/advice"
 )
 
 var zonePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,62}$`)
@@ -22,10 +24,15 @@ func (o *Options) validate() []error {
 			problems = append(problems, fmt.Errorf(format, args...))
 		}
 	}
-	check(o.ClusterName != "", "CLUSTER_NAME (--cluster-name) is not set: set it to the name to label this cluster's servers with")
+	require := func(value, name, fix string) {
+		if value == "" {
+			problems = append(problems, &advice.Error{Cause: name + " is not set", Fix: fix})
+		}
+	}
+	require(o.ClusterName, "CLUSTER_NAME (--cluster-name)", "set it to the name to label this cluster's servers with")
 	check(fitsLabel(o.ClusterName), "CLUSTER_NAME must be at most 255 printable characters, with no space at either end")
 	check(fitsLabel(o.ClusterIdentity), "CLUSTER_IDENTITY must be at most 255 printable characters, with no space at either end")
-	check(o.ClusterZone != "", "CLUSTER_ZONE (--cluster-zone) is not set: set it to an UpCloud zone, such as fi-hel1")
+	require(o.ClusterZone, "CLUSTER_ZONE (--cluster-zone)", "set it to an UpCloud zone, such as fi-hel1")
 	check(o.ClusterZone == "" || zonePattern.MatchString(o.ClusterZone), "CLUSTER_ZONE is %q, and must be an UpCloud zone, such as fi-hel1", o.ClusterZone)
 	check(len(validation.IsDNS1123Label(o.Namespace)) == 0, "SYSTEM_NAMESPACE is %q, and must be the name of a namespace", o.Namespace)
 	check(o.VMMemoryOverheadPercent >= 0 && o.VMMemoryOverheadPercent < 1, "VM_MEMORY_OVERHEAD_PERCENT is %v, and must be at least 0 and below 1, such as 0.075", o.VMMemoryOverheadPercent)
@@ -48,7 +55,7 @@ func checkGates(gates string) error {
 	for gate := range strings.SplitSeq(gates, ",") {
 		name, _, _ := strings.Cut(gate, "=")
 		if name = strings.TrimSpace(name); name != "" && !lo.Contains(known, name) {
-			problems = append(problems, fmt.Errorf("FEATURE_GATES has no gate %q: choose from %s", name, strings.Join(known, ", ")))
+			problems = append(problems, &advice.Error{Cause: fmt.Sprintf("FEATURE_GATES has no gate %q", name), Fix: "choose from " + strings.Join(known, ", ")})
 		}
 	}
 	return errors.Join(problems...)

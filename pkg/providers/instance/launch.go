@@ -38,12 +38,15 @@ type Launcher struct {
 	leading   chan struct{}
 	inherited sets.Set[types.UID]
 	// spent holds the claims that must not be sent to UpCloud again.
-	spent *cache.Cache
+	spent  *cache.Cache
+	doubts doubts
+	turns  turns
 }
 
 func newLauncher(s *servers) *Launcher {
 	return &Launcher{
 		servers: s, gate: newGate(), leading: make(chan struct{}), spent: cache.New(time.Hour, time.Minute),
+		doubts: doubts{places: map[place]*doubt{}}, turns: turns{pools: map[types.UID]*turn{}},
 		quota: lookup.New(s.Clock, func(ctx context.Context, _ string) (struct{}, error) {
 			return struct{}{}, s.InstanceTypes.RefreshQuota(ctx)
 		}),
@@ -77,60 +80,106 @@ var errTooLate = release("the NodeClaim waited so long for its turn that a serve
 // Launch buys the cheapest offering that UpCloud accepts, and returns as soon as the server has a UUID. Recover must
 // have been called first. After any error but a *ReleaseError, the call may be repeated.
 func (p *Launcher) Launch(ctx context.Context, request *Request) (*Launched, error) {
-	launched, err := p.walk(ctx, request)
+	o, err := p.orderFor(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	launched, err := p.walk(ctx, o)
 	if _, released := errors.AsType[*ReleaseError](err); released {
 		p.spent.SetDefault(string(request.Claim.UID), err)
 	} else if err == nil {
 		p.settle(request.Claim)
+		if o.pool != nil {
+			p.turns.clear(o.pool.UID)
+		}
 	}
 	return launched, err
 }
 
-func (p *Launcher) walk(ctx context.Context, request *Request) (*Launched, error) {
+func (p *Launcher) walk(ctx context.Context, o order) (*Launched, error) {
 	verdicts := judge{now: p.Clock.Now}
-	why := "no available plan meets the NodeClaim's requirements; see the conditions of UpCloudNodeClass " + request.Class.Name
-	for _, candidate := range p.rankWithDisks(request) {
-		shape, known := p.InstanceTypes.Shape(request.Class, candidate.plan, candidate.zone)
+	why := "no available plan meets the NodeClaim's requirements; see the conditions of UpCloudNodeClass " + o.Class.Name
+	for _, candidate := range p.candidates(o) {
+		shape, known := p.InstanceTypes.Shape(o.Class, candidate.plan, candidate.zone)
 		if !known {
 			continue
 		}
 		shape.DiskGB += candidate.growthGB
 		ctx := log.IntoContext(ctx, log.FromContext(ctx).WithValues("plan", candidate.plan, "zone", candidate.zone))
-		launched, err := p.attempt(ctx, request, &shape)
+		asked := p.Clock.Now()
+		launched, err := p.buy(ctx, o, &shape)
 		failure := upcloud.AsError(err)
 		switch {
 		case errors.Is(err, errBlocked):
 			continue
 		case failure.Kind == "":
 			return launched, err
-		case failure.Unclear():
-			p.report(ctx, request.Claim, failure.Kind, failure.Error()+"; looking for the server, which may exist")
-			return p.adopt(ctx, request.Claim, request.Class)
 		case failure.Kind.Passing():
-			p.report(ctx, request.Claim, failure.Kind, failure.Error()+"; "+failure.Kind.Advice())
+			p.report(ctx, o.Claim, failure.Kind, failure.Error()+"; "+failure.Kind.Advice())
 			return nil, err
+		case failure.AboutUserData() && p.classHasOtherPool(ctx, o):
+			// Labels and taints add to the user data, so another pool's may be accepted.
+			return nil, p.blamePool(ctx, o, failure.Error())
 		}
 		block, tryNext := verdicts.judge(failure, &shape)
-		if verdicts.noZoneLeft(request.Class) {
-			block.Scope, block.Covers, tryNext = wholeClass(&shape).Scope, nil, false
+		if verdicts.noZoneLeft(o.Class) {
+			block.Scope, block.Zone, block.Covers, tryNext = wholeClass(&shape).Scope, "", nil, false
 		}
 		p.enforce(ctx, &verdicts, block)
 		why = block.Message()
-		p.report(ctx, request.Claim, block.Kind, why)
-		if !tryNext || verdicts.refusals >= maxRefusals {
+		p.report(ctx, o.Claim, block.Kind, why)
+		if !tryNext {
+			break
+		}
+		p.spendTurn(o, block.Kind, candidate.offering, asked)
+		if verdicts.refusals >= maxRefusals {
 			break
 		}
 	}
 	return nil, release("%s", why)
 }
 
+// candidates returns the offerings in the order to try them.
+func (p *Launcher) candidates(o order) []candidate {
+	candidates := p.rankWithDisks(o.Request)
+	if o.pool != nil {
+		candidates = p.turns.resume(o.pool.UID, candidates, p.Clock.Now())
+	}
+	return p.doubts.postpone(instancetype.VersionOf(o.Class), candidates, p.Clock.Now())
+}
+
+// buy tries one offering, and settles a creation whose outcome is unclear.
+func (p *Launcher) buy(ctx context.Context, o order, shape *instancetype.Shape) (*Launched, error) {
+	leave, err := p.doubts.enter(ctx, shape, p.Clock.Now())
+	if err != nil {
+		return nil, err
+	}
+	defer leave()
+	sent := p.Clock.Now()
+	launched, err := p.attempt(ctx, o, shape)
+	failure := upcloud.AsError(err)
+	if failure.Unclear() {
+		p.report(ctx, o.Claim, failure.Kind, failure.Error()+"; looking for the server, which may exist")
+		launched, err = p.adopt(ctx, o.Claim, o.Class)
+	}
+	if err == nil {
+		p.doubts.clear(shape)
+	} else if errors.Is(err, errNoneAppeared) {
+		if block, due := p.doubts.raise(shape, failure, sent, p.Clock.Now()); due {
+			p.InstanceTypes.Availability.Block(block)
+			p.warn(ctx, o.Claim, string(block.Kind), block.Message())
+		}
+	}
+	return launched, err
+}
+
 // attempt sends one offering to UpCloud, and again for as long as the answer is a clear "not now".
-func (p *Launcher) attempt(ctx context.Context, request *Request, shape *instancetype.Shape) (*Launched, error) {
-	queueing, cancel := context.WithTimeout(ctx, latestLaunch-p.Clock.Since(request.Claim.CreationTimestamp.Time))
+func (p *Launcher) attempt(ctx context.Context, o order, shape *instancetype.Shape) (*Launched, error) {
+	queueing, cancel := context.WithTimeout(ctx, latestLaunch-p.Clock.Since(o.Claim.CreationTimestamp.Time))
 	defer cancel()
 	for reported := false; ; reported = true {
-		if p.InstanceTypes.Availability.Obstacle(shape) != "" {
-			return nil, errBlocked
+		if err := p.obstacle(o, shape); err != nil {
+			return nil, err
 		}
 		if queueing.Err() != nil || p.gate.enter(queueing) != nil {
 			if ctx.Err() != nil {
@@ -138,7 +187,7 @@ func (p *Launcher) attempt(ctx context.Context, request *Request, shape *instanc
 			}
 			return nil, errTooLate
 		}
-		launched, err := p.create(ctx, request, shape)
+		launched, err := p.create(ctx, o, shape)
 		p.gate.leave()
 		failure := upcloud.AsError(err)
 		if failure.Kind != upcloud.KindThrottled {
@@ -146,16 +195,16 @@ func (p *Launcher) attempt(ctx context.Context, request *Request, shape *instanc
 		}
 		p.gate.throttled(time.Now(), failure.RetryAfter)
 		if !reported {
-			p.report(ctx, request.Claim, failure.Kind, failure.Error()+"; the launch waits and is tried again")
+			p.report(ctx, o.Claim, failure.Kind, failure.Error()+"; the launch waits and is tried again")
 		}
 	}
 }
 
 // create checks that the launch is still wanted, as it may have queued for minutes, and sends it.
-func (p *Launcher) create(ctx context.Context, request *Request, shape *instancetype.Shape) (*Launched, error) {
-	class, claim := request.Class, request.Claim
-	if p.InstanceTypes.Availability.Obstacle(shape) != "" {
-		return nil, errBlocked
+func (p *Launcher) create(ctx context.Context, o order, shape *instancetype.Shape) (*Launched, error) {
+	class, claim := o.Class, o.Claim
+	if err := p.obstacle(o, shape); err != nil {
+		return nil, err
 	}
 	current := &karpv1.NodeClaim{}
 	err := p.Kube.Get(ctx, client.ObjectKeyFromObject(claim), current)
@@ -165,7 +214,7 @@ func (p *Launcher) create(ctx context.Context, request *Request, shape *instance
 	if apierrors.IsNotFound(err) || current.UID != claim.UID || !current.DeletionTimestamp.IsZero() {
 		return nil, release("the NodeClaim was deleted while it waited for its turn; no server was bought")
 	}
-	userData, err := p.userData(ctx, request, shape)
+	userData, err := p.userData(ctx, o, shape)
 	if err != nil {
 		return nil, err
 	}
@@ -185,18 +234,21 @@ func (p *Launcher) create(ctx context.Context, request *Request, shape *instance
 	return p.launched(&server, origin), nil
 }
 
-func (p *Launcher) userData(ctx context.Context, request *Request, shape *instancetype.Shape) (join.UserData, error) {
-	userData, err := p.Joins.UserData(ctx, request.Class, request.Claim, p.Node(request.Class, request.Claim, shape))
+func (p *Launcher) userData(ctx context.Context, o order, shape *instancetype.Shape) (join.UserData, error) {
+	node := p.Node(o.Class, o.Claim, shape)
+	userData, err := p.Joins.UserData(ctx, o.Class, o.Claim, node)
 	if invalid, ok := errors.AsType[*join.InvalidError](err); ok {
-		// The class passed its trial, so the cause is new or lies in this claim. Either way it would repeat at once.
-		block := instancetype.Block{
-			Scope: "servers of this class", Class: shape.Class, Kind: upcloud.KindInvalid, Cause: invalid.Message, Until: p.Clock.Now().Add(classPause),
+		if p.claimAtFault(ctx, o.Class, node, invalid) {
+			return userData, p.blamePool(ctx, o, invalid.Message)
 		}
+		// The cause is newer than the class's status, or shows only when a credential is made.
+		block := wholeClass(shape)
+		block.Kind, block.Cause, block.Until = upcloud.KindInvalid, invalid.Message, p.Clock.Now().Add(classPause)
 		p.InstanceTypes.Availability.Block(block)
-		p.report(ctx, request.Claim, block.Kind, block.Message())
+		p.report(ctx, o.Claim, block.Kind, block.Message())
 		return userData, release("%s", block.Message())
 	}
-	if err == nil && userData.UserDataHash != request.Class.Status.UserDataHash {
+	if err == nil && userData.UserDataHash != o.Class.Status.UserDataHash {
 		// A node launched now would look drifted until the status caught up.
 		p.InstanceTypes.Availability.Recheck()
 		err = errors.New("the user data Secret has just changed")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
@@ -41,9 +42,11 @@ func Requirements(claim *karpv1.NodeClaim) scheduling.Requirements {
 // Launchable reports whether any available offering meets the claim.
 func Launchable(request *Request) bool { return len(rank(request)) > 0 }
 
+type offering struct{ plan, zone string }
+
 type candidate struct {
-	plan, zone string
-	price      float64
+	offering
+	price float64
 	// growthGB is how far the root disk must exceed its usual size.
 	growthGB int
 }
@@ -63,8 +66,8 @@ func rank(request *Request) []candidate {
 			!resources.Fits(request.Claim.Spec.Resources.Requests, instanceType.Allocatable()) {
 			continue
 		}
-		for _, offering := range instanceType.Offerings.Available().Compatible(requirements) {
-			candidates = append(candidates, candidate{plan: instanceType.Name, zone: offering.Zone(), price: offering.Price})
+		for _, offer := range instanceType.Offerings.Available().Compatible(requirements) {
+			candidates = append(candidates, candidate{offering: offering{plan: instanceType.Name, zone: offer.Zone()}, price: offer.Price})
 		}
 	}
 	return cheapestFirst(candidates, request.Class.Spec.Zones)
@@ -87,6 +90,12 @@ func cheapestFirst(candidates []candidate, zones []string) []candidate {
 		return cmp.Or(cmp.Compare(a.price, b.price), cmp.Compare(slices.Index(zones, a.zone), slices.Index(zones, b.zone)), cmp.Compare(a.plan, b.plan))
 	})
 	return candidates
+}
+
+// lastIf moves the matching candidates to the end, and otherwise keeps the order.
+func lastIf(candidates []candidate, matches func(candidate) bool) []candidate {
+	last, first := lo.FilterReject(candidates, func(c candidate, _ int) bool { return matches(c) })
+	return append(first, last...)
 }
 
 // relaxedToOnDemand undoes core's pinning of a consolidation's replacement to spot, or returns nil. Core pins whenever

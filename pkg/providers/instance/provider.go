@@ -38,6 +38,8 @@ type Config struct {
 	Kube     client.Client
 	Recorder events.Recorder
 	Clock    clock.Clock
+	// Guard may be nil.
+	Guard PoolGuard
 }
 
 // Provider manages servers. It is safe for concurrent use.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -13,6 +14,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -22,10 +24,14 @@ const (
 	searchInterval = 2 * time.Second
 	// outdatedHash makes an adopted server drift when its class has changed since it was bought.
 	outdatedHash = "outdated"
+	// unlistedScope identifies the block that lasts while the list of servers fails.
+	unlistedScope = "any more servers"
 )
 
 // ErrNothingToRecover means that no server can have been bought for the claim, so Launch may be called.
 var ErrNothingToRecover = errors.New("the NodeClaim has not been sent to UpCloud")
+
+var errNoneAppeared = release("it is unclear whether UpCloud created a server, and none appeared in %s; a late one will be removed", searchTime)
 
 // Lead is called once, on becoming the leader. It notes the claims that an earlier leader may have sent to UpCloud.
 // Reading them from the API server, rather than comparing times, does not depend on any clock.
@@ -86,9 +92,8 @@ func (p *Launcher) adopt(ctx context.Context, claim *karpv1.NodeClaim, class *v1
 			return p.launched(&server, origin), nil
 		}
 		if !p.Clock.Now().Before(deadline) {
-			err := release("it is unclear whether UpCloud created a server, and none appeared in %s; a late one will be removed", searchTime)
-			p.spent.SetDefault(string(claim.UID), err)
-			return nil, err
+			p.spent.SetDefault(string(claim.UID), errNoneAppeared)
+			return nil, errNoneAppeared
 		}
 		select {
 		case <-ctx.Done():
@@ -98,6 +103,18 @@ func (p *Launcher) adopt(ctx context.Context, claim *karpv1.NodeClaim, class *v1
 	}
 }
 
+// AwaitList lets launches go on once the list of servers answers again. It must be called every few seconds.
+func (p *Launcher) AwaitList(ctx context.Context) {
+	if len(p.InstanceTypes.Availability.Select(awaitsList)) == 0 {
+		return
+	}
+	if _, err := p.List(ctx, searchInterval); err == nil {
+		p.InstanceTypes.Availability.Lift(awaitsList)
+	}
+}
+
+func awaitsList(block instancetype.Block) bool { return block.Scope == unlistedScope }
+
 // find returns the oldest server with the claim's UID.
 func (p *Launcher) find(ctx context.Context, claim *karpv1.NodeClaim, deadline time.Time) (upcloud.Server, bool) {
 	ctx, cancel := context.WithTimeout(ctx, max(deadline.Sub(p.Clock.Now()), 2*searchInterval))
@@ -105,8 +122,15 @@ func (p *Launcher) find(ctx context.Context, claim *karpv1.NodeClaim, deadline t
 	inventory, err := p.List(ctx, searchInterval)
 	if err != nil {
 		log.FromContext(ctx).V(1).Info("could not list servers", "error", err.Error())
+		kind := upcloud.KindOf(err)
+		// A server that is bought now could not be found either.
+		p.InstanceTypes.Availability.Block(instancetype.Block{
+			Scope: unlistedScope, Kind: lo.Ternary(kind == upcloud.KindUnauthorized || kind == upcloud.KindForbidden, kind, upcloud.KindUnavailable),
+			Cause: "a creation has no clear outcome, and UpCloud's list of servers cannot be read", End: "the list can be read again",
+		})
 		return upcloud.Server{}, false
 	}
+	p.InstanceTypes.Availability.Lift(awaitsList)
 	var oldest upcloud.Server
 	for _, server := range inventory.Servers {
 		if server.Labels[v1alpha1.ServerLabelNodeClaimUID] == string(claim.UID) && p.Cluster.Ownership(server.Labels) == Owned &&

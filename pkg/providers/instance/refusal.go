@@ -67,7 +67,7 @@ func (j *judge) judge(failure *upcloud.Error, refused *shape) (instancetype.Bloc
 		block, pause = j.misconfigured(failure.Subject(), refused, true)
 	}
 	block.Kind, block.Cause, block.Until = kind, failure.Error(), j.now().Add(pause)
-	return block, block.Covers != nil && kind != upcloud.KindQuota
+	return block, !block.StopsClass() && kind != upcloud.KindQuota
 }
 
 // SoldOut is the block for one plan in one zone.
@@ -146,7 +146,7 @@ func (j *judge) misconfigured(subject upcloud.Subject, refused *shape, planSuspe
 func offTier(s *shape) bool { return s.Plan.DiskTier != "" && s.Plan.DiskTier != s.DiskTier }
 
 func classInZone(refused *shape) instancetype.Block {
-	return instancetype.Block{Scope: "servers of this class in " + refused.Zone, Class: refused.Class, Covers: func(s *shape) bool { return s.Zone == refused.Zone }}
+	return instancetype.Block{Scope: "servers of this class in " + refused.Zone, Class: refused.Class, Zone: refused.Zone}
 }
 
 func wholeClass(refused *shape) instancetype.Block {
@@ -156,7 +156,7 @@ func wholeClass(refused *shape) instancetype.Block {
 func (p *Launcher) enforce(ctx context.Context, verdicts *judge, block instancetype.Block) {
 	availability := p.InstanceTypes.Availability
 	availability.Block(block)
-	if block.Covers == nil {
+	if block.StopsClass() {
 		// The plans were not at fault after all.
 		availability.Lift(func(b instancetype.Block) bool {
 			return slices.ContainsFunc(verdicts.guesses, func(guess instancetype.Block) bool { return guess.Scope == b.Scope && guess.Class == b.Class })

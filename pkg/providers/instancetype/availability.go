@@ -2,43 +2,21 @@ package instancetype
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
-	"time"
 
 	"k8s.io/utils/clock"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
-// Block takes some offerings out of use for a while, after UpCloud refused a launch.
-type Block struct {
-	// Scope says in words what is out of use, such as "plan X in fi-hel1". With Class it identifies the block.
-	Scope string
-	// Class limits the block to one class. The zero value applies it to all.
-	Class ClassVersion
-	// Covers picks the shapes. Nil means all of them, which also makes the class unready.
-	Covers func(*Shape) bool
-	Kind   upcloud.Kind
-	Cause  string
-	Until  time.Time
-}
-
-// Message says what happened, for how long, and what to do.
-func (b *Block) Message() string {
-	return fmt.Sprintf("%s; not launching %s until %s; %s", b.Cause, b.Scope, b.Until.UTC().Format(time.RFC3339), b.Kind.Advice())
-}
-
-func (b *Block) concerns(class ClassVersion) bool {
-	return b.Class == ClassVersion{} || b.Class == class
-}
-
 type blockKey struct {
 	scope string
 	class ClassVersion
+	pool  PoolVersion
 }
 
 // Availability remembers what cannot be launched now.
@@ -64,7 +42,7 @@ func (a *Availability) Changed() <-chan struct{} { return a.changed }
 func (a *Availability) Block(block Block) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.blocks[blockKey{block.Scope, block.Class}] = block
+	a.blocks[blockKey{block.Scope, block.Class, block.Pool}] = block
 	a.announce()
 }
 
@@ -77,13 +55,30 @@ func (a *Availability) Lift(matches func(Block) bool) {
 
 // Blocks returns those in force for a class: the ones that stop all launches first, and then the longest.
 func (a *Availability) Blocks(class *v1alpha1.UpCloudNodeClass) []Block {
+	return a.Select(func(b Block) bool { return b.concerns(VersionOf(class), PoolVersion{}) })
+}
+
+// PoolBlocks returns those in force for one NodePool alone, the longest first.
+func (a *Availability) PoolBlocks(class *v1alpha1.UpCloudNodeClass, pool *karpv1.NodePool) []Block {
+	return a.Select(func(b Block) bool {
+		return b.Extent() == ExtentPool && b.concerns(VersionOf(class), PoolVersionOf(pool))
+	})
+}
+
+// Select returns the matching blocks that are in force, in the order of Blocks.
+func (a *Availability) Select(matches func(Block) bool) []Block {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.expire()
-	blocks := slices.DeleteFunc(slices.Collect(maps.Values(a.blocks)), func(b Block) bool { return !b.concerns(VersionOf(class)) })
+	var blocks []Block
+	for _, block := range a.blocks {
+		if matches(block) {
+			blocks = append(blocks, block)
+		}
+	}
 	rank := func(b Block) int {
 		switch {
-		case b.Covers == nil:
+		case b.StopsClass():
 			return 0
 		case b.Kind == upcloud.KindQuota:
 			return 1
@@ -103,7 +98,7 @@ func (a *Availability) Obstacle(shape *Shape) string {
 	defer a.mu.Unlock()
 	now := a.clock.Now()
 	for _, block := range a.blocks {
-		if now.Before(block.Until) && block.concerns(shape.Class) && (block.Covers == nil || block.Covers(shape)) {
+		if block.inForce(now) && block.covers(shape) {
 			return block.Message()
 		}
 	}
@@ -126,7 +121,7 @@ func (a *Availability) version() uint64 {
 
 func (a *Availability) expire() {
 	now := a.clock.Now()
-	a.lift(func(b Block) bool { return !now.Before(b.Until) })
+	a.lift(func(b Block) bool { return !b.inForce(now) })
 }
 
 func (a *Availability) lift(matches func(Block) bool) {

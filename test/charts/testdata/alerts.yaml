@@ -157,6 +157,26 @@ tests:
               summary: 4 of Karpenter's servers are stopped, and are not being replaced.
               description: Too many stopped at once, or the account has no credits. Start them, or delete their NodeClaims.
 
+  # A pool that stands aside for a sold-out plan wastes nothing.
+  - interval: 1m
+    input_series:
+      - series: karpenter_upcloud_nodepool_paused{namespace="default", service="karpenter", nodepool="web", reason="NodesUnused"}
+        values: 0 0 1 1 1 1 0 0
+      - series: karpenter_upcloud_nodepool_paused{namespace="default", service="karpenter", nodepool="web", reason="NodesNotJoining"}
+        values: 0+0x7
+      - series: karpenter_upcloud_nodepool_paused{namespace="default", service="karpenter", nodepool="gpu", reason="SoldOut"}
+        values: 1+0x7
+    alert_rule_test:
+      - {eval_time: 2m, alertname: KarpenterUpCloudNodesWasted}
+      - eval_time: 4m
+        alertname: KarpenterUpCloudNodesWasted
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: default, nodepool: web, reason: NodesUnused}
+            exp_annotations:
+              summary: NodePool web is slowed down, as its servers do not join or run no pod (NodesUnused).
+              description: The NodePool's LaunchesHealthy condition gives the cause and the fix. Each server is billed for a started hour.
+      - {eval_time: 7m, alertname: KarpenterUpCloudNodesWasted}
+
   # Orphans that are being removed are quiet.
   - interval: 1m
     input_series:

@@ -2,9 +2,13 @@ package status
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/samber/lo"
+
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -14,21 +18,25 @@ const lastingTrouble = 20 * time.Second
 // checkBlocks makes the class unready while none of its servers can be launched. Unavailable offerings alone would not
 // do: a static NodePool makes claims without looking at them.
 func (r *resolution) checkBlocks() {
-	if blocks := r.InstanceTypes.Availability.Blocks(r.class); len(blocks) > 0 && blocks[0].Covers == nil {
-		r.invalid(string(blocks[0].Kind), "%s", blocks[0].Message())
+	if block, found := lo.Find(r.InstanceTypes.Availability.Blocks(r.class), makesUnready); found {
+		r.invalid(string(block.Kind), "%s", block.Message())
 	}
 }
+
+// makesUnready spares an outage, which says nothing about the class.
+func makesUnready(block instancetype.Block) bool { return block.StopsClass() && !block.Kind.Passing() }
 
 func (c *Controller) launchProblem(class *v1alpha1.UpCloudNodeClass) problem {
 	blocks := c.InstanceTypes.Availability.Blocks(class)
 	failure, lasted := c.Client.Trouble()
 	quota := c.InstanceTypes.SpentQuota(class)
 	switch {
-	case failure != nil && (lasted >= lastingTrouble || failure.Kind == upcloud.KindUnauthorized) && (len(blocks) == 0 || blocks[0].Covers != nil):
+	case failure != nil && (lasted >= lastingTrouble || failure.Kind == upcloud.KindUnauthorized) && !slices.ContainsFunc(blocks, makesUnready):
 		// The text stays the same from call to call, so that the status is not rewritten each time.
 		return problem{string(failure.Kind), fmt.Sprintf("every call to UpCloud is failing (%s); %s", failure.Summary(), failure.Kind.Advice())}
 	case len(blocks) > 1:
-		return problem{string(blocks[0].Kind), fmt.Sprintf("%s (and %d more like it)", blocks[0].Message(), len(blocks)-1)}
+		blocks[0].Cause += fmt.Sprintf(" (and %d more like it)", len(blocks)-1)
+		fallthrough
 	case len(blocks) == 1:
 		return problem{string(blocks[0].Kind), blocks[0].Message()}
 	case quota != "":

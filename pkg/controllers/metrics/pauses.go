@@ -1,0 +1,35 @@
+package metrics
+
+import (
+	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+)
+
+func (c *Controller) publishPauses(pools []karpv1.NodePool) {
+	blocks := c.instanceTypes.Availability.Select(func(instancetype.Block) bool { return true })
+	counts := lo.CountValuesBy(blocks, func(b instancetype.Block) [2]string { return [2]string{string(b.Extent()), string(b.Kind)} })
+	metrics.LaunchPauses.Replace(lo.MapToSlice(counts, func(labels [2]string, count int) metrics.Series {
+		return metrics.Series{Labels: labels[:], Value: float64(count)}
+	}))
+
+	var series []metrics.Series
+	for i := range pools {
+		if !v1alpha1.IsNodeClassRef(pools[i].Spec.Template.Spec.NodeClassRef) {
+			continue
+		}
+		// The reasons that raise an alert are always there.
+		reasons := map[string]float64{string(instancetype.KindNotJoining): 0, string(instancetype.KindUnused): 0}
+		if pause := pools[i].StatusConditions(status.WithObservedOnly()).Get(v1alpha1.ConditionLaunchesHealthy); pause.IsFalse() {
+			reasons[pause.Reason] = 1
+		}
+		for reason, value := range reasons {
+			series = append(series, metrics.Series{Labels: []string{pools[i].Name, reason}, Value: value})
+		}
+	}
+	metrics.NodePoolPaused.Replace(series)
+}

@@ -1,0 +1,137 @@
+package backoff
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/types"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+)
+
+// poolState is what the controller knows of one NodePool.
+type poolState struct {
+	uid    types.UID
+	record Record
+	// changed holds the claims that the record has not seen as they are now, and undecided those to look at again later.
+	changed, undecided map[types.UID]*karpv1.NodeClaim
+	// trial is the claim that was let through after a pause.
+	trial types.UID
+	// enforced is a digest of the block in force. Every change to the blocks rebuilds the instance types.
+	enforced string
+}
+
+func (c *Controller) state(pool string) *poolState {
+	if c.pools[pool] == nil {
+		c.pools[pool] = &poolState{changed: map[types.UID]*karpv1.NodeClaim{}, undecided: map[types.UID]*karpv1.NodeClaim{}}
+	}
+	return c.pools[pool]
+}
+
+// Observe is told of each change to a NodeClaim, up to the first that shows it as deleted.
+func (c *Controller) Observe(claim *karpv1.NodeClaim) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.state(claim.Labels[karpv1.NodePoolLabelKey]).changed[claim.UID] = claim
+}
+
+// Launching makes the claim its pool's trial, if the pool is due one. The pool's other claims then meet a block.
+func (c *Controller) Launching(ctx context.Context, claim *karpv1.NodeClaim, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.state(pool.Name)
+	if err := c.update(ctx, s, pool, class); err != nil {
+		return err
+	}
+	if verdict, slowed := s.record.Verdict(); slowed && s.trial == "" && !c.Clock.Now().Before(verdict.Until) {
+		s.trial = claim.UID
+	}
+	c.enforce(s, pool, class)
+	return nil
+}
+
+// review brings a pool up to date as time passes. It returns the record, and the block that describes it, if any.
+func (c *Controller) review(ctx context.Context, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass) (Record, []instancetype.Block, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.state(pool.Name)
+	s.changed = lo.Assign(s.undecided, s.changed)
+	if err := c.update(ctx, s, pool, class); err != nil {
+		return Record{}, nil, err
+	}
+	return s.record, c.enforce(s, pool, class), nil
+}
+
+func (c *Controller) update(ctx context.Context, s *poolState, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass) error {
+	w := witness{Config: &c.Config, pool: pool, now: c.Clock.Now()}
+	version := v1alpha1.Digest([]any{instancetype.PoolVersionOf(pool), instancetype.VersionOf(class), class.Status.UserDataHash})
+	if s.record.Version == "" {
+		// With no readable annotation, the pool starts with a clean record.
+		s.record.Version = version
+		_ = json.Unmarshal([]byte(pool.Annotations[v1alpha1.AnnotationBackoff]), &s.record)
+	}
+	if s.record.Version != version {
+		s.record, s.trial = Edited(version, w.now), ""
+	}
+	s.record = s.record.At(w.now)
+	for _, claim := range slices.SortedFunc(maps.Values(s.changed), func(a, b *karpv1.NodeClaim) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }) {
+		life, tells, err := w.lifeOf(ctx, claim)
+		if err != nil {
+			return err
+		}
+		delete(s.changed, claim.UID)
+		delete(s.undecided, claim.UID)
+		if tells {
+			s.record = s.record.With(life, w.now)
+		}
+		if tells && life.Undecided(w.now) {
+			s.undecided[claim.UID] = claim
+			// This finds the trial again after a restart.
+			if verdict, slowed := s.record.Verdict(); slowed && s.trial == "" && claim.Status.ProviderID != "" && !life.Created.Before(verdict.Until) {
+				s.trial = claim.UID
+			}
+		} else if s.trial == claim.UID {
+			s.trial = ""
+		}
+	}
+	return nil
+}
+
+// enforce puts the record's block in force, or lifts it. Between trials it returns a block that only informs.
+func (c *Controller) enforce(s *poolState, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass) []instancetype.Block {
+	verdict, slowed := s.record.Verdict()
+	block := instancetype.Block{
+		Scope: "servers of NodePool " + pool.Name, Class: instancetype.VersionOf(class), Pool: instancetype.PoolVersionOf(pool),
+		Kind: verdict.Kind, Cause: verdict.Cause, Until: verdict.Until,
+	}
+	paused := slowed && c.Clock.Now().Before(verdict.Until)
+	if !paused {
+		block.Scope, block.End, block.Except = "more than one server of NodePool "+pool.Name+" at a time", "one works", s.trial
+	}
+	if !slowed {
+		s.trial = ""
+	}
+	wanted := lo.Ternary(paused || s.trial != "", &block, nil)
+	if digest := v1alpha1.Digest([]any{wanted != nil, block.Message(), block.Pool, block.Class, block.Except}); digest != s.enforced {
+		// The new block comes first, or a launch could slip between the two.
+		if wanted != nil {
+			c.Availability.Block(block)
+		}
+		c.lift(s.uid, wanted)
+		s.uid, s.enforced = pool.UID, digest
+	}
+	return lo.Ternary(slowed, []instancetype.Block{block}, nil)
+}
+
+// lift ends this package's blocks on a pool, but for one.
+func (c *Controller) lift(pool types.UID, keep *instancetype.Block) {
+	c.Availability.Lift(func(b instancetype.Block) bool {
+		return b.Pool.UID == pool && (b.Kind == instancetype.KindNotJoining || b.Kind == instancetype.KindUnused) &&
+			(keep == nil || b.Scope != keep.Scope || b.Pool != keep.Pool || b.Class != keep.Class)
+	})
+}

@@ -1,0 +1,92 @@
+package backoff
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+)
+
+// witness finds out what became of one pool's claims.
+type witness struct {
+	*Config
+	pool *karpv1.NodePool
+	now  time.Time
+	// waitingSince caches oldestWaitingPod.
+	waitingSince *time.Time
+}
+
+// lifeOf returns false for a claim that says nothing about the pool: one that was released, or that a reboot has reset.
+func (w *witness) lifeOf(ctx context.Context, claim *karpv1.NodeClaim) (Life, bool, error) {
+	conditions := claim.StatusConditions(status.WithObservedOnly())
+	registered, initialized := conditions.Get(karpv1.ConditionTypeRegistered), conditions.Get(karpv1.ConditionTypeInitialized)
+	static := w.pool.Spec.Replicas != nil
+	life := Life{
+		Created: claim.CreationTimestamp.Time, Ended: lo.FromPtr(claim.DeletionTimestamp).Time, Registered: registered.IsTrue(),
+		Spot: claim.Labels[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeSpot,
+		Used: static || !claim.Status.LastPodEventTime.IsZero() || w.Buffers.HasBufferPods(claim.Status.ProviderID),
+	}
+	if (claim.Status.ProviderID == "" && !life.Ended.IsZero()) || conditions.Get(karpv1.ConditionTypeRebooting) != nil {
+		return life, false, nil
+	}
+	if initialized.IsTrue() {
+		life.Ready = initialized.LastTransitionTime.Time
+	}
+	if life.Registered && claim.Status.NodeName != "" && (!life.Used || life.Ready.IsZero()) {
+		// Core does not record a pod that was bound while no controller ran.
+		pods, err := w.podsOn(ctx, claim.Status.NodeName)
+		if err != nil {
+			return life, false, err
+		}
+		if slices.ContainsFunc(pods, isWorkload) {
+			// A node that runs such a pod works, even if it is never initialised.
+			life.Used, life.Ready = true, lo.CoalesceOrEmpty(life.Ready, registered.LastTransitionTime.Time)
+		}
+	}
+	if life.Undecided(w.now) || (life.Used && !life.Ready.IsZero()) {
+		return life, true, nil
+	}
+	// Timeouts run from the last change of the Registered condition.
+	life.Overdue = life.Ready.IsZero() &&
+		(life.Ended.Sub(life.Created) >= overdue || (registered != nil && life.Ended.Sub(registered.LastTransitionTime.Time) >= overdue))
+	// The claim of an interrupted server is deleted with no time to drain.
+	deadline, err := time.Parse(time.RFC3339, claim.Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey])
+	life.Interrupted = err == nil && !life.Ended.IsZero() && !deadline.After(w.now)
+	waiting, err := w.oldestWaitingPod(ctx)
+	// A static pool buys again whether or not a pod waits.
+	life.PodsWait = static || (!waiting.IsZero() && !waiting.After(life.Created))
+	return life, true, err
+}
+
+func isWorkload(pod corev1.Pod) bool {
+	return !podutils.IsOwnedByDaemonSet(&pod) && !podutils.IsOwnedByNode(&pod)
+}
+
+// oldestWaitingPod returns the creation time of the oldest pod that needs a node, or zero.
+func (w *witness) oldestWaitingPod(ctx context.Context) (time.Time, error) {
+	if w.waitingSince == nil {
+		pods, err := w.podsOn(ctx, "")
+		if err != nil {
+			return time.Time{}, err
+		}
+		w.waitingSince = new(lo.Earliest(lo.FilterMap(pods, func(pod corev1.Pod, _ int) (time.Time, bool) {
+			return pod.CreationTimestamp.Time, podutils.IsProvisionable(&pod)
+		})...))
+	}
+	return *w.waitingSince, nil
+}
+
+func (w *witness) podsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
+	pods := &corev1.PodList{}
+	if err := w.Kube.List(ctx, pods, client.MatchingFields{"spec.nodeName": node}, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing pods, %w", err)
+	}
+	return pods.Items, nil
+}

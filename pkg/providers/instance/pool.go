@@ -1,0 +1,103 @@
+package instance
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
+)
+
+// PoolGuard pauses NodePools for reasons that a launch cannot see.
+type PoolGuard interface {
+	// Launching is called before a claim is launched, and brings the blocks of its pool up to date.
+	Launching(ctx context.Context, claim *karpv1.NodeClaim, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass) error
+}
+
+// order is a Request with its NodePool, which is nil for a claim that has none.
+type order struct {
+	*Request
+	pool *karpv1.NodePool
+}
+
+func (p *Launcher) orderFor(ctx context.Context, request *Request) (order, error) {
+	name, pool := request.Claim.Labels[karpv1.NodePoolLabelKey], &karpv1.NodePool{}
+	if name == "" {
+		return order{Request: request}, nil
+	}
+	if err := p.Kube.Get(ctx, client.ObjectKey{Name: name}, pool); err != nil {
+		return order{Request: request}, client.IgnoreNotFound(err)
+	}
+	if p.Guard != nil {
+		if err := p.Guard.Launching(ctx, request.Claim, pool, request.Class); err != nil {
+			return order{}, fmt.Errorf("checking NodePool %s, %w", name, err)
+		}
+	}
+	return order{Request: request, pool: pool}, nil
+}
+
+// obstacle returns the error for a launch that a block forbids. The claim of a paused NodePool is released.
+func (p *Launcher) obstacle(o order, shape *instancetype.Shape) error {
+	if o.pool != nil {
+		for _, block := range p.InstanceTypes.Availability.PoolBlocks(o.Class, o.pool) {
+			if block.Except != o.Claim.UID {
+				return release("%s", block.Message())
+			}
+		}
+	}
+	if p.InstanceTypes.Availability.Obstacle(shape) != "" {
+		return errBlocked
+	}
+	return nil
+}
+
+func (o order) poolBlock(scope string, kind upcloud.Kind, cause string) instancetype.Block {
+	return instancetype.Block{Scope: scope, Class: instancetype.VersionOf(o.Class), Pool: instancetype.PoolVersionOf(o.pool), Kind: kind, Cause: cause}
+}
+
+// blamePool releases a claim for a fault in its labels or taints, and pauses the pool that would repeat the fault.
+func (p *Launcher) blamePool(ctx context.Context, o order, cause string) error {
+	// A claim from before an edit says nothing about the pool as it is now.
+	if hash, ok := o.Claim.Annotations[karpv1.NodePoolHashAnnotationKey]; o.pool != nil && (!ok || hash == o.pool.Hash()) {
+		block := o.poolBlock("servers of NodePool "+o.pool.Name, instancetype.KindPoolInvalid, cause)
+		block.Until = p.Clock.Now().Add(classPause)
+		p.InstanceTypes.Availability.Block(block)
+		cause = block.Message()
+	}
+	p.report(ctx, o.Claim, upcloud.KindInvalid, cause)
+	return release("%s", cause)
+}
+
+// claimAtFault reports whether user data could not be made because of the claim, rather than the class or a credential.
+func (p *Launcher) claimAtFault(ctx context.Context, class *v1alpha1.UpCloudNodeClass, node bootstrap.Node, invalid *join.InvalidError) bool {
+	isInvalid := func(err error) bool {
+		_, ok := errors.AsType[*join.InvalidError](err)
+		return ok
+	}
+	if _, err := p.Joins.Resolve(ctx, class); isInvalid(err) {
+		return false
+	}
+	_, err := p.Joins.Preview(ctx, class, node)
+	// A preview leaves out the text of a Secret, and so may fit where the real thing does not.
+	return invalid.Reason == join.ReasonUserData || isInvalid(err)
+}
+
+// classHasOtherPool reports whether the class has another NodePool, whose user data has not been refused.
+func (p *Launcher) classHasOtherPool(ctx context.Context, o order) bool {
+	pools := &karpv1.NodePoolList{}
+	// If the list fails, the class is blamed.
+	_ = p.Kube.List(ctx, pools, client.UnsafeDisableDeepCopy)
+	return slices.ContainsFunc(pools.Items, func(pool karpv1.NodePool) bool {
+		ref := pool.Spec.Template.Spec.NodeClassRef
+		return pool.Name != o.Claim.Labels[karpv1.NodePoolLabelKey] && v1alpha1.IsNodeClassRef(ref) && ref.Name == o.Class.Name &&
+			!slices.ContainsFunc(p.InstanceTypes.Availability.PoolBlocks(o.Class, &pool), func(b instancetype.Block) bool { return b.Kind == instancetype.KindPoolInvalid })
+	})
+}
