@@ -1,0 +1,208 @@
+package backoff_test
+
+import (
+	"context"
+	"time"
+
+	"github.com/awslabs/operatorpkg/status"
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	"k8s.io/client-go/tools/record"
+	clocktesting "k8s.io/utils/clock/testing"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/events"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/backoff"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+)
+
+type buffers map[string]bool
+
+func (b buffers) HasBufferPods(providerID string) bool { return b[providerID] }
+
+var _ = Describe("The controller", func() {
+	var (
+		config     backoff.Config
+		controller *backoff.Controller
+		clock      *clocktesting.FakeClock
+		recorder   *record.FakeRecorder
+		buffered   buffers
+		class      *v1alpha1.UpCloudNodeClass
+		pool       *karpv1.NodePool
+	)
+	ctx := context.Background()
+	meta := func() metav1.ObjectMeta {
+		uid := uuid.NewUUID()
+		return metav1.ObjectMeta{Name: string(uid), UID: uid, Generation: 1, CreationTimestamp: metav1.NewTime(clock.Now())}
+	}
+	restart := func() {
+		config.Availability = instancetype.NewProvider(instancetype.Config{Clock: clock}).Availability
+		controller = backoff.NewController(config)
+	}
+	// after lets time pass, and reviews the pool with the claims as they are then.
+	after := func(wait time.Duration, claims ...*karpv1.NodeClaim) {
+		GinkgoHelper()
+		clock.Step(wait)
+		for _, claim := range claims {
+			controller.Observe(claim.DeepCopy())
+		}
+		Expect(controller.Reconcile(ctx, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(pool)})).Error().NotTo(HaveOccurred())
+		Expect(config.Kube.Get(ctx, client.ObjectKeyFromObject(pool), pool)).To(Succeed())
+	}
+	blocks := func() []instancetype.Block { return config.Availability.PoolBlocks(class, pool) }
+	condition := func() *status.Condition {
+		return pool.StatusConditions(status.WithObservedOnly()).Get(v1alpha1.ConditionLaunchesHealthy)
+	}
+	launch := func() *karpv1.NodeClaim {
+		GinkgoHelper()
+		clock.Step(time.Second)
+		claim := &karpv1.NodeClaim{ObjectMeta: meta()}
+		claim.Labels = map[string]string{karpv1.NodePoolLabelKey: pool.Name}
+		Expect(controller.Launching(ctx, claim, pool, class)).To(Succeed())
+		claim.Status.ProviderID = claim.Name
+		after(0, claim)
+		return claim
+	}
+	reach := func(claim *karpv1.NodeClaim, conditions ...string) {
+		GinkgoHelper()
+		clock.Step(10 * time.Second)
+		claim.Status.NodeName = claim.Name
+		for _, reached := range conditions {
+			claim.Status.Conditions = append(claim.Status.Conditions, status.Condition{Type: reached, Status: metav1.ConditionTrue, LastTransitionTime: metav1.NewTime(clock.Now())})
+		}
+		after(0, claim)
+	}
+	ready := func(claim *karpv1.NodeClaim) {
+		reach(claim, karpv1.ConditionTypeRegistered, karpv1.ConditionTypeInitialized)
+	}
+	end := func(claim *karpv1.NodeClaim, wait time.Duration) {
+		GinkgoHelper()
+		claim.DeletionTimestamp = new(metav1.NewTime(clock.Now().Add(wait)))
+		after(wait, claim)
+	}
+	addPod := func(node string, owners ...metav1.OwnerReference) {
+		GinkgoHelper()
+		pod := &corev1.Pod{ObjectMeta: meta(), Spec: corev1.PodSpec{NodeName: node}}
+		pod.OwnerReferences = owners
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable}}
+		Expect(config.Kube.Create(ctx, pod)).To(Succeed())
+	}
+
+	BeforeEach(func() {
+		clock, recorder, buffered = clocktesting.NewFakeClock(time.Now().Truncate(time.Second)), record.NewFakeRecorder(100), buffers{}
+		class, pool = &v1alpha1.UpCloudNodeClass{ObjectMeta: meta()}, &karpv1.NodePool{ObjectMeta: meta()}
+		pool.Spec.Template.Spec.NodeClassRef = &karpv1.NodeClassReference{Group: v1alpha1.Group, Kind: v1alpha1.Kind, Name: class.Name}
+		pool.StatusConditions().SetTrue(karpv1.ConditionTypeValidationSucceeded)
+		pool.StatusConditions().SetTrue(karpv1.ConditionTypeNodeClassReady)
+		kube := fake.NewClientBuilder().WithObjects(class, pool).WithStatusSubresource(pool).
+			WithIndex(&corev1.Pod{}, "spec.nodeName", func(pod client.Object) []string { return []string{pod.(*corev1.Pod).Spec.NodeName} }).Build()
+		config = backoff.Config{Kube: kube, Recorder: events.NewRecorder(recorder), Clock: clock, Buffers: buffered}
+		restart()
+		addPod("")
+	})
+
+	Describe("with a server that never registered", func() {
+		BeforeEach(func() { end(launch(), 15*time.Minute) })
+
+		It("pauses the pool and says why, but leaves it Ready", func() {
+			Expect(blocks()).To(HaveExactElements(HaveField("Kind", notJoining)))
+			Expect(condition()).To(And(HaveField("Reason", "NodesNotJoining"), HaveField("Message", blocks()[0].Message())))
+			Expect(recorder.Events).To(Receive(ContainSubstring("cloud-init log")))
+			Expect(pool.StatusConditions().Root().IsTrue()).To(BeTrue())
+			Expect(config.Availability.Blocks(class)).To(BeEmpty())
+		})
+
+		It("then lets one server through, and all once it works, across restarts", func() {
+			restart()
+			after(time.Minute)
+			Expect(blocks()).To(HaveLen(1))
+			after(time.Minute)
+			Expect(blocks()).To(BeEmpty())
+			Expect(condition().Message).To(ContainSubstring("more than one server"))
+
+			trial := launch()
+			Expect(controller.Launching(ctx, &karpv1.NodeClaim{ObjectMeta: meta()}, pool, class)).To(Succeed())
+			Expect(blocks()).To(HaveExactElements(HaveField("Except", trial.UID)))
+			restart()
+			after(time.Minute, trial)
+			Expect(blocks()).To(HaveExactElements(HaveField("Except", trial.UID)))
+
+			ready(trial)
+			Expect(blocks()).To(BeEmpty())
+			Expect(condition().IsTrue()).To(BeTrue())
+			Expect(pool.Annotations).To(BeEmpty())
+		})
+
+		It("allows another trial if the first got no server", func() {
+			after(2 * time.Minute)
+			trial := launch()
+			trial.Status.ProviderID = ""
+			end(trial, time.Second)
+			Expect(blocks()).To(BeEmpty())
+		})
+
+		It("accepts a trial that runs a pod, though it is never initialised", func() {
+			after(2 * time.Minute)
+			trial := launch()
+			reach(trial, karpv1.ConditionTypeRegistered)
+			Expect(blocks()).To(HaveLen(1))
+			addPod(trial.Name)
+			after(time.Second)
+			Expect(blocks()).To(BeEmpty())
+		})
+
+		DescribeTable("ends the pause at an edit", func(edited func() client.Object) {
+			edited().SetGeneration(2)
+			Expect(config.Kube.Update(ctx, edited())).To(Succeed())
+			after(time.Second)
+			Expect(config.Availability.Select(func(instancetype.Block) bool { return true })).To(BeEmpty())
+			Expect(condition().IsTrue()).To(BeTrue())
+		},
+			Entry("of the pool", func() client.Object { return pool }),
+			Entry("of the class", func() client.Object { return class }),
+		)
+	})
+
+	DescribeTable("counts nodes that are deleted before they are initialised", func(deadline time.Duration) {
+		for range 2 {
+			claim := launch()
+			reach(claim, karpv1.ConditionTypeRegistered)
+			end(claim, deadline)
+		}
+		Expect(condition()).To(HaveField("Reason", "NodesNotJoining"))
+	}, Entry("after a minute", time.Minute), Entry("after an hour", time.Hour))
+
+	DescribeTable("judges nodes that come and go while a pod waits", func(wasted bool, use func(*karpv1.NodeClaim)) {
+		for range 3 {
+			claim := launch()
+			use(claim)
+			ready(claim)
+			after(time.Minute)
+			end(claim, time.Minute)
+		}
+		if wasted {
+			Expect(condition()).To(HaveField("Reason", "NodesUnused"))
+		} else {
+			Expect(condition()).To(BeNil())
+		}
+	},
+		Entry("with no pod", true, func(*karpv1.NodeClaim) {}),
+		Entry("with only a daemon", true, func(claim *karpv1.NodeClaim) {
+			addPod(claim.Name, metav1.OwnerReference{APIVersion: "apps/v1", Kind: "DaemonSet"})
+		}),
+		Entry("with a pod that core did not record", false, func(claim *karpv1.NodeClaim) { addPod(claim.Name) }),
+		Entry("with a short job that has gone", false, func(claim *karpv1.NodeClaim) { claim.Status.LastPodEventTime = metav1.NewTime(clock.Now()) }),
+		Entry("as headroom", false, func(claim *karpv1.NodeClaim) { buffered[claim.Status.ProviderID] = true }),
+		Entry("in a static pool", false, func(*karpv1.NodeClaim) {
+			pool.Spec.Replicas = new(int64(1))
+			Expect(config.Kube.Update(ctx, pool)).To(Succeed())
+		}),
+	)
+})
