@@ -18,6 +18,18 @@ var _ = Describe("Faults", func() {
 	var api account
 	BeforeEach(func() { api = start(simulator.Config{Username: "user", Password: "secret"}) })
 
+	DescribeTable("can be aimed at some creations", func(fault simulator.Fault, spared object) {
+		fault.Status = 503
+		api.Inject(fault)
+		for _, body := range []string{order(), order(spared)} {
+			Expect(api.try(context.Background(), "POST", "/server", body, "Bearer "+api.Token())).Error().NotTo(HaveOccurred())
+		}
+		Expect(api.CallsTo("POST", "/server")).To(HaveExactElements(HaveField("Status", 503), HaveField("Status", 202)))
+	},
+		Entry("by zone", simulator.Fault{Zone: "fi-hel2"}, object{"zone": "fi-hel1", "title": "fi-hel2"}),
+		Entry("by text", simulator.Fault{Body: "STARTER-2xCPU-4GB"}, object{"plan": "PREMIUM-2xCPU-4GB"}),
+	)
+
 	DescribeTable("spoil one call, before or after its effect", func(fault simulator.Fault, status int) {
 		fault.Method, fault.Path, fault.Times = "POST", "/server", 1
 		for servers, after := range []bool{false, true} {
