@@ -29,6 +29,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/hash"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/termination"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/refresh"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/backoff"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/fate"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/lifecycle"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/provisioner"
@@ -96,6 +97,8 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 		return nil, fmt.Errorf("reading the repair policies: %w", err)
 	}
 	cluster := state.NewCluster(core.Clock, kube, overlaid, state.WithRepairPolicyMatcher(matcher))
+	backoffs := backoff.NewController(backoff.Config{Kube: kube, Recorder: recorder, Clock: core.Clock, Availability: p.InstanceTypes.Availability, Buffers: cluster})
+	p.Instances.Guard = backoffs
 	firewalls := firewall.NewController(kube, recorder, p.Client, p.Instances)
 	if err := p.Instances.UseIndexes(ctx, core.GetFieldIndexer()); err != nil {
 		return nil, fmt.Errorf("indexing PersistentVolumes: %w", err)
@@ -109,6 +112,7 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 	}
 	all = append(all,
 		p.Status,
+		backoffs,
 		hash.NewController(kube),
 		termination.NewController(kube, recorder),
 		firewalls,
@@ -143,6 +147,7 @@ func onElection(core *coreoperator.Operator, p *Providers) manager.RunnableFunc 
 			}
 			return err == nil, nil
 		})
+		wait.UntilWithContext(ctx, p.Instances.AwaitList, 3*time.Second)
 		return nil
 	}
 }

@@ -99,6 +99,9 @@ const (
 	AnnotationParked = Group + "/parked"
 )
 
+// AnnotationBackoff is a NodePool's record of servers that did not join or ran no pod, in JSON.
+const AnnotationBackoff = Group + "/backoff"
+
 // TerminationFinalizer keeps a NodeClass until its NodeClaims are gone.
 const TerminationFinalizer = Group + "/termination"
 
