@@ -39,6 +39,8 @@ func (c *CloudProvider) adopt(ctx context.Context, request *instance.Request) (*
 	if hostname := launched.Server.Hostname; hostname != instance.Hostname(class.Spec.HostnamePrefix, claim) {
 		facts[v1alpha1.AnnotationHostname] = hostname
 	}
+	// The node may have initialised long ago, so it gets no deadline for that.
+	delete(adopted.Annotations, v1alpha1.AnnotationAwaitsInitialization)
 	adopted.Annotations = lo.Assign(lo.OmitByKeys(adopted.Annotations, lo.Keys(claim.Annotations)), facts)
 	return adopted, nil
 }

@@ -204,13 +204,13 @@ func troubleOf(claim *karpv1.NodeClaim) finding {
 	launched := lo.FromPtr(conditions.Get(karpv1.ConditionTypeLaunched))
 	overdue := time.Since(lo.Latest(claim.CreationTimestamp.Time, launched.LastTransitionTime.Time)) > joinTime
 	const describe = "see the events in `kubectl describe nodeclaim`"
-	switch held := claim.Annotations[v1alpha1.AnnotationInterruptionHeld]; {
+	switch parked := claim.Annotations[v1alpha1.AnnotationInterruptionHeld]; {
 	case !claim.DeletionTimestamp.IsZero() && time.Since(claim.DeletionTimestamp.Time) > deleteTime:
 		return finding{Status: warned, Message: "still being deleted, and still billed", Fix: describe + "; a PodDisruptionBudget may hold the drain"}
 	case !claim.DeletionTimestamp.IsZero():
 		return finding{}
-	case held != "":
-		return finding{Status: failed, Message: "the server is not running, and is kept because " + held, Fix: "start the server, or delete the NodeClaim to replace it"}
+	case parked != "":
+		return finding{Status: failed, Message: "the server is not running, and is kept because " + parked, Fix: "start the server, or delete the NodeClaim to replace it"}
 	case !launched.IsTrue() && (overdue || (launched.Reason != "" && !strings.HasPrefix(launched.Reason, "Awaiting"))):
 		return finding{Status: failed, Message: "not launched: " + cmp.Or(launched.Message, "no controller has acted on it"), Fix: describe}
 	case overdue && !conditions.Get(karpv1.ConditionTypeRegistered).IsTrue():

@@ -96,7 +96,7 @@ var (
 	}, []string{"reason", "capacity_type"})
 	InterruptionsHeld = factory.NewGauge(prometheus.GaugeOpts{
 		Name: "karpenter_upcloud_interruptions_held",
-		Help: "Stopped servers that are kept because too many stopped at once or the account has no credits.",
+		Help: "Stopped servers that are parked because too many stopped at once or the account has no credits.",
 	})
 	StuckDeletions = factory.NewGauge(prometheus.GaugeOpts{
 		Name: "karpenter_upcloud_stuck_deletions",

@@ -31,7 +31,7 @@ func ending(hostname string) string { return hostname[strings.LastIndex(hostname
 // endings covers a claim's plain hostname and its digested one, which a prefix with a dot forces.
 func endings(object client.Object) []string {
 	claim, ok := object.(*karpv1.NodeClaim)
-	if !ok || claim.Status.NodeName != "" {
+	if !ok {
 		return nil
 	}
 	return []string{ending(claim.Name), ending(instance.Hostname(".", claim))}
@@ -66,8 +66,9 @@ func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 	if err := c.kubeClient.List(ctx, claims, client.MatchingFields{endingIndex: ending(node.Name)}, client.MatchingLabels{v1alpha1.LabelNodeClass: class.Name}); err != nil {
 		return reconcile.Result{}, fmt.Errorf("listing NodeClaims: %w", err)
 	}
+	// A claim that is registered counts too, as a kubelet makes its Node again if that was removed.
 	claim, found := lo.Find(claims.Items, func(claim karpv1.NodeClaim) bool {
-		return claim.Status.NodeName == "" && instance.Hostname(class.Spec.HostnamePrefix, &claim) == node.Name
+		return lo.CoalesceOrEmpty(claim.Status.NodeName, node.Name) == node.Name && instance.Hostname(class.Spec.HostnamePrefix, &claim) == node.Name
 	})
 	if !found {
 		return reconcile.Result{}, nil

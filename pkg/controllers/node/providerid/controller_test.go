@@ -28,9 +28,13 @@ var _ = DescribeTable("A Talos node gets the provider ID of its own claim", func
 	own := &karpv1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: name, UID: "own", Labels: labels, Annotations: annotations}, Status: karpv1.NodeClaimStatus{ProviderID: "own"}}
 	other := &karpv1.NodeClaim{ObjectMeta: metav1.ObjectMeta{Name: "a-" + name, UID: "other", Labels: labels}, Status: karpv1.NodeClaimStatus{ProviderID: "other"}}
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: instance.Hostname(prefix, own), Labels: labels}}
-	kube := fake.NewClientBuilder().WithObjects(class, own, other, node).WithIndex(own, endingIndex, endings).Build()
-	Expect(NewController(kube).Reconcile(ctx, node)).To(BeZero())
-	Expect(node.Spec.ProviderID).To(Equal("own"))
+	for registered, wanted := range map[string]string{"": "own", node.Name: "own", "another-node": ""} {
+		own, node := own.DeepCopy(), node.DeepCopy()
+		own.Status.NodeName = registered
+		kube := fake.NewClientBuilder().WithObjects(class, own, other, node).WithIndex(own, endingIndex, endings).Build()
+		Expect(NewController(kube).Reconcile(ctx, node)).To(BeZero())
+		Expect(node.Spec.ProviderID).To(Equal(wanted), "with a claim that is registered as %q", registered)
+	}
 },
 	Entry("by its name", "", "pool-abcde", nil),
 	Entry("after a prefix", "prod", "single", nil),
