@@ -207,7 +207,7 @@ func (s *storm) forceNodeOut(draw stormDraw) bool {
 	return s.Nodes.RestartKubelet(node.name()) == nil
 }
 
-// outage is a fault that lasts: creations whose result cannot be seen, or an optional endpoint that asks for a long wait.
+// outage is a fault that lasts: creations whose result cannot be seen, a zone that fails them, or one endpoint out of use.
 func (s *storm) outage(draw stormDraw) bool {
 	for _, fault := range stormPick(draw[0],
 		[]simulator.Fault{
@@ -215,6 +215,8 @@ func (s *storm) outage(draw stormDraw) bool {
 			{Method: http.MethodGet, Path: "/server", Status: http.StatusGatewayTimeout},
 		},
 		[]simulator.Fault{{Method: http.MethodGet, Path: "/device/availability", Status: http.StatusServiceUnavailable, RetryAfter: 5 * time.Minute}},
+		[]simulator.Fault{{Method: http.MethodPost, Path: "/server", Zone: stormPick(draw[2], stormZones...), Status: http.StatusInternalServerError}},
+		[]simulator.Fault{{Method: http.MethodGet, Path: "/price", Status: http.StatusForbidden}},
 	) {
 		time.AfterFunc(stormPick(draw[1], 5*time.Second, 20*time.Second), s.sim.Inject(fault))
 	}

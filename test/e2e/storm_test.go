@@ -17,6 +17,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -62,10 +63,17 @@ type storm struct {
 // stormWaste is how many servers may be bought for each that is needed. A creation whose answer is lost may cost two.
 const stormWaste = 2
 
+// stormTrials is how many servers may be bought for a pod that none can run. The pauses between them double.
+const stormTrials = 10
+
 var (
 	stormPools = []string{"a", "b", "c"}
 	stormPlans = []string{"STARTER-2xCPU-4GB", "STARTER-2xCPU-8GB", "STARTER-2xCPU-16GB", "PREMIUM-2xCPU-4GB"}
 	stormZones = []string{"fi-hel1", "fi-hel2"}
+	// stormHopeless are pools with a pod that they can never run.
+	stormHopeless = []pool{
+		{name: "stalled", template: "startupTaints: [{key: driver, effect: NoSchedule}]"}, {name: "lacking", class: "templated"}, {name: "runaway", class: "runaway"},
+	}
 )
 
 func runStorm(size stormSize) {
@@ -95,6 +103,7 @@ func startStorm(size stormSize, seed int64) *storm {
 	s := &storm{stormSize: size, random: rand.New(rand.NewPCG(uint64(seed), 0)), replicas: map[string]int{}, foreign: sets.New[string](), done: map[string]int{}}
 	s.rig = startRig(cluster.BedOptions{
 		Env: lo.Assign(rigAlone(), map[string]string{"UPCLOUD_CLIENT_TIMEOUT": "10s"}),
+		Set: []string{"settings.initializationTimeout=1m"},
 		Account: simulator.Config{
 			Seed:   seed,
 			Delays: simulator.Delays{Create: time.Second, Boot: 2 * time.Second, SoftStop: 2 * time.Second, PendingDelete: time.Second, DiskBusy: time.Second},
@@ -124,6 +133,10 @@ func startStorm(size stormSize, seed int64) *storm {
 		s.apply(pool{name: name, class: "default", requirements: plans, disruption: whenEmpty}.manifest())
 	}
 	s.steady = s.awaitNodes("steady", 2)
+	s.apply(nodeClass("templated", `userData: "#!/bin/sh\necho {{ .NodeLabels.team }}"`), nodeClass("runaway", `userData: "{{range 99999999999}}{{end}}"`))
+	for _, p := range stormHopeless {
+		s.scenario(p, workload{})
+	}
 	return s
 }
 
@@ -160,6 +173,9 @@ func (s *storm) expectSafe() {
 	s.expectOneServerPerClaim()
 	s.expectDrained()
 	Expect(len(s.sim.Launched())).To(BeNumerically("<=", stormWaste*s.needed), "too many servers were bought") //nolint:ginkgolinter // a failure would print them all
+	for _, p := range stormHopeless {
+		Expect(len(s.launchedFor(p.name))).To(BeNumerically("<=", stormTrials), "servers bought for %s", p.name)
+	}
 	Expect(s.Controller.Running()).To(BeTrue(), "the controller exited")
 }
 
@@ -195,6 +211,10 @@ func (s *storm) expectDrained() {
 // settle stops the faults, and waits for every pod to run and for servers, root disks and Nodes to match the NodeClaims.
 func (s *storm) settle() {
 	s.calm.Store(true)
+	for _, p := range stormHopeless {
+		s.delete(workload{name: p.name}.manifest())
+		s.remove(&karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: p.name}})
+	}
 	s.sim.ClearFaults()
 	s.sim.SetSoldOut("", "", false)
 	s.sim.Configure(func(c *simulator.Config) { c.Delays.Listing = 0 })
