@@ -176,6 +176,24 @@ var _ = Describe("A NodeClaim restored from a backup", func() {
 		Expect(node.Labels).To(HaveKeyWithValue(karpv1.NodeDoNotSyncTaintsLabelKey, "true"))
 	})
 
+	DescribeTable("lifts a cordon", func(ctx SpecContext, annotations map[string]string, cordoned bool) {
+		node := addNode(ctx, nil)
+		node.Annotations, node.Spec.Unschedulable = annotations, true
+		Expect(r.Kube.Update(ctx, node)).To(Succeed())
+		r.Launch(restore(ctx))
+		Expect(r.Kube.Get(ctx, client.ObjectKeyFromObject(node), node)).To(Succeed())
+		Expect(node.Spec.Unschedulable).To(Equal(cordoned))
+	}, Entry("that its Node got as an orphan", map[string]string{v1alpha1.AnnotationCordoned: "true"}, false), Entry("of nobody else's", nil, true))
+
+	It("gives a Node that is being deleted a minute to go first", func(ctx SpecContext) {
+		node := addNode(ctx, nil)
+		node.Finalizers = []string{karpv1.TerminationFinalizer}
+		Expect([]error{r.Kube.Update(ctx, node), r.Kube.Delete(ctx, node)}).To(HaveEach(Succeed()))
+		began := r.Clock.Now()
+		Expect(r.Cloud.Create(ctx, restore(ctx))).To(HaveField("Status.ProviderID", backup.Status.ProviderID))
+		Expect(r.Clock.Since(began)).To(Equal(time.Minute))
+	})
+
 	It("has its root disk relabelled after a failure too", func(ctx SpecContext) {
 		claim := restore(ctx)
 		r.Launch(claim)

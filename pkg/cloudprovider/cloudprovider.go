@@ -113,6 +113,10 @@ func (c *CloudProvider) Get(ctx context.Context, providerID string) (*karpv1.Nod
 		if released, err := c.config.Instances.ReleaseVolumes(ctx, uuid, claim); !released {
 			return claim, err
 		}
+	} else if node, err := c.config.Instances.NodeWith(ctx, providerID); err != nil {
+		return nil, err
+	} else if instance.KubeletMayLive(node) && !c.config.Instances.Deleted(uuid) {
+		return &karpv1.NodeClaim{Status: karpv1.NodeClaimStatus{ProviderID: providerID}}, nil
 	}
 	return nil, findErr
 }

@@ -83,6 +83,19 @@ var _ = Describe("One wrong answer", func() {
 		Entry("whose kubelet is alive but not Ready, however long it lasts", corev1.ConditionFalse, true),
 	)
 
+	It("does not have core drop a live Node that has no claim", func(ctx SpecContext) {
+		join(ctx, corev1.ConditionFalse)
+		Expect(r.Kube.Delete(ctx, claim)).To(Succeed())
+		denyOnce(http.MethodGet, "/server/*")
+		Expect(r.Cloud.Get(ctx, claim.Status.ProviderID)).NotTo(BeNil())
+	})
+
+	It("about a foreign server fails no list, even if lists have no labels", func(ctx SpecContext) {
+		r.Simulator.Configure(func(c *simulator.Config) { c.Facts = simulator.Facts{IgnoreLabelFilter: true, ListWithoutLabels: true} })
+		r.Simulator.Inject(simulator.Fault{Path: "/server/" + r.Simulator.SeedServer(simulator.Server{}), Status: http.StatusInternalServerError})
+		Expect(r.Instances.List(ctx, 0)).To(And(HaveField("Servers", HaveKey(server.UUID)), HaveField("Partial", true)))
+	})
+
 	DescribeTable("does not turn a reboot into a replacement", func(ctx SpecContext, method, path string) {
 		denyOnce(method, path)
 		Expect(r.Cloud.Reboot(ctx, claim, "1")).NotTo(Satisfy(func(err error) bool { return core.IsNodeClaimNotFoundError(err) || core.IsNodeRebootFailedError(err) }))

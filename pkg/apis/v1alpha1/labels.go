@@ -99,6 +99,9 @@ const (
 	AnnotationParked = Group + "/parked"
 )
 
+// AnnotationCordoned marks a Node's cordon as the controller's, for the drain of a server that has no NodeClaim.
+const AnnotationCordoned = Group + "/cordoned"
+
 // AnnotationBackoff is a NodePool's record of servers that did not join or ran no pod, in JSON.
 const AnnotationBackoff = Group + "/backoff"
 

@@ -40,6 +40,9 @@ func Classify(s *Snapshot, before Memory, policy Policy) Outcome {
 		if r.pending() && !r.due.IsZero() {
 			j.recheck(r.due)
 		}
+		if r.wavered {
+			j.recheck(s.Now.Add(secondLook))
+		}
 		finished, deleting := s.Deletions[uuid]
 		switch {
 		case m.live() && m.is(karpv1.ConditionTypeRebooting):
@@ -130,8 +133,6 @@ func (j *judge) claimed(m *Machine, r record) {
 		say(Readmit, "")
 	case lo.HasKey(m.Node.Annotations, v1alpha1.AnnotationInterruptionHeld) || lo.HasKey(m.Node.Annotations, v1alpha1.AnnotationParked):
 		j.say(m, Interruption)(Unpark, "")
-	case m.annotated(v1alpha1.AnnotationAwaitsInitialization) && m.is(karpv1.ConditionTypeInitialized):
-		say(EndDeadline, "")
 	case m.overdue(j.Now, j.InitializationTimeout) && probed && !probe.Busy:
 		say(Remove, NeverInitialized)
 	}

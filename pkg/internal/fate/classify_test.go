@@ -107,6 +107,19 @@ var _ = DescribeTable("Servers that stop together", expect,
 	Entry("are parked", func(w *world) { w.halt(stopped, 0, 1) }, time.Hour, "park interruption m0"+tooMany, "park interruption m1"+tooMany),
 	Entry("are parked although one is confirmed before the other", func(w *world) { w.halt(stopped, 0); w.run(14 * second); w.halt(failed, 1) },
 		time.Hour, "park interruption m0"+tooMany, "park interruption m1"+tooMany),
+	Entry("are parked although one answer clears one of them", func(w *world) {
+		w.halt(stopped, 0, 1)
+		w.run(17 * second)
+		w.m[1].server.State = started
+		w.run(second)
+		w.m[1].server.State = stopped
+	}, time.Hour, "park interruption m0"+tooMany, "park interruption m1"+tooMany),
+	Entry("do not include one that a single answer accused", func(w *world) {
+		w.halt(stopped, 0)
+		w.m[1].server.State = failed
+		w.run(15 * second)
+		w.m[1].server.State = started
+	}, 12*second, "replace interruption m0: ServerStopped"),
 	Entry("are parked from the second, when a minute apart", func(w *world) { w.halt(stopped, 0); w.run(minute); w.halt(stopped, 1) },
 		time.Hour, "replace interruption m0: ServerStopped", "park interruption m1"+tooMany),
 	Entry("are replaced when far apart", func(w *world) { w.halt(stopped, 0); w.run(6 * minute); w.halt(stopped, 1) },
@@ -162,6 +175,15 @@ var _ = DescribeTable("With no credits", expect,
 		}
 		w.credits = fate.CreditsOut
 	}, minute, "park interruption m0"+noCredits),
+	Entry("one wrong answer as the stop is confirmed replaces nothing", func(w *world) {
+		spot(w.m[0])
+		w.halt(stopped, 0)
+		w.credits = fate.CreditsOut
+		w.run(17 * second)
+		w.credits = fate.CreditsLeft
+		w.run(second)
+		w.credits = fate.CreditsOut
+	}, minute, "park interruption m0"+noCredits),
 	Entry("by one wrong answer, nothing is parked", func(w *world) {
 		w.halt(stopped, 0)
 		w.run(15 * second)
@@ -198,6 +220,13 @@ var _ = DescribeTable("A claim without its Node", expect,
 		w.run(15 * second)
 		w.m[0].node = newMachine(0).node
 		w.restart()
+	}, time.Hour, "quarantine nodeclaim m1: held", "quarantine nodeclaim m2: held"),
+	Entry("is quarantined although the first of the three is back before any pass", func(w *world) {
+		loseNodes(w)
+		w.m[0].node = newMachine(0).node
+		w.m[0].node.Labels = nil
+		w.run(15 * second)
+		w.m[0].node = newMachine(0).node
 	}, time.Hour, "quarantine nodeclaim m1: held", "quarantine nodeclaim m2: held"),
 	Entry("is registered again when its kubelet makes a new Node", func(w *world) { w.m[0].node.Labels = nil }, 15*second, "readmit nodeclaim m0: "),
 )
@@ -274,12 +303,7 @@ var _ = DescribeTable("A node that does not initialise", expect,
 	Entry("stays while it runs a workload", func(w *world) { uninitialised(w).busy = true }, time.Hour),
 	Entry("stays with do-not-repair", func(w *world) { uninitialised(w).node.Annotations[karpv1.DoNotRepairAnnotationKey] = "true" }, time.Hour),
 	Entry("stays with no deadline", func(w *world) { uninitialised(w); w.policy.InitializationTimeout = 0 }, time.Hour),
-	Entry("stays if an earlier release launched it", func(w *world) { clear(uninitialised(w).claim.Annotations) }, time.Hour),
-	Entry("stays after a reboot, if it had initialised before", func(w *world) {
-		uninitialised(w).set(karpv1.ConditionTypeInitialized, metav1.ConditionTrue, w.now)
-		w.run(15 * second)
-		w.m[0].set(karpv1.ConditionTypeInitialized, metav1.ConditionUnknown, w.now)
-	}, time.Hour),
+	Entry("stays if it has initialised before, or an earlier release launched it", func(w *world) { clear(uninitialised(w).claim.Annotations) }, time.Hour),
 )
 
 var _ = DescribeTable("A disk without a claim", func(dryRun bool, want string) {

@@ -26,7 +26,7 @@ type Probe struct {
 	Failed bool
 	// Fault is ServerStopped, ServerFailed, ServerVanished, or empty for a server that is well or not ours.
 	Fault Reason
-	// Renewed is the Lease's time, which is zero if there is no Lease. It is by the node's clock.
+	// Renewed is when the Lease last changed, by the later of the node's and the API server's clocks. It is zero with no Lease.
 	Renewed       time.Time
 	LeaseDuration time.Duration
 	LeaseUnknown  bool
@@ -98,7 +98,7 @@ type doubt struct {
 	dead bool
 }
 
-// weigh compares Lease times only with each other, so a node's clock cannot make a running server look gone.
+// weigh looks for a change in the Lease's time, so a node's clock cannot make a running server look gone.
 func (d doubt) weigh(m *Machine, probe Probe) doubt {
 	switch {
 	case probe.Failed:

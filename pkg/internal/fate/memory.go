@@ -29,6 +29,8 @@ type record struct {
 	worked time.Time
 	// alone is since when the server has lacked its claim, or the claim its Node.
 	alone time.Time
+	// wavered means that this pass has cleared the server of a stop that the last one suspected. Either may be wrong.
+	wavered bool
 }
 
 func (r record) working(now time.Time) bool { return now.Sub(r.worked) < brakeWindow }
@@ -55,7 +57,7 @@ func remember(s *Snapshot, before Memory) Memory {
 			if r.dead {
 				next.stops.note(uuid, now)
 			}
-		case m.lostNode():
+		case m.lostNode() || m.live() && m.Rejoined():
 			next.lostNodes.marked = next.lostNodes.marked || m.annotated(v1alpha1.AnnotationQuarantined)
 			next.lostNodes.note(uuid, now)
 		case s.orphan(m) && r.working(s.Now) && !r.dead && !lo.HasKey(s.Deletions, uuid):
@@ -77,6 +79,7 @@ func (s *Snapshot) record(m *Machine, before record) record {
 		// A parked server has yet to boot.
 		r.doubt = doubt{}
 	}
+	r.wavered = before.down() && before.pending() && !before.due.IsZero() && !r.down()
 	// The late server of a claim that was given up joins too, but has never been put to work.
 	if m.Server != nil && s.owned(m) && (before.working(s.Now) || instance.IsQuarantined(m.Server) || m.ready() && !m.unregistered() && !s.GaveUp(m.Server)) {
 		r.worked = s.Now
@@ -89,9 +92,9 @@ func (s *Snapshot) record(m *Machine, before record) record {
 
 // suspectedStops counts the on-demand servers that may be about to be confirmed as stopped.
 func (m Memory) suspectedStops(s *Snapshot) int {
-	return lo.CountBy(lo.Keys(s.Probes), func(uuid string) bool {
-		machine, r := s.Machines[uuid], m.records[uuid]
-		return machine != nil && machine.live() && !machine.Spot() && r.down() && r.pending() && s.Now.Sub(r.began) < suspectFor && !lo.HasKey(m.stops.seen, uuid)
+	return lo.CountBy(lo.Values(s.Machines), func(machine *Machine) bool {
+		r := m.records[machine.UUID]
+		return machine.live() && !machine.Spot() && !lo.HasKey(m.stops.seen, machine.UUID) && (r.wavered || r.down() && r.pending() && s.Now.Sub(r.began) < suspectFor)
 	})
 }
 
@@ -100,6 +103,9 @@ func outOfCredits(s *Snapshot, before Memory) (out, sure bool) {
 	out = lo.SomeBy(lo.Values(s.Machines), func(m *Machine) bool {
 		return m.live() && Reason(m.Claim.Annotations[v1alpha1.AnnotationInterruptionHeld]) == NoCredits
 	})
+	if !out && before.credits == CreditsOut && s.Credits != CreditsOut {
+		return false, false
+	}
 	if s.Credits == CreditsUnknown || out == (s.Credits == CreditsOut) {
 		return out, true
 	}

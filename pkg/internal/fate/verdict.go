@@ -28,8 +28,6 @@ const (
 	Quarantine Action = "quarantine"
 	// Readmit takes back a claim whose Node has returned.
 	Readmit Action = "readmit"
-	// EndDeadline records that a claim has initialised once.
-	EndDeadline Action = "end deadline"
 )
 
 // The actions that destroy.

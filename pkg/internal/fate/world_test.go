@@ -166,8 +166,6 @@ func (w *world) execute(m *machine, v fate.Verdict) {
 		m.claim.Annotations[v1alpha1.AnnotationQuarantined] = "true"
 	case v.Action == fate.Readmit:
 		delete(m.claim.Annotations, v1alpha1.AnnotationQuarantined)
-	case v.Action == fate.EndDeadline:
-		delete(m.claim.Annotations, v1alpha1.AnnotationAwaitsInitialization)
 	case v.Action == fate.Replace || v.Action == fate.Remove && v.Subject == fate.Claim:
 		m.claim.DeletionTimestamp = new(metav1.NewTime(w.now))
 	}

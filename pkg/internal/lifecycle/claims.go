@@ -59,8 +59,6 @@ func (c *Controller) actOnClaim(ctx context.Context, v fate.Verdict) error {
 		return c.readmit(ctx, v)
 	case fate.Quarantine:
 		return c.annotate(ctx, v.Claim, v1alpha1.AnnotationQuarantined, "true")
-	case fate.EndDeadline:
-		return c.annotate(ctx, v.Claim, v1alpha1.AnnotationAwaitsInitialization, "")
 	default:
 		return fmt.Errorf("cannot %s a NodeClaim", v.Action)
 	}

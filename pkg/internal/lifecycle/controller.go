@@ -4,6 +4,7 @@ package lifecycle
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -106,7 +107,7 @@ func (c *Controller) covers(subject fate.Subject) bool { return c.Only == "" || 
 
 // Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return Register(m, c.Name(), c)
+	return errors.Join(Register(m, c.Name(), c), c.registerDeadline(m))
 }
 
 // Register adds a controller that polls to a manager.

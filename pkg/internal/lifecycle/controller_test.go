@@ -36,6 +36,22 @@ func (stale) List(ctx context.Context, list client.ObjectList, options ...client
 	return fake.NewClientBuilder().Build().List(ctx, list, options...)
 }
 
+// stamping is an API server whose Lease is renewed every 10 s by a kubelet that is an hour slow.
+type stamping struct {
+	client.Client
+	now func() time.Time
+}
+
+func (s stamping) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
+	err := s.Client.Get(ctx, key, object, options...)
+	if lease, ok := object.(*coordinationv1.Lease); ok {
+		renewed := s.now().Truncate(10 * time.Second)
+		lease.Spec.RenewTime = new(metav1.NewMicroTime(renewed.Add(-time.Hour)))
+		lease.ManagedFields = []metav1.ManagedFieldsEntry{{Manager: "kubelet", Time: new(metav1.NewTime(renewed))}}
+	}
+	return err
+}
+
 var _ = Describe("A pass", func() {
 	var r *rig.Rig
 	var controller *lifecycle.Controller
@@ -93,6 +109,14 @@ var _ = Describe("A pass", func() {
 		Eventually(claims).WithContext(ctx).Should(BeEmpty())
 		Expect(r.Kube.Get(ctx, client.ObjectKeyFromObject(node), node)).To(Succeed())
 		Expect(node.Spec.Taints).To(HaveExactElements(HaveField("Key", corev1.TaintNodeOutOfService)))
+	})
+
+	It("keeps a node with a slow clock that UpCloud calls stopped", func(ctx SpecContext) {
+		controller.Live = stamping{r.Kube, r.Clock.Now}
+		r.Clock.SetTime(r.Clock.Now().Truncate(10 * time.Second).Add(20 * time.Second))
+		Expect(r.Simulator.Misreport(server.UUID, simulator.StateStopped, time.Hour)).To(Succeed())
+		run(ctx, 2*time.Minute, false)
+		Expect(claims(ctx)).To(HaveLen(1))
 	})
 
 	It("deletes no server on the word of the cache", func(ctx SpecContext) {

@@ -110,6 +110,9 @@ func (c *Controller) probe(ctx context.Context, m *fate.Machine) (probe fate.Pro
 		probe.LeaseUnknown, err = true, fmt.Errorf("reading the Lease of Node %s, %w", m.Node.Name, err)
 	}
 	probe.Renewed, probe.LeaseDuration = lo.FromPtr(lease.Spec.RenewTime).Time, time.Duration(lo.FromPtr(lease.Spec.LeaseDurationSeconds))*time.Second
+	for _, write := range lease.ManagedFields {
+		probe.Renewed = lo.Latest(probe.Renewed, lo.FromPtr(write.Time).Time)
+	}
 	if probe.Fault != "" {
 		return probe, err
 	}

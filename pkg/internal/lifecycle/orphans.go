@@ -13,6 +13,7 @@ import (
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/fate"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 )
@@ -70,6 +71,7 @@ func (c *Controller) drain(ctx context.Context, node *corev1.Node) (bool, error)
 	if !node.Spec.Unschedulable {
 		cordoned := node.DeepCopy()
 		cordoned.Spec.Unschedulable = true
+		metav1.SetMetaDataAnnotation(&cordoned.ObjectMeta, v1alpha1.AnnotationCordoned, "true")
 		// The next pass sees any pod that was bound just before.
 		return false, client.IgnoreNotFound(c.Kube.Patch(ctx, cordoned, client.MergeFrom(node)))
 	}

@@ -1,13 +1,11 @@
 package instance
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
-	"sync/atomic"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -21,17 +19,9 @@ import (
 
 // adopter finds the servers of NodeClaims that were restored from a backup. Such a claim has its old name, a new UID
 // and no status, so core asks for it to be launched.
-type adopter struct {
-	*servers
+type adopter struct{ *servers }
 
-	names atomic.Pointer[nameIndex]
-}
-
-// nameIndex holds an inventory's servers by the name of their NodeClaim, oldest first.
-type nameIndex struct {
-	inventory *Inventory
-	servers   map[string][]upcloud.Server
-}
+var errPartialList = errors.New("UpCloud lists servers without their labels, and some have yet to be looked up")
 
 // Restored reports whether a claim that has no provider ID may have a server from before a backup. It makes no call to
 // UpCloud, so an ordinary launch pays nothing for it. The class is nil if it is missing.
@@ -82,6 +72,9 @@ func (p *adopter) search(ctx context.Context, claim *karpv1.NodeClaim, class *v1
 		func() ([]string, error) { return p.leads(ctx, claim, class), nil },
 		func() ([]string, error) {
 			inventory, err := p.List(ctx, searchInterval)
+			if err == nil && inventory.Partial && wasLaunched(claim) {
+				err = errPartialList
+			}
 			return p.namedAfter(inventory, claim), err
 		},
 	} {
@@ -122,16 +115,7 @@ func (p *adopter) namedAfter(inventory *Inventory, claim *karpv1.NodeClaim) []st
 	if inventory == nil {
 		return nil
 	}
-	index := p.names.Load()
-	if index == nil || index.inventory != inventory {
-		all := lo.Values(inventory.Servers)
-		slices.SortFunc(all, func(a, b upcloud.Server) int {
-			return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.UUID, b.UUID))
-		})
-		index = &nameIndex{inventory, lo.GroupBy(all, func(s upcloud.Server) string { return s.Labels[v1alpha1.ServerLabelNodeClaim] })}
-		p.names.Store(index)
-	}
-	return lo.FilterMap(index.servers[claim.Name], func(s upcloud.Server, _ int) (string, bool) { return s.UUID, p.belongsTo(&s, claim) })
+	return lo.Filter(inventory.byClaim[claim.Name], func(uuid string, _ int) bool { return p.belongsTo(new(inventory.Servers[uuid]), claim) })
 }
 
 // belongsTo leaves to Recover a server whose launch the claim has no record of, as only its labels tell if it has drifted.

@@ -56,3 +56,12 @@ func (p *servers) volumeNaming(ctx context.Context, uuid string) (string, error)
 func volumeHandle(volume *corev1.PersistentVolume) string {
 	return strings.ToLower(lo.FromPtr(volume.Spec.CSI).VolumeHandle)
 }
+
+// NodeWith returns the Node that has a provider ID, or nil.
+func (p *servers) NodeWith(ctx context.Context, providerID string) (*corev1.Node, error) {
+	nodes := &corev1.NodeList{}
+	if err := p.Kube.List(ctx, nodes, client.MatchingFields{"spec.providerID": providerID}); err != nil {
+		return nil, fmt.Errorf("listing Nodes, %w", err)
+	}
+	return lo.FirstOrEmpty(lo.ToSlicePtr(nodes.Items)), nil
+}

@@ -1,7 +1,9 @@
 package instance
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"github.com/awslabs/operatorpkg/status"
@@ -28,6 +30,9 @@ type Inventory struct {
 	Taken time.Time
 	// Partial means that UpCloud listed servers without their labels, and that some have yet to be looked up.
 	Partial bool
+
+	// byClaim holds the UUIDs of Servers by the name and by the UID of their NodeClaim, oldest first.
+	byClaim map[string][]string
 }
 
 // List returns an inventory that is at most maxAge old, or fails.
@@ -49,7 +54,7 @@ func (p *servers) Get(ctx context.Context, uuid string, claim *karpv1.NodeClaim)
 }
 
 func (p *servers) fetchInventory(ctx context.Context, _ string) (*Inventory, error) {
-	inventory := &Inventory{Servers: map[string]upcloud.Server{}, Taken: p.Clock.Now()}
+	inventory := &Inventory{Servers: map[string]upcloud.Server{}, Taken: p.Clock.Now(), byClaim: map[string][]string{}}
 	servers, err := p.Client.ListServers(ctx, v1alpha1.ServerLabelManagedBy, p.Cluster.Name)
 	if err != nil {
 		return nil, err
@@ -57,10 +62,16 @@ func (p *servers) fetchInventory(ctx context.Context, _ string) (*Inventory, err
 	if inventory.Partial, err = p.unlabelled.fill(ctx, servers); err != nil {
 		return nil, err
 	}
+	slices.SortFunc(servers, func(a, b upcloud.Server) int {
+		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.UUID, b.UUID))
+	})
 	for _, server := range servers {
 		switch p.Cluster.Ownership(server.Labels) {
 		case Owned, Unidentified:
 			inventory.Servers[server.UUID] = server
+			for _, key := range []string{server.Labels[v1alpha1.ServerLabelNodeClaim], server.Labels[v1alpha1.ServerLabelNodeClaimUID]} {
+				inventory.byClaim[key] = append(inventory.byClaim[key], server.UUID)
+			}
 		case Stranger:
 			inventory.Strangers = append(inventory.Strangers, server)
 		case Unrelated:

@@ -3,6 +3,7 @@ package instance
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/awslabs/operatorpkg/object"
 	"github.com/samber/lo"
@@ -15,19 +16,19 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
+// drainPatience covers a pod's default grace period. Karpenter is held up for as long.
+const drainPatience = time.Minute
+
 // reconnect mends what a restore breaks between a claim, its NodePool and the Node of the server that it adopts.
 func (p *adopter) reconnect(ctx context.Context, claim *karpv1.NodeClaim, server *upcloud.Server) error {
-	nodes := &corev1.NodeList{}
-	if err := p.Kube.List(ctx, nodes, client.MatchingFields{"spec.providerID": upcloud.ProviderID(server.UUID)}); err != nil {
-		return fmt.Errorf("listing Nodes, %w", err)
+	node, err := p.settledNode(ctx, upcloud.ProviderID(server.UUID))
+	if err != nil {
+		return err
 	}
-	if len(nodes.Items) == 0 {
+	if node == nil {
 		p.warn(ctx, claim, "NodeMissing", fmt.Sprintf("adopted server %s has no Node; restart its kubelet within 15 minutes, or the server is replaced", server.UUID))
-	}
-	for i := range nodes.Items {
-		if err := p.keepTaints(ctx, &nodes.Items[i], claim); err != nil {
-			return fmt.Errorf("labelling Node %s, %w", nodes.Items[i].Name, err)
-		}
+	} else if err := p.reopen(ctx, node, claim); err != nil {
+		return fmt.Errorf("taking Node %s back, %w", node.Name, err)
 	}
 	if err := p.rejoinPool(ctx, claim); err != nil {
 		return fmt.Errorf("making the NodePool the owner of the NodeClaim, %w", err)
@@ -35,14 +36,33 @@ func (p *adopter) reconnect(ctx context.Context, claim *karpv1.NodeClaim, server
 	return nil
 }
 
-// keepTaints stops core from putting the startup taints back when it registers a Node for the second time. They could
-// evict its pods, and whatever removed them the first time may not run again.
-func (p *adopter) keepTaints(ctx context.Context, node *corev1.Node, claim *karpv1.NodeClaim) error {
-	if len(claim.Spec.StartupTaints) == 0 || node.Labels[karpv1.NodeRegisteredLabelKey] != "true" {
-		return nil
+// settledNode waits for a Node that is being deleted to go, as core would delete its new claim along with it. One whose
+// drain is blocked for longer is returned as it is, and so replaced within its pods' disruption budgets.
+func (p *adopter) settledNode(ctx context.Context, providerID string) (*corev1.Node, error) {
+	for deadline := p.Clock.Now().Add(drainPatience); ; {
+		node, err := p.NodeWith(ctx, providerID)
+		if node == nil || node.DeletionTimestamp.IsZero() || !p.Clock.Now().Before(deadline) {
+			return node, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-p.Clock.After(searchInterval):
+		}
 	}
-	stored := node.DeepCopy()
-	node.Labels[karpv1.NodeDoNotSyncTaintsLabelKey] = "true"
+}
+
+// reopen lifts the cordon that a Node got as an orphan. It also stops core from putting the startup taints back when it
+// registers the Node for the second time: they could evict its pods, and whatever removed them may not run again.
+func (p *adopter) reopen(ctx context.Context, stored *corev1.Node, claim *karpv1.NodeClaim) error {
+	node := stored.DeepCopy()
+	if lo.HasKey(node.Annotations, v1alpha1.AnnotationCordoned) {
+		node.Spec.Unschedulable = false
+		delete(node.Annotations, v1alpha1.AnnotationCordoned)
+	}
+	if len(claim.Spec.StartupTaints) > 0 && node.Labels[karpv1.NodeRegisteredLabelKey] == "true" {
+		node.Labels[karpv1.NodeDoNotSyncTaintsLabelKey] = "true"
+	}
 	return client.IgnoreNotFound(p.Kube.Patch(ctx, node, client.MergeFrom(stored)))
 }
 

@@ -131,19 +131,16 @@ func (p *Launcher) find(ctx context.Context, claim *karpv1.NodeClaim, deadline t
 		return upcloud.Server{}, false
 	}
 	p.InstanceTypes.Availability.Lift(awaitsList)
-	var oldest upcloud.Server
-	for _, server := range inventory.Servers {
-		if server.Labels[v1alpha1.ServerLabelNodeClaimUID] == string(claim.UID) && p.Cluster.Ownership(server.Labels) == Owned &&
-			(oldest.UUID == "" || server.Created.Before(oldest.Created)) {
-			oldest = server
-		}
-	}
-	if oldest.UUID == "" {
-		return oldest, false
+	uuid, found := lo.Find(inventory.byClaim[string(claim.UID)], func(uuid string) bool {
+		labels := inventory.Servers[uuid].Labels
+		return labels[v1alpha1.ServerLabelNodeClaimUID] == string(claim.UID) && p.Cluster.Ownership(labels) == Owned
+	})
+	if !found {
+		return upcloud.Server{}, false
 	}
 	// Only the details name the root disk. Without them, labelling records it later.
-	if details, err := p.Client.GetServer(ctx, oldest.UUID); err == nil {
+	if details, err := p.Client.GetServer(ctx, uuid); err == nil {
 		return details, true
 	}
-	return oldest, true
+	return inventory.Servers[uuid], true
 }

@@ -3,7 +3,6 @@ package instance
 import (
 	"cmp"
 	"context"
-	"errors"
 	"slices"
 	"time"
 
@@ -30,7 +29,9 @@ type unlabelled struct {
 
 type knownLabels struct {
 	labels upcloud.Labels
-	at     time.Time
+	// at is when the server was last looked up, and read whether any lookup has been answered.
+	at   time.Time
+	read bool
 }
 
 // fill reports whether it left any server without its labels. A new server is the likeliest to be waited for.
@@ -39,7 +40,9 @@ func (u *unlabelled) fill(ctx context.Context, servers []upcloud.Server) (bool, 
 		return false, nil
 	}
 	now := u.Clock.Now()
-	stale := lo.Filter(servers, func(s upcloud.Server, _ int) bool { return now.Sub(u.known[s.UUID].at) >= labelsLifetime })
+	stale := lo.Filter(servers, func(s upcloud.Server, _ int) bool {
+		return !u.known[s.UUID].read || now.Sub(u.known[s.UUID].at) >= labelsLifetime
+	})
 	slices.SortFunc(stale, func(a, b upcloud.Server) int {
 		return cmp.Or(u.known[a.UUID].at.Compare(u.known[b.UUID].at), b.Created.Compare(a.Created))
 	})
@@ -56,14 +59,16 @@ func (u *unlabelled) fill(ctx context.Context, servers []upcloud.Server) (bool, 
 	}
 	known := lo.PickByKeys(u.known, lo.Map(servers, func(s upcloud.Server, _ int) string { return s.UUID }))
 	for i, server := range stale {
-		// A server that cannot be read for good must not fail every list.
-		if !upcloud.KindOf(errs[i]).Passing() {
-			known[server.UUID], errs[i] = knownLabels{labels: server.Labels, at: now}, nil
+		// A server that cannot be read, which may be a foreign one, must not fail the list.
+		if upcloud.KindOf(errs[i]).Passing() {
+			known[server.UUID] = knownLabels{labels: known[server.UUID].labels, at: now, read: known[server.UUID].read}
+		} else {
+			known[server.UUID] = knownLabels{labels: server.Labels, at: now, read: true}
 		}
 	}
 	u.known = known
 	for i := range servers {
 		servers[i].Labels = known[servers[i].UUID].labels
 	}
-	return len(known) < len(servers), errors.Join(errs...)
+	return slices.ContainsFunc(servers, func(s upcloud.Server) bool { return !known[s.UUID].read }), nil
 }
