@@ -118,6 +118,15 @@ var _ = Describe("Pauses in launching", func() {
 		Expect(provision(3*time.Minute, r.Pool(class))).To(labelled(corev1.LabelInstanceTypeStable, "PREMIUM-1xCPU-1GB"))
 	})
 
+	It("do not count the time that a launch has queued as a slow refusal", func() {
+		pool := r.Pool(class)
+		r.Instances.Kube = slowCreations{Client: r.Kube, clock: r.Clock}
+		r.Simulator.Inject(simulator.Fault{Method: "POST", Path: "/server", Status: 409, Code: "SERVER_CREATING_LIMIT_REACHED", Times: 4})
+		r.Simulator.Inject(simulator.Fault{Method: "POST", Path: "/server", Status: 409, Code: "SERVER_RESOURCES_UNAVAILABLE", Times: 1})
+		Expect(r.Cloud.Create(ctx, claimOf(pool))).NotTo(BeNil())
+		Expect(offers(pool)).To(BeTrue())
+	})
+
 	Describe("when 30 plans are sold out and each refusal is slow", func() {
 		var plans []string
 		preferring := func(names ...string) *karpv1.NodePool {
@@ -135,11 +144,11 @@ var _ = Describe("Pauses in launching", func() {
 		})
 
 		DescribeTable("give the fallback pool a turn within two minutes", func(preferred int) {
-			pools := lo.Map(lo.Chunk(plans, len(plans)/preferred), func(names []string, _ int) *karpv1.NodePool { return preferring(names...) })
+			pools := lo.Map(lo.Chunk(plans, (len(plans)+preferred-1)/preferred), func(names []string, _ int) *karpv1.NodePool { return preferring(names...) })
 			fallback, began := preferring("PREMIUM-1xCPU-1GB"), r.Clock.Now()
 			Expect(provision(time.Hour, append(pools, fallback)...)).To(labelled(karpv1.NodePoolLabelKey, fallback.Name))
 			Expect(r.Clock.Since(began)).To(BeNumerically("<", 2*time.Minute))
-		}, Entry("after one pool", 1), Entry("after two", 2))
+		}, Entry("after one pool", 1), Entry("after two", 2), Entry("after four", 4))
 
 		It("let a lone pool reach its dearest plan", func() {
 			dearest := lo.MaxBy(plans, func(a, b string) bool { return r.Simulator.Price(a, "fi-hel1") > r.Simulator.Price(b, "fi-hel1") })

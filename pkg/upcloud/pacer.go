@@ -140,6 +140,11 @@ func (p *pacer) backOff(request call, failure *Error, timedOut bool) {
 	case request.optional:
 	case !limited:
 		pause = min(pause, maxOutagePause)
+		if s.scope != request.scope() {
+			// Two servers that keep failing must not hold back the calls about all others for long.
+			p.pause(request.scope(), pause)
+			pause = min(pause, maxBackoff)
+		}
 	default:
 		if p.limited != "" && p.limited != request.operation {
 			p.pause(scope{}, min(pause, maxAccountPause))

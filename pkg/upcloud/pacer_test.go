@@ -66,9 +66,9 @@ var _ = Describe("Backing off", func() {
 		Entry("a throttle of a day, for a minute", servers, 429, 24*time.Hour, time.Minute),
 	)
 
-	It("holds back one server's calls, and the endpoint's once a second server fails", func(ctx SpecContext) {
-		first, second, third := stopped(), stopped(), stopped()
-		for _, uuid := range []string{first, second, third} {
+	It("holds back one server's calls, and the endpoint's only briefly once a second server fails", func(ctx SpecContext) {
+		first, second := stopped(), stopped()
+		for _, uuid := range []string{first, second} {
 			sim.Inject(simulator.Fault{Path: "/server/" + uuid, Status: 503, RetryAfter: time.Minute})
 		}
 		Expect(client.DeleteServer(ctx, first)).NotTo(Succeed())
@@ -76,8 +76,8 @@ var _ = Describe("Backing off", func() {
 		Expect(client.DeleteServer(ctx, stopped())).To(Succeed())
 
 		Expect(client.DeleteServer(ctx, second)).NotTo(Succeed())
-		Expect(client.DeleteServer(ctx, third)).NotTo(Succeed())
-		Expect(client.DeleteServer(ctx, stopped())).To(beHeldFor(time.Minute))
+		Expect(client.DeleteServer(ctx, second)).To(beHeldFor(time.Minute))
+		Expect(client.DeleteServer(ctx, stopped())).To(Succeed())
 	})
 
 	It("holds back every call, briefly, when two needed endpoints in a row are throttled", func(ctx SpecContext) {

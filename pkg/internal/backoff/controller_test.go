@@ -65,6 +65,7 @@ var _ = Describe("The controller", func() {
 		clock.Step(time.Second)
 		claim := &karpv1.NodeClaim{ObjectMeta: meta()}
 		claim.Labels = map[string]string{karpv1.NodePoolLabelKey: pool.Name}
+		Expect(config.Kube.Create(ctx, claim)).To(Succeed())
 		Expect(controller.Launching(ctx, claim, pool, class)).To(Succeed())
 		claim.Status.ProviderID = claim.Name
 		after(0, claim)
@@ -148,6 +149,20 @@ var _ = Describe("The controller", func() {
 			Expect(blocks()).To(BeEmpty())
 		})
 
+		It("makes no trial of a claim that is gone", func() {
+			after(2 * time.Minute)
+			Expect(controller.Launching(ctx, &karpv1.NodeClaim{ObjectMeta: meta()}, pool, class)).To(Succeed())
+			Expect(blocks()).To(BeEmpty())
+		})
+
+		It("keeps the pause through a shorter one for another reason", func() {
+			other := blocks()[0]
+			other.Kind, other.Until = instancetype.KindPoolInvalid, clock.Now().Add(time.Second)
+			config.Availability.Block(other)
+			after(time.Minute)
+			Expect(blocks()).To(HaveExactElements(HaveField("Kind", notJoining)))
+		})
+
 		It("accepts a trial that runs a pod, though it is never initialised", func() {
 			after(2 * time.Minute)
 			trial := launch()
@@ -168,6 +183,13 @@ var _ = Describe("The controller", func() {
 			Entry("of the pool", func() client.Object { return pool }),
 			Entry("of the class", func() client.Object { return class }),
 		)
+	})
+
+	It("counts a server that expires before it could register", func() {
+		claim := launch()
+		claim.Spec.ExpireAfter = karpv1.MustParseNillableDuration("1m")
+		end(claim, time.Minute)
+		Expect(condition()).To(HaveField("Reason", "NodesNotJoining"))
 	})
 
 	DescribeTable("counts nodes that are deleted before they are initialised", func(deadline time.Duration) {
@@ -196,6 +218,10 @@ var _ = Describe("The controller", func() {
 		Entry("with no pod", true, func(*karpv1.NodeClaim) {}),
 		Entry("with only a daemon", true, func(claim *karpv1.NodeClaim) {
 			addPod(claim.Name, metav1.OwnerReference{APIVersion: "apps/v1", Kind: "DaemonSet"})
+		}),
+		Entry("with only a static pod", true, func(claim *karpv1.NodeClaim) {
+			addPod(claim.Name, metav1.OwnerReference{APIVersion: "v1", Kind: "Node"})
+			claim.Status.LastPodEventTime = metav1.NewTime(clock.Now())
 		}),
 		Entry("with a pod that core did not record", false, func(claim *karpv1.NodeClaim) { addPod(claim.Name) }),
 		Entry("with a short job that has gone", false, func(claim *karpv1.NodeClaim) { claim.Status.LastPodEventTime = metav1.NewTime(clock.Now()) }),

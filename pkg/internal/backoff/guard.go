@@ -8,6 +8,7 @@ import (
 
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
@@ -49,6 +50,11 @@ func (c *Controller) Launching(ctx context.Context, claim *karpv1.NodeClaim, poo
 		return err
 	}
 	if verdict, slowed := s.record.Verdict(); slowed && s.trial == "" && !c.Clock.Now().Before(verdict.Until) {
+		// No event would ever end the trial of a claim whose deletion has been seen already.
+		current := &karpv1.NodeClaim{}
+		if err := c.Kube.Get(ctx, client.ObjectKeyFromObject(claim), current); err != nil || !current.DeletionTimestamp.IsZero() {
+			return client.IgnoreNotFound(err)
+		}
 		s.trial = claim.UID
 	}
 	c.enforce(s, pool, class)
@@ -132,6 +138,6 @@ func (c *Controller) enforce(s *poolState, pool *karpv1.NodePool, class *v1alpha
 func (c *Controller) lift(pool types.UID, keep *instancetype.Block) {
 	c.Availability.Lift(func(b instancetype.Block) bool {
 		return b.Pool.UID == pool && (b.Kind == instancetype.KindNotJoining || b.Kind == instancetype.KindUnused) &&
-			(keep == nil || b.Scope != keep.Scope || b.Pool != keep.Pool || b.Class != keep.Class)
+			(keep == nil || b.Kind != keep.Kind || b.Scope != keep.Scope || b.Pool != keep.Pool || b.Class != keep.Class)
 	})
 }

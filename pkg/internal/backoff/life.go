@@ -31,7 +31,7 @@ func (w *witness) lifeOf(ctx context.Context, claim *karpv1.NodeClaim) (Life, bo
 	life := Life{
 		Created: claim.CreationTimestamp.Time, Ended: lo.FromPtr(claim.DeletionTimestamp).Time, Registered: registered.IsTrue(),
 		Spot: claim.Labels[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeSpot,
-		Used: static || !claim.Status.LastPodEventTime.IsZero() || w.Buffers.HasBufferPods(claim.Status.ProviderID),
+		Used: static || w.Buffers.HasBufferPods(claim.Status.ProviderID),
 	}
 	if (claim.Status.ProviderID == "" && !life.Ended.IsZero()) || conditions.Get(karpv1.ConditionTypeRebooting) != nil {
 		return life, false, nil
@@ -39,23 +39,27 @@ func (w *witness) lifeOf(ctx context.Context, claim *karpv1.NodeClaim) (Life, bo
 	if initialized.IsTrue() {
 		life.Ready = initialized.LastTransitionTime.Time
 	}
-	if life.Registered && claim.Status.NodeName != "" && (!life.Used || life.Ready.IsZero()) {
-		// Core does not record a pod that was bound while no controller ran.
+	if life.Registered && claim.Status.NodeName != "" {
 		pods, err := w.podsOn(ctx, claim.Status.NodeName)
 		if err != nil {
 			return life, false, err
 		}
+		// Core's record of pod events knows of a job that has gone. But it counts static pods too, such as RKE2's kube-proxy,
+		// and misses a pod that was bound while no controller ran.
 		if slices.ContainsFunc(pods, isWorkload) {
 			// A node that runs such a pod works, even if it is never initialised.
 			life.Used, life.Ready = true, lo.CoalesceOrEmpty(life.Ready, registered.LastTransitionTime.Time)
+		} else if !claim.Status.LastPodEventTime.IsZero() && !slices.ContainsFunc(pods, isStatic) {
+			life.Used = true
 		}
 	}
 	if life.Undecided(w.now) || (life.Used && !life.Ready.IsZero()) {
 		return life, true, nil
 	}
-	// Timeouts run from the last change of the Registered condition.
+	// Timeouts run from the last change of the Registered condition. A claim that expires has had all the time it can get.
+	ample := min(overdue, lo.FromPtrOr(claim.Spec.ExpireAfter.Duration, overdue))
 	life.Overdue = life.Ready.IsZero() &&
-		(life.Ended.Sub(life.Created) >= overdue || (registered != nil && life.Ended.Sub(registered.LastTransitionTime.Time) >= overdue))
+		(life.Ended.Sub(life.Created) >= ample || (registered != nil && life.Ended.Sub(registered.LastTransitionTime.Time) >= ample))
 	// The claim of an interrupted server is deleted with no time to drain.
 	deadline, err := time.Parse(time.RFC3339, claim.Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey])
 	life.Interrupted = err == nil && !life.Ended.IsZero() && !deadline.After(w.now)
@@ -65,9 +69,9 @@ func (w *witness) lifeOf(ctx context.Context, claim *karpv1.NodeClaim) (Life, bo
 	return life, true, err
 }
 
-func isWorkload(pod corev1.Pod) bool {
-	return !podutils.IsOwnedByDaemonSet(&pod) && !podutils.IsOwnedByNode(&pod)
-}
+func isStatic(pod corev1.Pod) bool { return podutils.IsOwnedByNode(&pod) }
+
+func isWorkload(pod corev1.Pod) bool { return !podutils.IsOwnedByDaemonSet(&pod) && !isStatic(pod) }
 
 // oldestWaitingPod returns the creation time of the oldest pod that needs a node, or zero.
 func (w *witness) oldestWaitingPod(ctx context.Context) (time.Time, error) {

@@ -24,6 +24,8 @@ const (
 	tooSmallLifetime  = time.Hour
 	inheritedLifetime = 7 * 24 * time.Hour
 	maxReports        = 2000
+	// roundLength covers the NodeClaims that core makes for one batch of pods.
+	roundLength = 3 * time.Second
 )
 
 // History is the evidence. Its zero value is empty.

@@ -29,14 +29,16 @@ func (p poll) agreed(of badness) *Report {
 	return lo.LastOrEmpty(lo.Slice(ranked, 0, 2))
 }
 
-// tooSmall returns the figure of a new node that could not hold its pods, as far as every later node bears it out, or nil.
-// Waiting for agreement would buy a second server that is too small.
+// tooSmall returns the figure of a new node that could not hold its pods, as far as every node of its round or later
+// bears it out, or nil. Waiting for agreement would buy a second server that is too small.
 func (p poll) tooSmall(name corev1.ResourceName, of badness, now time.Time) *Report {
 	i := slices.IndexFunc(p, func(r *Report) bool { return r.TooSmall[name] })
 	if i < 0 || now.Sub(p[i].Launched) > tooSmallLifetime {
 		return nil
 	}
-	return slices.MinFunc(p[:i+1], func(a, b *Report) int { return cmp.Compare(of(a), of(b)) })
+	since := p[i].Launched.Add(-roundLength)
+	witnesses := lo.Filter(p, func(r *Report, _ int) bool { return r.Launched.After(since) })
+	return slices.MinFunc(witnesses, func(a, b *Report) int { return cmp.Compare(of(a), of(b)) })
 }
 
 // worst skips nil, and returns nil if that leaves nothing.

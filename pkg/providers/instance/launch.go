@@ -98,6 +98,7 @@ func (p *Launcher) Launch(ctx context.Context, request *Request) (*Launched, err
 
 func (p *Launcher) walk(ctx context.Context, o order) (*Launched, error) {
 	verdicts := judge{now: p.Clock.Now}
+	o.asked = new(time.Time)
 	why := "no available plan meets the NodeClaim's requirements; see the conditions of UpCloudNodeClass " + o.Class.Name
 	for _, candidate := range p.candidates(o) {
 		shape, known := p.InstanceTypes.Shape(o.Class, candidate.plan, candidate.zone)
@@ -106,7 +107,6 @@ func (p *Launcher) walk(ctx context.Context, o order) (*Launched, error) {
 		}
 		shape.DiskGB += candidate.growthGB
 		ctx := log.IntoContext(ctx, log.FromContext(ctx).WithValues("plan", candidate.plan, "zone", candidate.zone))
-		asked := p.Clock.Now()
 		launched, err := p.buy(ctx, o, &shape)
 		failure := upcloud.AsError(err)
 		switch {
@@ -131,7 +131,7 @@ func (p *Launcher) walk(ctx context.Context, o order) (*Launched, error) {
 		if !tryNext {
 			break
 		}
-		p.spendTurn(o, block.Kind, candidate.offering, asked)
+		p.spendTurn(o, block.Kind, candidate.offering)
 		if verdicts.refusals >= maxRefusals {
 			break
 		}
@@ -187,6 +187,7 @@ func (p *Launcher) attempt(ctx context.Context, o order, shape *instancetype.Sha
 			}
 			return nil, errTooLate
 		}
+		*o.asked = p.Clock.Now()
 		launched, err := p.create(ctx, o, shape)
 		p.gate.leave()
 		failure := upcloud.AsError(err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -26,6 +27,8 @@ type PoolGuard interface {
 type order struct {
 	*Request
 	pool *karpv1.NodePool
+	// asked is when the latest creation left the queue.
+	asked *time.Time
 }
 
 func (p *Launcher) orderFor(ctx context.Context, request *Request) (order, error) {

@@ -1,7 +1,6 @@
 package instance
 
 import (
-	"fmt"
 	"sync"
 	"time"
 
@@ -14,8 +13,10 @@ import (
 )
 
 const (
-	// turnLength is how long a NodePool may keep Karpenter waiting on refusals. Two turns fit in two minutes.
+	// turnLength is how long a NodePool may keep Karpenter waiting on refusals. It gets shortTurn while another pool
+	// stands aside, so that four turns fit in two minutes.
 	turnLength = 40 * time.Second
+	shortTurn  = 10 * time.Second
 	// turnPause is long enough for core to place the pods anew.
 	turnPause = 30 * time.Second
 	// turnLifetime is how long a pool's refusals are remembered.
@@ -41,13 +42,12 @@ type turn struct {
 }
 
 // spendTurn counts the time that a refusal took against the claim's NodePool.
-func (p *Launcher) spendTurn(o order, kind upcloud.Kind, refused offering, asked time.Time) {
+func (p *Launcher) spendTurn(o order, kind upcloud.Kind, refused offering) {
 	if o.pool == nil {
 		return
 	}
-	pause := o.poolBlock("further plans of NodePool "+o.pool.Name, kind,
-		fmt.Sprintf("UpCloud refused one offering after another for %s, so other NodePools get a turn", turnLength))
-	for _, block := range p.turns.refuse(pause, refused, asked, p.Clock.Now()) {
+	pause := o.poolBlock("further plans of NodePool "+o.pool.Name, kind, "UpCloud is slow to refuse one offering after another, so other NodePools get a turn")
+	for _, block := range p.turns.refuse(pause, refused, *o.asked, p.Clock.Now()) {
 		p.InstanceTypes.Availability.Block(block)
 	}
 }
@@ -67,7 +67,8 @@ func (t *turns) refuse(block instancetype.Block, refused offering, asked, now ti
 	own.spent += now.Sub(lo.Latest(asked, own.last))
 	own.last = now
 	own.refused.Insert(refused)
-	if own.spent >= turnLength {
+	crowded := lo.SomeBy(lo.Values(t.pools), func(other *turn) bool { return other != own && asked.Before(other.block.Until) })
+	if own.spent >= lo.Ternary(crowded, shortTurn, turnLength) {
 		block.Until = now.Add(turnPause)
 		own.block, own.ended, own.spent = block, now, 0
 	}

@@ -17,6 +17,8 @@ type blockKey struct {
 	scope string
 	class ClassVersion
 	pool  PoolVersion
+	// kind is set only for a NodePool, which may be paused for several reasons at once.
+	kind upcloud.Kind
 }
 
 // Availability remembers what cannot be launched now.
@@ -42,7 +44,11 @@ func (a *Availability) Changed() <-chan struct{} { return a.changed }
 func (a *Availability) Block(block Block) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.blocks[blockKey{block.Scope, block.Class, block.Pool}] = block
+	key := blockKey{scope: block.Scope, class: block.Class, pool: block.Pool}
+	if block.Extent() == ExtentPool {
+		key.kind = block.Kind
+	}
+	a.blocks[key] = block
 	a.announce()
 }
 

@@ -67,6 +67,15 @@ var _ = Describe("A node that lacks something", func() {
 		Expect([]int64{w.offers(plan, cpu), w.offers(sameSize, cpu)}).To(HaveEach(BeEquivalentTo(1930)))
 	})
 
+	It("is outvoted by the sound nodes that were bought with it", func() {
+		w := newWorld(v1alpha1.UpCloudNodeClassSpec{})
+		for _, flaws := range [][]flaw{nil, nil, {has(pods, "5")}} {
+			w.buy(plan, list(pods, "40"), flaws...)
+			w.Clock.Step(-time.Minute)
+		}
+		Expect([]int64{w.offers(plan, pods), w.offers(larger, pods)}).To(HaveEach(milli(list(pods, "110"), pods)))
+	})
+
 	It("says nothing of another class, or of its own once that is edited", func() {
 		w := newWorld(v1alpha1.UpCloudNodeClassSpec{})
 		w.buy(plan, list(cpu, "1800m"), reserves(cpu, "250m"))
