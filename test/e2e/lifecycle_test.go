@@ -125,7 +125,7 @@ var _ = Describe("Among 3,000 foreign servers and with the label filter ignored"
 			Facts:  simulator.Facts{IgnoreLabelFilter: true},
 			Quotas: simulator.Quotas{simulator.QuotaCores: simulator.Unlimited, simulator.QuotaMemory: simulator.Unlimited, simulator.QuotaPublicIPv4: simulator.Unlimited},
 		}})
-		r.apply(nodeClass("default"))
+		r.apply(nodeClass("default", "zones: [fi-hel1, fi-hel2]"))
 		r.scenario(pool{name: "spot", requirements: rigSpot}, workload{})
 		r.scenario(pool{name: "few"}, workload{})
 		r.awaitNode("spot")
