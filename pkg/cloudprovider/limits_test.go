@@ -74,7 +74,7 @@ var _ = Describe("A large class", func() {
 		Expect(r.Cloud.IsDrifted(ctx, claim)).To(BeEmpty())
 		types, err := r.Cloud.GetInstanceTypes(ctx, r.Pool(class))
 		Expect(err).NotTo(HaveOccurred())
-		Expect(len(types[0].Offerings)).To(Equal(1))
+		Expect(types[0].Offerings).To(HaveLen(1))
 	})
 
 	It("launches with all that the CRD allows of plain labels, rules and long keys", func() {

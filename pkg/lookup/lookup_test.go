@@ -32,7 +32,7 @@ var _ = Describe("A cache", func() {
 	})
 
 	It("gives a young enough answer during another caller's refresh", func(ctx SpecContext) {
-		fetch = func() (string, error) {
+		fetch = func() (string, error) { //nolint:unparam // the signature is the variable's
 			// A caller that waited for this fetch would end with an error.
 			ended, cancel := context.WithCancel(ctx)
 			cancel()

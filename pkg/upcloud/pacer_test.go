@@ -101,7 +101,7 @@ var _ = Describe("Backing off", func() {
 		Expect(ask(brief, stock)).NotTo(Succeed())
 		Expect(ask(ctx, stock)).To(beHeldFor(30 * time.Second))
 		trouble, _ := client.Trouble()
-		Expect(trouble).To(BeNil())
+		Expect(trouble).NotTo(HaveOccurred())
 		expectOthersToWork(ctx)
 	})
 })

@@ -172,7 +172,7 @@ func (s *storm) expectSafe() {
 	Expect(lo.Filter(s.sim.Changes(), func(change simulator.Change, _ int) bool { return s.foreign.Has(change.UUID) })).To(BeEmpty(), "something foreign was touched")
 	s.expectOneServerPerClaim()
 	s.expectDrained()
-	Expect(len(s.sim.Launched())).To(BeNumerically("<=", stormWaste*s.needed), "too many servers were bought") //nolint:ginkgolinter // a failure would print them all
+	Expect(len(s.sim.Launched())).To(BeNumerically("<=", stormWaste*s.needed), "too many servers were bought")
 	for _, p := range stormHopeless {
 		Expect(len(s.launchedFor(p.name))).To(BeNumerically("<=", stormTrials), "servers bought for %s", p.name)
 	}

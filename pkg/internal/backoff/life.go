@@ -44,22 +44,16 @@ func (w *witness) lifeOf(ctx context.Context, claim *karpv1.NodeClaim) (Life, bo
 		if err != nil {
 			return life, false, err
 		}
-		// Core's record of pod events knows of a job that has gone. But it counts static pods too, such as RKE2's kube-proxy,
-		// and misses a pod that was bound while no controller ran.
 		if slices.ContainsFunc(pods, isWorkload) {
 			// A node that runs such a pod works, even if it is never initialised.
 			life.Used, life.Ready = true, lo.CoalesceOrEmpty(life.Ready, registered.LastTransitionTime.Time)
-		} else if !claim.Status.LastPodEventTime.IsZero() && !slices.ContainsFunc(pods, isStatic) {
-			life.Used = true
 		}
+		life.Used = life.Used || ranAPod(claim, pods)
 	}
 	if life.Undecided(w.now) || (life.Used && !life.Ready.IsZero()) {
 		return life, true, nil
 	}
-	// Timeouts run from the last change of the Registered condition. A claim that expires has had all the time it can get.
-	ample := min(overdue, lo.FromPtrOr(claim.Spec.ExpireAfter.Duration, overdue))
-	life.Overdue = life.Ready.IsZero() &&
-		(life.Ended.Sub(life.Created) >= ample || (registered != nil && life.Ended.Sub(registered.LastTransitionTime.Time) >= ample))
+	life.Overdue = life.Ready.IsZero() && hadItsTime(claim, registered, life.Ended)
 	// The claim of an interrupted server is deleted with no time to drain.
 	deadline, err := time.Parse(time.RFC3339, claim.Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey])
 	life.Interrupted = err == nil && !life.Ended.IsZero() && !deadline.After(w.now)
@@ -67,6 +61,19 @@ func (w *witness) lifeOf(ctx context.Context, claim *karpv1.NodeClaim) (Life, bo
 	// A static pool buys again whether or not a pod waits.
 	life.PodsWait = static || (!waiting.IsZero() && !waiting.After(life.Created))
 	return life, true, err
+}
+
+// ranAPod reads core's record of pod events, which knows of a job that has gone. But it counts static pods too, such as
+// RKE2's kube-proxy, and misses a pod that was bound while no controller ran.
+func ranAPod(claim *karpv1.NodeClaim, pods []corev1.Pod) bool {
+	return !claim.Status.LastPodEventTime.IsZero() && !slices.ContainsFunc(pods, isStatic)
+}
+
+// hadItsTime tells a timeout from an early deletion. Timeouts run from the last change of the Registered condition.
+// A claim that expires has had all the time it can get.
+func hadItsTime(claim *karpv1.NodeClaim, registered *status.Condition, ended time.Time) bool {
+	ample := min(overdue, lo.FromPtrOr(claim.Spec.ExpireAfter.Duration, overdue))
+	return ended.Sub(claim.CreationTimestamp.Time) >= ample || (registered != nil && ended.Sub(registered.LastTransitionTime.Time) >= ample)
 }
 
 func isStatic(pod corev1.Pod) bool { return podutils.IsOwnedByNode(&pod) }

@@ -122,8 +122,8 @@ var _ = Describe("A NodePool's record", func() {
 	)
 
 	It("doubles the pause with each failed trial up to an hour, and ends it with a good one", func() {
-		for _, minutes := range []time.Duration{2, 4, 8, 16, 32, 60, 60} {
-			Expect(h.play(round{timesOut}).sitOut()).To(Equal(minutes * time.Minute))
+		for _, minutes := range []int{2, 4, 8, 16, 32, 60, 60} {
+			Expect(h.play(round{timesOut}).sitOut()).To(Equal(time.Duration(minutes) * time.Minute))
 			Expect(h.kind()).To(Equal(notJoining))
 		}
 		Expect(h.play(round{works}).kind()).To(Equal(free))

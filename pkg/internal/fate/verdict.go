@@ -56,7 +56,7 @@ const (
 // Why a server is parked. The values are stored on its claim.
 const (
 	TooManyStopped Reason = "too many servers stopped at once"
-	NoCredits      Reason = "the UpCloud account has no credits"
+	NoCredits      Reason = "the UpCloud account has no credits" //nolint:gosec // money, not a credential
 )
 
 // The state of a resource that lacks its counterpart. The values are metric labels.

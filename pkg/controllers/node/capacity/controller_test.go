@@ -161,7 +161,7 @@ var _ = DescribeTableSubtree("One node with odd figures", func(name corev1.Resou
 	})
 },
 	Entry("in memory capacity", memory, loses(memory, "1500Mi")), Entry("in reserved memory", memory, reserves(memory, "1500Mi")),
-	Entry("in huge pages", memory, hasHugePages("1Gi")), Entry("in CPU", cpu, reserves(cpu, "1")),
+	Entry("in huge pages", memory, hasHugePages("1500Mi")), Entry("in CPU", cpu, reserves(cpu, "1")),
 	Entry("in disk", disk, reserves(disk, "10G")), Entry("in pods", pods, has(pods, "5")),
 )
 
