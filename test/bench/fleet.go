@@ -22,13 +22,16 @@ import (
 const (
 	podsPerNode   = 10
 	restartWindow = 130 * time.Second
+	// realGrace is the default of Kubernetes. It gives a Lease a kubelet's pace, on which noticing a dead server depends.
+	realGrace = 50 * time.Second
 )
 
 // fleet follows a pool from pending pods, through a restart of the controller, to its removal.
 type fleet struct{ nodes int }
 
 func (f fleet) measure(ctx context.Context) ([]row, error) {
-	return withRig(ctx, cluster.BedOptions{Account: simulator.Config{Delays: simulator.RealDelays()}}, func(r rig) (rows []row, _ error) {
+	options := cluster.BedOptions{Account: simulator.Config{Delays: simulator.RealDelays()}, NodeGracePeriod: realGrace}
+	return withRig(ctx, options, func(r rig) (rows []row, _ error) {
 		if err := r.addClass(ctx, "fleet", fmt.Sprintf("%s, usePaidHour: true, kubelet: {maxPods: %d}", ubuntu, podsPerNode)); err != nil {
 			return nil, err
 		}

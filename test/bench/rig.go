@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -41,8 +42,8 @@ type rig struct{ *cluster.Bed }
 func withRig[T any](ctx context.Context, options cluster.BedOptions, use func(rig) (T, error)) (result T, err error) {
 	// A busy machine must not end a long run by costing the controller its lease.
 	options.Env = lo.Assign(map[string]string{"DISABLE_LEADER_ELECTION": "true"}, options.Env)
-	// No node fails here, and the heartbeats of a thousand would take a core.
-	options.NodeGracePeriod = 20 * time.Minute
+	// Where no node fails, heartbeats would only take processor time from what is measured.
+	options.NodeGracePeriod = cmp.Or(options.NodeGracePeriod, 20*time.Minute)
 	bed, err := cluster.StartBed(ctx, options)
 	if err != nil {
 		return result, err
