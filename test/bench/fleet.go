@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"strconv"
 	"time"
 
 	"github.com/samber/lo"
@@ -24,10 +25,15 @@ const (
 )
 
 // fleet follows a pool from pending pods, through a restart of the controller, to its removal.
-type fleet struct{ nodes int }
+type fleet struct {
+	nodes int
+	// lean turns off core's metrics of each pod, Node and NodeClaim, to show what they cost.
+	lean bool
+}
 
 func (f fleet) measure(ctx context.Context) ([]row, error) {
-	options := cluster.BedOptions{Account: simulator.Config{Delays: simulator.RealDelays()}, NodeGracePeriod: realGrace, Env: map[string]string{"ENABLE_PROFILING": "true"}}
+	env := map[string]string{"ENABLE_PROFILING": "true", "DISABLE_CLUSTER_STATE_OBSERVABILITY": strconv.FormatBool(f.lean)}
+	options := cluster.BedOptions{Account: simulator.Config{Delays: simulator.RealDelays()}, NodeGracePeriod: realGrace, Env: env}
 	return withRig(ctx, options, func(r rig) (rows []row, _ error) {
 		if err := r.addClass(ctx, "fleet", fmt.Sprintf("%s, usePaidHour: true, kubelet: {maxPods: %d}", ubuntu, podsPerNode)); err != nil {
 			return nil, err

@@ -31,6 +31,7 @@ var measures = []measure{
 	{"sold-out", measureSoldOut},
 	{"throughput", measureThroughput},
 	{"fleet-100", fleet{nodes: 100}.measure},
+	{"lean-100", fleet{nodes: 100, lean: true}.measure},
 	{"fleet-300", fleet{nodes: 300}.measure},
 	{"fleet-1000", fleet{nodes: 1000}.measure},
 	{"firewall", measureFirewall},

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/prometheus/procfs"
+	"github.com/samber/lo"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster/programs"
 )
@@ -23,7 +24,7 @@ func (f fleet) memory(ctx context.Context, r rig, when string) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := saveHeap(ctx, r, fmt.Sprintf("fleet-%d-%s.pprof", f.nodes, strings.ReplaceAll(when, " ", "-"))); err != nil {
+	if err := saveHeap(ctx, r, fmt.Sprintf("%s-%d-%s.pprof", lo.Ternary(f.lean, "lean", "fleet"), f.nodes, strings.ReplaceAll(when, " ", "-"))); err != nil {
 		return nil, err
 	}
 	metrics, err := r.Controller.Metrics(ctx)
