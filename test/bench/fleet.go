@@ -27,7 +27,7 @@ const (
 // fleet follows a pool from pending pods, through a restart of the controller, to its removal.
 type fleet struct {
 	nodes int
-	// lean turns off core's metrics of each pod, Node and NodeClaim, to show what they cost.
+	// lean turns off core's metrics of each pod, Node and NodePool, to show what they cost.
 	lean bool
 }
 
