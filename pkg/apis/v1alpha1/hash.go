@@ -47,7 +47,7 @@ type hashedInterface struct {
 	Unfiltered bool          `json:"unfiltered,omitempty"`
 }
 
-// Hash digests the settings that make one node differ from another. Spelling out a default does not change it.
+// Hash digests the settings that make one node differ from another. Spelling out a fixed default does not change it.
 func (c *UpCloudNodeClass) Hash() string {
 	spec := &c.Spec
 	login := lo.FromPtr(spec.LoginUser)
