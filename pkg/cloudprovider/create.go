@@ -4,15 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
-	"strconv"
 	"time"
 
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
@@ -21,8 +17,6 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/daemons"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
 // Reasons on a NodeClaim's Launched condition while core retries.
@@ -158,46 +152,16 @@ func (c *CloudProvider) describe(ctx context.Context, request *instance.Request,
 	server, origin := &launched.Server, launched.Origin
 	claim := c.toNodeClaim(server)
 	claim.Status.ImageID = origin.Template
-	claim.Annotations = lo.OmitByValues(map[string]string{
-		v1alpha1.AnnotationHash:              origin.Hash,
-		v1alpha1.AnnotationHashVersion:       v1alpha1.HashVersion,
-		v1alpha1.AnnotationNetworks:          origin.Networks,
-		v1alpha1.AnnotationKubernetesVersion: origin.KubernetesVersion,
-		v1alpha1.AnnotationUserDataHash:      origin.UserDataHash,
-		v1alpha1.AnnotationFirewall:          v1alpha1.FirewallWithoutRules(origin.Firewall),
-		v1alpha1.AnnotationRootDisk:          launched.RootDisk,
-		v1alpha1.AnnotationServerLabels:      bounded.LabelRecord(instance.UserLabels(request.Class)),
-		v1alpha1.AnnotationCurrency:          c.config.InstanceTypes.Currency(),
+	claim.Annotations = lo.OmitByValues(lo.Assign(origin.Annotations(), map[string]string{
+		v1alpha1.AnnotationRootDisk:     launched.RootDisk,
+		v1alpha1.AnnotationServerLabels: bounded.LabelRecord(instance.UserLabels(request.Class)),
+		v1alpha1.AnnotationCurrency:     c.config.InstanceTypes.Currency(),
 
 		v1alpha1.AnnotationAwaitsInitialization: "true",
-	}, []string{""})
+	}), []string{""})
 	if !server.Created.IsZero() {
 		claim.Annotations[v1alpha1.AnnotationServerCreated] = server.Created.UTC().Format(time.RFC3339)
 	}
-	growth := c.config.InstanceTypes.GrowthFor(request.Class, server.Plan, server.Zone, request.StorageBytes(server.Plan))
-	price, priced := c.config.InstanceTypes.Price(request.Class, server.Plan, server.Zone)
-	if priced {
-		claim.Annotations[v1alpha1.AnnotationHourlyPrice] = strconv.FormatFloat(price+growth.Price, 'f', 4, 64)
-	}
-	maps.Copy(claim.Annotations, c.config.Instances.Spend.Launched(ctx, request.Claim, price+growth.Price).Annotations())
-	if instanceType, ok := lo.Find(request.Types, func(t *cloudprovider.InstanceType) bool { return t.Name == server.Plan }); ok {
-		nonZero := func(_ corev1.ResourceName, quantity resource.Quantity) bool { return !quantity.IsZero() }
-		claim.Status.Capacity = lo.PickBy(instanceType.Capacity, nonZero)
-		claim.Status.Allocatable = lo.PickBy(instanceType.Allocatable(), nonZero)
-		c.describeDisk(claim, request.Class, server, growth)
-	}
+	c.describeSize(ctx, claim, request, server)
 	return claim
-}
-
-// describeDisk replaces the instance type's ephemeral storage, which is that of the largest disk allowed, with the server's.
-func (c *CloudProvider) describeDisk(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass, server *upcloud.Server, growth instancetype.Growth) {
-	shape, known := c.config.InstanceTypes.Shape(class, server.Plan, server.Zone)
-	if !known || class.Spec.Storage.MaxSize == 0 {
-		return
-	}
-	sizeGB := shape.DiskGB + growth.GB
-	claim.Status.Capacity[corev1.ResourceEphemeralStorage], claim.Status.Allocatable[corev1.ResourceEphemeralStorage] = c.config.InstanceTypes.LearnedStorage(class, shape.Plan, sizeGB)
-	if growth.GB > 0 {
-		claim.Annotations[v1alpha1.AnnotationRootDiskSize] = strconv.Itoa(sizeGB)
-	}
 }

@@ -34,6 +34,18 @@ func originOf(class *v1alpha1.UpCloudNodeClass, zone string) Origin {
 	return origin
 }
 
+// Annotations record the origin on a NodeClaim.
+func (o Origin) Annotations() map[string]string {
+	return map[string]string{
+		v1alpha1.AnnotationHash:              o.Hash,
+		v1alpha1.AnnotationHashVersion:       v1alpha1.HashVersion,
+		v1alpha1.AnnotationNetworks:          o.Networks,
+		v1alpha1.AnnotationKubernetesVersion: o.KubernetesVersion,
+		v1alpha1.AnnotationUserDataHash:      o.UserDataHash,
+		v1alpha1.AnnotationFirewall:          v1alpha1.FirewallWithoutRules(o.Firewall),
+	}
+}
+
 // Node is what a claim's user data is rendered for.
 func (p *Launcher) Node(class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClaim, shape *instancetype.Shape) bootstrap.Node {
 	return bootstrap.Node{

@@ -1,0 +1,47 @@
+package cloudprovider
+
+import (
+	"context"
+	"maps"
+	"strconv"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
+)
+
+// describeSize gives a claim its server's price and capacity, and counts the server against the caps on spend.
+func (c *CloudProvider) describeSize(ctx context.Context, claim *karpv1.NodeClaim, request *instance.Request, server *upcloud.Server) {
+	growth := c.config.InstanceTypes.GrowthFor(request.Class, server.Plan, server.Zone, request.StorageBytes(server.Plan))
+	price, priced := c.config.InstanceTypes.Price(request.Class, server.Plan, server.Zone)
+	if priced {
+		claim.Annotations[v1alpha1.AnnotationHourlyPrice] = strconv.FormatFloat(price+growth.Price, 'f', 4, 64)
+	}
+	maps.Copy(claim.Annotations, c.config.Instances.Spend.Launched(ctx, request.Claim, price+growth.Price).Annotations())
+	if instanceType, ok := lo.Find(request.Types, func(t *cloudprovider.InstanceType) bool { return t.Name == server.Plan }); ok {
+		nonZero := func(_ corev1.ResourceName, quantity resource.Quantity) bool { return !quantity.IsZero() }
+		claim.Status.Capacity = lo.PickBy(instanceType.Capacity, nonZero)
+		claim.Status.Allocatable = lo.PickBy(instanceType.Allocatable(), nonZero)
+		c.describeDisk(claim, request.Class, server, growth)
+	}
+}
+
+// describeDisk replaces the instance type's ephemeral storage, which is that of the largest disk allowed, with the server's.
+func (c *CloudProvider) describeDisk(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass, server *upcloud.Server, growth instancetype.Growth) {
+	shape, known := c.config.InstanceTypes.Shape(class, server.Plan, server.Zone)
+	if !known || class.Spec.Storage.MaxSize == 0 {
+		return
+	}
+	sizeGB := shape.DiskGB + growth.GB
+	claim.Status.Capacity[corev1.ResourceEphemeralStorage], claim.Status.Allocatable[corev1.ResourceEphemeralStorage] = c.config.InstanceTypes.LearnedStorage(class, shape.Plan, sizeGB)
+	if growth.GB > 0 {
+		claim.Annotations[v1alpha1.AnnotationRootDiskSize] = strconv.Itoa(sizeGB)
+	}
+}
