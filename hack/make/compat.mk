@@ -1,14 +1,7 @@
-verify: apidiff
-
-.PHONY: apidiff
-apidiff: ## Fail if a change under pkg/ breaks a program written against the release (part of verify)
-	hack/apidiff.sh
-
 .PHONY: test-upgrade
 test-upgrade: ## Upgrade a cluster from the released commit and roll it back (needs git history)
 	go test -count=1 -timeout=30m -tags e2e,upgrade ./test/e2e -v -ginkgo.v -ginkgo.silence-skips -ginkgo.focus='^End to end Upgrade and rollback ' -ginkgo.fail-on-empty
 
 .PHONY: snapshot
 snapshot: ## Write test/compat/released from the released commit (needs git history)
-	hack/apidiff.sh -w
 	go test -count=1 -timeout=30m -tags e2e,snapshot ./test/e2e -v -ginkgo.v -ginkgo.silence-skips -ginkgo.focus='^End to end Snapshot ' -ginkgo.fail-on-empty

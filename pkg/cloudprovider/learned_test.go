@@ -10,6 +10,7 @@ import (
 	corecloudprovider "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/learned"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/rig"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
@@ -28,10 +29,8 @@ var _ = Describe("Learned capacity", func() {
 		}
 		mib := func(list corev1.ResourceList) int64 { return list.Memory().Value() >> 20 }
 		declared := mib(typeOf(other, seen).Overhead.Total())
-		r.InstanceTypes.SetLearnedMemory(instancetype.LearnedMemory{
-			instancetype.MemoryKey(seen, simulator.UbuntuTemplate):                                                  3500 << 20,
-			instancetype.ReservedKey(seen, simulator.UbuntuTemplate, instancetype.Configuration(greedy.Hash(), "")): 2000 << 20,
-		})
+		key := learned.Key{Plan: seen, Template: simulator.UbuntuTemplate, Configuration: learned.Configuration(greedy.Hash(), "")}
+		r.InstanceTypes.SetLearnedMemory(instancetype.LearnedMemory{key.MemoryKey(): 3500 << 20, key.ReservedKey(): 2000 << 20})
 		for _, plan := range []string{seen, sameSize} {
 			Expect(mib(typeOf(greedy, plan).Allocatable())).To(BeEquivalentTo(1500))
 			Expect(mib(typeOf(other, plan).Allocatable())).To(Equal(3500 - declared))

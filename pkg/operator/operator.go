@@ -117,8 +117,6 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 	if err != nil {
 		return nil, err
 	}
-	paidHours := paidhour.NewController(kube, cluster, core.Clock, opts.BillingHour)
-	paidHours.Recorder = recorder
 	all = append(all,
 		p.Status,
 		mistakes.NewController(kube, recorder, p.InstanceTypes),
@@ -135,7 +133,7 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 			Kube: kube, Live: core.GetAPIReader(), Recorder: recorder, Clock: core.Clock, Client: p.Client, Instances: p.Instances, Availability: p.InstanceTypes.Availability,
 		}, fate.Policy{DryRun: opts.GarbageCollectionDryRun, InitializationTimeout: opts.InitializationTimeout}),
 		capacity.NewController(kube, core.KubernetesInterface.CoreV1().ConfigMaps(opts.Namespace), p.InstanceTypes),
-		paidHours,
+		paidhour.NewController(kube, recorder, cluster, core.Clock, opts.BillingHour),
 		metrics.NewController(kube, p.InstanceTypes),
 		refresh.NewPlans(kube, p.InstanceTypes),
 		refresh.NewPrices(p.Pricing),

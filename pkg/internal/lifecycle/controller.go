@@ -43,14 +43,11 @@ type Config struct {
 	Client       *upcloud.Client
 	Instances    *instance.Provider
 	Availability *instancetype.Availability
-	// Only limits the controller to one subject, for the deprecated controllers that forward to it.
-	Only fate.Subject
 }
 
 // Controller polls UpCloud and the cluster, and carries out package fate's verdicts.
 type Controller struct {
 	Config
-	// Policy may be changed between passes.
 	Policy fate.Policy
 
 	memory            fate.Memory
@@ -63,9 +60,7 @@ type Controller struct {
 
 // NewController returns a Controller.
 func NewController(config Config, policy fate.Policy) *Controller {
-	c := &Controller{Config: config, Policy: policy, jobs: newJobs()}
-	c.report = newReport(c.covers)
-	return c
+	return &Controller{Config: config, Policy: policy, jobs: newJobs(), report: newReport()}
 }
 
 // Name identifies the controller in logs and metrics.
@@ -85,7 +80,7 @@ func (c *Controller) pass(ctx context.Context) (time.Duration, error) {
 		return lo.Ternary(c.memory.Doubts(), busyInterval, instance.PollInterval), err
 	}
 	c.memory = outcome.Memory
-	verdicts := slices.DeleteFunc(outcome.Verdicts, func(v fate.Verdict) bool { return !c.covers(v.Subject) })
+	verdicts := outcome.Verdicts
 	c.report.publish(ctx, verdicts, outcome.Parked, snapshot.Disks != nil)
 	for _, v := range verdicts {
 		c.jobs.start(ctx, string(v.Subject)+" "+v.UUID, v.Subject == fate.Server || v.Subject == fate.Disk, c.executor(v))
@@ -103,14 +98,8 @@ func (c *Controller) pass(ctx context.Context) (time.Duration, error) {
 	return wait, nil
 }
 
-func (c *Controller) covers(subject fate.Subject) bool { return c.Only == "" || c.Only == subject }
-
 // Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return errors.Join(Register(m, c.Name(), c), c.registerDeadline(m))
-}
-
-// Register adds a controller that polls to a manager.
-func Register(m manager.Manager, name string, r singleton.Reconciler) error {
-	return controllerruntime.NewControllerManagedBy(m).Named(name).WatchesRawSource(singleton.Source()).Complete(singleton.AsReconciler(r))
+	poll := controllerruntime.NewControllerManagedBy(m).Named(c.Name()).WatchesRawSource(singleton.Source())
+	return errors.Join(poll.Complete(singleton.AsReconciler(c)), c.registerDeadline(m))
 }

@@ -29,6 +29,13 @@ func TestLifecycle(t *testing.T) {
 	RunSpecs(t, "Lifecycle")
 }
 
+func newController(r *rig.Rig) *lifecycle.Controller {
+	return lifecycle.NewController(lifecycle.Config{
+		Kube: r.Kube, Live: r.Kube, Recorder: events.NewRecorder(&record.FakeRecorder{}), Clock: r.Clock,
+		Client: r.Client, Instances: r.Instances, Availability: r.InstanceTypes.Availability,
+	}, fate.Policy{})
+}
+
 // stale is a cache that has yet to hear of any NodeClaim.
 type stale struct{ client.Client }
 
@@ -62,10 +69,7 @@ var _ = Describe("A pass", func() {
 
 	BeforeEach(func(ctx SpecContext) {
 		r = rig.New(simulator.Config{})
-		controller = lifecycle.NewController(lifecycle.Config{
-			Kube: r.Kube, Live: r.Kube, Recorder: events.NewRecorder(&record.FakeRecorder{}), Clock: r.Clock,
-			Client: r.Client, Instances: r.Instances, Availability: r.InstanceTypes.Availability,
-		}, fate.Policy{})
+		controller = newController(r)
 		claim = r.Claim(r.Class(v1alpha1.UpCloudNodeClassSpec{}))
 		server = r.Launch(claim)
 		claim.Status.NodeName = claim.Name

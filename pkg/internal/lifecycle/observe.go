@@ -46,7 +46,7 @@ func (c *Controller) judge(ctx context.Context) (*fate.Snapshot, fate.Outcome, e
 		s.Credits = c.credits(ctx)
 	}
 	outcome := fate.Classify(s, c.memory, c.Policy)
-	if !slices.ContainsFunc(outcome.Verdicts, func(v fate.Verdict) bool { return v.Grave() && c.covers(v.Subject) }) {
+	if !slices.ContainsFunc(outcome.Verdicts, fate.Verdict.Grave) {
 		return s, outcome, ctx.Err()
 	}
 	// This also catches a stop that belongs to a deletion or a reboot begun while UpCloud was answering.
@@ -58,7 +58,7 @@ func (c *Controller) judge(ctx context.Context) (*fate.Snapshot, fate.Outcome, e
 
 // listDisks lists the disks in the background, so that a slow answer does not delay the replacement of a server.
 func (c *Controller) listDisks(ctx context.Context) {
-	if !c.covers(fate.Disk) || c.Only == "" && c.Clock.Now().Before(c.disksDue) {
+	if c.Clock.Now().Before(c.disksDue) {
 		return
 	}
 	c.disksDue = c.Clock.Now().Add(diskInterval - freshList)

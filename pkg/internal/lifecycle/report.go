@@ -26,7 +26,6 @@ var explanations = map[fate.Reason]string{
 // report counts orphaned servers, disks and Nodes, and NodeClaims without a Node. It logs each finding once, and not on
 // every pass.
 type report struct {
-	covers func(fate.Subject) bool
 	mu     sync.Mutex
 	states map[finding]fate.Reason
 }
@@ -37,7 +36,7 @@ type finding struct {
 }
 
 // newReport starts every series at zero, as a query cannot see the rise of one that first appears at 1.
-func newReport(covers func(fate.Subject) bool) *report {
+func newReport() *report {
 	for _, fault := range []fate.Reason{fate.ServerStopped, fate.ServerFailed, fate.ServerVanished} {
 		metrics.Interruptions.WithLabelValues(string(fault), karpv1.CapacityTypeOnDemand)
 		metrics.Interruptions.WithLabelValues(string(fault), karpv1.CapacityTypeSpot)
@@ -48,7 +47,7 @@ func newReport(covers func(fate.Subject) bool) *report {
 			metrics.Orphans.WithLabelValues(string(subject), string(state))
 		}
 	}
-	return &report{covers: covers, states: map[finding]fate.Reason{}}
+	return &report{states: map[finding]fate.Reason{}}
 }
 
 func findingOf(v fate.Verdict) finding {
@@ -64,9 +63,7 @@ func findingOf(v fate.Verdict) finding {
 
 // publish replaces the findings of the last pass. Those about disks last until the disks are listed again.
 func (r *report) publish(ctx context.Context, verdicts []fate.Verdict, parked int, withDisks bool) {
-	if r.covers(fate.Interruption) {
-		metrics.InterruptionsHeld.Set(float64(parked))
-	}
+	metrics.InterruptionsHeld.Set(float64(parked))
 	current := map[finding]bool{}
 	for _, v := range verdicts {
 		current[findingOf(v)] = lo.HasKey(explanations, v.Reason)

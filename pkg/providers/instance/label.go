@@ -63,16 +63,6 @@ func IsQuarantined(server *upcloud.Server) bool {
 	return lo.HasKey(server.Labels, v1alpha1.ServerLabelHeld)
 }
 
-// Hold quarantines an orphan.
-//
-// Deprecated: use Quarantine.
-func (p *servers) Hold(ctx context.Context, uuid string) error { return p.Quarantine(ctx, uuid) }
-
-// IsHeld reports whether a server is quarantined.
-//
-// Deprecated: use IsQuarantined.
-func IsHeld(server *upcloud.Server) bool { return IsQuarantined(server) }
-
 func (p *servers) mergeLabels(server *upcloud.Server, claim *karpv1.NodeClaim, change LabelChange) upcloud.Labels {
 	ours := lo.Assign(change.Wanted, p.Cluster.serverLabels(claim, server.Created))
 	if created, ok := server.Labels[v1alpha1.ServerLabelCreatedAt]; ok {

@@ -39,13 +39,10 @@ const (
 	settle = 100 * time.Millisecond
 )
 
-// Learner receives the learned memory sizes. It must not keep the map.
+// Learner receives what was learned.
 type Learner interface {
+	// SetLearnedMemory must not keep the map.
 	SetLearnedMemory(instancetype.LearnedMemory)
-}
-
-// findingsLearner is a Learner that takes the other resources too.
-type findingsLearner interface {
 	SetFindings(learned.Findings)
 }
 
@@ -109,9 +106,7 @@ func (c *Controller) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 
 func (c *Controller) publish() {
 	now := c.clock.Now()
-	if learner, ok := c.learner.(findingsLearner); ok {
-		learner.SetFindings(c.history.Findings(now))
-	}
+	c.learner.SetFindings(c.history.Findings(now))
 	c.learner.SetLearnedMemory(c.history.Memory(now))
 }
 

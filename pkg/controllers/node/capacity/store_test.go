@@ -18,7 +18,6 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/capacity"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/learned"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
@@ -26,7 +25,7 @@ var _ = Describe("The ConfigMap", func() {
 	const annotation = v1alpha1.Group + "/node-reports"
 	var w *world
 	var released map[string]string
-	key := instancetype.MemoryKey(plan, simulator.UbuntuTemplate)
+	key := learned.Key{Plan: plan, Template: simulator.UbuntuTemplate}.MemoryKey()
 	stored := func() *corev1.ConfigMap {
 		GinkgoHelper()
 		configMap, err := w.configMaps.Get(w.ctx, capacity.ConfigMapName, metav1.GetOptions{})
@@ -41,7 +40,7 @@ var _ = Describe("The ConfigMap", func() {
 	}
 	BeforeEach(func() {
 		w = newWorld(v1alpha1.UpCloudNodeClassSpec{})
-		reserved := instancetype.ReservedKey(plan, simulator.UbuntuTemplate, instancetype.Configuration(w.class.Hash(), ""))
+		reserved := learned.Key{Plan: plan, Template: simulator.UbuntuTemplate, Configuration: learned.Configuration(w.class.Hash(), "")}.ReservedKey()
 		released = map[string]string{key: "4000000000", reserved: "2000000000"}
 	})
 
@@ -78,7 +77,7 @@ var _ = Describe("The ConfigMap", func() {
 		w.Refresh()
 		Expect(capacity.Restore(w.ctx, w.configMaps, w.InstanceTypes)).To(Succeed())
 		Expect(w.offers(plan, cpu)).To(BeEquivalentTo(1680))
-		Expect(capacity.Stored(w.ctx, w.configMaps)).To(Equal(instancetype.LearnedMemory{key: node.Status.Capacity.Memory().Value()}))
+		Expect(w.offers(plan, memory)).To(Equal(milli(node.Status.Allocatable, memory)))
 	})
 
 	It("forgets a plan whose keys are removed", func() {

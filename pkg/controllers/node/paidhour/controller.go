@@ -48,9 +48,7 @@ type Consolidation interface{ MarkUnconsolidated() time.Time }
 
 // Controller protects prepaid nodes, and releases them.
 type Controller struct {
-	// Recorder, if set, explains the protection in each Node's events.
-	Recorder events.Recorder
-
+	recorder      events.Recorder
 	kube          client.Client
 	consolidation Consolidation
 	clock         clock.Clock
@@ -63,8 +61,8 @@ type Controller struct {
 }
 
 // NewController returns a Controller for an account that bills by the given hour.
-func NewController(kube client.Client, consolidation Consolidation, clk clock.Clock, hour time.Duration) *Controller {
-	return &Controller{kube: kube, consolidation: consolidation, clock: clk, billing: billing{hour: hour}}
+func NewController(kube client.Client, recorder events.Recorder, consolidation Consolidation, clk clock.Clock, hour time.Duration) *Controller {
+	return &Controller{kube: kube, recorder: recorder, consolidation: consolidation, clock: clk, billing: billing{hour: hour}}
 }
 
 // Name identifies the controller in logs and metrics.
@@ -175,10 +173,10 @@ func (c *Controller) protect(ctx context.Context, node *corev1.Node, until time.
 // the user protects never gets.
 func (c *Controller) explain(node *corev1.Node, until time.Time) {
 	end := node.Annotations[v1alpha1.AnnotationPaidUntil]
-	if c.Recorder == nil || end == "" || end != until.UTC().Format(time.RFC3339) {
+	if end == "" || end != until.UTC().Format(time.RFC3339) {
 		return
 	}
-	c.Recorder.Publish(events.Event{
+	c.recorder.Publish(events.Event{
 		InvolvedObject: node, Type: corev1.EventTypeNormal, Reason: "PaidHour",
 		Message: "Kept for its paid hour, which UpCloud has billed until " + end + ". DisruptionBlocked events about " + karpv1.DoNotDisruptAnnotationKey +
 			" mean this. The node can be consolidated shortly before then, or at once if its NodeClass turns usePaidHour off",

@@ -118,7 +118,7 @@ var _ = Describe("Controller", func() {
 		// The server is ten minutes younger than its claim, as after a long queue.
 		created, woken = time.Now().UTC().Truncate(time.Second).Add(10*time.Minute), 0
 		clk = clocktesting.NewFakeClock(created)
-		controller = NewController(api.Client, &woken, clk, time.Hour)
+		controller = NewController(api.Client, events.NewRecorder(&record.FakeRecorder{}), &woken, clk, time.Hour)
 		setClass(true)
 		setPool("disruption: {consolidateAfter: 0s}")
 		claim = addNode("a")
@@ -148,7 +148,7 @@ var _ = Describe("Controller", func() {
 
 	It("explains each paid hour in the Node's events, unless the annotation is the user's", func() {
 		sent := record.NewFakeRecorder(10)
-		controller.Recorder = events.NewRecorder(sent)
+		controller.recorder = events.NewRecorder(sent)
 		for hour, age := range []time.Duration{2 * time.Minute, 61 * time.Minute} {
 			for range 3 {
 				at(age)
@@ -165,7 +165,7 @@ var _ = Describe("Controller", func() {
 
 	It("lifts a hold from before a restart", func() {
 		Expect(at(0)).To(heldFor(1))
-		controller = NewController(api.Client, &woken, clk, time.Hour)
+		controller = NewController(api.Client, events.NewRecorder(&record.FakeRecorder{}), &woken, clk, time.Hour)
 		Expect(at(57 * time.Minute)).To(BeEmpty())
 	})
 

@@ -1,37 +1,27 @@
-package garbagecollection_test
+package lifecycle_test
 
 import (
 	"context"
-	"testing"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/record"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/garbagecollection"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/lifecycle"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/rig"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-func TestGarbageCollection(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Garbage collection")
-}
-
 var _ = Describe("A NodeClaim without a Node", func() {
 	var r *rig.Rig
-	var collector *garbagecollection.Claims
+	var controller *lifecycle.Controller
 	BeforeEach(func() {
 		r = rig.New(simulator.Config{})
-		collector = garbagecollection.NewClaims(garbagecollection.Config{
-			Kube: r.Kube, Live: r.Kube, Recorder: events.NewRecorder(&record.FakeRecorder{}), Clock: r.Clock, Instances: r.Instances,
-		})
+		controller = newController(r)
 	})
 	launch := func(ctx context.Context, registered bool) *karpv1.NodeClaim {
 		claim := r.Claim(r.Class(v1alpha1.UpCloudNodeClassSpec{}))
@@ -45,7 +35,7 @@ var _ = Describe("A NodeClaim without a Node", func() {
 	leftAfter := func(ctx context.Context, wait time.Duration) []karpv1.NodeClaim {
 		for _, step := range []time.Duration{0, wait} {
 			r.Clock.Step(step)
-			Expect(collector.Reconcile(ctx)).Error().NotTo(HaveOccurred())
+			Expect(controller.Reconcile(ctx)).Error().NotTo(HaveOccurred())
 		}
 		claims := &karpv1.NodeClaimList{}
 		Expect(r.Kube.List(ctx, claims)).To(Succeed())
@@ -68,7 +58,7 @@ var _ = Describe("A NodeClaim without a Node", func() {
 	})
 
 	It("stays in a dry run", func(ctx SpecContext) {
-		collector.DryRun = true
+		controller.Policy.DryRun = true
 		launch(ctx, true)
 		Expect(leftAfter(ctx, time.Hour)).To(HaveLen(1))
 	})
