@@ -16,27 +16,9 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
-// LearnedMemory is the memory in bytes that real nodes reported: their capacity by MemoryKey, and what their
-// kubelets kept back by ReservedKey.
+// LearnedMemory is the memory in bytes that real nodes reported: their capacity by a learned.Key's MemoryKey, and
+// what their kubelets kept back by its ReservedKey.
 type LearnedMemory map[string]int64
-
-// MemoryKey names a plan with an image, since the kernel decides how much memory is left. It is a legal ConfigMap key.
-func MemoryKey(plan, template string) string {
-	return learned.Key{Plan: plan, Template: template}.MemoryKey()
-}
-
-// ReservedKey names a plan and image with one configuration, since user data may reserve more than its class declares.
-func ReservedKey(plan, template, configuration string) string {
-	return learned.Key{Plan: plan, Template: template, Configuration: configuration}.ReservedKey()
-}
-
-// Configuration identifies everything in a NodeClass that can affect its kubelets: its spec and its user data.
-func Configuration(classHash, userDataHash string) string {
-	return learned.Configuration(classHash, userDataHash)
-}
-
-// ReservedSuffix ends every ReservedKey.
-const ReservedSuffix = learned.ReservedSuffix
 
 // SetLearnedMemory replaces the estimate for the plans and images that it has.
 func (p *Provider) SetLearnedMemory(memory LearnedMemory) {
@@ -66,7 +48,7 @@ func (b *builder) sameSize(plan *upcloud.Plan) []string {
 
 // kindsOf has a key without a plan for each of the class's images, which may differ by zone.
 func kindsOf(class *v1alpha1.UpCloudNodeClass) []learned.Key {
-	configuration := Configuration(class.Hash(), class.Status.UserDataHash)
+	configuration := learned.Configuration(class.Hash(), class.Status.UserDataHash)
 	return lo.Uniq(lo.FilterMap(class.Status.Zones, func(zone v1alpha1.ZoneStatus, _ int) (learned.Key, bool) {
 		return learned.Key{Template: lo.FromPtr(zone.Template).UUID, Configuration: configuration}, zone.Usable()
 	}))
@@ -85,11 +67,11 @@ func (b *builder) memory(plan *upcloud.Plan) int64 {
 		return estimate
 	}
 	return lo.Min(lo.Map(b.kinds, func(kind learned.Key, _ int) int64 {
-		if seen, ok := known[MemoryKey(plan.Name, kind.Template)]; ok {
+		if seen, ok := known[learned.Key{Plan: plan.Name, Template: kind.Template}.MemoryKey()]; ok {
 			return seen
 		}
 		alike := lo.FilterMap(b.sameSize(plan), func(name string, _ int) (int64, bool) {
-			seen, ok := known[MemoryKey(name, kind.Template)]
+			seen, ok := known[learned.Key{Plan: name, Template: kind.Template}.MemoryKey()]
 			return seen, ok
 		})
 		if len(alike) > 0 {
@@ -104,7 +86,7 @@ func (b *builder) commonLoss(template string) int64 {
 	loss, known := b.losses[template]
 	if !known {
 		losses := lo.FilterMap(b.inputs.catalogue.plans, func(plan entry, _ int) (int64, bool) {
-			seen, ok := (*b.inputs.learned)[MemoryKey(plan.Name, template)]
+			seen, ok := (*b.inputs.learned)[learned.Key{Plan: plan.Name, Template: template}.MemoryKey()]
 			return max(b.estimate(&plan.Plan)-seen, 0), ok
 		})
 		loss = lo.Ternary(len(losses) > 1, lo.Min(losses), 0)
@@ -140,5 +122,7 @@ func (b *builder) reserved(plan *upcloud.Plan, key learned.Key, seen bool) int64
 	if seen || len(known) == 0 {
 		return known[key.ReservedKey()]
 	}
-	return lo.Max(lo.Map(b.sameSize(plan), func(name string, _ int) int64 { return known[ReservedKey(name, key.Template, key.Configuration)] }))
+	return lo.Max(lo.Map(b.sameSize(plan), func(name string, _ int) int64 {
+		return known[learned.Key{Plan: name, Template: key.Template, Configuration: key.Configuration}.ReservedKey()]
+	}))
 }
