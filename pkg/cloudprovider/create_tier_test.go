@@ -41,7 +41,7 @@ var _ = Describe("A refused disk tier", func() {
 	priced := func(plan string, perGB float64) OmegaMatcher {
 		return BeNumerically("~", (r.Simulator.Price(plan, "fi-hel1")+0.4812+50*perGB)/100, 1e-9)
 	}
-	const maxIOPS, standard = 0.0306, 0.0118
+	const maxIOPS, standard = 0.0306, 0.0160
 	addPlan := func(name string, refused ...string) {
 		r.Simulator.AddPlan(simulator.Plan{Name: name, Family: "other", Cores: 2, MemoryMiB: 4096, Price: 0.01, RefusedTiers: refused})
 		r.Refresh()
@@ -58,7 +58,7 @@ var _ = Describe("A refused disk tier", func() {
 		Expect(offered(ctx, large)).To(priced(large, maxIOPS))
 		claim := claimFor(class, small)
 		Expect(r.Launch(claim).Disks).To(HaveExactElements(HaveField("Tier", "standard")))
-		Expect(claim.Annotations).To(HaveKeyWithValue(v1alpha1.AnnotationHourlyPrice, "0.0330"))
+		Expect(claim.Annotations).To(HaveKeyWithValue(v1alpha1.AnnotationHourlyPrice, "0.0351"))
 		Expect(offered(ctx, large)).To(priced(large, standard))
 		Expect(tierOf(r.Class(spec{}), large)).To(Equal("standard"))
 		Expect(tierOf(class, "PREMIUM-2xCPU-4GB")).To(Equal("maxiops"))

@@ -14,17 +14,25 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/pricing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
 // describeSize gives a claim its server's price and capacity, and counts the server against the caps on spend.
 func (c *CloudProvider) describeSize(ctx context.Context, claim *karpv1.NodeClaim, request *instance.Request, server *upcloud.Server) {
 	growth := c.config.InstanceTypes.GrowthFor(request.Class, server.Plan, server.Zone, request.StorageBytes(server.Plan))
-	price, priced := c.config.InstanceTypes.Price(request.Class, server.Plan, server.Zone)
-	if priced {
-		claim.Annotations[v1alpha1.AnnotationHourlyPrice] = strconv.FormatFloat(price+growth.Price, 'f', 4, 64)
+	var price pricing.Price
+	if shape, known := c.config.InstanceTypes.Shape(request.Class, server.Plan, server.Zone); known {
+		shape.DiskGB += growth.GB
+		// A server that is adopted or recovered may differ from what its class would launch now.
+		node := shape.WithSize(server.Size)
+		price, _ = c.config.InstanceTypes.PriceOf(node)
+		claim.Annotations[v1alpha1.AnnotationBilling] = c.config.InstanceTypes.Billing(node).String()
 	}
-	maps.Copy(claim.Annotations, c.config.Instances.Spend.Launched(ctx, request.Claim, price+growth.Price).Annotations())
+	if price.Hourly > 0 {
+		claim.Annotations[v1alpha1.AnnotationHourlyPrice] = strconv.FormatFloat(price.Hourly, 'f', 4, 64)
+	}
+	maps.Copy(claim.Annotations, c.config.Instances.Spend.Launched(ctx, request.Claim, price.Hourly).Annotations())
 	if instanceType, ok := lo.Find(request.Types, func(t *cloudprovider.InstanceType) bool { return t.Name == server.Plan }); ok {
 		nonZero := func(_ corev1.ResourceName, quantity resource.Quantity) bool { return !quantity.IsZero() }
 		claim.Status.Capacity = lo.PickBy(instanceType.Capacity, nonZero)

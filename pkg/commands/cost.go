@@ -135,7 +135,7 @@ func runCost(ctx context.Context, in *invocation) error {
 	}
 	if s.listPrices {
 		report.ListPricesOf = published.Date
-		in.note("With no credentials, nodes have the prices that they recorded at launch. Any others, and repacking, go by the "+
+		in.note("With no credentials, nodes have the prices that the controller last recorded. Any others, and repacking, go by the "+
 			"built-in list of UpCloud's published prices of %s. Set UPCLOUD_TOKEN for the account's own prices and quotas.", published.Date)
 	}
 	if in.format == formatJSON {

@@ -85,7 +85,7 @@ var _ = Describe("estimate, on files", func() {
 			Expect(plansOf(report.Fleet)).To(Equal(map[string]int{"CLOUDNATIVE-12xCPU-24GB": 5}))
 			Expect(plansOf(report.PlainKarpenter)).To(Equal(map[string]int{"CLOUDNATIVE-64xCPU-192GB": 1}))
 			Expect(report.Hourly).To(BeNumerically("~", 0.7702, 1e-4))
-			Expect(report.Monthly).To(BeNumerically("~", 0.7702*672, 0.1))
+			Expect(report.Monthly).To(BeNumerically("~", 0.7702*672+5*0.020112*(730-672), 0.1))
 			Expect(report.PlainKarpenter.Hourly).To(BeNumerically("~", 1.0618, 1e-4))
 			Expect(report).To(SatisfyAll(HaveField("Currency", "EUR"), HaveField("ListPricesOf", published.Date), HaveField("Today", BeNil())))
 			Expect(runJSON[map[string]any](0, "estimate", "-f", exampleWorkloads)).To(SatisfyAll(HaveKey("hourlyCost"), HaveKey("currency"), HaveKey("nodes")))
@@ -203,7 +203,7 @@ var _ = Describe("estimate, on files", func() {
 			report := estimated(webPods(1), poolOfFamilies("cloudnative", "", ""), "{apiVersion: karpenter.k8s.upcloud/v1alpha1, kind: UpCloudNodeClass, metadata: {name: web}, "+
 				"spec: {zones: [de-fra1], storage: {template: "+simulator.UbuntuTemplate+", size: 20, tier: standard}, network: {interfaces: [{type: utility}]}}}")
 			Expect(report.Nodes).To(ConsistOf(SatisfyAll(HaveField("Plan", "CLOUDNATIVE-1xCPU-4GB"), HaveField("Zone", "de-fra1"), HaveField("DiskGB", 20))))
-			Expect(report.Hourly).To(BeNumerically("~", 0.017857+20*0.000118, 1e-6))
+			Expect(report.Hourly).To(BeNumerically("~", 0.017857+20*0.00016, 1e-6))
 		})
 
 		DescribeTable("names the fault", func(message string, manifests ...string) {

@@ -217,14 +217,14 @@ func defaultClass(zones []string) *v1alpha1.UpCloudNodeClass {
 
 func (s *session) planRow(o *offering) planRow {
 	plan := o.shape.Plan
-	price, _ := s.InstanceTypes.Price(o.class, plan.Name, o.Zone())
+	price, _ := s.InstanceTypes.PriceOf(o.shape.Node)
 	row := planRow{
 		Plan: plan.Name, Zone: o.Zone(), NodeClass: o.class.Name, CapacityType: o.CapacityType(),
 		CPU: plan.Cores, MemoryMiB: plan.MemoryMiB, GPUs: plan.GPUs, GPUModel: plan.GPUModel, DiskGB: o.shape.DiskGB, DiskTier: o.shape.DiskTier,
-		Allocatable: o.instanceType.Allocatable(), HourlyPrice: bill.RoundHourly(price), MonthlyPrice: bill.CostOf(price, plan.GPUs).Rounded().Monthly,
+		Allocatable: o.instanceType.Allocatable(), HourlyPrice: bill.RoundHourly(price.Hourly), MonthlyPrice: bill.RoundMonthly(price.Monthly),
 		Available: o.obstacle == "", Reason: o.obstacle,
 	}
-	if o.Price != price {
+	if o.Price != price.Hourly {
 		row.OverlayPrice = &o.Price
 	}
 	return row

@@ -44,11 +44,11 @@ var _ = Describe("plans, with no cluster and no settings", func() {
 		Expect(table.stderr).To(BeEmpty())
 	})
 
-	It("prices the disk and the address too, and caps the month except on GPU plans", func() {
+	It("prices the disk and the address too, and caps only the month of a plan without GPUs", func() {
 		sim.SetPrice(cloudNative, "", 2)
 		sim.SetItemPrice("storage_maxiops", "fi-hel2", 0.03)
 		sim.SetItemPrice("ipv4_address", "fi-hel2", 0.5)
-		Expect(planNamed(cloudNative)).To(SatisfyAll(HaveField("HourlyPrice", 0.04), HaveField("MonthlyPrice", 26.88)))
+		Expect(planNamed(cloudNative)).To(SatisfyAll(HaveField("HourlyPrice", 0.04), HaveField("MonthlyPrice", 28.04)))
 		Expect(planNamed(gpu)).To(SatisfyAll(HaveField("HourlyPrice", 1.13), HaveField("MonthlyPrice", 824.9)))
 	})
 

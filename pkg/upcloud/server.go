@@ -42,6 +42,8 @@ type Server struct {
 	Labels   Labels
 	// Disks is empty in a list.
 	Disks []AttachedDisk
+	// Size has no disk and no addresses in a list.
+	Size ServerSize
 }
 
 // AttachedDisk is a disk as its server describes it.
@@ -73,6 +75,7 @@ func (s *Server) UnmarshalJSON(data []byte) error {
 		return errShape
 	}
 	*s = Server{UUID: wire.UUID, Hostname: wire.Hostname, Zone: wire.Zone, Plan: wire.Plan, State: wire.State, Labels: wire.Labels, Disks: wire.Devices.Disks}
+	s.Size = decodeSize(data)
 	if wire.Created > 0 {
 		s.Created = time.Unix(int64(wire.Created), 0)
 	}

@@ -2,6 +2,7 @@ package upcloud
 
 import (
 	"context"
+	"encoding/json"
 	"net/url"
 	"strings"
 )
@@ -9,9 +10,8 @@ import (
 // CustomPlan is the plan of a server that is billed by its cores and its memory.
 const CustomPlan = "custom"
 
-// ServerSize is what a server is billed for, apart from the volumes that are attached to it.
+// ServerSize is what a server is billed for, apart from the volumes and the floating addresses that are attached to it.
 type ServerSize struct {
-	Plan, Zone       string
 	Cores, MemoryMiB int
 	// DiskGB and DiskTier are those of the root disk.
 	DiskGB     int
@@ -19,11 +19,9 @@ type ServerSize struct {
 	PublicIPv4 int
 }
 
-// GetServerSize returns the size of any server of the account.
-func (c *Client) GetServerSize(ctx context.Context, uuid string) (ServerSize, error) {
-	server, err := readServer[struct {
-		Plan    string `json:"plan"`
-		Zone    string `json:"zone"`
+// decodeSize returns a zero size for details that it cannot read, so that they do not hide the server itself.
+func decodeSize(data []byte) ServerSize {
+	var server struct {
 		Cores   number `json:"core_number"`
 		Memory  number `json:"memory_amount"`
 		Devices struct {
@@ -33,29 +31,38 @@ func (c *Client) GetServerSize(ctx context.Context, uuid string) (ServerSize, er
 				Tier    string `json:"storage_tier"`
 			} `json:"storage_device"`
 		} `json:"storage_devices"`
-		Addresses struct {
-			Entries []struct {
-				Access string `json:"access"`
-				Family string `json:"family"`
-			} `json:"ip_address"`
-		} `json:"ip_addresses"`
-	}](ctx, c, uuid)
-	if err != nil {
-		return ServerSize{}, err
+		Networking struct {
+			Interfaces struct {
+				Entries []struct {
+					Type      string `json:"type"`
+					Addresses struct {
+						Entries []struct {
+							Family   string `json:"family"`
+							Floating string `json:"floating"`
+						} `json:"ip_address"`
+					} `json:"ip_addresses"`
+				} `json:"interface"`
+			} `json:"interfaces"`
+		} `json:"networking"`
 	}
-	size := ServerSize{Plan: server.Plan, Zone: server.Zone, Cores: int(server.Cores), MemoryMiB: int(server.Memory)}
+	if json.Unmarshal(data, &server) != nil {
+		return ServerSize{}
+	}
+	size := ServerSize{Cores: int(server.Cores), MemoryMiB: int(server.Memory)}
 	for i, disk := range server.Devices.Disks {
 		// UpCloud does not mark the root disk, which is at the first address.
 		if i == 0 || strings.EqualFold(disk.Address, "virtio:0") {
 			size.DiskGB, size.DiskTier = int(disk.Size), disk.Tier
 		}
 	}
-	for _, address := range server.Addresses.Entries {
-		if address.Access == "public" && address.Family == "IPv4" {
-			size.PublicIPv4++
+	for _, nic := range server.Networking.Interfaces.Entries {
+		for _, address := range nic.Addresses.Entries {
+			if nic.Type == "public" && address.Family == "IPv4" && address.Floating != "yes" {
+				size.PublicIPv4++
+			}
 		}
 	}
-	return size, nil
+	return size
 }
 
 // ListAllServers returns the account's servers, whatever their labels.

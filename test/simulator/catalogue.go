@@ -26,7 +26,7 @@ const (
 
 // extraPrices are cents an hour, by unit or GB. The first three are of 2026 and the rest of 2020.
 var extraPrices = map[string]float64{
-	"ipv4_address": 0.4812, "storage_standard": 0.0118, "storage_maxiops": 0.0306,
+	"ipv4_address": 0.4812, "storage_standard": 0.0160, "storage_maxiops": 0.0306,
 	"storage_hdd": 0.0078, "storage_backup": 0.0078, "storage_template": 0.031, "ipv6_address": 0, "server_core": 1.12, "server_memory": 0.14,
 }
 

@@ -20,11 +20,6 @@ import (
 // Cost is a rate, and what a whole month at that rate comes to.
 type Cost struct{ Hourly, Monthly float64 }
 
-// CostOf returns the cost of a server with this hourly price and number of GPUs.
-func CostOf(hourly float64, gpus int) Cost {
-	return Cost{Hourly: hourly, Monthly: hourly * MonthHours(gpus)}
-}
-
 // Plus adds two costs.
 func (c Cost) Plus(other Cost) Cost {
 	return Cost{Hourly: c.Hourly + other.Hourly, Monthly: c.Monthly + other.Monthly}
@@ -107,7 +102,7 @@ type Source struct {
 	Kube          client.Reader
 	InstanceTypes *instancetype.Provider
 	// ListPrices is true if InstanceTypes has the built-in list, and not the account's prices. The prices that
-	// NodeClaims recorded at launch then take precedence.
+	// NodeClaims record then take precedence.
 	ListPrices bool
 }
 
@@ -128,8 +123,8 @@ func Read(ctx context.Context, source Source) (*Bill, error) {
 	for _, claim := range launched {
 		joined := nodeByID[claim.Status.ProviderID]
 		node, gpus := describe(claim, joined)
-		billed, listed := source.prices(claim, classByName[claim.Spec.NodeClassRef.Name], b.Currency)
-		node.Cost, node.listed = CostOf(billed, gpus).Rounded(), CostOf(listed, gpus)
+		billed, listed := source.costs(claim, classByName[claim.Spec.NodeClassRef.Name], b.Currency)
+		node.Cost, node.listed = billed.Rounded(), listed
 		node.Unrequested = node.Cost
 		if joined != nil {
 			pods, err := podsOn(ctx, source.Kube, joined.Name)

@@ -5,6 +5,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
@@ -41,13 +42,15 @@ var _ = Describe("A bill", func() {
 	)
 
 	It("puts most of a GPU node's price on the GPUs, and bills it for 730 hours", func() {
-		claim, _ := s.node("gpu", "default", smallPlan, offered+", nvidia.com/gpu: 4")
-		claim.Labels[v1alpha1.LabelInstanceGPUCount] = "1"
+		const plan = "GPU-8xCPU-64GB-1xA1"
+		s.Simulator.AddPlan(simulator.Plan{Name: plan, Cores: 8, MemoryMiB: 64 << 10, GPUs: 1, Price: 100})
+		s.Refresh()
+		s.node("gpu", "default", plan, offered+", nvidia.com/gpu: 4")
 		s.pod("training", "gpu", "nvidia.com/gpu: 1", "")
 		s.pod("shop", "gpu", offered, "")
 		b := s.bill(false)
 		Expect(shares(b)).To(SatisfyAll(HaveKeyWithValue("training", about(0.2)), HaveKeyWithValue("shop", about(0.2))))
-		Expect(b.Total.Monthly).To(BeNumerically("~", 730*s.price(smallPlan), 0.005))
+		Expect(b.Total.Monthly).To(BeNumerically("~", 730*s.price(plan), 0.005))
 	})
 
 	It("counts each launched server of ours, and adds up in every way", func() {
@@ -66,7 +69,7 @@ var _ = Describe("A bill", func() {
 
 		b, total := s.bill(false), s.price(largePlan)+2*s.price(smallPlan)
 		Expect(b).To(SatisfyAll(HaveField("Currency", "EUR"), HaveField("Total.Hourly", about(total)), HaveField("OtherNodes", 1), HaveField("PodsWithoutRequests", 1)))
-		Expect(b.Total.Monthly).To(BeNumerically("~", 672*total, 0.015))
+		Expect(b.Total.Monthly).To(BeNumerically("~", 672*total+uncapped, 0.015))
 		Expect(b.Nodes).To(HaveExactElements(
 			SatisfyAll(HaveField("Name", "running"), HaveField("State", bill.Running), HaveField("Pods", 6)),
 			SatisfyAll(HaveField("Name", "booting-claim"), HaveField("State", bill.Booting), HaveField("Unrequested.Hourly", about(s.price(smallPlan)))),
@@ -82,25 +85,45 @@ var _ = Describe("A bill", func() {
 	})
 
 	const premium = "PREMIUM-2xCPU-4GB"
-	DescribeTable("prices a node", func(listPrices bool, plan, claimHash, atLaunch, currency string, want float64, wantCurrency string) {
+	DescribeTable("prices a node", func(listPrices bool, plan, atLaunch, currency string, want float64, wantCurrency string) {
 		s.Simulator.SetPrice(premium, "", 5)
 		s.Refresh()
-		s.class.Annotations = map[string]string{v1alpha1.AnnotationHash: "same"}
 		claim := s.claim("one", "default", premium)
-		claim.Labels[corev1.LabelInstanceTypeStable], claim.Annotations[v1alpha1.AnnotationHash] = plan, claimHash
+		claim.Labels[corev1.LabelInstanceTypeStable] = plan
 		record(claim, atLaunch, currency)
 		Expect(s.bill(listPrices)).To(SatisfyAll(HaveField("Total.Hourly", want), HaveField("Currency", wantCurrency)))
 	},
-		Entry("by the account's list", false, premium, "same", "0.04", "EUR", 0.05, "EUR"),
-		Entry("as at launch once the class has changed", false, premium, "other", "0.04", "EUR", 0.04, "EUR"),
-		Entry("as at launch once the plan has gone", false, "RETIRED-2xCPU-4GB", "same", "0.04", "EUR", 0.04, "EUR"),
-		Entry("by the list for an earlier provider's node", false, premium, "other", "", "", 0.05, "EUR"),
-		Entry("never by a record in another currency than the account's", false, premium, "other", "0.04", "USD", 0.05, "EUR"),
-		Entry("as at launch with no account", true, premium, "same", "0.04", "EUR", 0.04, "EUR"),
-		Entry("in the recorded currency with no account", true, premium, "same", "0.04", "USD", 0.04, "USD"),
-		Entry("by the built-in list if the record is no number", true, premium, "same", "NaN", "EUR", 0.05, "EUR"),
-		Entry("never by the built-in list for an account in another currency", true, premium, "same", "", "USD", 0.0, "USD"),
+		Entry("by the account's list", false, premium, "0.04", "EUR", 0.05, "EUR"),
+		Entry("as at launch once the plan has gone", false, "RETIRED-2xCPU-4GB", "0.04", "EUR", 0.04, "EUR"),
+		Entry("by the list for an earlier provider's node", false, premium, "", "", 0.05, "EUR"),
+		Entry("never by a record in another currency than the account's", false, "RETIRED-2xCPU-4GB", "0.04", "USD", 0.0, "EUR"),
+		Entry("as at launch with no account", true, premium, "0.04", "EUR", 0.04, "EUR"),
+		Entry("in the recorded currency with no account", true, premium, "0.04", "USD", 0.04, "USD"),
+		Entry("by the built-in list if the record is no number", true, premium, "NaN", "EUR", 0.05, "EUR"),
+		Entry("never by the built-in list for an account in another currency", true, premium, "", "USD", 0.0, "USD"),
 	)
+
+	It("caps the month of a plan, but not of its disk and address", func() {
+		s.claim("one", "default", "CLOUDNATIVE-2xCPU-8GB")
+		Expect(s.bill(false).Total.Monthly).To(Equal(38.68))
+	})
+
+	DescribeTable("corrects the price that an earlier release recorded for a disk over the bundle", func(listPrices bool) {
+		claim := s.claim("one", "default", "PREMIUM-2xCPU-8GB")
+		claim.Status.Capacity = corev1.ResourceList{corev1.ResourceEphemeralStorage: resource.MustParse("116G")}
+		record(claim, "0.0627", "EUR")
+		Expect(s.bill(listPrices).Total.Hourly).To(Equal(0.093267))
+	},
+		Entry("by the account's list", false),
+		Entry("with no account", true),
+	)
+
+	It("takes the controller's latest price with no account, and not that of the launch", func() {
+		claim := s.claim("one", "default", premium)
+		record(claim, "0.04", "EUR")
+		claim.Annotations[v1alpha1.AnnotationBilling] = `{"diskGB":60,"diskTier":"maxiops","publicIPv4":1,"hourly":0.07,"monthly":48.2,"currency":"EUR"}`
+		Expect(s.bill(true).Total).To(Equal(bill.Cost{Hourly: 0.07, Monthly: 48.2}))
+	})
 })
 
 func ownedByDaemonSet(pod *corev1.Pod) {

@@ -19,32 +19,35 @@ func (s Source) currency(claims []*karpv1.NodeClaim) string {
 	if listed != "" && !s.ListPrices {
 		return listed
 	}
-	counts := lo.CountValuesBy(claims, func(claim *karpv1.NodeClaim) string { return claim.Annotations[v1alpha1.AnnotationCurrency] })
+	counts := lo.CountValuesBy(claims, spend.RecordedCurrency)
 	delete(counts, "")
 	return cmp.Or(lo.MaxBy(slices.Sorted(maps.Keys(counts)), func(a, b string) bool { return counts[a] > counts[b] }), listed)
 }
 
-// prices returns a server's hourly price in the bill's currency, and in that of the price list. Either is 0 if unknown.
-func (s Source) prices(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass, currency string) (billed, listed float64) {
-	listed = spend.PriceOf(s.InstanceTypes, recordedIn(claim, s.InstanceTypes.Currency()), class)
-	// With a nil class, PriceOf returns the price that the NodeClaim recorded at launch.
-	recorded := spend.PriceOf(s.InstanceTypes, recordedIn(claim, currency), nil)
+// CostOf returns what one launched NodeClaim costs now, and the currency. The cost is zero if it is unknown. The class
+// may be nil.
+func (s Source) CostOf(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) (Cost, string) {
+	currency := s.currency([]*karpv1.NodeClaim{claim})
+	billed, _ := s.costs(claim, class, currency)
+	return billed.Rounded(), currency
+}
+
+// costs returns a server's cost in the bill's currency, and in that of the price list. Either is zero if unknown.
+func (s Source) costs(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass, currency string) (billed, listed Cost) {
+	prices := spend.PricesOf(s.InstanceTypes, claim, class)
+	recordedIn := func(currency string) Cost {
+		if cmp.Or(spend.RecordedCurrency(claim), currency) != currency {
+			return Cost{}
+		}
+		return Cost(prices.Recorded)
+	}
+	listed = cmp.Or(Cost(prices.Listed), recordedIn(s.InstanceTypes.Currency()))
 	switch {
 	case currency != s.InstanceTypes.Currency():
-		return recorded, listed
+		return recordedIn(currency), listed
 	case s.ListPrices:
-		return cmp.Or(recorded, listed), listed
+		return cmp.Or(recordedIn(currency), listed), listed
 	default:
 		return listed, listed
 	}
-}
-
-// recordedIn returns the NodeClaim, or a copy without its recorded price if that is in another currency.
-func recordedIn(claim *karpv1.NodeClaim, currency string) *karpv1.NodeClaim {
-	if cmp.Or(claim.Annotations[v1alpha1.AnnotationCurrency], currency) == currency {
-		return claim
-	}
-	hidden := *claim
-	hidden.Annotations = lo.OmitByKeys(claim.Annotations, []string{v1alpha1.AnnotationHourlyPrice})
-	return &hidden
 }

@@ -221,9 +221,13 @@ func (j *job) saving(replacement packing.Replacement) Saving {
 	for _, c := range j.movable {
 		billed, before = billed.Plus(c.Cost), before.Plus(c.listed)
 	}
-	after := CostOf(replacement.Spill, 0)
+	var after Cost
 	for i := range replacement.Purchases {
-		after = after.Plus(CostOf(replacement.Purchases[i].Price, replacement.Purchases[i].Shape.Plan.GPUs))
+		after = after.Plus(Cost{Hourly: replacement.Purchases[i].Price, Monthly: replacement.Purchases[i].MonthlyPrice})
+	}
+	if after.Hourly > 0 {
+		// The nodes for leftover pods are taken to be like the others.
+		after = after.times(1 + replacement.Spill/after.Hourly)
 	}
 	s := Saving{Pool: j.pool.Name, Staying: len(j.staying)}
 	hourly, monthly := 1-after.Hourly/before.Hourly, 1-after.Monthly/before.Monthly

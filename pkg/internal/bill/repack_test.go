@@ -48,7 +48,7 @@ var _ = Describe("Repacking", func() {
 		pods[0].Spec.Affinity = decode[corev1.Affinity]("nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: [{weight: 1, preference: {}}, {weight: 2, preference: {}}]}")
 		before := pods[0].DeepCopy()
 		Expect(savings(false)).To(ConsistOf(SatisfyAll(
-			HaveField("Cost.Hourly", about(split)), HaveField("Cost.Monthly", BeNumerically("~", 672*split, 0.01)),
+			HaveField("Cost.Hourly", about(split)), HaveField("Cost.Monthly", BeNumerically("~", 672*split+uncapped, 0.01)),
 			HaveField("From", map[string]int{largePlan: 1}), HaveField("To", map[string]int{smallPlan: 3}))))
 		Expect(pods[0]).To(Equal(before))
 	})

@@ -36,6 +36,9 @@ const (
 	smallPlan = "STARTER-4xCPU-8GB"
 )
 
+// uncapped is what the disk and the address of a largePlan cost in the hours of a month that its plan is free.
+const uncapped = (730 - 672) * (50*0.000306 + 0.004812)
+
 // site is a cluster in memory on a simulated account. It holds the very objects that its methods return, so a spec can
 // change them. Text arguments are fields in YAML's flow style.
 type site struct {

@@ -79,8 +79,6 @@ type Obstacle struct {
 	Fix      string       `json:"fix"`
 }
 
-func costOf(hourly float64, gpus int) Cost { return Cost(bill.CostOf(hourly, gpus).Rounded()) }
-
 func (c Cost) rounded() Cost { return Cost(bill.Cost(c).Rounded()) }
 
 func (c Cost) less(other Cost) Cost {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -112,7 +111,7 @@ func (b *buyer) round(ctx context.Context, pods []*corev1.Pod, repack bool) erro
 func (b *buyer) join(ctx context.Context, bought *boughtNode, claim *karpv1.NodeClaim) error {
 	claim.Name, claim.UID = bought.name, types.UID(bought.name)
 	claim.Labels = lo.Assign(claim.Labels, b.InstanceTypes.Labels(bought.Shape.Plan.Name, bought.Shape.Zone))
-	claim.Annotations = lo.Assign(claim.Annotations, map[string]string{v1alpha1.AnnotationHourlyPrice: strconv.FormatFloat(bought.Price, 'f', -1, 64)})
+	claim.Annotations = lo.Assign(claim.Annotations, map[string]string{v1alpha1.AnnotationBilling: b.InstanceTypes.Billing(bought.Shape.Node).String()})
 	claim.Status = karpv1.NodeClaimStatus{NodeName: bought.name, ProviderID: bought.name, Capacity: bought.InstanceType.Capacity, Allocatable: bought.InstanceType.Allocatable()}
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: bought.name, UID: claim.UID, Labels: lo.Assign(claim.Labels, map[string]string{
@@ -146,7 +145,8 @@ func (b *buyer) bind(ctx context.Context, nodeName string, pods []*corev1.Pod) e
 func (b *buyer) fleet() Fleet {
 	nodes := lo.Map(b.bought, func(node *boughtNode, _ int) Node {
 		shape := &node.Shape
-		return Node{NodePool: node.Pool, Plan: shape.Plan.Name, Zone: shape.Zone, DiskGB: shape.DiskGB, Pods: node.pods, Cost: costOf(node.Price, shape.Plan.GPUs)}
+		cost := Cost{Hourly: node.Price, Monthly: node.MonthlyPrice}.rounded()
+		return Node{NodePool: node.Pool, Plan: shape.Plan.Name, Zone: shape.Zone, DiskGB: shape.DiskGB, Pods: node.pods, Cost: cost}
 	})
 	slices.SortStableFunc(nodes, func(a, b Node) int {
 		return cmp.Or(cmp.Compare(a.NodePool, b.NodePool), cmp.Compare(b.Hourly, a.Hourly), cmp.Compare(a.Plan, b.Plan), cmp.Compare(a.Zone, b.Zone))

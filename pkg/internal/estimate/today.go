@@ -90,11 +90,11 @@ func (e *estimator) serverUUIDs(ctx context.Context) (map[string]string, error) 
 // serverOf returns nil if neither the account nor the Node's labels say what the server is.
 func (e *estimator) serverOf(ctx context.Context, node *corev1.Node, uuid string) (*server, error) {
 	if uuid != "" {
-		size, err := e.Providers.Client.GetServerSize(ctx, uuid)
+		found, err := e.Providers.Client.GetServer(ctx, uuid)
 		if err == nil {
-			shape, known := e.Providers.InstanceTypes.Shape(&v1alpha1.UpCloudNodeClass{}, size.Plan, size.Zone)
-			plan := lo.Ternary(known, shape.Plan, &upcloud.Plan{Name: size.Plan, Cores: size.Cores, MemoryMiB: size.MemoryMiB})
-			return &server{inAccount: true, Node: pricing.Node{Plan: plan, Zone: size.Zone, DiskGB: size.DiskGB, DiskTier: size.DiskTier, PublicIPv4: size.PublicIPv4}}, nil
+			shape, known := e.Providers.InstanceTypes.Shape(&v1alpha1.UpCloudNodeClass{}, found.Plan, found.Zone)
+			plan := lo.Ternary(known, shape.Plan, &upcloud.Plan{Name: found.Plan, Cores: found.Size.Cores, MemoryMiB: found.Size.MemoryMiB})
+			return &server{inAccount: true, Node: pricing.Node{Plan: plan, Zone: found.Zone}.WithSize(found.Size)}, nil
 		}
 		if !upcloud.IsNotFound(err) && upcloud.KindOf(err) != upcloud.KindForbidden {
 			return nil, fmt.Errorf("reading the server of Node %s: %w", node.Name, err)
@@ -118,8 +118,8 @@ func (e *estimator) today(b *buyer) *Today {
 		current := CurrentNode{Name: node.Name, Plan: node.Labels[corev1.LabelInstanceTypeStable], Zone: node.Labels[corev1.LabelTopologyZone], Stays: stays[node.Name]}
 		if s, known := e.servers[node.Name]; known {
 			current.Plan, current.Zone = s.Plan.Name, s.Zone
-			if price, priced := e.Providers.Pricing.List().Hourly(s.Node); priced {
-				current.Cost = new(costOf(price, s.Plan.GPUs))
+			if price, priced := e.Providers.InstanceTypes.PriceOf(s.Node); priced {
+				current.Cost = new(Cost(price).rounded())
 			}
 		}
 		return current

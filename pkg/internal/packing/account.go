@@ -152,9 +152,7 @@ func (a *Account) servers(ctx context.Context) (map[types.UID]server, int, error
 		if !v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) || classByName[claim.Spec.NodeClassRef.Name] == nil {
 			continue
 		}
-		plan, zone := claim.Labels[corev1.LabelInstanceTypeStable], claim.Labels[corev1.LabelTopologyZone]
-		if shape, known := a.config.InstanceTypes.Shape(classByName[claim.Spec.NodeClassRef.Name], plan, zone); known {
-			shape.DiskGB = max(shape.DiskGB, v1alpha1.GrownDiskGB(claim))
+		if shape, known := a.config.InstanceTypes.RunningShape(claim, classByName[claim.Spec.NodeClassRef.Name]); known {
 			servers[claim.UID] = server{usage: usageOf(&shape), deleting: !claim.DeletionTimestamp.IsZero()}
 		}
 	}

@@ -186,14 +186,18 @@ func (m *Market) GrowsDisks(poolName string) bool {
 	return known && pool.class.Spec.Storage.MaxSize > 0
 }
 
-// GrowthPrice returns what a running node's root disk costs beyond the price of its offering.
-func (m *Market) GrowthPrice(claim *karpv1.NodeClaim) float64 {
+// Surcharge returns how much more a running node costs than its offering, which stands for the server that its class
+// would launch now with the usual root disk. It is negative for a node that costs less.
+func (m *Market) Surcharge(claim *karpv1.NodeClaim) float64 {
 	pool, known := m.pools[claim.Labels[karpv1.NodePoolLabelKey]]
 	if !known {
 		return 0
 	}
-	plan, zone := claim.Labels[corev1.LabelInstanceTypeStable], claim.Labels[corev1.LabelTopologyZone]
-	return pool.provider.GrowthTo(pool.class, plan, zone, v1alpha1.GrownDiskGB(claim)).Price
+	shape, known := pool.provider.RunningShape(claim, pool.class)
+	if !known {
+		return 0
+	}
+	return pool.provider.Surcharge(pool.class, shape.Node)
 }
 
 // LeastPrice estimates what a NodePool would charge for the requests, if any fraction of a server could be bought.

@@ -17,7 +17,8 @@ type Purchase struct {
 	// Shape includes any growth of the root disk.
 	Shape instancetype.Shape
 	// Price is what UpCloud bills for an hour, whatever a NodeOverlay tells the scheduler.
-	Price float64
+	Price        float64
+	MonthlyPrice float64
 }
 
 // Purchase returns false for a NodeClaim that can buy nothing.
@@ -29,9 +30,8 @@ func (m *Market) Purchase(claim *scheduler.NodeClaim) (Purchase, bool) {
 	pool, plan := m.pools[claim.NodePoolName], first.instanceType.Name
 	shape, _ := pool.provider.Shape(pool.class, plan, first.zone)
 	shape.DiskGB += first.growthGB
-	price, _ := pool.provider.Price(pool.class, plan, first.zone)
-	price += pool.provider.GrowthTo(pool.class, plan, first.zone, shape.DiskGB).Price
-	return Purchase{Pool: claim.NodePoolName, InstanceType: first.instanceType, Shape: shape, Price: price}, true
+	price, _ := pool.provider.PriceOf(shape.Node)
+	return Purchase{Pool: claim.NodePoolName, InstanceType: first.instanceType, Shape: shape, Price: price.Hourly, MonthlyPrice: price.Monthly}, true
 }
 
 // LeftoverPrice is the mean price of the nodes that the planner's rehearsals of kube-scheduler bought beyond the fleet.

@@ -6,8 +6,9 @@ import (
 	"strings"
 )
 
-// Date is when the plans and prices were published, on https://upcloud.com/pricing/ and in UpCloud's documentation.
-const Date = "2026-11-13"
+// Date is that of the latest price in the list, which is for Standard storage and was reported by a third party. The
+// others are from https://upcloud.com/pricing/ and UpCloud's documentation of 2026-11-13.
+const Date = "2026-11-16"
 
 // Currency is the unit of the prices.
 const Currency = "EUR"
@@ -26,7 +27,7 @@ const (
 )
 
 // extras are in cents an hour, for an address or a GB.
-var extras = map[string]float64{"ipv4_address": 0.4812, "storage_standard": 0.0118, "storage_maxiops": 0.0306}
+var extras = map[string]float64{"ipv4_address": 0.4812, "storage_standard": 0.0160, "storage_maxiops": 0.0306}
 
 // plan has the fields of the API's plan list.
 type plan struct {

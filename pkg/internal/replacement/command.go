@@ -15,16 +15,18 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/packing"
 )
 
-// countedGrowth is the share of a grown root disk's price that counts when its node might be replaced. At the full
-// price, a node would be replaced each time that its pods needed one gigabyte less.
-const countedGrowth = 0.9
+// countedSurcharge is the share that counts of what a node costs beyond its offering, when it might be replaced. At the
+// full price, a node with a grown disk would be replaced each time that its pods needed one gigabyte less.
+const countedSurcharge = 0.9
 
 type poolTotals = map[string]disruption.NodePoolTotals
 
-// addGrowth corrects core's price of each candidate, which is that of its plan with the usual disk.
-func addGrowth(market *packing.Market, candidates []*disruption.Candidate) {
+// correctPrices corrects core's price of each candidate, which is that of the server that its class would launch now
+// with the usual disk. No candidate counts for more than it costs, so a replacement that seems cheaper is.
+func correctPrices(market *packing.Market, candidates []*disruption.Candidate) {
 	for _, candidate := range candidates {
-		candidate.Price += countedGrowth * market.GrowthPrice(candidate.NodeClaim)
+		surcharge := market.Surcharge(candidate.NodeClaim)
+		candidate.Price = max(candidate.Price+min(surcharge, countedSurcharge*surcharge), 0)
 	}
 }
 

@@ -60,7 +60,7 @@ func (c *consolidation) ComputeCommands(ctx context.Context, budgets map[string]
 	if c.market, err = c.planner.Market(ctx); err != nil {
 		return nil, err
 	}
-	addGrowth(c.market, candidates)
+	correctPrices(c.market, candidates)
 	for began := c.planner.Clock.Now(); c.planner.Clock.Since(began) < retryTime; {
 		c.refused = nil
 		commands, err := c.consolidator.ComputeCommands(ctx, maps.Clone(budgets), candidates...)

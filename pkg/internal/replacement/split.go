@@ -123,7 +123,7 @@ func (s *split) ComputeCommands(ctx context.Context, budgets map[string]int, can
 	if err != nil {
 		return nil, err
 	}
-	addGrowth(market, candidates)
+	correctPrices(market, candidates)
 	began := s.Planner.Clock.Now()
 	for _, group := range groups(market, budgets, candidates) {
 		name := fmt.Sprint(disruption.Command{Candidates: group}.SourceNodeNames())
@@ -215,7 +215,7 @@ func (s *split) validate(ctx context.Context, group []*disruption.Candidate) ([]
 	if err != nil {
 		return nil, err
 	}
-	addGrowth(market, group)
+	correctPrices(market, group)
 	command, plan, worthwhile := s.propose(ctx, market, group)
 	if !worthwhile {
 		return nil, nil

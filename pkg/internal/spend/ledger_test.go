@@ -285,13 +285,36 @@ var _ = Describe("Launches under a cap", func() {
 			Expect(create(replacing(claimIn(pool, large), old))).To(Succeed())
 		})
 
-		It("may cost the same as a predecessor whose recorded price was rounded down", func() {
-			old := run(small)
-			Expect(old.Annotations).To(HaveKeyWithValue(v1alpha1.AnnotationHourlyPrice, "0.0089"))
-			setCap("0")
-			disrupt(old, karpv1.DisruptionReasonDrifted)
-			Expect(class.Annotations[v1alpha1.AnnotationHash]).NotTo(Equal(old.Annotations[v1alpha1.AnnotationHash]))
-			Expect(create(replacing(claimIn(pool, small), old))).To(Succeed())
+		DescribeTable("take the place of all three drifted nodes under a cap of 3.5, after prices rose by 20%", func(recorded bool) {
+			nodes := []*karpv1.NodeClaim{run(medium), run(medium), run(medium)}
+			setCap("0.0625")
+			r.Simulator.SetPrice(medium, "", 1.2*1.7857)
+			r.Refresh()
+			r.Edit(class, func(spec *v1alpha1.UpCloudNodeClassSpec) { spec.TimeZone = "Europe/Helsinki" })
+			rate := func() float64 { return lo.Must(r.Instances.Spend.Budgets(ctx)).Pools[pool.Name].Rate }
+			for _, old := range nodes {
+				if !recorded {
+					delete(old.Annotations, v1alpha1.AnnotationBilling)
+				}
+				disrupt(old, karpv1.DisruptionReasonDrifted)
+			}
+			for _, old := range nodes {
+				Expect(rate()).To(BeNumerically("~", 3*1.2*0.017857, 1e-9))
+				r.Launch(replacing(claimIn(pool, medium), old))
+				remove(old)
+			}
+			Expect(create(claimIn(pool, small))).To(beOverCap)
+		},
+			Entry("of this release", true),
+			Entry("of an earlier release", false),
+		)
+
+		It("count a node as it was launched, whatever its class would launch now", func() {
+			r.Edit(class, func(spec *v1alpha1.UpCloudNodeClassSpec) { spec.Storage.Size, spec.Storage.Tier = 80, "maxiops" })
+			run(medium)
+			setCap("1")
+			r.Edit(class, func(spec *v1alpha1.UpCloudNodeClassSpec) { spec.Storage.Size, spec.Storage.Tier = 0, "" })
+			Expect(lo.Must(r.Instances.Spend.Budgets(ctx)).Pools[pool.Name].Rate).To(BeNumerically("~", 0.017857+80*0.000306, 1e-9))
 		})
 
 		It("keep to their own pool's cap if the predecessor is in another", func() {

@@ -124,7 +124,8 @@ func (l *Ledger) addClaims(ctx context.Context, r *reading) error {
 			continue
 		}
 		delete(l.holds, claim.UID)
-		pool, price := claim.Labels[karpv1.NodePoolLabelKey], PriceOf(l.config.InstanceTypes, claim, r.classes[claim.Spec.NodeClassRef.Name])
+		pool := claim.Labels[karpv1.NodePoolLabelKey]
+		price := PricesOf(l.config.InstanceTypes, claim, r.classes[claim.Spec.NodeClassRef.Name]).Current().Hourly
 		r.add(pool, price, 0)
 		if claim.DeletionTimestamp.IsZero() {
 			marked := claim.StatusConditions(status.WithObservedOnly()).Get(karpv1.ConditionTypeDisruptionReason).IsTrue()

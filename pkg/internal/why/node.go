@@ -14,8 +14,8 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/advice"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/purchase"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 )
 
@@ -39,7 +39,7 @@ type NodeAnswer struct {
 	NodePool  string `json:"nodePool,omitempty"`
 	Plan      string `json:"plan,omitempty"`
 	Zone      string `json:"zone,omitempty"`
-	// HourlyPrice is the price at launch.
+	// HourlyPrice is what the server costs now.
 	HourlyPrice float64 `json:"hourlyPrice,omitempty"`
 	Currency    string  `json:"currency,omitempty"`
 	Bought      *Bought `json:"bought,omitempty"`
@@ -73,9 +73,12 @@ func (c Config) Node(ctx context.Context, name string) (*NodeAnswer, error) {
 	}
 	a := &NodeAnswer{
 		Node: lo.FromPtr(node).Name, NodeClaim: claim.Name, NodePool: claim.Labels[karpv1.NodePoolLabelKey],
-		Plan: claim.Labels[corev1.LabelInstanceTypeStable], Zone: claim.Labels[corev1.LabelTopologyZone], Currency: claim.Annotations[v1alpha1.AnnotationCurrency],
+		Plan: claim.Labels[corev1.LabelInstanceTypeStable], Zone: claim.Labels[corev1.LabelTopologyZone],
 	}
-	a.HourlyPrice, _ = spend.RecordedPrice(claim)
+	if claim.Status.ProviderID != "" {
+		cost, currency := q.costOf(claim)
+		a.HourlyPrice, a.Currency = cost.Hourly, currency
+	}
 	if lifetime := claim.Spec.ExpireAfter.Duration; lifetime != nil {
 		a.ExpiresAt = claim.CreationTimestamp.Add(*lifetime).UTC()
 	}
@@ -88,6 +91,11 @@ func (c Config) Node(ctx context.Context, name string) (*NodeAnswer, error) {
 	}
 	a.Stays, err = s.reasons(ctx)
 	return a, err
+}
+
+func (q *inquiry) costOf(claim *karpv1.NodeClaim) (bill.Cost, string) {
+	source := bill.Source{InstanceTypes: q.World.InstanceTypes, ListPrices: q.Client == nil}
+	return source.CostOf(claim, q.classes[claim.Spec.NodeClassRef.Name])
 }
 
 func (q *inquiry) hostname(claim *karpv1.NodeClaim) string {

@@ -291,11 +291,11 @@ func (s *stay) refused(ctx context.Context, candidate *disruption.Candidate, rem
 	if len(results.NewNodeClaims) == 0 {
 		return because(NothingCheaper, "its pods would just fit on other nodes, but moving them is not expected to pay: kube-scheduler might leave some over, or the NodePool's policy asks for a larger saving"), nil
 	}
-	return s.tooDear(ctx, candidate, w.Repack(ctx, packing.Batch{Core: results, Options: options, Replaces: []string{s.claim.Name}}).Chosen.Results, remark)
+	return s.tooDear(ctx, w.Repack(ctx, packing.Batch{Core: results, Options: options, Replaces: []string{s.claim.Name}}).Chosen.Results, remark)
 }
 
 // tooDear explains why the node is not replaced by the nodes that the planner would buy for its pods.
-func (s *stay) tooDear(ctx context.Context, candidate *disruption.Candidate, planned scheduler.Results, remark string) (Reason, error) {
+func (s *stay) tooDear(ctx context.Context, planned scheduler.Results, remark string) (Reason, error) {
 	for pod, refusal := range planned.PodErrors {
 		if _, capped := errors.AsType[*spend.CapError](refusal); capped && pod.Spec.NodeName == s.node.Name {
 			cause, fix := advice.Of(refusal, "")
@@ -303,16 +303,19 @@ func (s *stay) tooDear(ctx context.Context, candidate *disruption.Candidate, pla
 		}
 	}
 	bought, price, err := s.purchases(ctx, planned.NewNodeClaims)
-	switch class := lo.FromPtr(s.classes[s.claim.Spec.NodeClassRef.Name]); {
+	class := s.classes[s.claim.Spec.NodeClassRef.Name]
+	// Like the price of the purchases, this is by the price list and has no NodeOverlay in it.
+	own := spend.PricesOf(s.World.InstanceTypes, s.claim, class).Current().Hourly
+	switch {
 	case s.cause() == karpv1.DisruptionReasonDrifted:
 		return because(Other, "it has drifted, but its replacement, %s, cannot begin: %s", bought, cmp.Or(remark, "other nodes must become ready first")), err
-	case bill.RoundHourly(price) >= bill.RoundHourly(candidate.Price):
-		return because(NothingCheaper, "nothing cheaper holds its pods: without it they would need %s, and it costs %.4f", bought, candidate.Price), err
-	case len(planned.NewNodeClaims) > 1 && !class.Spec.Packing.Splits():
-		return because(NothingCheaper, "no single cheaper node holds its pods; %s would, and it costs %.4f", bought, candidate.Price).
+	case bill.RoundHourly(price) >= bill.RoundHourly(own):
+		return because(NothingCheaper, "nothing cheaper holds its pods: without it they would need %s, and it costs %.4f", bought, own), err
+	case len(planned.NewNodeClaims) > 1 && !lo.FromPtr(class).Spec.Packing.Splits():
+		return because(NothingCheaper, "no single cheaper node holds its pods; %s would, and it costs %.4f", bought, own).
 			fixedBy("set spec.packing.split in its class to let several nodes replace one"), err
 	default:
-		return because(NothingCheaper, "%s would hold its pods, and it costs %.4f, but that saving is too small or too unsure to move them%s", bought, candidate.Price,
+		return because(NothingCheaper, "%s would hold its pods, and it costs %.4f, but that saving is too small or too unsure to move them%s", bought, own,
 			lo.Ternary(remark == "", "", "; Karpenter says: "+remark)), err
 	}
 }

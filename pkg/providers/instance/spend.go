@@ -9,7 +9,6 @@ import (
 	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
@@ -41,14 +40,15 @@ func (p *Provider) newLedger() *spend.Ledger {
 func (p *Launcher) LeastPrice(request *Request) (float64, bool) {
 	prices := lo.Map(p.rankWithDisks(request), func(c candidate, _ int) float64 {
 		shape, _ := p.InstanceTypes.Shape(request.Class, c.plan, c.zone)
-		return p.billed(request.Class, c.offering, shape.DiskGB+c.growthGB)
+		shape.DiskGB += c.growthGB
+		return p.billed(&shape)
 	})
 	return lo.Min(prices), len(prices) > 0
 }
 
 // reserve counts an offering against the caps on spend, or returns a *spend.CapError.
 func (p *Launcher) reserve(ctx context.Context, o order, s *shape) error {
-	price := p.billed(o.Class, offering{plan: s.Plan.Name, zone: s.Zone}, s.DiskGB)
+	price := p.billed(s)
 	if o.tooDear.err != nil && price >= o.tooDear.price {
 		return o.tooDear.err
 	}
@@ -60,12 +60,11 @@ func (p *Launcher) reserve(ctx context.Context, o order, s *shape) error {
 }
 
 // billed is what UpCloud charges, whatever a NodeOverlay says. It is infinite if that is unknown.
-func (p *Launcher) billed(class *v1alpha1.UpCloudNodeClass, o offering, diskGB int) float64 {
-	price, priced := p.InstanceTypes.Price(class, o.plan, o.zone)
-	if !priced {
-		return math.Inf(1)
+func (p *Launcher) billed(s *shape) float64 {
+	if price, priced := p.InstanceTypes.PriceOf(s.Node); priced {
+		return price.Hourly
 	}
-	return price + p.InstanceTypes.GrowthTo(class, o.plan, o.zone, diskGB).Price
+	return math.Inf(1)
 }
 
 // unreserve stops counting a failed launch against the caps on spend, unless it may have bought a server.

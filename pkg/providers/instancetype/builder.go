@@ -71,12 +71,12 @@ func (b *builder) requirements(plan *upcloud.Plan) scheduling.Requirements {
 
 func (b *builder) offering(plan *upcloud.Plan, zone string, sold bool) *cloudprovider.Offering {
 	shape := b.provider.shapeOf(b.class, plan, zone)
-	price, priced := b.inputs.prices.Hourly(shape.Node)
+	price, priced := b.inputs.prices.Price(shape.Node)
 	return &cloudprovider.Offering{
 		Requirements: scheduling.NewRequirements(
 			in(corev1.LabelTopologyZone, zone), in(corev1.LabelTopologyRegion, zone), in(karpv1.CapacityTypeLabelKey, capacityType(plan)),
 		),
-		Price: price,
+		Price: price.Hourly,
 		Available: sold && priced && b.class.Status.Zone(zone).Usable() && !plan.RefusesTier(shape.DiskTier) &&
 			b.provider.Availability.Obstacle(&shape) == "",
 	}

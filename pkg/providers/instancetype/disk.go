@@ -33,21 +33,8 @@ func (p *Provider) GrowthFor(class *v1alpha1.UpCloudNodeClass, planName, zone st
 		_, allocatable := storage(shape.DiskGB + gb)
 		return allocatable.Value() >= bytes
 	})
-	return p.GrowthTo(class, planName, zone, shape.DiskGB+gb)
-}
-
-// GrowthTo returns the growth of a root disk of the given size.
-func (p *Provider) GrowthTo(class *v1alpha1.UpCloudNodeClass, planName, zone string, sizeGB int) Growth {
-	shape, known := p.Shape(class, planName, zone)
-	prices := p.config.Pricing.List()
-	if !known || prices == nil || sizeGB <= shape.DiskGB {
-		return Growth{}
-	}
-	grown := shape.Node
-	grown.DiskGB = sizeGB
-	before, _ := prices.Hourly(shape.Node)
-	after, _ := prices.Hourly(grown)
-	return Growth{GB: sizeGB - shape.DiskGB, Price: max(after-before, 0)}
+	shape.DiskGB += gb
+	return Growth{GB: gb, Price: p.Surcharge(class, shape.Node)}
 }
 
 // LearnedStorage is EphemeralStorage, less what the class's nodes have turned out to lack.
@@ -91,6 +78,14 @@ func diskCapacity(sizeGB int) resource.Quantity {
 	return *resource.NewScaledQuantity(int64(max(sizeGB-systemDiskGB, 0)), resource.Giga)
 }
 
+// diskGBOf undoes diskCapacity. It returns 0 for a capacity that diskCapacity cannot have given.
+func diskGBOf(capacity *resource.Quantity) int {
+	if bytes := capacity.Value(); bytes > 0 && bytes%1e9 == 0 {
+		return int(bytes/1e9) + systemDiskGB
+	}
+	return 0
+}
+
 // largestDiskGB is the size that the scheduler is told of. It stops short of spec.storage.maxSize where a quota or a
 // missing price would stop the launch, or core would make one NodeClaim after another for a disk that cannot be had.
 func (b *builder) largestDiskGB(plan *upcloud.Plan) int {
@@ -101,7 +96,7 @@ func (b *builder) largestDiskGB(plan *upcloud.Plan) int {
 	launchable := func(zone string, sizeGB int) bool {
 		shape := b.provider.shapeOf(b.class, plan, zone)
 		shape.DiskGB = sizeGB
-		_, priced := b.inputs.prices.Hourly(shape.Node)
+		_, priced := b.inputs.prices.Price(shape.Node)
 		return priced && b.provider.Availability.Obstacle(&shape) == ""
 	}
 	largest := b.class.Spec.Storage.MaxSize

@@ -54,11 +54,13 @@ var _ = Describe("Instance types", func() {
 		Expect(offering.Price * 100).To(BeNumerically("~", cents, 1e-9))
 	},
 		Entry("a bundle", "STARTER-2xCPU-4GB", v1alpha1.Storage{}, nil, 1.7857),
-		Entry("a disk beyond the bundle", "PREMIUM-2xCPU-4GB", v1alpha1.Storage{Size: 80}, nil, 3.869+30*0.0306),
+		Entry("a disk smaller than the bundle", "PREMIUM-2xCPU-8GB", v1alpha1.Storage{Size: 60}, nil, 5.6547),
+		Entry("a disk beyond the bundle, in full", "PREMIUM-2xCPU-8GB", v1alpha1.Storage{Size: 120}, nil, 9.3267),
+		Entry("a small disk of another tier than the bundle", "PREMIUM-2xCPU-8GB", v1alpha1.Storage{Size: 20, Tier: "standard"}, nil, 5.6547+20*0.0160),
 		Entry("a disk of another tier than the bundle", "STARTER-2xCPU-4GB", v1alpha1.Storage{Size: 80, Tier: "maxiops"}, nil, 1.7857+80*0.0306),
 		Entry("no bundle", "CLOUDNATIVE-2xCPU-4GB", v1alpha1.Storage{}, nil, 2.2321+50*0.0306+0.4812),
 		Entry("no public IPv4", "CLOUDNATIVE-2xCPU-4GB", v1alpha1.Storage{Tier: "standard"},
-			[]v1alpha1.Interface{{Type: "utility"}, {Type: "public", IPFamilies: []v1alpha1.IPFamily{"IPv6"}}}, 2.2321+50*0.0118),
+			[]v1alpha1.Interface{{Type: "utility"}, {Type: "public", IPFamilies: []v1alpha1.IPFamily{"IPv6"}}}, 2.2321+50*0.0160),
 	)
 
 	It("are unavailable without a price for the plan or for an extra", func() {

@@ -65,13 +65,3 @@ func diskGB(class *v1alpha1.UpCloudNodeClass, plan *upcloud.Plan) int {
 	}
 	return size
 }
-
-// Price is what UpCloud bills per hour for a class's server, whatever a NodeOverlay tells the scheduler.
-func (p *Provider) Price(class *v1alpha1.UpCloudNodeClass, planName, zone string) (float64, bool) {
-	shape, known := p.Shape(class, planName, zone)
-	prices := p.config.Pricing.List()
-	if !known || prices == nil {
-		return 0, false
-	}
-	return prices.Hourly(shape.Node)
-}

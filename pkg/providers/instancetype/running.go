@@ -1,0 +1,69 @@
+package instancetype
+
+import (
+	"cmp"
+	"encoding/json"
+	"math"
+
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/pricing"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
+)
+
+// Billing is the content of v1alpha1.AnnotationBilling. Its prices serve those who cannot read the account's list.
+type Billing struct {
+	DiskGB     int    `json:"diskGB"`
+	DiskTier   string `json:"diskTier"`
+	PublicIPv4 int    `json:"publicIPv4"`
+	// Hourly and Monthly are 0 if the server has never had a price.
+	Hourly   float64 `json:"hourly,omitempty"`
+	Monthly  float64 `json:"monthly,omitempty"`
+	Currency string  `json:"currency,omitempty"`
+}
+
+// String returns the annotation's value.
+func (b Billing) String() string {
+	// Only a price that is not finite could fail, and the price list has none.
+	data, _ := json.Marshal(b)
+	return string(data)
+}
+
+// RecordedBilling is false if a NodeClaim has no record that can be read.
+func RecordedBilling(claim *karpv1.NodeClaim) (Billing, bool) {
+	var b Billing
+	err := json.Unmarshal([]byte(claim.Annotations[v1alpha1.AnnotationBilling]), &b)
+	if err != nil || b.DiskGB <= 0 || b.PublicIPv4 < 0 || b.Hourly < 0 || b.Monthly < 0 {
+		return Billing{}, false
+	}
+	return b, true
+}
+
+// Billing returns the record for a server, at today's prices.
+func (p *Provider) Billing(node pricing.Node) Billing {
+	price, _ := p.PriceOf(node)
+	return Billing{
+		DiskGB: node.DiskGB, DiskTier: node.DiskTier, PublicIPv4: node.PublicIPv4,
+		Hourly: math.Round(price.Hourly*1e6) / 1e6, Monthly: math.Round(price.Monthly*1e2) / 1e2, Currency: p.Currency(),
+	}
+}
+
+// RunningShape returns the server that a launched NodeClaim has, however its class has changed since. The class, which
+// may be nil, only fills in for a NodeClaim without a Billing record. It is false for a plan that is not in the catalogue.
+func (p *Provider) RunningShape(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) (Shape, bool) {
+	if class == nil {
+		class = &v1alpha1.UpCloudNodeClass{}
+	}
+	shape, known := p.Shape(class, claim.Labels[corev1.LabelInstanceTypeStable], claim.Labels[corev1.LabelTopologyZone])
+	if !known {
+		return Shape{}, false
+	}
+	if b, recorded := RecordedBilling(claim); recorded {
+		shape.Node = shape.WithSize(upcloud.ServerSize{DiskGB: b.DiskGB, DiskTier: b.DiskTier, PublicIPv4: b.PublicIPv4})
+	} else {
+		shape.DiskGB = cmp.Or(v1alpha1.GrownDiskGB(claim), diskGBOf(claim.Status.Capacity.StorageEphemeral()), shape.DiskGB)
+	}
+	return shape, true
+}
