@@ -55,7 +55,7 @@ var _ = Describe("The command", Ordered, ContinueOnFailure, func() {
 		Expect(a.Calls()).To(HaveEach(HaveField("Method", "GET")))
 		Expect(file).NotTo(BeAnExistingFile())
 	},
-		Entry("with no answer", "", "LIVE_UPCLOUD_BILL_WAIT=", `(?s)a server STARTER-1xCPU-1GB with 20 GB.*within 3 hours and costs at most 0\.\d\d EUR.*nothing was created`),
+		Entry("with no answer", "", "LIVE_UPCLOUD_BILL_WAIT=", `(?s)a server STARTER-1xCPU-1GB with 20 GB.*within 5 hours and costs at most 0\.\d\d EUR.*nothing was created`),
 		Entry("with another answer", "no\n", "LIVE_UPCLOUD_CONFIRM=no", "nothing was created"),
 		Entry("if the report cannot be saved", "yes\n", "LIVE_UPCLOUD_REPORT=.", "LIVE_UPCLOUD_REPORT"),
 		Entry("in a zone with no prices", "yes\n", "LIVE_UPCLOUD_ZONE=xx-non1", "choose another zone"),

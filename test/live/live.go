@@ -15,11 +15,13 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/utils/clock"
+
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
 const (
-	// probeLimit and cleanUpLimit bound a run, besides Config.BillWait, and so its cost.
+	// probeLimit and cleanUpLimit bound a run, besides its waits for the bill, and so its cost.
 	probeLimit   = 70 * time.Minute
 	cleanUpLimit = 35 * time.Minute
 	// callTimeout is longer than the controller's, as a creation that times out has to be searched for.
@@ -43,12 +45,20 @@ type Config struct {
 	// Guest sets up the script that Dial reaches.
 	Guest Guest
 
-	// BillWait is how long to keep a server until its disk shows in the billing summary.
+	// BillWait is how long after its creation a server or a disk may take to show in the billing summary.
 	BillWait time.Duration
+	// Clock times the waits for the bill and for a full hour. The default is the real one.
+	Clock Clock
 	// Patience bounds each other wait. The default is several times the longest known start or stop.
 	Patience time.Duration
 	// Poll is the pause between two looks at what is awaited, by default a second.
 	Poll time.Duration
+}
+
+// Clock lets a test skip the waits that last for an hour.
+type Clock interface {
+	Now() time.Time
+	After(time.Duration) <-chan time.Time
 }
 
 type run struct {
@@ -86,7 +96,7 @@ func Run(ctx context.Context, config Config) (report *Report, err error) {
 		return nil, err
 	}
 
-	ctx, cancel := context.WithTimeoutCause(ctx, probeLimit+r.BillWait, reason("its time was up"))
+	ctx, cancel := context.WithTimeoutCause(ctx, r.timeLimit(), reason("its time was up"))
 	defer cancel()
 	r.ended = ctx.Err
 	// Deferred, so that a panic leaves nothing behind either.
@@ -107,7 +117,23 @@ func Run(ctx context.Context, config Config) (report *Report, err error) {
 	return nil, cmp.Or(context.Cause(ctx), err)
 }
 
+// timeLimit bounds a run, apart from its clean-up.
+func (r *run) timeLimit() time.Duration {
+	switch {
+	case !r.asksHour():
+		return probeLimit + r.BillWait
+	case r.account.trial():
+		// With one server at a time, the two waits for the bill do not overlap.
+		return probeLimit + spanLimit + 2*r.BillWait
+	default:
+		return probeLimit + spanLimit + r.BillWait
+	}
+}
+
 func newRun(config Config) (*run, error) {
+	if config.Clock == nil {
+		config.Clock = clock.RealClock{}
+	}
 	config.Patience, config.Poll = cmp.Or(config.Patience, 10*time.Minute), cmp.Or(config.Poll, time.Second)
 	r := &run{Config: config, name: "karpenter-live-" + strings.ToLower(rand.Text()[:10]), findings: map[*question]Finding{}, raw: newRawClient(config)}
 	var err error
@@ -143,8 +169,15 @@ func (r *run) askAll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var overHour *span
+	others := func(ctx context.Context, server *first) (err error) {
+		if err = r.askPlans(ctx, server); err == nil {
+			overHour, err = r.spanHour(ctx, server)
+		}
+		return err
+	}
 	// The first server stays while the others are tried, which shortens the wait for its bill.
-	steps := []func(context.Context, *first) error{r.askPlans, r.finishServer}
+	steps := []func(context.Context, *first) error{others, r.finishServer}
 	if r.account.trial() {
 		// A trial account has one server at a time.
 		steps[0], steps[1] = steps[1], steps[0]
@@ -153,6 +186,9 @@ func (r *run) askAll(ctx context.Context) error {
 		if err := step(ctx, server); err != nil {
 			return err
 		}
+	}
+	if overHour != nil {
+		r.askHour(ctx, overHour)
 	}
 	return nil
 }
@@ -177,7 +213,11 @@ func (r *run) await(ctx context.Context, what string, step func(context.Context)
 }
 
 func repeat(ctx context.Context, limit, pause time.Duration, what string, step func(context.Context) (bool, error)) error {
-	for deadline := time.Now().Add(limit); ; {
+	return repeatOn(ctx, clock.RealClock{}, limit, pause, what, step)
+}
+
+func repeatOn(ctx context.Context, clk Clock, limit, pause time.Duration, what string, step func(context.Context) (bool, error)) error {
+	for deadline := clk.Now().Add(limit); ; {
 		done, err := step(ctx)
 		kind := upcloud.KindOf(err)
 		switch {
@@ -185,12 +225,12 @@ func repeat(ctx context.Context, limit, pause time.Duration, what string, step f
 			return nil
 		case err != nil && !kind.Passing() && kind != upcloud.KindWrongState:
 			return fmt.Errorf("waiting for %s: %w", what, err)
-		case ctx.Err() != nil || !time.Now().Before(deadline):
+		case ctx.Err() != nil || !clk.Now().Before(deadline):
 			return errors.Join(reason(fmt.Sprintf("gave up waiting for %s, with a limit of %s", what, limit)), err)
 		}
 		select {
 		case <-ctx.Done():
-		case <-time.After(min(pause, time.Until(deadline))):
+		case <-clk.After(min(pause, deadline.Sub(clk.Now()))):
 		}
 	}
 }

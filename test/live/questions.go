@@ -13,7 +13,7 @@ const (
 	unknownTiers        = "Which disk tiers Starter, Developer and Cloud Native plans take"
 	unknownCodes        = "The error codes for a retired plan and a GPU quota"
 	unknownDiscontinued = "Whether discontinued plans still launch"
-	unknownBill         = "Whether a disk over the bundle is billed in full"
+	unknownHour         = "Whether a billed hour counts from a server's creation or by the clock"
 	unknownShapes       = "The shape of the stock and usage answers"
 	unknownError        = "How to remove a server in state `error`"
 	unknownUserData     = "The size limit of user data"
@@ -23,6 +23,7 @@ const (
 	unknownDebt         = "Whether an account may run below zero"
 	unknownUKS          = "How UKS treats servers outside its node groups"
 
+	billing = "Documented billing"
 	timings = "Timings"
 	catalog = "Public images"
 )
@@ -75,8 +76,8 @@ var (
 	_             = add(&question{unknown: unknownCodes, text: "Which code refuses a GPU over the quota?", whyNot: "a request that was accepted would buy a GPU server"})
 	qDiscontinued = ask(unknownDiscontinued, "Does a discontinued plan launch?", "Asked for the cheapest one that is not a Developer plan.")
 
-	qBill = ask(unknownBill, "Is a disk over the plan's bundle billed in full?",
-		"Divided the attached disk's hourly charge in the billing summary by the price of a GB.")
+	qHour = ask(unknownHour, "Does a billed hour count from a server's creation, or by the clock?",
+		"Kept a server for some minutes over a full hour, and read its hours in the billing summary once a later server showed there.")
 
 	qUsage = ask(unknownShapes, "Does the account's usage come in the expected form?", "Read it with the controller's client.")
 	qStock = ask(unknownShapes, "Does the GPU stock come in the expected form?", "Read it with the controller's client.")
@@ -98,6 +99,9 @@ var (
 	qDebt      = ask(unknownDebt, "Does a server launch with a balance of zero or less?", "Asked for one while the balance was that low.")
 
 	_ = add(&question{unknown: unknownUKS, text: "Do they pass the IP filter, count towards the node limit and outlast an upgrade?", whyNot: "it takes a UKS cluster and an upgrade"})
+
+	qBill = ask(billing, "Is a disk over the plan's bundle billed in full, as documented?",
+		"Divided the attached disk's hourly charge in the billing summary by the price of a GB.")
 
 	qCreateTime  = ask(timings, "How long does a creation call take?", "From the request to its answer.")
 	qBootTime    = ask(timings, "How long does a new server take to start?", "From the request until the state was started.")

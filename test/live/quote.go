@@ -37,7 +37,7 @@ type Quote struct {
 
 	prices                                                    *priceList
 	first, moreUserData, unknownPlan, discontinued, unguarded *order
-	clone, backup                                             *order
+	clone, backup, overHour, afterHour                        *order
 	families                                                  []family
 }
 
@@ -117,7 +117,7 @@ func (r *run) newQuote(prices *priceList) (*Quote, error) {
 	}
 	q := &Quote{
 		Name: r.name, Zone: r.Zone, Currency: prices.currency, prices: prices,
-		Hours: int(math.Ceil(float64(probeLimit+r.BillWait+cleanUpLimit+5*callTimeout) / float64(time.Hour))),
+		Hours: int(math.Ceil(float64(r.timeLimit()+cleanUpLimit+5*callTimeout) / float64(time.Hour))),
 	}
 	small := func(p upcloud.Plan, tier string) order {
 		return order{plan: p.Name, tier: tier, diskGB: max(p.DiskGB, 10)}
@@ -130,6 +130,10 @@ func (r *run) newQuote(prices *priceList) (*Quote, error) {
 	q.unknownPlan = q.add(small(upcloud.Plan{Name: noSuchPlan}, ""), "which should be refused")
 	if plan, found := lo.Find(prices.plans, func(p upcloud.Plan) bool { return p.Discontinued && p.Family() != "dev" }); found {
 		q.discontinued = q.add(small(plan, ""), "a discontinued plan")
+	}
+	if r.asksHour() {
+		q.overHour = q.add(small(base, ""), "kept over a full hour")
+		q.afterHour = q.add(small(base, ""), "which shows when that hour has been billed")
 	}
 	if r.account.trial() {
 		q.unguarded = q.add(order{plan: base.Name, diskGB: base.DiskGB, firewallOff: true}, "with its firewall off")

@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -40,10 +41,21 @@ type account struct {
 	registry, lost int
 }
 
+// skippingClock runs like the real one, but jumps ahead rather than make its caller wait.
+type skippingClock struct{ skipped atomic.Int64 }
+
+func (c *skippingClock) Now() time.Time { return time.Now().Add(time.Duration(c.skipped.Load())) }
+
+func (c *skippingClock) After(d time.Duration) <-chan time.Time {
+	c.skipped.Add(int64(max(d, 0)))
+	return time.After(0)
+}
+
 // newAccount also checks, after the spec, that the account holds just what its owner had, untouched.
 func newAccount(config simulator.Config, ownersServers int) *account {
 	GinkgoHelper()
-	config.Username = owner
+	clock := &skippingClock{}
+	config.Username, config.Now = owner, clock.Now
 	a := &account{Simulator: simulator.New(config), registry: 200}
 	Expect(a.Start()).To(Succeed())
 	DeferCleanup(a.Close)
@@ -65,7 +77,7 @@ func newAccount(config simulator.Config, ownersServers int) *account {
 	})
 	a.config = live.Config{
 		Token: a.Token(), BaseURL: a.URL(), Zone: "fi-hel1", Progress: GinkgoWriter, Poll: 25 * time.Millisecond, Patience: 30 * time.Second,
-		Dial: a.dial, Guest: live.Guest{Listen: netip.MustParseAddrPort("127.0.0.1:80")},
+		Clock: clock, Dial: a.dial, Guest: live.Guest{Listen: netip.MustParseAddrPort("127.0.0.1:80")},
 		Approve: func(_ context.Context, quote *live.Quote) error {
 			Expect(a.Changes()).To(BeEmpty())
 			a.quote = quote

@@ -11,7 +11,7 @@ type Charge struct {
 	Kind     Kind
 	UUID     string // of the server or disk; for addresses, of their server
 	From, To time.Time
-	Hours    int // started hours, counted from From
+	Hours    int // started hours, counted from From or by the clock
 	Cents    float64
 }
 
@@ -47,7 +47,7 @@ func (s *Simulator) Bill() Bill {
 	defer s.lock()()
 	return each(s.meters, func(m *meter) Charge {
 		charge := Charge{Kind: m.kind, UUID: m.uuid, From: m.rates[0].from, To: cmp.Or(m.end, s.now)}
-		for _, cents := range m.hours(s.now, s.config.Hour) {
+		for _, cents := range s.hours(m) {
 			charge.Cents += cents
 			charge.Hours++
 		}
@@ -56,10 +56,14 @@ func (s *Simulator) Bill() Bill {
 }
 
 // hours yields the start and the price in cents of each hour that has begun.
-func (m *meter) hours(now time.Time, hour time.Duration) iter.Seq2[time.Time, float64] {
+func (s *Simulator) hours(m *meter) iter.Seq2[time.Time, float64] {
 	return func(yield func(time.Time, float64) bool) {
-		rates, end := m.rates, cmp.Or(m.end, now)
-		for n, start := 0, rates[0].from; n == 0 || start.Before(end); n, start = n+1, start.Add(hour) {
+		rates, end, hour := m.rates, cmp.Or(m.end, s.now), s.config.Hour
+		first := rates[0].from
+		if s.config.Facts.BillByTheClock {
+			first = first.Truncate(hour)
+		}
+		for n, start := 0, first; n == 0 || start.Before(end); n, start = n+1, start.Add(hour) {
 			for len(rates) > 1 && rates[1].from.Compare(start) <= 0 && n > 0 {
 				rates = rates[1:]
 			}
@@ -131,8 +135,9 @@ func (s *Simulator) meterDisk(d *disk) {
 		if d.Type != DiskNormal {
 			item = d.Type
 		}
-		if allowance := d.allowance(); size <= allowance || s.config.Facts.BillDiskExcessOnly {
-			size = max(size-allowance, 0)
+		// A disk over the allowance is billed in full.
+		if size <= d.allowance() {
+			return 0
 		}
 		return float64(size) * s.extraPrice("storage_"+item, d.Zone)
 	})

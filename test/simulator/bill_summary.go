@@ -53,7 +53,7 @@ func (s *Simulator) billedIn(month string, kind Kind) []*billed {
 		if m.kind != kind {
 			continue
 		}
-		for start, cents := range m.hours(s.now, s.config.Hour) {
+		for start, cents := range s.hours(m) {
 			if cents == 0 || start.UTC().Format("2006-01") != month || start.Add(s.config.Hour).After(s.now) {
 				continue
 			}

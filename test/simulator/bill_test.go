@@ -12,14 +12,13 @@ import (
 )
 
 var _ = Describe("The bill", func() {
-	const starter, cloudNative, address, standard, maxIOPS = 1.7857, 2.2321, 0.4812, 0.0118, 0.0306
+	const starter, cloudNative, address, standard, maxIOPS = 1.7857, 2.2321, 0.4812, 0.0160, 0.0306
 	const hour = time.Minute
 	var api account
 	BeforeEach(func() { api = start(simulator.Config{Hour: hour}) })
 	about := func(cents float64) OmegaMatcher { return BeNumerically("~", cents, 1e-9) }
 
-	DescribeTable("charges each started hour", func(plan string, size int, facts simulator.Facts, running, stopped float64) {
-		api.believe(facts)
+	DescribeTable("charges each started hour", func(plan string, size int, running, stopped float64) {
 		uuid := api.launch(object{"plan": plan}, object{"size": size})
 		api.pass(hour)
 		Expect(api.Bill().Total()).To(about(running))
@@ -30,11 +29,28 @@ var _ = Describe("The bill", func() {
 		api.pass(10 * hour)
 		Expect(api.Bill().Total()).To(about(2*running + stopped))
 	},
-		Entry("within the bundle", "STARTER-2xCPU-4GB", 30, simulator.Facts{}, starter, starter),
-		Entry("a large disk in full", "STARTER-2xCPU-4GB", 80, simulator.Facts{}, starter+80*standard, starter+80*standard),
-		Entry("or by its excess", "STARTER-2xCPU-4GB", 80, simulator.Facts{BillDiskExcessOnly: true}, starter+50*standard, starter+50*standard),
-		Entry("Cloud Native only while on", "CLOUDNATIVE-2xCPU-4GB", 50, simulator.Facts{}, cloudNative+50*maxIOPS+address, 50*maxIOPS+address),
+		Entry("within the bundle", "STARTER-2xCPU-4GB", 30, starter, starter),
+		Entry("a large disk in full", "STARTER-2xCPU-4GB", 80, starter+80*standard, starter+80*standard),
+		Entry("Cloud Native only while on", "CLOUDNATIVE-2xCPU-4GB", 50, cloudNative+50*maxIOPS+address, 50*maxIOPS+address),
 	)
+
+	DescribeTable("counts the hours of a short life over a full hour", func(byTheClock bool, hours int) {
+		api.believe(simulator.Facts{BillByTheClock: byTheClock})
+		created := api.server(api.launch()).Created
+		api.pass(created.Truncate(hour).Add(hour-5*time.Second).Sub(created) + hour)
+		uuid := api.launch()
+		api.pass(10 * time.Second)
+		Expect(api.Bill()).To(ContainElement(And(HaveField("UUID", uuid), HaveField("Hours", hours), HaveField("Cents", about(float64(hours)*starter)))))
+	},
+		Entry("from its creation", false, 1),
+		Entry("or by the clock", true, 2),
+	)
+
+	It("caps a month of the plan, but not of the disk or the address", func() {
+		api.launch(object{"plan": "CLOUDNATIVE-2xCPU-4GB"}, object{"size": 50})
+		api.pass(720 * hour)
+		Expect(api.Bill().Total()).To(about(672*cloudNative + 720*(50*maxIOPS+address)))
+	})
 
 	It("charges a leaked disk from its next hour", func() {
 		Expect(api.DeleteServer(api.launch())).To(Succeed())
@@ -75,8 +91,8 @@ var _ = Describe("The billing summary", func() {
 		Expect(read.Servers.Server.Resources).To(ConsistOf(sdk.BillingResource{
 			ResourceID: server.UUID, Amount: 0.03571, Hours: 2, Details: []sdk.BillingResourceDetail{{Amount: 0.03571, Hours: 2}},
 		}))
-		Expect(read.Storages.Storage.TotalAmount).To(Equal(0.01888))
-		Expect(read.TotalAmount).To(Equal(0.05459))
+		Expect(read.Storages.Storage.TotalAmount).To(Equal(0.0256))
+		Expect(read.TotalAmount).To(Equal(0.06131))
 	})
 
 	It("keeps to one resource and one month", func() {

@@ -115,7 +115,8 @@ type Facts struct {
 	CopiesInheritLabels  bool // clones, backups and templates take their source's labels
 	SystemLabelsAccepted bool // PUT /storage may repeat labels that start with an underscore
 	SystemLabelsReplaced bool // PUT /storage removes such labels when they are left out
-	BillDiskExcessOnly   bool // a disk over the plan's allowance is billed by the excess, not in full
+
+	BillByTheClock bool // each hour of the clock that a resource touches is billed, not each hour begun since its creation
 
 	FirewallRulesInMaintenance bool // accepted; they were refused in 2020
 	ModifyInMaintenance        bool // PUT /server is accepted
