@@ -105,6 +105,9 @@ type Facts struct {
 	UKSVersionLagsUpgrade     bool // a cluster shows its old version until an upgrade has finished, not the new one from the start
 	CloudNativeRefusesMaxIOPS bool // as one third party reports, against UpCloud's product pages
 
+	UKSFilterExemptsNetwork  bool // any server on a cluster's network passes its IP filter, as its node groups' servers do
+	TrialLimitsPrivateRoutes bool // a trial's limit on ports also holds on the utility network and through a NAT gateway
+
 	StarterRefusesMaxIOPS    bool
 	DiscontinuedPlansRefused bool
 	IgnoreDiskLabels         bool // disk labels in a create request are dropped silently
