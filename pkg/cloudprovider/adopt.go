@@ -45,6 +45,10 @@ func (c *CloudProvider) adopt(ctx context.Context, request *instance.Request) (*
 	}
 	// The node may have initialised long ago, so the initialisation timeout must not apply to it.
 	delete(adopted.Annotations, v1alpha1.AnnotationAwaitsInitialization)
+	// The class may have changed since the launch. A missing record is made later, if the hashes show that it has not.
+	if lo.HasKey(claim.Annotations, v1alpha1.AnnotationHash) {
+		delete(adopted.Annotations, v1alpha1.AnnotationLaunchedWith)
+	}
 	adopted.Annotations = lo.Assign(lo.OmitByKeys(adopted.Annotations, lo.Keys(claim.Annotations)), facts)
 	return adopted, nil
 }

@@ -90,6 +90,14 @@ var _ = Describe("A NodeClaim restored from a backup", func() {
 		Entry("with no annotations, before the controller starts", "a.b", false, true),
 	)
 
+	It("stays drifted if an earlier release, which kept no record of the fields, launched it", func(ctx SpecContext) {
+		r.Edit(class, func(s *spec) { s.TimeZone = "Europe/Helsinki" })
+		claim := restore(ctx)
+		delete(claim.Annotations, v1alpha1.AnnotationLaunchedWith)
+		r.Launch(claim)
+		Expect(r.Cloud.IsDrifted(ctx, claim)).To(BeEquivalentTo(v1alpha1.DriftNodeClass))
+	})
+
 	It("is drifted only if it would have been without the restore", func(ctx SpecContext) {
 		r.Edit(class, func(s *spec) { s.Firewall = new(true) })
 		claim := restore(ctx)

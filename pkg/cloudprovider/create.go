@@ -162,6 +162,14 @@ func (c *CloudProvider) describe(ctx context.Context, request *instance.Request,
 	if !server.Created.IsZero() {
 		claim.Annotations[v1alpha1.AnnotationServerCreated] = server.Created.UTC().Format(time.RFC3339)
 	}
+	// The server of a recovered launch may be from an earlier version of the class.
+	if origin.Hash == request.Class.Hash() {
+		populated := request.Claim.DeepCopy()
+		populated.Labels = lo.Assign(claim.Labels, populated.Labels)
+		if record := c.driftNode(request.Class, populated).Record(); record != nil {
+			claim.Annotations[v1alpha1.AnnotationLaunchedWith] = record.String()
+		}
+	}
 	c.describeSize(ctx, claim, request, server)
 	return claim
 }

@@ -2,72 +2,90 @@ package cloudprovider
 
 import (
 	"context"
-	"slices"
+	"encoding/json"
 
-	"github.com/awslabs/operatorpkg/status"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/version"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/drift"
 )
 
-// IsDrifted reports whether the class would now launch a different node. It makes no call to UpCloud, and whatever is
-// unknown counts as unchanged.
+// IsDrifted reports whether the class would now launch a different node. It answers from memory, and whatever is unknown
+// counts as unchanged.
 func (c *CloudProvider) IsDrifted(ctx context.Context, claim *karpv1.NodeClaim) (cloudprovider.DriftReason, error) {
+	reason, _, err := c.drift(ctx, claim)
+	return cloudprovider.DriftReason(reason), err
+}
+
+func (c *CloudProvider) drift(ctx context.Context, claim *karpv1.NodeClaim) (reason, message string, err error) {
 	class, err := c.nodeClass(ctx, claim.Spec.NodeClassRef)
 	if err != nil {
-		return "", client.IgnoreNotFound(err)
+		return "", "", client.IgnoreNotFound(err)
 	}
-	zones, zone := class.WantedZones(c.config.ClusterZone), claim.Labels[corev1.LabelTopologyZone]
-	switch {
-	case hashDrifted(claim, class):
-		return v1alpha1.DriftNodeClass, nil
-	case zone != "" && len(zones) > 0 && !slices.Contains(zones, zone):
-		return v1alpha1.DriftZone, nil
-	default:
-		return resolvedDrift(claim, class, class.Status.Zone(zone)), nil
-	}
+	reason, message = c.driftNode(class, claim).Verdict(c.config.ClusterZone)
+	return reason, message, nil
 }
 
-func hashDrifted(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) bool {
-	if claim.Annotations[v1alpha1.AnnotationHashVersion] == v1alpha1.HashVersion {
-		return claim.Annotations[v1alpha1.AnnotationHash] != class.Hash()
-	}
-	// Until the hash controller has restamped the claim, an earlier release's verdict stands.
-	drifted := claim.StatusConditions(status.WithObservedOnly()).Get(karpv1.ConditionTypeDrifted)
-	return drifted.IsTrue() && drifted.Reason == v1alpha1.DriftNodeClass
+func (c *CloudProvider) driftNode(class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClaim) *drift.Node {
+	return drift.NodeOf(class, claim, c.config.InstanceTypes, c.config.Instances.Joins)
 }
 
-// resolvedDrift compares what selectors, Secrets and the control plane came to at launch with what they come to now.
-func resolvedDrift(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass, zone *v1alpha1.ZoneStatus) cloudprovider.DriftReason {
-	differs := func(then, now string) bool { return then != "" && now != "" && then != now }
-	switch {
-	case zone.Usable() && differs(claim.Status.ImageID, zone.Template.UUID):
-		return v1alpha1.DriftTemplate
-	case zone.Usable() && differs(claim.Annotations[v1alpha1.AnnotationNetworks], zone.NetworkUUIDs()):
-		return v1alpha1.DriftNetwork
-	case differs(claim.Annotations[v1alpha1.AnnotationUserDataHash], class.Status.UserDataHash):
-		return v1alpha1.DriftUserData
-	case versionDrifted(claim.Annotations[v1alpha1.AnnotationKubernetesVersion], class):
-		return v1alpha1.DriftKubernetesVersion
-	default:
-		return ""
-	}
+// NameDriftedFields returns a client for Karpenter core's controllers that puts the differing fields in the message of a
+// Drifted condition. Core only repeats the reason there, and the reason cannot carry them: it is a label of core's
+// metrics, and users match it exactly.
+func (c *CloudProvider) NameDriftedFields(kube client.Client) client.Client {
+	return &namingClient{Client: kube, cloud: c}
 }
 
-// versionDrifted follows the control plane only upwards, since API servers answer with both versions during an upgrade.
-func versionDrifted(launchedWith string, class *v1alpha1.UpCloudNodeClass) bool {
-	then, errThen := version.ParseSemantic(launchedWith)
-	now, errNow := version.ParseSemantic(class.Status.KubernetesVersion)
-	if errThen != nil || errNow != nil {
-		return false
+type namingClient struct {
+	client.Client
+	cloud *CloudProvider
+}
+
+func (n *namingClient) Status() client.SubResourceWriter {
+	return &namingWriter{SubResourceWriter: n.Client.Status(), cloud: n.cloud}
+}
+
+type namingWriter struct {
+	client.SubResourceWriter
+	cloud *CloudProvider
+}
+
+func (w *namingWriter) Patch(ctx context.Context, object client.Object, patch client.Patch, options ...client.SubResourcePatchOption) error {
+	claim, ok := object.(*karpv1.NodeClaim)
+	// Core resets the message on every pass, so once it has been put back there is mostly nothing left to write.
+	if ok && w.name(ctx, claim) && !changesStatus(patch, claim) {
+		return nil
 	}
-	if class.Spec.Bootstrap.PinnedVersion() != "" {
-		return then.String() != now.String()
+	return w.SubResourceWriter.Patch(ctx, object, patch, options...)
+}
+
+// name reports whether it has replaced a message of core's.
+func (w *namingWriter) name(ctx context.Context, claim *karpv1.NodeClaim) bool {
+	for i := range claim.Status.Conditions {
+		condition := &claim.Status.Conditions[i]
+		if condition.Type != karpv1.ConditionTypeDrifted || condition.Message != condition.Reason {
+			continue
+		}
+		// The stored NodeClaim still has the earlier message, which stands while the verdict is uncertain.
+		stored := &karpv1.NodeClaim{}
+		if w.cloud.config.Kube.Get(ctx, client.ObjectKeyFromObject(claim), stored) != nil {
+			return false
+		}
+		if reason, message, err := w.cloud.drift(ctx, stored); err == nil && reason == condition.Reason {
+			condition.Message = message
+			return true
+		}
 	}
-	return join.Older(then, now)
+	return false
+}
+
+func changesStatus(patch client.Patch, claim *karpv1.NodeClaim) bool {
+	var changes struct {
+		Status json.RawMessage `json:"status"`
+	}
+	data, err := patch.Data(claim)
+	return err != nil || json.Unmarshal(data, &changes) != nil || changes.Status != nil
 }

@@ -29,8 +29,9 @@ type Storage struct {
 	State string
 	Tier  string
 	// Zone is empty for a public template, which works in every zone.
-	Zone   string
-	SizeGB int
+	Zone      string
+	SizeGB    int
+	Encrypted bool
 	// Origin is the disk that a backup was taken of.
 	Origin  string
 	Created time.Time
@@ -55,6 +56,7 @@ func (s *Storage) UnmarshalJSON(data []byte) error {
 		Tier         string `json:"tier"`
 		Zone         string `json:"zone"`
 		Size         number `json:"size"`
+		Encrypted    string `json:"encrypted"`
 		Origin       string `json:"origin"`
 		Created      string `json:"created"`
 		Labels       Labels `json:"labels"`
@@ -72,6 +74,7 @@ func (s *Storage) UnmarshalJSON(data []byte) error {
 	*s = Storage{
 		UUID: wire.UUID, Title: wire.Title, Type: wire.Type, State: wire.State, Tier: wire.Tier, Zone: wire.Zone,
 		SizeGB: int(wire.Size), Origin: wire.Origin, Labels: wire.Labels, Servers: wire.Servers.UUIDs, Native: wire.TemplateType == "native",
+		Encrypted: wire.Encrypted == "yes",
 	}
 	if wire.Access == "public" {
 		s.Zone = ""

@@ -45,10 +45,31 @@ var _ = Describe("Needless drift", Ordered, func() {
 	It("carries nodes over from an earlier hash version", func() {
 		Expect(r.Controller.Terminate(r.ctx)).To(Succeed())
 		for _, object := range []client.Object{r.class("default"), r.claimOf(helsinki1), r.claimOf(helsinki2)} {
-			r.patch(object, fmt.Sprintf(`{"metadata":{"annotations":{%q:"1234",%q:"v0"}}}`, v1alpha1.AnnotationHash, v1alpha1.AnnotationHashVersion))
+			r.patch(object, fmt.Sprintf(`{"metadata":{"annotations":{%q:"1234",%q:"v0",%q:null}}}`,
+				v1alpha1.AnnotationHash, v1alpha1.AnnotationHashVersion, v1alpha1.AnnotationLaunchedWith))
 		}
 		r.restart()
 		Eventually(r.claimOf).WithArguments(helsinki1).Should(HaveField("Annotations", HaveKeyWithValue(v1alpha1.AnnotationHash, r.class("default").Hash())))
+	})
+
+	It("keeps those nodes when their disks are written out, and names the field that then differs", func() {
+		nodes := []rigNode{helsinki1, helsinki2}
+		for _, node := range nodes {
+			Eventually(r.claimOf).WithArguments(node).Should(HaveField("Annotations", HaveKey(v1alpha1.AnnotationLaunchedWith)))
+		}
+		disk := helsinki1.server.Disks[0]
+		r.patch(r.class("default"), fmt.Sprintf(`{"spec":{"storage":{"size":%d,"tier":%q}}}`, disk.SizeGB, disk.Tier))
+		for _, node := range nodes {
+			Eventually(r.claimOf).WithArguments(node).Should(HaveField("Annotations", HaveKeyWithValue(v1alpha1.AnnotationHash, r.class("default").Hash())))
+		}
+
+		r.apply(nodeClass("named"))
+		r.scenario(pool{name: "named", class: "named", disruption: `budgets: [{nodes: "0"}], consolidateAfter: Never`}, workload{})
+		named := r.awaitNode("named")
+		r.apply(nodeClass("named", "timeZone: Europe/Helsinki", `simpleBackup: "no"`))
+		Eventually(r.claimOf).WithArguments(named).Should(HaveField("Status.Conditions", ContainElement(And(
+			HaveField("Reason", v1alpha1.DriftNodeClass), HaveField("Message", "a new node would differ in spec.timeZone"),
+		))))
 	})
 
 	It("replaces a node for reordered interfaces, and by then nothing for the changes before", func() {

@@ -48,6 +48,7 @@ type hashedInterface struct {
 }
 
 // Hash digests the settings that make one node differ from another. Spelling out a fixed default does not change it.
+// Drift goes by it only for a node without AnnotationLaunchedWith, and in earlier releases after a rollback.
 func (c *UpCloudNodeClass) Hash() string {
 	spec := &c.Spec
 	login := lo.FromPtr(spec.LoginUser)

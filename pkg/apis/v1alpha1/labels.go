@@ -57,6 +57,8 @@ const (
 
 // Annotations on a NodeClaim, which record what its server was given.
 const (
+	// AnnotationLaunchedWith holds, in JSON, digests of each field of the class that the server cannot change in place.
+	AnnotationLaunchedWith = Group + "/launched-with"
 	// AnnotationRootDisk is the UUID of the one disk that is deleted with the server.
 	AnnotationRootDisk = Group + "/root-disk"
 	// AnnotationRootDiskSize is the size in GB of a root disk that was grown for its pods.

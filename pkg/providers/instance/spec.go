@@ -68,8 +68,6 @@ func (p *Launcher) Node(class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClai
 func (p *Launcher) ServerSpec(class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClaim, shape *instancetype.Shape) *upcloud.ServerSpec {
 	spec, zone, now := &class.Spec, class.Status.Zone(shape.Zone), p.Clock.Now()
 	name, login := Hostname(spec.HostnamePrefix, claim), lo.FromPtr(spec.LoginUser)
-	// The UKS cluster's encryption setting is not part of the Origin, so a change to it causes no drift.
-	encrypted := spec.Storage.Encrypted || lo.FromPtr(class.Status.UKS).EncryptedStorage
 	return &upcloud.ServerSpec{
 		Hostname: name,
 		Zone:     shape.Zone,
@@ -79,9 +77,9 @@ func (p *Launcher) ServerSpec(class *v1alpha1.UpCloudNodeClass, claim *karpv1.No
 		}),
 		Disk: upcloud.DiskSpec{
 			Template: zone.Template.UUID, Title: rootDiskTitle(name), SizeGB: shape.DiskGB, Tier: requestedTier(class, shape),
-			Encrypted: encrypted, Labels: p.Cluster.diskLabels(claim, name, now),
+			Encrypted: Encrypts(class), Labels: p.Cluster.diskLabels(claim, name, now),
 		},
-		Interfaces:   interfaceSpecs(class.Interfaces(), zone.Networks),
+		Interfaces:   InterfaceSpecs(class.Interfaces(), zone.Networks),
 		Username:     login.Username,
 		SSHKeys:      login.SSHKeys,
 		ServerGroup:  spec.ServerGroup,
@@ -89,6 +87,11 @@ func (p *Launcher) ServerSpec(class *v1alpha1.UpCloudNodeClass, claim *karpv1.No
 		SimpleBackup: spec.SimpleBackup,
 		TimeZone:     spec.TimeZone,
 	}
+}
+
+// Encrypts reports whether a new root disk is encrypted, as the class or its UKS cluster may ask.
+func Encrypts(class *v1alpha1.UpCloudNodeClass) bool {
+	return class.Spec.Storage.Encrypted || lo.FromPtr(class.Status.UKS).EncryptedStorage
 }
 
 // UserLabels are the labels that a class asks for on its servers, less any that could not be set.
@@ -113,9 +116,9 @@ func (c Cluster) serverLabels(claim *karpv1.NodeClaim, created time.Time) upclou
 	return labels
 }
 
-// interfaceSpecs gives a dual-stack interface's IPv6 address an interface of its own, since UpCloud allows one family on
+// InterfaceSpecs gives a dual-stack interface's IPv6 address an interface of its own, since UpCloud allows one family on
 // each. Those go last, so that the others keep their indexes.
-func interfaceSpecs(interfaces []v1alpha1.Interface, networks []v1alpha1.PrivateNetwork) []upcloud.InterfaceSpec {
+func InterfaceSpecs(interfaces []v1alpha1.Interface, networks []v1alpha1.PrivateNetwork) []upcloud.InterfaceSpec {
 	specs := make([]upcloud.InterfaceSpec, len(interfaces))
 	for i, nic := range interfaces {
 		families := nic.Families()

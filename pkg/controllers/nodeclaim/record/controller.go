@@ -1,0 +1,133 @@
+// Package record keeps each NodeClaim's record of what it was launched with, which drift is judged by.
+package record
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/awslabs/operatorpkg/reasonable"
+	"github.com/samber/lo"
+	controllerruntime "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/drift"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
+)
+
+// Controller writes v1alpha1.AnnotationLaunchedWith where a launch has not.
+type Controller struct {
+	kube       client.Client
+	instances  *instance.Provider
+	firstRetry func() time.Time
+}
+
+// NewController returns a Controller.
+func NewController(kube client.Client, instances *instance.Provider) *Controller {
+	return &Controller{kube: kube, instances: instances, firstRetry: sync.OnceValue(time.Now)}
+}
+
+// Name identifies the controller in logs and metrics.
+func (*Controller) Name() string { return "nodeclaim.record" }
+
+// Reconcile gives a record to a NodeClaim that has none, such as one from an earlier release, while the class still has
+// the NodeClaim's hash. After an edit that makes no difference to a node, it gives the NodeClaim the class's new hash,
+// so that learned capacity carries over and a rollback to a release that compares hashes replaces nothing.
+func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (reconcile.Result, error) {
+	if !v1alpha1.IsLive(claim) {
+		return reconcile.Result{}, nil
+	}
+	class := &v1alpha1.UpCloudNodeClass{}
+	if err := c.kube.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, class); err != nil {
+		return reconcile.Result{}, client.IgnoreNotFound(err)
+	}
+	node, record := drift.NodeOf(class, claim, c.instances.InstanceTypes, c.instances.Joins), drift.RecordOf(claim)
+	if record == nil {
+		return c.reconstruct(ctx, node)
+	}
+	differences, certain := node.Compare(record)
+	switch {
+	case len(differences) > 0:
+		return reconcile.Result{}, nil
+	case !certain:
+		return c.retry(), nil
+	}
+	annotations := map[string]string{v1alpha1.AnnotationLaunchedWith: node.Reworded(record).String(), v1alpha1.AnnotationUserDataHash: ""}
+	if class.Spec.UserDataSecretRef != nil {
+		annotations[v1alpha1.AnnotationUserDataHash] = class.Status.UserDataHash
+	}
+	// The hash controller deals with any other version.
+	if claim.Annotations[v1alpha1.AnnotationHashVersion] == v1alpha1.HashVersion {
+		annotations[v1alpha1.AnnotationHash] = class.Hash()
+	}
+	return reconcile.Result{}, c.annotate(ctx, claim, annotations)
+}
+
+func (c *Controller) reconstruct(ctx context.Context, node *drift.Node) (reconcile.Result, error) {
+	if !node.Unedited() {
+		return reconcile.Result{}, nil
+	}
+	if node.Record() == nil {
+		return c.retry(), nil
+	}
+	// The cluster may not have encrypted this disk, as not every release followed it. Only the disk can tell.
+	if class := node.Class; instance.Encrypts(class) && !class.Spec.Storage.Encrypted {
+		encrypted, err := c.encrypted(ctx, node.Claim)
+		if err != nil {
+			return reconcile.Result{}, err
+		}
+		class.Status.UKS.EncryptedStorage = encrypted
+	}
+	return reconcile.Result{}, c.annotate(ctx, node.Claim, map[string]string{v1alpha1.AnnotationLaunchedWith: node.Record().String()})
+}
+
+// retry is quick at first, when a new leader has yet to read the catalogue and the Secrets, as no event tells of those.
+// What is unknown later waits for a change of the class, which is watched.
+func (c *Controller) retry() reconcile.Result {
+	return reconcile.Result{RequeueAfter: lo.Clamp(time.Since(c.firstRetry())/4, time.Second, 5*time.Minute)}
+}
+
+// encrypted is false for a root disk that cannot be found or read, so that asking for encryption replaces its node.
+func (c *Controller) encrypted(ctx context.Context, claim *karpv1.NodeClaim) (bool, error) {
+	uuid := claim.Annotations[v1alpha1.AnnotationRootDisk]
+	if uuid == "" {
+		return false, nil
+	}
+	disk, err := c.instances.Client.GetStorage(ctx, uuid)
+	if upcloud.KindOf(err).Passing() {
+		return false, fmt.Errorf("getting the root disk, %w", err)
+	}
+	return disk.Encrypted, nil
+}
+
+// annotate removes an annotation whose value is empty.
+func (c *Controller) annotate(ctx context.Context, claim *karpv1.NodeClaim, annotations map[string]string) error {
+	stored := claim.DeepCopy()
+	claim.Annotations = lo.Assign(lo.OmitByKeys(claim.Annotations, lo.Keys(annotations)), lo.OmitByValues(annotations, []string{""}))
+	if maps.Equal(stored.Annotations, claim.Annotations) {
+		return nil
+	}
+	if err := c.kube.Patch(ctx, claim, client.MergeFrom(stored)); client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("recording what the node was launched with, %w", err)
+	}
+	return nil
+}
+
+// Register adds the controller to a manager.
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	return controllerruntime.NewControllerManagedBy(m).
+		Named(c.Name()).
+		For(&karpv1.NodeClaim{}).
+		Watches(&v1alpha1.UpCloudNodeClass{}, nodeclaimutils.NodeClassEventHandler(c.kube)).
+		WithOptions(controller.Options{RateLimiter: reasonable.RateLimiter(), MaxConcurrentReconciles: 4}).
+		Complete(reconcile.AsReconciler(m.GetClient(), c))
+}
