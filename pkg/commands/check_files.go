@@ -188,7 +188,7 @@ func (c *fileChecker) checkRefused(ctx context.Context, object client.Object) {
 	case *karpv1.NodePool:
 		check := kindNodePool + " " + object.Name
 		if v1alpha1.IsNodeClassRef(object.Spec.Template.Spec.NodeClassRef) {
-			c.addMistakes(check, warned, mistakes.InPool(object, nil, nil))
+			c.addPoolMistakes(check, mistakes.InPool(object, nil, nil))
 			if err := spend.PoolCap(object).Err; err != nil {
 				c.addError(check, err, correctTheFile)
 			}

@@ -55,6 +55,17 @@ var _ = Describe("check -f", func() {
 			Expect(passingCheck("-f", file(pool), "--max-hourly-cost", "0.01")).To(reports("spend cap", "warning", "the cluster has a spend cap of 0.01 EUR"))
 		})
 
+		It("fails for a budget's schedule that cannot be read, and warns of a cap or a limit that nothing reads", func() {
+			const named = "{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: odd, annotations: {karpenter.sh/max-hourly-cost: '1'}}, spec: {limits: {cpus: '4'}, " +
+				"disruption: {consolidateAfter: 0s, budgets: [{nodes: '0', schedule: '0 3 * * sat-sun', duration: 1h}]}, " +
+				"template: {spec: {requirements: [], nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: web}}}}}\n---\n" +
+				"{apiVersion: karpenter.k8s.upcloud/v1alpha1, kind: UpCloudNodeClass, metadata: {name: web, annotations: {karpenter.k8s.upcloud/max-hourly-cost: '1'}}, " +
+				"spec: {storage: {template: t}}}"
+			Expect(failingCheck("-f", file(named))).To(SatisfyAll(
+				reports("NodePool odd", "failed", `budgets[0].schedule "0 3 * * sat-sun" cannot be read`), reports("NodePool odd", "warning", "write cpu"),
+				reports("NodePool odd", "warning", "set karpenter.k8s.upcloud/max-hourly-cost"), reports("NodeClass web", "warning", "in the NodePool's metadata.annotations")))
+		})
+
 		It("passes each example", func() {
 			examples := lo.Must(filepath.Glob("../../examples/v1alpha1/*.yaml"))
 			Expect(examples).NotTo(BeEmpty())

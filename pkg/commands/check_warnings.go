@@ -3,6 +3,7 @@ package commands
 import (
 	"context"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/meta"
 	corecloud "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
@@ -25,6 +26,14 @@ func (c *checker) addMistakes(check string, severity outcome, found []mistakes.M
 		c.add(check, severity, string(mistake.Reason)+": "+mistake.Cause, mistake.Fix)
 	}
 	return len(found) > 0
+}
+
+// addPoolMistakes fails only for a budget's schedule, which silently stops the pool's disruption. The other mistakes may
+// be intended.
+func (c *checker) addPoolMistakes(check string, found []mistakes.Mistake) {
+	schedules, others := lo.FilterReject(found, func(mistake mistakes.Mistake, _ int) bool { return mistake.Reason == mistakes.InvalidSchedule })
+	c.addMistakes(check, failed, schedules)
+	c.addMistakes(check, warned, others)
 }
 
 // servedKinds returns the cluster's REST mapper, or nil if there is no cluster.

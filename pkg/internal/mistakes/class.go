@@ -20,7 +20,21 @@ var (
 
 // InClass returns the mistakes of a NodeClass that can be found without calling UpCloud.
 func InClass(class *v1alpha1.UpCloudNodeClass) []Mistake {
-	return slices.Concat(misspeltZones(class.Spec.Zones), wrongKeys(lo.FromPtr(class.Spec.LoginUser).SSHKeys))
+	return slices.Concat(BeingDeleted(class), misspeltZones(class.Spec.Zones), wrongKeys(lo.FromPtr(class.Spec.LoginUser).SSHKeys))
+}
+
+// BeingDeleted finds a NodeClass whose deletion waits for its NodeClaims. Applying it again looks as if it had worked,
+// but Kubernetes never takes a deletion back. Without its finalizer the class goes at once, and its nodes stay.
+func BeingDeleted(class *v1alpha1.UpCloudNodeClass) []Mistake {
+	if class.DeletionTimestamp.IsZero() {
+		return nil
+	}
+	return []Mistake{{
+		Reason: Terminating,
+		Cause:  "it was deleted, so it launches nothing and goes with its last node, even if it has been applied again since",
+		Fix: fmt.Sprintf("to keep it and its nodes, run `kubectl patch upcloudnodeclass %s --type merge -p '{\"metadata\":{\"finalizers\":null}}'` "+
+			"and then apply its manifest again; if it is meant to go, it waits for the nodes of its NodePools", class.Name),
+	}}
 }
 
 func misspeltZones(zones []string) []Mistake {

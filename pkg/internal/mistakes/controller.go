@@ -29,7 +29,7 @@ const (
 	mostEvents = 8
 )
 
-// Controller puts the mistakes of each NodePool in its events.
+// Controller puts the mistakes of each NodePool, and the ignored annotations of its class, in their events.
 type Controller struct {
 	kube          client.Client
 	recorder      events.Recorder
@@ -46,32 +46,38 @@ func (*Controller) Name() string { return "nodepool.mistakes" }
 
 // Reconcile publishes a warning for each mistake, and changes nothing.
 func (c *Controller) Reconcile(ctx context.Context, pool *karpv1.NodePool) (reconcile.Result, error) {
-	found, err := c.find(ctx, pool)
-	if err != nil {
-		return reconcile.Result{}, err
-	}
-	for _, mistake := range lo.Slice(found, 0, mostEvents) {
-		message := bounded.Message(mistake.Message())
-		c.recorder.Publish(events.Event{
-			InvolvedObject: pool, Type: corev1.EventTypeWarning, Reason: string(mistake.Reason), Message: message,
-			DedupeValues: []string{string(pool.UID), message}, DedupeTimeout: repeatAfter,
-		})
-	}
-	return reconcile.Result{RequeueAfter: interval}, nil
-}
-
-func (c *Controller) find(ctx context.Context, pool *karpv1.NodePool) ([]Mistake, error) {
 	ref := pool.Spec.Template.Spec.NodeClassRef
 	if !v1alpha1.IsNodeClassRef(ref) {
-		return InClassRef(pool, c.kube.RESTMapper()), nil
+		c.publish(pool, InClassRef(pool, c.kube.RESTMapper()))
+		return reconcile.Result{RequeueAfter: interval}, nil
 	}
 	class := &v1alpha1.UpCloudNodeClass{}
 	if err := c.kube.Get(ctx, client.ObjectKey{Name: ref.Name}, class); client.IgnoreNotFound(err) != nil {
-		return nil, err
+		return reconcile.Result{}, err
 	}
+	found, err := c.find(ctx, pool, class)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	c.publish(pool, found)
+	c.publish(class, OnClass(class))
+	return reconcile.Result{RequeueAfter: interval}, nil
+}
+
+func (c *Controller) publish(object client.Object, found []Mistake) {
+	for _, mistake := range lo.Slice(found, 0, mostEvents) {
+		message := bounded.Message(mistake.Message())
+		c.recorder.Publish(events.Event{
+			InvolvedObject: object, Type: corev1.EventTypeWarning, Reason: string(mistake.Reason), Message: message,
+			DedupeValues: []string{string(object.GetUID()), message}, DedupeTimeout: repeatAfter,
+		})
+	}
+}
+
+func (c *Controller) find(ctx context.Context, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass) ([]Mistake, error) {
 	// A wrong event cannot be retracted, so the rules that need the class wait until its image and plans are known.
 	if class.Status.StorageTemplate == nil || !c.instanceTypes.PlansState().Loaded() || !c.instanceTypes.PricesState().Loaded() {
-		return unknownLabels(labelUses(pool)), nil
+		return inPoolAlone(pool), nil
 	}
 	plans, err := c.instanceTypes.List(ctx, class, nil)
 	return InPool(pool, class, plans), err
@@ -79,9 +85,10 @@ func (c *Controller) find(ctx context.Context, pool *karpv1.NodePool) ([]Mistake
 
 // Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	edited := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, predicate.LabelChangedPredicate{})
 	return controllerruntime.NewControllerManagedBy(m).
 		Named(c.Name()).
-		For(&karpv1.NodePool{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		For(&karpv1.NodePool{}, builder.WithPredicates(edited)).
 		Watches(&v1alpha1.UpCloudNodeClass{}, nodepool.NodeClassEventHandler(c.kube)).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }

@@ -33,6 +33,12 @@ var _ = It("The controller publishes each mistake of a pool once", func(ctx cont
 	By("waiting for no class to report a label")
 	Expect(eventsOf(r.Pool(&v1alpha1.UpCloudNodeClass{}, rig.In(ours+"category", "c")))).To(HaveExactElements(HavePrefix("Warning UnknownLabel ")))
 
+	By("reporting a schedule, and a cap on the class")
+	class.Annotations = map[string]string{v1alpha1.AnnotationMaxHourlyCost: "1"}
+	Expect(r.Kube.Update(ctx, class)).To(Succeed())
+	pool.Spec.Disruption.Budgets = []karpv1.Budget{{Nodes: "0", Schedule: new("0 3 * * sat-sun")}}
+	Expect(eventsOf(pool)).To(HaveExactElements(HavePrefix("Warning InvalidSchedule "), MatchRegexp("^Warning IgnoredAnnotation .*NodeClass")))
+
 	pool.Spec.Template.Spec.NodeClassRef.Kind = "UpcloudNodeClass"
 	Expect(eventsOf(pool)).To(HaveExactElements(HavePrefix("Warning UnknownNodeClassKind")))
 })

@@ -66,6 +66,10 @@ func labelUses(pool *karpv1.NodePool) []labelUse {
 
 func unknownLabels(uses []labelUse) []Mistake {
 	return lo.FilterMap(uses, func(use labelUse, _ int) (Mistake, bool) {
+		if _, misplaced := resembledAnnotation(use.Key); misplaced && use.stated {
+			// ignoredInPool has a better fix.
+			return Mistake{}, false
+		}
 		fix, mistaken := LabelFix(use.Key)
 		effect := "it rules out no plan, and nodes get a made-up value"
 		switch {

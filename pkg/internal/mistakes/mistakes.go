@@ -17,14 +17,20 @@ type Reason string
 
 // The mistakes of a NodePool. They are warnings, and change no launch.
 const (
-	UnknownLabel         Reason = "UnknownLabel"
-	UnknownLabelValue    Reason = "UnknownLabelValue"
-	UnknownNodeClassKind Reason = "UnknownNodeClassKind"
-	GPUDriverMissing     Reason = "GPUDriverMissing"
+	UnknownLabel              Reason = "UnknownLabel"
+	UnknownLabelValue         Reason = "UnknownLabelValue"
+	UnknownNodeClassKind      Reason = "UnknownNodeClassKind"
+	GPUDriverMissing          Reason = "GPUDriverMissing"
+	UnknownLimit              Reason = "UnknownLimit"
+	InvalidSchedule           Reason = "InvalidSchedule"
+	ExcludedFromLoadBalancers Reason = "ExcludedFromLoadBalancers"
+	// IgnoredAnnotation is also found on a NodeClass, which stays Ready.
+	IgnoredAnnotation Reason = "IgnoredAnnotation"
 )
 
 // The mistakes of a NodeClass. They make it unready.
 const (
+	Terminating            Reason = "Terminating"
 	ZonesNotFound          Reason = "ZonesNotFound"
 	SSHKeyValidationFailed Reason = "SSHKeyValidationFailed"
 )
@@ -42,5 +48,10 @@ func (m Mistake) Message() string { return m.Cause + "; " + m.Fix }
 // plans may be empty, in which case fewer mistakes are found.
 func InPool(pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass, plans []*cloudprovider.InstanceType) []Mistake {
 	uses := labelUses(pool)
-	return slices.Concat(unknownLabels(uses), unknownValues(uses, plans), gpuSpill(pool, class, plans))
+	return slices.Concat(inPoolAlone(pool), unknownValues(uses, plans), excludedOnUKS(uses, class), gpuSpill(pool, class, plans))
+}
+
+// inPoolAlone returns the mistakes that depend on neither the class nor its plans.
+func inPoolAlone(pool *karpv1.NodePool) []Mistake {
+	return slices.Concat(InBudgets(pool), ignoredInPool(pool), unknownLimits(pool), unknownLabels(labelUses(pool)))
 }

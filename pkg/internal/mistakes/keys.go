@@ -1,0 +1,123 @@
+package mistakes
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/samber/lo"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+)
+
+// place is a map of labels or annotations on a kind of object.
+type place struct{ kind, field string }
+
+var (
+	poolAnnotations = place{"NodePool", "metadata.annotations"}
+	nodeAnnotations = place{"NodePool", "spec.template.metadata.annotations"}
+)
+
+// annotation is one that users set. Under any other key, or in any other place, it silently does nothing.
+type annotation struct {
+	key   string
+	place place
+	// synonyms matches other names with the same meaning, in lower case and without punctuation.
+	synonyms *regexp.Regexp
+	// onlyTrue is set if any value but "true" is ignored.
+	onlyTrue bool
+	// without is what holds in its absence.
+	without string
+}
+
+var (
+	mentionsMoney = regexp.MustCompile(`cost|spend|price`)
+	punctuation   = strings.NewReplacer("-", "", "_", "", ".", "")
+
+	spendCap = annotation{key: v1alpha1.AnnotationMaxHourlyCost, place: poolAnnotations, synonyms: mentionsMoney, without: "it caps nothing"}
+
+	annotations = []annotation{
+		spendCap,
+		{
+			key: karpv1.DoNotDisruptAnnotationKey, place: nodeAnnotations, onlyTrue: true, without: "it protects no node",
+			synonyms: regexp.MustCompile(`^(donot|dont|no)(disrupt|evict|consolidat)`),
+		},
+		{
+			key: karpv1.DoNotRepairAnnotationKey, place: nodeAnnotations, onlyTrue: true, without: "it stops no repair",
+			synonyms: regexp.MustCompile(`^(dont|no)repair`),
+		},
+	}
+)
+
+func (a annotation) fix() string {
+	return fmt.Sprintf("set %s in the %s's %s", a.key, a.place.kind, a.place.field)
+}
+
+// resembles reports whether a key is the annotation's, or was meant to be. A key in another tool's domain is not,
+// unless it has the very name of the spend cap, which no other tool uses.
+func (a annotation) resembles(key string) bool {
+	domain, name, qualified := strings.Cut(strings.ToLower(key), "/")
+	if !qualified {
+		domain, name = "", domain
+	}
+	_, realName, _ := strings.Cut(a.key, "/")
+	name, realName = punctuation.Replace(name), punctuation.Replace(realName)
+	switch {
+	case isKarpentersDomain(domain):
+		return isNear(name, realName) || a.synonyms.MatchString(name)
+	case !qualified:
+		// The second form is for a dot in place of the slash.
+		return isNear(name, realName) || strings.HasSuffix(name, realName)
+	default:
+		return a.key == v1alpha1.AnnotationMaxHourlyCost && name == realName
+	}
+}
+
+func isKarpentersDomain(domain string) bool {
+	return strings.Contains(domain, "karpenter") || isNear(domain, "karpenter.sh") || resemblesGroup(domain)
+}
+
+func isNear(text, right string) bool {
+	return len(text) <= longestKey && levenshtein.ComputeDistance(text, right) <= 2
+}
+
+func resembledAnnotation(key string) (annotation, bool) {
+	return lo.Find(annotations, func(a annotation) bool { return a.resembles(key) })
+}
+
+func ignoredInPool(pool *karpv1.NodePool) []Mistake {
+	template := &pool.Spec.Template
+	return slices.Concat(
+		ignoredKeys(poolAnnotations, pool.Annotations), ignoredKeys(place{"NodePool", "metadata.labels"}, pool.Labels),
+		ignoredKeys(nodeAnnotations, template.Annotations), ignoredKeys(place{"NodePool", "spec.template.metadata.labels"}, template.Labels),
+	)
+}
+
+// OnClass finds annotations and labels on a NodeClass that belong on its NodePools. They do not make it unready.
+func OnClass(class metav1.Object) []Mistake {
+	return slices.Concat(
+		ignoredKeys(place{v1alpha1.Kind, "metadata.annotations"}, class.GetAnnotations()), ignoredKeys(place{v1alpha1.Kind, "metadata.labels"}, class.GetLabels()),
+	)
+}
+
+func ignoredKeys(where place, values map[string]string) []Mistake {
+	var found []Mistake
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		meant, resembles := resembledAnnotation(key)
+		switch {
+		case !resembles:
+		case key != meant.key || where != meant.place:
+			cause := fmt.Sprintf("%s: nothing reads %.100q on this part of a %s, so %s", where.field, key, strings.TrimPrefix(where.kind, "UpCloud"), meant.without)
+			found = append(found, Mistake{IgnoredAnnotation, cause, meant.fix()})
+		case meant.onlyTrue && values[key] != "true" && values[key] != "false":
+			cause := fmt.Sprintf("%s: %s is %.63q, so %s", where.field, key, values[key], meant.without)
+			found = append(found, Mistake{IgnoredAnnotation, cause, `write "true"`})
+		}
+	}
+	return found
+}
