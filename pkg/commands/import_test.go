@@ -72,6 +72,16 @@ var _ = Describe("import", func() {
 		Expect(run("import").stderr).To(ContainSubstring("2 settings could not be carried over"))
 	})
 
+	It("names a group's package updates, and leaves out the label for which UKS may delete a Node", func() {
+		const excluded = "node.kubernetes.io/exclude-from-external-load-balancers"
+		sim.AddUKSCluster(simulator.UKSCluster{NodeGroups: []simulator.NodeGroup{
+			{Name: "patched", UpdateDay: "Sunday", UpdateTime: "06:00", Labels: map[string]string{excluded: "true"}},
+		}})
+		group := importedGroups()[0]
+		Expect(group.NotCarriedOver).To(ConsistOf(HaveField("Setting", "node_updates (Sunday at 06:00 UTC)"), HaveField("Setting", ContainSubstring(excluded))))
+		Expect(group.NodePool.Spec.Template.Labels).To(BeEmpty())
+	})
+
 	DescribeTable("leaves out a kubelet argument that the kubelet takes and the CRD does not", func(args map[string]string) {
 		sim.AddUKSCluster(simulator.UKSCluster{NodeGroups: []simulator.NodeGroup{
 			{Name: "workers", Plan: "PREMIUM-2xCPU-4GB", KubeletArgs: lo.Assign(args, map[string]string{"max-pods": "50"})},

@@ -31,7 +31,17 @@ type NodeGroup struct {
 	// AntiAffinity spreads the servers over hosts, where there is room.
 	AntiAffinity   bool
 	UtilityNetwork bool
-	Servers        []NodeGroupServer
+	// Updates is zero for a group whose packages UKS does not update.
+	Updates NodeUpdates
+	Servers []NodeGroupServer
+}
+
+// NodeUpdates says when UKS updates the packages on a group's nodes.
+type NodeUpdates struct {
+	// Day is a day of the week, or "daily".
+	Day string `json:"schedule_dow"`
+	// Time is in UTC, such as 06:00.
+	Time string `json:"schedule_time"`
 }
 
 // Taint is a Kubernetes taint of a node group.
@@ -86,6 +96,7 @@ func (g *NodeGroup) UnmarshalJSON(data []byte) error {
 		SSHKeys      []string          `json:"ssh_keys"`
 		AntiAffinity bool              `json:"anti_affinity"`
 		Utility      bool              `json:"utility_network_access"`
+		Updates      NodeUpdates       `json:"node_updates"`
 		Nodes        []NodeGroupServer `json:"nodes"`
 	}{Utility: true}
 	if err := json.Unmarshal(data, &wire); err != nil {
@@ -99,7 +110,7 @@ func (g *NodeGroup) UnmarshalJSON(data []byte) error {
 		Name: wire.Name, Plan: wire.Plan, Count: int(wire.Count), Cores: int(wire.Custom.Cores), MemoryMiB: int(wire.Custom.Memory),
 		DiskGB: int(disk.DiskGB), DiskTier: disk.DiskTier, Template: wire.Template, StorageEncryption: wire.Encryption,
 		Labels: wire.Labels, Taints: wire.Taints, KubeletArgs: wire.KubeletArgs, SSHKeys: wire.SSHKeys,
-		AntiAffinity: wire.AntiAffinity, UtilityNetwork: wire.Utility, Servers: wire.Nodes,
+		AntiAffinity: wire.AntiAffinity, UtilityNetwork: wire.Utility, Updates: wire.Updates, Servers: wire.Nodes,
 	}
 	return nil
 }

@@ -9,20 +9,21 @@ import (
 
 // NodeGroup is one of a UKS cluster's own node groups.
 type NodeGroup struct {
-	Name              string
-	Template          string // the public image of the cluster's version if empty
-	Plan              string // PREMIUM-2xCPU-4GB if empty; "custom" needs Cores, MemoryMiB and DiskGB
-	Count             int
-	Cores, MemoryMiB  int
-	DiskGB            int    // for a custom, Cloud Native or GPU plan
-	DiskTier          string // likewise
-	StorageEncryption string // data-at-rest or none; the cluster's if empty
-	Labels            map[string]string
-	Taints            []Taint
-	KubeletArgs       map[string]string // by flag, without its dashes
-	SSHKeys           []string
-	AntiAffinity      bool
-	NoUtilityNetwork  bool
+	Name                  string
+	Template              string // the public image of the cluster's version if empty
+	Plan                  string // PREMIUM-2xCPU-4GB if empty; "custom" needs Cores, MemoryMiB and DiskGB
+	Count                 int
+	Cores, MemoryMiB      int
+	DiskGB                int    // for a custom, Cloud Native or GPU plan
+	DiskTier              string // likewise
+	StorageEncryption     string // data-at-rest or none; the cluster's if empty
+	Labels                map[string]string
+	Taints                []Taint
+	KubeletArgs           map[string]string // by flag, without its dashes
+	SSHKeys               []string
+	AntiAffinity          bool
+	NoUtilityNetwork      bool
+	UpdateDay, UpdateTime string // of node_updates, such as Sunday and 06:00; left out of answers if empty
 
 	Servers []string // the UUIDs, filled in when the group is added
 }
@@ -120,6 +121,9 @@ func (s *Simulator) nodeGroupEntry(c *UKSCluster, g NodeGroup) object {
 	}
 	if g.StorageEncryption != "" {
 		entry["storage_encryption"] = g.StorageEncryption
+	}
+	if g.UpdateDay != "" {
+		entry["node_updates"] = object{"kubernetes_patches": false, "schedule_dow": g.UpdateDay, "schedule_time": g.UpdateTime}
 	}
 	disk := object{"storage_size": g.DiskGB}
 	if g.DiskTier != "" {

@@ -85,6 +85,7 @@ func Convert(source *Source) []Conversion {
 		c.keepSelectedLabels(selected)
 		c.prepareGPUs()
 		c.keepImage()
+		c.omitUpdates()
 		c.keepDisk(&source.Cluster)
 		c.keepSSHKeys()
 		c.keepNetwork(source)

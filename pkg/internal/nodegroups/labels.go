@@ -26,8 +26,11 @@ func (c *Conversion) keepLabels(labels map[string]string) {
 
 func (c *Conversion) keepLabel(key, value string) bool {
 	template := &c.Pool.Spec.Template
-	var reason string
+	reason, fix := "", c.selectThePool()
 	switch {
+	case key == corev1.LabelNodeExcludeBalancers:
+		reason = "UKS's cloud controller manager may delete a Node that has it while it boots"
+		fix = "choose each load balancer's members with its Service's node selector: see docs/recipes/web.md#several-zones"
 	case len(content.IsLabelKey(key))+len(content.IsLabelValue(value)) > 0:
 		reason = "Kubernetes does not allow it as a label"
 	case describesServer(key):
@@ -41,7 +44,7 @@ func (c *Conversion) keepLabel(key, value string) bool {
 		template.Labels = lo.Assign(template.Labels, map[string]string{key: value})
 		return true
 	}
-	c.omit(fmt.Sprintf("label %q", key+"="+value), reason, c.selectThePool())
+	c.omit(fmt.Sprintf("label %q", key+"="+value), reason, fix)
 	return false
 }
 

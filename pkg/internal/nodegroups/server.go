@@ -39,6 +39,13 @@ func (c *Conversion) keepImage() {
 	}
 }
 
+func (c *Conversion) omitUpdates() {
+	if updates := c.Group.Updates; updates != (upcloud.NodeUpdates{}) {
+		c.omit(fmt.Sprintf("node_updates (%s at %s UTC)", updates.Day, updates.Time), "UKS updates the packages of its own nodes only",
+			"schedule package updates from spec.userData; or set the pool's expireAfter, and a new node gets the image as it is then")
+	}
+}
+
 // keepDisk carries over the root disk's size, tier and encryption. It must run after keepImage, as it depends on the
 // template.
 func (c *Conversion) keepDisk(cluster *upcloud.ManagedCluster) {
