@@ -76,8 +76,8 @@ func (c *checker) checkBalance(ctx context.Context) {
 		c.pass("credits", "%s", strings.TrimSpace(fmt.Sprintf("%.2f %s", *credits/100, c.InstanceTypes.Currency())))
 	}
 	if balance.Trial {
-		c.add("trial", warned, "this is a trial account: its quotas are low, it cannot set firewall rules, and its firewall admits only common web ports, "+
-			"which may keep nodes from joining", upcloud.KindTrial.Advice())
+		c.add("trial", warned, "this is a trial account: its quotas are low, it cannot set firewall rules, and its firewall lets servers connect out only to "+
+			"common web ports, so not to an API server's public address on port 6443", upcloud.KindTrial.Advice())
 	}
 	if err != nil {
 		c.add("quota", warned, err.Error(), optional)

@@ -82,6 +82,30 @@ var _ = Describe("On a kubeadm cluster in fi-hel1", Ordered, func() {
 		Expect(failingCheck(append(settings, "--cloud-controller-manager=false")...)).To(reports(balancers, "ok", "none is UpCloud's"))
 	})
 
+	It("check gives a node selector that brings the members into one zone, and warns when its key is misspelt", func() {
+		apply(class("zones: [de-fra1, fi-hel1]"), nodePool("wide", ""), service(""))
+		warning, _ := lo.Find(check(), func(f finding) bool { return f.Check == balancers })
+		Expect(warning.Fix).To(And(ContainSubstring("zone: fi-hel1"), Not(ContainSubstring(corev1.LabelNodeExcludeBalancers))))
+		selecting := service(regexp.MustCompile(`'(\{.*\})'`).FindStringSubmatch(warning.Fix)[1])
+		apply(strings.Replace(selecting, "node-selector", "nodeselector", 1))
+		Expect(check()).To(reports(balancers, "warning", "nothing reads the annotation"))
+		apply(selecting)
+		Expect(check()).To(And(reports(balancers, "ok", "one zone"), Not(reports(balancers, "warning", ""))))
+	})
+
+	It("check fails for a class that was deleted and applied again, with a fix that works", func(ctx context.Context) {
+		apply(class(""), nodePool("plain", ""))
+		Expect(api.Kubectl(ctx, "patch", "ucnc/web", "--type=merge", "-p", `{"metadata": {"finalizers": ["karpenter.k8s.upcloud/termination"]}}`)).Error().NotTo(HaveOccurred())
+		Expect(api.Kubectl(ctx, "delete", "ucnc/web", "--wait=false")).Error().NotTo(HaveOccurred())
+		apply(class(""))
+		Expect(failingCheck(append(settings, "-f", file(class("")))...)).To(reports("NodeClass web", "failed", "Terminating"))
+		failure, _ := lo.Find(check(), func(f finding) bool { return f.Check == "NodeClass web" && f.Status == "failed" })
+		command := regexp.MustCompile("`kubectl (.*)`").FindStringSubmatch(strings.ReplaceAll(failure.Fix, "'", ""))[1]
+		Expect(api.Kubectl(ctx, strings.Fields(command)...)).Error().NotTo(HaveOccurred())
+		apply(class(""))
+		Expect(check()).To(reports("NodeClass web", "ok", "ready"))
+	})
+
 	It("check warns of more members than a load balancer takes", func() {
 		apply(append(lo.Times(99, func(i int) string { return node(fmt.Sprint("n", i), "fi-hel1") }), service(""))...)
 		Expect(check()).To(reports(balancers, "ok", "one zone"))
@@ -92,7 +116,7 @@ var _ = Describe("On a kubeadm cluster in fi-hel1", Ordered, func() {
 	DescribeTable("check finds no fault with the multi-zone example", func(name string) {
 		text := string(lo.Must(os.ReadFile("../../examples/v1alpha1/" + name + ".yaml")))
 		text = regexp.MustCompile(`templateSelectorTerms:\n.*`).ReplaceAllString(text, "template: "+simulator.UbuntuTemplate)
-		apply(text, service(""))
+		apply(text, service("{matchLabels: {topology.kubernetes.io/zone: fi-hel1}, matchlabels: {topology.kubernetes.io/zone: fi-hel1}}"))
 		Expect(check()).To(SatisfyAll(
 			reports("NodePool "+name, "ok", "cheapest"), reports(balancers, "ok", "one zone"),
 			Not(reports("NodeClass "+name, "warning", ""))))

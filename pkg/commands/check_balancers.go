@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	"sigs.k8s.io/yaml"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
 )
 
@@ -26,10 +27,9 @@ const (
 	// These are the cloud controller manager's annotation, and its default for loadBalancerMaxBackendMembers.
 	nodeSelectorAnnotation = "service.beta.kubernetes.io/upcloud-load-balancer-node-selector"
 	maxMembers             = 100
+	selectorEnding         = "node-selector"
 	// maxSelectorSize is far more than a selector needs.
 	maxSelectorSize = 1 << 20
-
-	narrowMembers = "with the label " + corev1.LabelNodeExcludeBalancers + "=true in their NodePool's template, or the Service's annotation " + nodeSelectorAnnotation
 )
 
 // member is a possible backend of a load balancer: an existing Node, or one that a NodePool can launch.
@@ -82,11 +82,25 @@ func (c *checker) checkLoadBalancers(ctx context.Context) {
 		c.pass(balancersCheck, "no Service has one%s", lo.Ternary(trouble == finding{}, "", "; for one that is added, "+trouble.Message))
 		return
 	}
+	for i := range balanced {
+		c.warnOfMisspeltSelector(&balanced[i])
+	}
 	// Services with the same selector share their verdict.
 	for _, group := range lo.PartitionBy(balanced, func(service corev1.Service) string { return service.Annotations[nodeSelectorAnnotation] }) {
 		names := lo.Map(group, func(service corev1.Service, _ int) string { return service.Namespace + "/" + service.Name })
 		verdict := judgeBalancer(group[0].Annotations[nodeSelectorAnnotation], members)
 		c.add(balancersCheck, verdict.Status, some(names)+": "+verdict.Message, verdict.Fix)
+	}
+}
+
+func (c *checker) warnOfMisspeltSelector(service *corev1.Service) {
+	for _, key := range slices.Sorted(maps.Keys(service.Annotations)) {
+		// The manager's other annotations share most of this one's key, so only the end tells them apart.
+		ending := key[max(len(key)-len(selectorEnding), 0):]
+		resembles := strings.Contains(key, "upcloud") && advice.Nearest(ending, []string{selectorEnding}) != ""
+		if resembles && key != nodeSelectorAnnotation {
+			c.add(balancersCheck, warned, fmt.Sprintf("%s/%s: nothing reads the annotation %s", service.Namespace, service.Name, key), "write "+nodeSelectorAnnotation)
+		}
 	}
 }
 
@@ -135,14 +149,26 @@ func memberTrouble(members []member) finding {
 		})
 		return finding{
 			Status: warned, Message: "a load balancer reaches one zone's private network, but its members can be in " + strings.Join(places, " and "),
-			Fix: "keep out the nodes of all zones but one, " + narrowMembers,
+			Fix: selectorFix(corev1.LabelTopologyZone, busiestZone(zones)),
 		}
 	}
 	if nodes := lo.CountBy(members, func(m member) bool { return m.pool == "" }); nodes > maxMembers {
 		return finding{
 			Status: warned, Message: fmt.Sprintf("%d Nodes qualify as members, and a load balancer takes %d by default", nodes, maxMembers),
-			Fix: "keep some nodes out, " + narrowMembers,
+			Fix: selectorFix(karpv1.NodePoolLabelKey, "NAME"),
 		}
 	}
 	return finding{}
+}
+
+// busiestZone returns the zone with the most existing Nodes, where a load balancer is likeliest to be.
+func busiestZone(zones map[string][]member) string {
+	existing := func(zone string) int { return lo.CountBy(zones[zone], func(m member) bool { return m.pool == "" }) }
+	return slices.MaxFunc(slices.Sorted(maps.Keys(zones)), func(a, b string) int { return existing(a) - existing(b) })
+}
+
+// selectorFix has both spellings: the cloud controller manager's README has the first, and its source reads the second.
+func selectorFix(key, value string) string {
+	return fmt.Sprintf("choose the members with the Service's annotation %[1]s, such as '{matchLabels: {%[2]s: %[3]s}, matchlabels: {%[2]s: %[3]s}}'",
+		nodeSelectorAnnotation, key, value)
 }

@@ -23,7 +23,11 @@ func (c *fileChecker) checkFileClass(ctx context.Context, class *v1alpha1.UpClou
 	resolved, err := c.resolveAnywhere(ctx, class)
 	c.checkJoin(ctx, check, resolved, reported)
 	for _, fault := range faults(resolved) {
-		c.failOnce(check, fault.Reason, fault.Message, reported)
+		if fix := routeFix(resolved, fault.Message); fix != "" {
+			c.add(check, failed, fault.Reason+": "+fault.Message, fix)
+		} else {
+			c.failOnce(check, fault.Reason, fault.Message, reported)
+		}
 	}
 	switch {
 	case c.listPrices:
@@ -55,7 +59,11 @@ func (c *fileChecker) checkFileClass(ctx context.Context, class *v1alpha1.UpClou
 // checkSpec runs the checks that need neither the account nor the cluster, and returns the messages that it reported.
 // The controller stops at the first problem, so its steps are run separately here, and repeated messages are dropped.
 func (c *fileChecker) checkSpec(ctx context.Context, check string, class *v1alpha1.UpCloudNodeClass) map[string]bool {
+	c.addMistakes(check, warned, mistakes.OnClass(class))
 	found := mistakes.InClass(class)
+	if stored := c.stored[class.Name]; stored != nil && class.DeletionTimestamp.IsZero() {
+		found = append(found, mistakes.BeingDeleted(stored)...)
+	}
 	c.addMistakes(check, failed, found)
 	reported := lo.SliceToMap(found, func(mistake mistakes.Mistake) (string, bool) { return mistake.Message(), true })
 	for _, problem := range lo.Slice(c.Status.Inspect(class), 0, maxErrors) {

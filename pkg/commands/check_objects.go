@@ -77,10 +77,7 @@ func isReady(class *v1alpha1.UpCloudNodeClass) bool {
 // the account's current state.
 func (c *checker) usableClass(ctx context.Context, stored *v1alpha1.UpCloudNodeClass) *v1alpha1.UpCloudNodeClass {
 	check := "NodeClass " + stored.Name
-	if !stored.DeletionTimestamp.IsZero() {
-		c.add(check, warned, "it is being deleted, and waits for its NodeClaims", "delete the NodePools that use it")
-		return nil
-	}
+	c.addMistakes(check, warned, mistakes.OnClass(stored))
 	if c.addMistakes(check, failed, mistakes.InClass(stored)) {
 		return nil
 	}
@@ -114,7 +111,7 @@ func (c *checker) addFaults(check string, severity outcome, class *v1alpha1.UpCl
 		if pause := class.StatusConditions(status.WithObservedOnly()).Get(v1alpha1.ConditionLaunchesHealthy); pause.IsFalse() && pause.Reason == fault.Reason {
 			c.addPause(check, severity, &fault)
 		} else {
-			c.add(check, severity, fault.Reason+": "+fault.Message, "kubectl edit upcloudnodeclass "+class.Name)
+			c.add(check, severity, fault.Reason+": "+fault.Message, cmp.Or(routeFix(class, fault.Message), "kubectl edit upcloudnodeclass "+class.Name))
 		}
 	}
 	return len(found) > 0
@@ -138,6 +135,7 @@ func (c *checker) addRemarks(check string, fresh, controllers *v1alpha1.UpCloudN
 			c.add(check, warned, warning.Message, edit)
 		}
 	}
+	c.warnOfRoute(check, fresh)
 	c.addWarnings(check, fresh)
 	if spent := conditions.Get(v1alpha1.ConditionLaunchesHealthy); spent.IsFalse() {
 		c.addPause(check, failed, spent)
@@ -160,7 +158,7 @@ func (c *checker) checkPool(ctx context.Context, pool *karpv1.NodePool, classes 
 		return
 	}
 	class, exists := classes[classOf(pool)]
-	c.addMistakes(check, warned, mistakes.InPool(pool, class, c.plansOf(ctx, class)))
+	c.addPoolMistakes(check, mistakes.InPool(pool, class, c.plansOf(ctx, class)))
 	if err := spend.PoolCap(pool).Err; err != nil {
 		c.addError(check, err, edit)
 	}

@@ -24,6 +24,8 @@ type ManagedCluster struct {
 	// StorageEncryption is the default of the cluster's node groups.
 	StorageEncryption string `json:"storage_encryption"`
 	UUID              string `json:"uuid"`
+	// IPFilter has the addresses and blocks that may reach the API server. If it is nil anyone may, and if it is empty no one.
+	IPFilter []string `json:"control_plane_ip_filter"`
 }
 
 // EncryptsStorage reports whether the cluster's nodes get encrypted disks by default.

@@ -102,6 +102,20 @@ spec:
 		}).Should(HaveField("Items", BeEmpty()))
 	})
 
+	It("registers no server that an IP filter or a trial's firewall stops", func(ctx context.Context) {
+		const endpoint = "https://uks.invalid:6443"
+		managed := sim.AddUKSCluster(simulator.UKSCluster{Kubeconfig: "server: " + endpoint, IPFilter: []string{}})
+		sim.SeedServer(simulator.Server{
+			Hostname: "filtered", UserData: "server: " + endpoint, Labels: map[string]string{"karpenter.sh/managed-by": "ours"},
+			Interfaces: []simulator.Interface{{Type: simulator.NetworkPrivate, Network: managed.Network}, {Type: simulator.NetworkPublic}},
+		})
+		Consistently(ctx, missing(&corev1.Node{}, "", "filtered")).Should(BeTrue())
+		sim.Configure(func(c *simulator.Config) { c.Facts.UKSFilterExemptsNetwork, c.Trial = true, true })
+		Consistently(ctx, missing(&corev1.Node{}, "", "filtered")).Should(BeTrue())
+		sim.Configure(func(c *simulator.Config) { c.Trial = false })
+		Eventually(ctx, node("filtered")).Should(haveCondition("Ready", "True"))
+	})
+
 	It("plays failing probes and slow shutdowns", func(ctx context.Context) {
 		seed("worker", "")
 		slow := podYAML("slow", "worker", "annotations: {pod-delete.stage.kwok.x-k8s.io/delay: 4s}", "")

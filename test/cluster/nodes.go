@@ -146,6 +146,8 @@ func (n *Nodes) sync(ctx context.Context) error {
 		}
 		if inGroup {
 			server.UserData = flags
+		} else if endpoint := apiServerIn(server.UserData); endpoint != "" && !n.sim.ReachesAPIServer(server.UUID, endpoint) {
+			continue
 		}
 		name, err := n.cluster.register(ctx, server, n.plugin == nil)
 		if err != nil {

@@ -24,7 +24,16 @@ type kubeletSettings struct {
 var (
 	nodeLabelsFlag = regexp.MustCompile(`--node-labels=["']?([\w./=,-]*)`)
 	taintsFlag     = regexp.MustCompile(`--register-with-taints=["']?([\w./=,:-]*)`)
+	serverLine     = regexp.MustCompile(`(?m)^ *server: (https://\S+)$`)
 )
+
+// apiServerIn returns the URL that a join step connects to, or "" if the user data does not show one.
+func apiServerIn(userData string) string {
+	if match := serverLine.FindStringSubmatch(userData); match != nil {
+		return match[1]
+	}
+	return ""
+}
 
 // readUserData works out the kubelet's settings on a machine of the given capacity, which percentages refer to.
 // After an error the server never joins, as with a kubelet that refuses its flags.

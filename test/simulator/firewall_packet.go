@@ -14,7 +14,7 @@ type Packet struct {
 
 // Admits reports whether a server's firewall lets a packet pass now. It is stateless, so the first rule in force that
 // matches decides, whatever passed before. A packet that matches no rule passes. The rules that UpCloud itself puts on a
-// trial account are not modelled.
+// trial account are modelled by ReachesAPIServer only.
 func (s *Simulator) Admits(uuid string, packet Packet) bool {
 	defer s.lock()()
 	srv := s.servers[uuid]

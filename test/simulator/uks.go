@@ -16,6 +16,9 @@ type UKSCluster struct {
 	StorageEncryption       string      // data-at-rest or none; left out of answers if empty
 	NodeGroups              []NodeGroup // nil is one group of no servers; an empty slice is none
 	Kubeconfig              string
+	IPFilter                []string // nil is 0.0.0.0/0; an empty slice admits no one
+	NullIPFilter            bool     // the filter is null, which admits anyone
+	GatewayAddress          string   // the public address of the NAT gateway on its network
 
 	upgradingTo string
 }
@@ -35,6 +38,9 @@ func (s *Simulator) AddUKSCluster(c UKSCluster) UKSCluster {
 	c.Zone, c.Version, c.NodeGroups = cmp.Or(c.Zone, "fi-hel1"), cmp.Or(c.Version, "1.35"), slices.Clone(c.NodeGroups)
 	if c.Network == "" {
 		c.Network = s.addNetwork(NetworkPrivate, Network{Name: c.Name, Zone: c.Zone, DefaultRoute: c.PrivateNodeGroups}).UUID
+	}
+	if c.IPFilter == nil && !c.NullIPFilter {
+		c.IPFilter = []string{"0.0.0.0/0"}
 	}
 	if c.NodeGroups == nil {
 		c.NodeGroups = []NodeGroup{{Name: "default"}}
@@ -92,8 +98,8 @@ func (s *Simulator) listClusters(request) (reply, error) {
 
 func (s *Simulator) clusterDetails(c *UKSCluster) object {
 	details := object{
-		"uuid": c.UUID, "name": c.Name, "zone": c.Zone, "state": c.State, "version": c.Version, "plan": "prod-md", "network": c.Network,
-		"private_node_groups": c.PrivateNodeGroups, "control_plane_ip_filter": []string{"0.0.0.0/0"},
+		"uuid": c.UUID, "name": c.Name, "zone": c.Zone, "state": c.State, "version": c.Version, "plan": "prod-md-ha", "network": c.Network,
+		"private_node_groups": c.PrivateNodeGroups, "control_plane_ip_filter": c.IPFilter,
 		"node_groups": s.nodeGroupList(c),
 	}
 	if c.upgradingTo != "" && !s.config.Facts.UKSVersionLagsUpgrade {

@@ -21,6 +21,9 @@ const (
 	ConditionLaunchesHealthy = "LaunchesHealthy"
 	// ConditionCloudControllerCompatible is False when UpCloud's cloud controller manager would not initialise the nodes.
 	ConditionCloudControllerCompatible = "CloudControllerCompatible"
+	// ConditionControlPlaneReachable is False when a UKS cluster's IP filter or a trial account's firewall may keep
+	// nodes from the API server. If it is documented to, ValidationSucceeded is False too.
+	ConditionControlPlaneReachable = "ControlPlaneReachable"
 	// ConditionPublicInterfaceFiltered is False when nodes get a public address and no firewall.
 	ConditionPublicInterfaceFiltered = "PublicInterfaceFiltered"
 )

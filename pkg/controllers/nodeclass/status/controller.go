@@ -128,11 +128,13 @@ func (c *Controller) Resolve(ctx context.Context, class *v1alpha1.UpCloudNodeCla
 		if err := r.resolveJoin(ctx); err != nil {
 			failure = &lookupFailure{condition: v1alpha1.ConditionValidationSucceeded, reason: "BootstrapResolutionFailed", err: err}
 		}
+		unreachable := r.checkRoute(ctx)
 		if missing := c.catalogueProblem(); missing.reason != "" && failure == nil {
 			r.invalid(missing.reason, "%s", missing.message)
 		}
 		class.Status = r.class.Status
 		class.Status.RefusedTiers = c.InstanceTypes.RefusedTiers(class)
+		unreachable.set(conditions(), v1alpha1.ConditionControlPlaneReachable)
 		for _, condition := range []string{v1alpha1.ConditionZonesReady, v1alpha1.ConditionStorageTemplateReady} {
 			r.show(conditions(), condition)
 		}

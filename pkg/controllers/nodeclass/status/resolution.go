@@ -35,8 +35,10 @@ type resolution struct {
 	warnings map[string]problem
 	// zoneMistake is the problem of ZonesReady that holds even if no lookup is answered.
 	zoneMistake problem
-	own         *join.OwnCluster
-	listings    listings
+	// ipFilter is that of the class's UKS cluster.
+	ipFilter []string
+	own      *join.OwnCluster
+	listings listings
 }
 
 // problem is why a condition is False. With no reason the condition is True, and the message is a remark.

@@ -35,6 +35,7 @@ func (r *resolution) resolveUKS(ctx context.Context) error {
 	if cluster.Version, err = r.nodeVersion(ctx, &cluster); err != nil {
 		return err
 	}
+	r.ipFilter = cluster.IPFilter
 	r.class.Status.UKS = &v1alpha1.UKSStatus{
 		Name: cluster.Name, Zone: cluster.Zone, Network: cluster.Network, Version: cluster.Version, PrivateNodes: cluster.PrivateNodes,
 		EncryptedStorage: cluster.EncryptsStorage(),
