@@ -42,11 +42,14 @@ ensure_containerd() {
   fi
 }
 
-containerd_settings() { containerd config dump 2>/dev/null; }
+# The dump of containerd 2.0.0 to 2.0.5 has the defaults in place of a version 2 file's settings.
+containerd_settings() {
+  if [[ $(containerd_version) == 2.0.* ]]; then containerd config migrate; else containerd config dump; fi
+}
 
 # Prints the driver of the default runtime.
 cgroup_driver() {
-  containerd_settings | awk '
+  containerd_settings 2>/dev/null | awk '
     /^ *\[/ { table = $1 }
     $1 == "default_runtime_name" { options = "runtimes." substr($3, 2, length($3) - 2) ".options" }
     $1 == "SystemdCgroup" && $3 == "true" && index(table, options) { found = 1 }
@@ -61,7 +64,7 @@ configure_containerd() {
   if grep -qsE "^disabled_plugins *=.*[\"'.]cri[\"']" "$containerd_config"; then
     settings=$(containerd config default)
   else
-    settings=$(containerd config dump)
+    settings=$(containerd_settings)
     if [[ -z $1$2 && $(cgroup_driver) == systemd ]]; then return; fi
   fi
   # The settings are rewritten whole, because in containerd 1.x an imported file replaces all of a plugin's.
@@ -89,14 +92,14 @@ configure_containerd() {
 use_nvidia_runtime() {
   if ! have nvidia-ctk; then
     warn "the image lacks NVIDIA's container toolkit, so pods get no GPU until something installs it"
-  elif [[ ! $(containerd_settings) =~ default_runtime_name\ =\ .nvidia ]]; then
+  elif [[ ! $(containerd_settings 2>/dev/null) =~ default_runtime_name\ =\ .nvidia ]]; then
     nvidia-ctk runtime configure --runtime=containerd --set-as-default
   fi
 }
 
 # Network plugins install themselves in /opt/cni/bin, and Debian's containerd looks in /usr/lib/cni. They become one.
 share_plugin_folder() {
-  if [[ $(containerd_settings) == */usr/lib/cni* && ! -L /opt/cni/bin && ! -L /usr/lib/cni ]]; then
+  if [[ $(containerd_settings 2>/dev/null) == */usr/lib/cni* && ! -L /opt/cni/bin && ! -L /usr/lib/cni ]]; then
     mkdir -p /opt/cni/bin /usr/lib/cni
     cp -aT /opt/cni/bin /usr/lib/cni
     rm -r /opt/cni/bin
