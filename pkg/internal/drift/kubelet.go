@@ -23,12 +23,17 @@ func (n *Node) kubeletFields() []field {
 		return field{path: "kubelet." + name, written: written, result: func() (any, bool) { return of(resolve()), n.Shape.Plan != nil && invalid == nil }}
 	}
 	maxPods := func(c kubelet.Config) any { return c.MaxPods }
-	fields := []field{
+	capacity := []field{
 		setting("maxPods", written.MaxPods, maxPods),
 		setting("podsPerCore", written.PodsPerCore, maxPods),
 		setting("systemReserved", lo.Assign(written.SystemReserved), func(c kubelet.Config) any { return amounts(c.SystemReserved) }),
 		setting("evictionHard", lo.Assign(written.EvictionHard), func(c kubelet.Config) any { return amounts(c.EvictionHard) }),
 		setting("evictionSoft", lo.Assign(written.EvictionSoft), func(c kubelet.Config) any { return amounts(c.EvictionSoft) }),
+	}
+	for _, name := range []string{"cpu", "memory", "ephemeral-storage", "pid"} {
+		capacity = append(capacity, setting("kubeReserved."+name, written.KubeReserved[name], func(c kubelet.Config) any { return amounts(c.KubeReserved)[name] }))
+	}
+	behaviour := []field{
 		setting("evictionSoftGracePeriod", lo.Assign(written.EvictionSoftGracePeriod), func(c kubelet.Config) any {
 			return lo.MapValues(c.EvictionSoftGracePeriod, func(period v1alpha1.GracePeriod, _ string) string { return duration(string(period)) })
 		}),
@@ -44,16 +49,13 @@ func (n *Node) kubeletFields() []field {
 			return nilIfEmpty(written.ClusterDNS), true
 		}},
 	}
-	for _, name := range []string{"cpu", "memory", "ephemeral-storage", "pid"} {
-		fields = append(fields, setting("kubeReserved."+name, written.KubeReserved[name], func(c kubelet.Config) any { return amounts(c.KubeReserved)[name] }))
-	}
 	if mode == "" {
-		// Without bootstrap the settings only inform the scheduler, and never reach the server.
-		for i := range fields {
-			fields[i].result = func() (any, bool) { return nil, true }
+		// Without bootstrap no setting reaches the server, and only those that give a NodeClaim its capacity have any effect.
+		for i := range behaviour {
+			behaviour[i].result = func() (any, bool) { return nil, true }
 		}
 	}
-	return fields
+	return append(capacity, behaviour...)
 }
 
 const (

@@ -114,7 +114,7 @@ var _ = Describe("An edit of the class", func() {
 	keys := func(list string) string { return "loginUser: {sshKeys: [" + list + "]}" }
 	DescribeTable("drifts", func(before, after, want string) { Expect(differing(edit(launched(before), after))).To(Equal(want)) },
 		Entry("a new join mode", uks, "bootstrap: {kubeadm: {}}", "bootstrap"),
-		Entry("nothing for kubelet settings that only the scheduler reads", "", "kubelet: {maxPods: 9}", ""),
+		Entry("without bootstrap, only the kubelet settings that decide capacity", "", "kubelet: {maxPods: 9, cpuCFSQuota: false, config: {syncFrequency: 9s}}", "kubelet.maxPods"),
 		Entry("a kubelet default that Talos does not share", "bootstrap: {talos: {}}", "bootstrap: {talos: {}}, kubelet: {config: {shutdownGracePeriod: 0s}}", "kubelet.config"),
 		Entry("nothing for keys' order, comments and spacing", keys("ssh-rsa AAAA a@b, ssh-ed25519 BBBB"), keys(`" ssh-ed25519  BBBB ssh-rsa x\n", ssh-rsa AAAA`), ""),
 		Entry("another key", keys("ssh-rsa AAAA a@b"), keys("ssh-rsa AAAB a@b"), "loginUser.sshKeys"),
