@@ -22,19 +22,21 @@ import (
 )
 
 // executor returns what carries a verdict out, or nil if there is nothing to do.
-func (c *Controller) executor(v fate.Verdict) func(context.Context) error {
+func (c *Controller) executor(v fate.Verdict, confirmed bool) func(context.Context) error {
 	var run func(context.Context, fate.Verdict) error
 	switch {
 	case v.Reason == fate.KubeletAlive:
 		run = c.distrust
 	case v.Action == fate.Keep:
 		return nil
+	case v.Grave() && !confirmed:
+		run = c.retryStalled
 	case v.Subject == fate.Server:
 		run = lo.Ternary(v.Action == fate.Quarantine, c.quarantineServer, c.removeServer)
 	case v.Subject == fate.Node:
 		run = c.removeNode
 	case v.Subject == fate.Disk:
-		run = c.removeDisk
+		run = func(ctx context.Context, v fate.Verdict) error { return c.removeDisk(ctx, v, false) }
 	default:
 		run = c.actOnClaim
 	}

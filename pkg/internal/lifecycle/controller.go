@@ -55,6 +55,7 @@ type Controller struct {
 	// disks holds a list that no pass has judged yet.
 	disks  atomic.Pointer[[]upcloud.Storage]
 	jobs   *jobs
+	stalls stalls
 	report *report
 }
 
@@ -74,16 +75,17 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 }
 
 func (c *Controller) pass(ctx context.Context) (time.Duration, error) {
-	snapshot, outcome, err := c.judge(ctx)
+	j, err := c.judge(ctx)
 	if err != nil {
 		// Retry sooner while a server's fault is waiting to be confirmed.
 		return lo.Ternary(c.memory.Doubts(), busyInterval, instance.PollInterval), err
 	}
+	snapshot, outcome, verdicts := j.snapshot, j.outcome, j.outcome.Verdicts
 	c.memory = outcome.Memory
-	verdicts := outcome.Verdicts
+	c.stalls.retain(verdicts, snapshot.Disks != nil)
 	c.report.publish(ctx, verdicts, outcome.Parked, snapshot.Disks != nil)
 	for _, v := range verdicts {
-		c.jobs.start(ctx, string(v.Subject)+" "+v.UUID, v.Subject == fate.Server || v.Subject == fate.Disk, c.executor(v))
+		c.jobs.start(ctx, string(v.Subject)+" "+v.UUID, v.Subject == fate.Server || v.Subject == fate.Disk, c.executor(v, j.confirmed))
 	}
 	c.jobs.wait()
 
@@ -92,7 +94,7 @@ func (c *Controller) pass(ctx context.Context) (time.Duration, error) {
 		c.listDue = lo.Earliest(c.listDue, outcome.Recheck)
 	}
 	wait := c.listDue.Sub(c.Clock.Now())
-	if slices.ContainsFunc(verdicts, func(v fate.Verdict) bool { return v.Subject == fate.Server && v.Grave() }) {
+	if slices.ContainsFunc(verdicts, func(v fate.Verdict) bool { return v.Subject == fate.Server && c.stalls.needsConfirming(v) }) {
 		wait = min(wait, busyInterval)
 	}
 	return wait, nil

@@ -27,33 +27,41 @@ const (
 	probeTimeout = 10 * time.Second
 )
 
-// judge classifies the cached NodeClaims and Nodes. If any verdict is Grave, it reads them from the API server and
-// classifies again.
-func (c *Controller) judge(ctx context.Context) (*fate.Snapshot, fate.Outcome, error) {
+// judgement is what a pass has read, and what is to be done about it.
+type judgement struct {
+	snapshot *fate.Snapshot
+	outcome  fate.Outcome
+	// confirmed means that the NodeClaims and Nodes came from the API server. Nothing is destroyed otherwise.
+	confirmed bool
+}
+
+// judge classifies the cached NodeClaims and Nodes. If any verdict is Grave and not stalled, it reads them from the API
+// server and classifies again.
+func (c *Controller) judge(ctx context.Context) (judgement, error) {
 	c.listDisks(ctx)
 	inventory, err := c.Instances.List(ctx, lo.Ternary(c.Clock.Now().Before(c.listDue), instance.PollInterval, freshList))
 	if err != nil {
-		return nil, fate.Outcome{}, err
+		return judgement{}, err
 	}
 	c.jobs.wait()
 	disks := c.disks.Swap(nil)
 	s, err := c.snapshot(ctx, c.Kube, fate.Sources{Cluster: c.Instances.Cluster, Inventory: inventory, GaveUp: c.Instances.GaveUp}, disks)
 	if err != nil {
-		return nil, fate.Outcome{}, err
+		return judgement{}, err
 	}
 	s.Probes = c.probeAll(ctx, fate.Suspects(s, c.memory, c.Policy))
 	if fate.NeedsCredits(s) {
 		s.Credits = c.credits(ctx)
 	}
 	outcome := fate.Classify(s, c.memory, c.Policy)
-	if !slices.ContainsFunc(outcome.Verdicts, fate.Verdict.Grave) {
-		return s, outcome, ctx.Err()
+	if !slices.ContainsFunc(outcome.Verdicts, c.stalls.needsConfirming) {
+		return judgement{snapshot: s, outcome: outcome}, ctx.Err()
 	}
 	// This also catches a stop that belongs to a deletion or a reboot begun while UpCloud was answering.
 	if s, err = c.snapshot(ctx, c.Live, s.Sources, disks); err != nil {
-		return nil, fate.Outcome{}, err
+		return judgement{}, err
 	}
-	return s, fate.Classify(s, c.memory, c.Policy), ctx.Err()
+	return judgement{snapshot: s, outcome: fate.Classify(s, c.memory, c.Policy), confirmed: true}, ctx.Err()
 }
 
 // listDisks lists the disks in the background, so that a slow answer does not delay the replacement of a server.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	corev1 "k8s.io/api/core/v1"
 	policyv1 "k8s.io/api/policy/v1"
@@ -29,7 +30,9 @@ func (c *Controller) quarantineServer(ctx context.Context, v fate.Verdict) error
 // it.
 func (c *Controller) removeServer(ctx context.Context, v fate.Verdict) error {
 	if v.Action == fate.Drain {
-		if drained, err := c.drain(ctx, v.Node); !drained {
+		progress, err := c.drain(ctx, v.Node, false)
+		c.stalls.record(v, progress == drainBlocked)
+		if progress != drainDone {
 			return err
 		}
 	}
@@ -53,48 +56,74 @@ func (c *Controller) removeNode(ctx context.Context, v fate.Verdict) error {
 	return err
 }
 
-func (c *Controller) removeDisk(ctx context.Context, v fate.Verdict) error {
-	switch free, err := c.Instances.DeleteOrphanedDisk(ctx, v.UUID, v.Reason == fate.DryRun); {
-	case err != nil:
+// removeDisk deletes a disk that nothing uses. With onlyLook, or in a dry run, it only finds out whether it would.
+func (c *Controller) removeDisk(ctx context.Context, v fate.Verdict, onlyLook bool) error {
+	dryRun := v.Reason == fate.DryRun
+	free, err := c.Instances.DeleteOrphanedDisk(ctx, v.UUID, onlyLook || dryRun)
+	if err != nil {
 		return err
+	}
+	c.stalls.record(v, !free || dryRun)
+	switch {
 	case !free:
 		c.report.found(ctx, v, fate.Kept)
-	case v.Reason == fate.DryRun:
+	case dryRun:
 		c.report.found(ctx, v, fate.DryRun)
-	default:
+	case !onlyLook:
 		c.report.removed(ctx, v)
 	}
 	return nil
 }
 
-// drain cordons an orphan's Node and evicts its pods, within their disruption budgets. It reports whether none is left.
-// Core drains only a Node that is being deleted, and this one must stay for as long as its server does.
-func (c *Controller) drain(ctx context.Context, node *corev1.Node) (bool, error) {
+type drainProgress int
+
+const (
+	// drainBlocked means that pods are left, and none of them could be evicted.
+	drainBlocked drainProgress = iota
+	drainAdvanced
+	drainDone
+)
+
+// drain cordons an orphan's Node and evicts its pods, within their disruption budgets. With onlyLook it only finds out
+// how far it would get. Core drains only a Node that is being deleted, and this one must stay for as long as its server
+// does.
+func (c *Controller) drain(ctx context.Context, node *corev1.Node, onlyLook bool) (drainProgress, error) {
 	if !node.Spec.Unschedulable {
+		if onlyLook {
+			return drainAdvanced, nil
+		}
 		cordoned := node.DeepCopy()
 		cordoned.Spec.Unschedulable = true
 		metav1.SetMetaDataAnnotation(&cordoned.ObjectMeta, v1alpha1.AnnotationCordoned, "true")
 		// The next pass sees any pod that was bound just before.
-		return false, client.IgnoreNotFound(c.Kube.Patch(ctx, cordoned, client.MergeFrom(node)))
+		return drainAdvanced, client.IgnoreNotFound(c.Kube.Patch(ctx, cordoned, client.MergeFrom(node)))
 	}
 	pods, err := nodeutils.GetPods(ctx, c.Kube, node.Name)
 	if err != nil {
-		return false, err
+		return drainBlocked, err
 	}
-	drained := true
+	pods = slices.DeleteFunc(pods, func(pod *corev1.Pod) bool {
+		return podutils.IsOwnedByDaemonSet(pod) || !podutils.IsWaitingEviction(pod, c.Clock)
+	})
+	if len(pods) == 0 {
+		return drainDone, nil
+	}
+	progress := drainBlocked
 	var errs []error
 	for _, pod := range pods {
-		if podutils.IsOwnedByDaemonSet(pod) || !podutils.IsWaitingEviction(pod, c.Clock) {
-			continue
-		}
-		drained = false
 		if !podutils.IsEvictable(pod, c.Clock, c.Recorder) {
 			continue
 		}
-		err := c.Kube.SubResource("eviction").Create(ctx, pod, &policyv1.Eviction{DeleteOptions: metav1.NewPreconditionDeleteOptions(string(pod.UID))})
-		if client.IgnoreNotFound(err) != nil && !apierrors.IsTooManyRequests(err) && !apierrors.IsConflict(err) {
+		options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
+		if onlyLook {
+			options.DryRun = []string{metav1.DryRunAll}
+		}
+		switch err := c.Kube.SubResource("eviction").Create(ctx, pod, &policyv1.Eviction{DeleteOptions: options}); {
+		case client.IgnoreNotFound(err) == nil:
+			progress = drainAdvanced
+		case !apierrors.IsTooManyRequests(err) && !apierrors.IsConflict(err):
 			errs = append(errs, fmt.Errorf("evicting pod %s/%s, %w", pod.Namespace, pod.Name, err))
 		}
 	}
-	return drained, errors.Join(errs...)
+	return progress, errors.Join(errs...)
 }

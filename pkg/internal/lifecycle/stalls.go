@@ -1,0 +1,57 @@
+package lifecycle
+
+import (
+	"context"
+	"sync"
+
+	"github.com/samber/lo"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/fate"
+)
+
+// stalls holds the Grave verdicts that can get nowhere for now, such as a drain that a disruption budget blocks. That
+// can last for ever, and confirming a verdict lists every Node and NodeClaim. So a stalled verdict is only tried as a
+// dry run. Once that gets somewhere, the next pass confirms the verdict and carries it out.
+type stalls struct{ set sync.Map }
+
+type stall struct {
+	subject fate.Subject
+	uuid    string
+	action  fate.Action
+}
+
+func stallOf(v fate.Verdict) stall { return stall{subject: v.Subject, uuid: v.UUID, action: v.Action} }
+
+func (s *stalls) record(v fate.Verdict, stalled bool) {
+	if stalled {
+		s.set.Store(stallOf(v), struct{}{})
+	} else {
+		s.set.Delete(stallOf(v))
+	}
+}
+
+// needsConfirming reports whether a verdict is Grave and not stalled.
+func (s *stalls) needsConfirming(v fate.Verdict) bool {
+	_, stalled := s.set.Load(stallOf(v))
+	return v.Grave() && !stalled
+}
+
+// retain forgets the verdicts that no longer stand. Those about disks last until the disks are listed again.
+func (s *stalls) retain(verdicts []fate.Verdict, withDisks bool) {
+	standing := lo.Keyify(lo.Map(verdicts, func(v fate.Verdict, _ int) stall { return stallOf(v) }))
+	for key := range s.set.Range {
+		if old := key.(stall); !lo.HasKey(standing, old) && (withDisks || old.subject != fate.Disk) {
+			s.set.Delete(old)
+		}
+	}
+}
+
+// retryStalled finds out whether a stalled verdict could now get somewhere. It changes nothing.
+func (c *Controller) retryStalled(ctx context.Context, v fate.Verdict) error {
+	if v.Subject == fate.Disk {
+		return c.removeDisk(ctx, v, true)
+	}
+	progress, err := c.drain(ctx, v.Node, true)
+	c.stalls.record(v, progress == drainBlocked)
+	return err
+}
