@@ -85,6 +85,7 @@ func newCore() (ctx context.Context, core *coreoperator.Operator, err error) {
 		}
 	}()
 	ctx, core = coreoperator.NewOperator()
+	core.Manager = plainQueues{core.Manager}
 	return ctx, core, nil
 }
 
