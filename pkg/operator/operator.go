@@ -8,6 +8,7 @@ import (
 
 	"github.com/awslabs/operatorpkg/controller"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	cloudprovidermetrics "sigs.k8s.io/karpenter/pkg/cloudprovider/metrics"
@@ -31,6 +32,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/refresh"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/backoff"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/fate"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/lease"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/lifecycle"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/mistakes"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/provisioner"
@@ -45,16 +47,22 @@ func Run(ctx context.Context, opts *options.Options) error {
 	if err := checkCluster(ctx, opts); err != nil {
 		return err
 	}
-	coreCtx, core, err := newCore()
+	tenure := lease.NewTenure(clock.RealClock{})
+	coreCtx, core, err := newCore(tenure)
 	if err != nil {
 		return err
 	}
 	if err := slim.Cache(ctx, core.GetCache()); err != nil {
 		return err
 	}
-	providers, err := NewProviders(ctx, opts, Kubernetes{
-		Config: core.GetConfig(), Clientset: core.KubernetesInterface, Client: core.GetClient(), Recorder: core.EventRecorder, Clock: core.Clock,
-	})
+	kube := Kubernetes{Config: core.GetConfig(), Clientset: core.KubernetesInterface, Client: core.GetClient(), Recorder: core.EventRecorder, Clock: core.Clock}
+	if !opts.Core.DisableLeaderElection {
+		kube.Lease = tenure
+		// Writes to Kubernetes need the lease too, or the new leader would buy and delete servers for the old one's
+		// NodeClaims.
+		core.GetHTTPClient().Transport = tenure.Guard(core.GetHTTPClient().Transport)
+	}
+	providers, err := NewProviders(ctx, opts, kube)
 	if err != nil {
 		return err
 	}
@@ -77,14 +85,20 @@ func Run(ctx context.Context, opts *options.Options) error {
 	return core.Manager.Start(ctx)
 }
 
-// newCore turns the panic by which core reports a failure into an error.
-func newCore() (ctx context.Context, core *coreoperator.Operator, err error) {
+// newCore returns core's operator, whose leader election tenure observes. It turns the panic by which core reports a
+// failure into an error.
+func newCore(tenure *lease.Tenure) (ctx context.Context, core *coreoperator.Operator, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
 			err = fmt.Errorf("%v", cause)
 		}
 	}()
-	ctx, core = coreoperator.NewOperator()
+	election, err := loadRESTConfig()
+	if err != nil {
+		return nil, nil, err
+	}
+	election.Wrap(tenure.Observe)
+	ctx, core = coreoperator.NewOperator(coreoperator.WithLeaderElectionConfig(election))
 	core.Manager = plainQueues{core.Manager}
 	return ctx, core, nil
 }

@@ -32,6 +32,8 @@ type Kubernetes struct {
 	Client    client.Client
 	Recorder  events.Recorder
 	Clock     clock.Clock
+	// Lease is nil without leader election.
+	Lease upcloud.Lease
 }
 
 // Providers are the parts that the controllers and the cloud provider are made of.
@@ -56,7 +58,7 @@ func NewProviders(ctx context.Context, opts *options.Options, kube Kubernetes) (
 		}
 		cluster.ID = string(namespace.UID)
 	}
-	upcloudClient, err := newClient(opts)
+	upcloudClient, err := newClient(opts, kube.Lease)
 	if err != nil {
 		return nil, err
 	}
@@ -81,9 +83,9 @@ func NewProviders(ctx context.Context, opts *options.Options, kube Kubernetes) (
 }
 
 // newClient returns an UpCloud client whose calls show in the metrics.
-func newClient(opts *options.Options) (*upcloud.Client, error) {
+func newClient(opts *options.Options, lease upcloud.Lease) (*upcloud.Client, error) {
 	return upcloud.NewClient(upcloud.Config{
 		Credentials: opts.Credentials, BaseURL: opts.BaseURL, Timeout: opts.ClientTimeout, UserAgent: "karpenter-provider-upcloud/" + coreoperator.Version,
-		Transport: opts.Transport, Observe: metrics.NewCalls().Observe,
+		Transport: opts.Transport, Lease: lease, Observe: metrics.NewCalls().Observe,
 	})
 }

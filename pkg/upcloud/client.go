@@ -37,6 +37,8 @@ type Config struct {
 	UserAgent string
 	// Transport, if set, answers in place of the network.
 	Transport http.RoundTripper
+	// Lease, if set, must be held for every call but a read.
+	Lease Lease
 	// Observe is told of each request that was sent. The kind is empty on success.
 	Observe func(operation string, kind Kind, took time.Duration)
 }
@@ -72,6 +74,7 @@ func NewClient(config Config) (*Client, error) {
 	// Following a redirect could repeat a creation.
 	c.http.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	c.SetCredentials(config.Credentials)
+	checkLeaseOnWrite(c.http.Transport.(*http.Transport))
 	c.http.Transport = &transport{next: cmp.Or(config.Transport, c.http.Transport)}
 	return c, nil
 }
@@ -127,6 +130,10 @@ func (c *Client) send(ctx context.Context, request call) ([]byte, error) {
 	}
 	if err := c.pacer.wait(ctx, request, c.config.Timeout); err != nil {
 		return nil, &Error{Operation: request.operation, Kind: KindThrottled, Message: err.Error(), Unsent: true, RetryAfter: c.pacer.remaining(request)}
+	}
+	ctx, err := c.awaitLease(ctx, request)
+	if err != nil {
+		return nil, err
 	}
 	timeout := c.config.Timeout
 	if request.optional {
