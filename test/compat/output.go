@@ -3,7 +3,14 @@ package compat
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 )
+
+// opaque are the objects whose keys are not fields of the output: manifests, whose fields the CRDs promise, and counts
+// by plan.
+var opaque = []string{
+	"import .nodeGroups[].nodeClass", "import .nodeGroups[].nodePool", "cost .repacking.nodePools[].from", "cost .repacking.nodePools[].to",
+}
 
 // Output returns the path and type of each value in a subcommand's JSON output.
 func Output(command, output string) ([]string, error) {
@@ -18,6 +25,9 @@ func leaves(path string, value any) []string {
 	var facts []string
 	switch value := value.(type) {
 	case map[string]any:
+		if slices.Contains(opaque, path) {
+			return []string{path + " object"}
+		}
 		for key, child := range value {
 			facts = append(facts, leaves(path+"."+key, child)...)
 		}

@@ -1,7 +1,7 @@
-// Package compat describes what users can rely on in a build, and compares that with a snapshot of the release.
+// Package compat describes what users can rely on in a build, and compares that with a snapshot of the releases.
 //
-// The snapshot is the folder released, which `make snapshot` writes. Most of its files are lists of facts, one to a
-// line, that every later build must also have.
+// `make snapshot` writes it. The folder released describes the latest release, mostly in lists of facts, one to a line,
+// that every later build must also have. The folder captured holds what each release stored.
 package compat
 
 import (
@@ -25,8 +25,6 @@ const (
 	CommandLineFile  = "command-line.txt"
 	MetricsFile      = "metrics.txt"
 	OutputFile       = "json-output.txt"
-	ObjectsFile      = "objects.yaml"
-	AccountFile      = "account.yaml"
 )
 
 // Snapshot is the folder test/compat of a checkout.

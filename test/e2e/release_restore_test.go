@@ -60,9 +60,9 @@ func (r *releaseRig) kubernetesVersion() string {
 }
 
 // restore loads the captured objects and servers, and runs the release's pods on them.
-func (r *releaseRig) restore(snapshot compat.Snapshot) {
+func (r *releaseRig) restore() {
 	GinkgoHelper()
-	accountText := lo.Must(snapshot.Read(compat.AccountFile))
+	accountText := lo.Must(r.release.Read(compat.AccountFile))
 	var account capturedAccount
 	Expect(yaml.UnmarshalStrict(accountText, &account)).To(Succeed())
 	move := &relocation{
@@ -70,7 +70,7 @@ func (r *releaseRig) restore(snapshot compat.Snapshot) {
 		pairs:   []string{account.ClusterID, r.clusterID, account.KubernetesVersion, r.kubernetesVersion()},
 	}
 	// An object comes after those whose UIDs it holds.
-	for _, captured := range lo.Must(cluster.Decode(string(lo.Must(snapshot.Read(compat.ObjectsFile))))) {
+	for _, captured := range lo.Must(cluster.Decode(string(lo.Must(r.release.Read(compat.ObjectsFile))))) {
 		object := &unstructured.Unstructured{}
 		Expect(object.UnmarshalJSON(move.apply(string(lo.Must(captured.MarshalJSON()))))).To(Succeed())
 		move.pairs = append(move.pairs, string(captured.GetUID()), r.store(object))
@@ -79,7 +79,9 @@ func (r *releaseRig) restore(snapshot compat.Snapshot) {
 	for _, server := range account.Servers {
 		r.sim.SeedServer(server)
 	}
-	r.apply(releaseData.manifest(), releaseWeb.manifest())
+	for _, w := range r.workloads() {
+		r.apply(w.manifest())
+	}
 	r.remember()
 }
 

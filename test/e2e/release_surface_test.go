@@ -5,8 +5,11 @@ package e2e
 import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/compat"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
 // metricFacts describes the running controller's metrics.
@@ -23,6 +26,16 @@ func (r *releaseRig) outputFacts() []string {
 	const overlay = `{apiVersion: karpenter.sh/v1alpha1, kind: NodeOverlay, metadata: {name: discount}, spec: {price: "0.001", requirements: []}}`
 	r.apply(overlay)
 	defer r.delete(overlay)
+	r.sim.AddUKSCluster(simulator.UKSCluster{NodeGroups: []simulator.NodeGroup{{
+		Name: "workers", Labels: map[string]string{"team": "shop"}, Taints: []simulator.Taint{{Key: "team", Value: "shop", Effect: "NoSchedule"}}, AntiAffinity: true,
+	}}})
+	huge := workload{name: "huge", replicas: 1, resources: "requests: {cpu: 1000}"}
+	r.apply(huge.manifest())
+	defer r.delete(huge.manifest())
+	r.awaitWaiting(huge.name, huge.replicas)
+	waiting := &corev1.PodList{}
+	Expect(r.Client.List(r.ctx, waiting, client.MatchingLabels{"app": huge.name})).To(Succeed())
+
 	var facts []string
 	for _, run := range []struct {
 		args  []string
@@ -34,6 +47,12 @@ func (r *releaseRig) outputFacts() []string {
 		{args: []string{"plans"}},
 		{args: []string{"plans", "--nodepool", "learned", "--feature-gates", "NodeOverlay=true"}},
 		{args: []string{"render", "--nodepool", "learned"}},
+		{args: []string{"cost"}},
+		{args: []string{"estimate"}},
+		{args: []string{"why", "node/" + r.nodes["held"].name()}},
+		{args: []string{"why", "node/" + r.nodes["web"].name()}},
+		{args: []string{"why", "pod/" + waiting.Items[0].Name, "-n", "default"}},
+		{args: []string{"import"}},
 	} {
 		stdout, stderr, err := r.Controller.Exec(r.ctx, append(run.args, "-o", "json")...)
 		if run.fails {

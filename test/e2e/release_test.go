@@ -18,17 +18,20 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/compat"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-// releaseRig is a cluster whose nodes the released binary launched. It has four NodePools:
+// releaseRig is a cluster whose nodes a released binary launched. It has these NodePools:
 //
 //   - "data" has a node with a volume.
 //   - "web" has a node with several pods.
 //   - "held" has an empty node that only the paid hour keeps.
 //   - "learned" has had a node, whose memory only the ConfigMap remembers.
+//   - "grown" has a cap on spend, and a node whose disk was grown and is not of the first tier that was asked for.
 type releaseRig struct {
 	*rig
+	release compat.Release
 	// nodes must outlast every change of version. They are keyed by pool.
 	nodes map[string]rigNode
 	// learned and stored are what the release left in the ConfigMap and on everything else.
@@ -37,6 +40,8 @@ type releaseRig struct {
 }
 
 const (
+	// firstRelease lacks what the pool "grown" needs.
+	firstRelease   = "1ecd5c4"
 	releaseNetwork = "03000000-0000-4000-8000-000000000001"
 	// releasePlan is the plan of the pool "learned". No other node is of its size.
 	releasePlan     = "PREMIUM-8xCPU-32GB"
@@ -48,26 +53,40 @@ const (
 var (
 	releaseData    = workload{name: "data", replicas: 1, selector: "karpenter.sh/nodepool: data", spec: "volumes: [{name: data, persistentVolumeClaim: {claimName: data}}]"}
 	releaseWeb     = workload{name: "web", replicas: 4, selector: "karpenter.sh/nodepool: web", resources: "requests: {cpu: 700m}"}
+	releaseGrown   = workload{name: "grown", replicas: 1, selector: "karpenter.sh/nodepool: grown", resources: "requests: {cpu: 500m, ephemeral-storage: 80Gi}"}
 	releaseLearned = workload{name: "learned", replicas: 1, selector: "karpenter.sh/nodepool: learned"}
 )
 
 // startReleaseRig makes what the cluster's owner supplies.
-func startReleaseRig(options cluster.BedOptions) *releaseRig {
+func startReleaseRig(release compat.Release, options cluster.BedOptions) *releaseRig {
 	GinkgoHelper()
 	options.Account.Quotas = simulator.RealQuotas()
 	options.Set = []string{"bootstrap.kubeadm.enabled=true"}
-	r := &releaseRig{rig: startRig(options), nodes: map[string]rigNode{}}
+	r := &releaseRig{rig: startRig(options), release: release, nodes: map[string]rigNode{}}
 	r.sim.AddNetwork(simulator.Network{UUID: releaseNetwork, Name: "kubernetes", Zone: "fi-hel1"})
 	r.apply(releaseUserData)
 	return r
 }
 
+func (r *releaseRig) hasGrown() bool { return r.release.Commit != firstRelease }
+
+// workloads run through every change of version, each on one node of the pool of its name.
+func (r *releaseRig) workloads() []workload {
+	if r.hasGrown() {
+		return []workload{releaseData, releaseWeb, releaseGrown}
+	}
+	return []workload{releaseData, releaseWeb}
+}
+
 // remember waits for the release's pods to run, and notes what later versions must keep.
 func (r *releaseRig) remember() {
 	GinkgoHelper()
-	r.awaitRunning(releaseData.name, releaseData.replicas)
-	r.awaitRunning(releaseWeb.name, releaseWeb.replicas)
-	for _, name := range []string{"data", "web", "held"} {
+	pools := []string{"held"}
+	for _, w := range r.workloads() {
+		r.awaitRunning(w.name, w.replicas)
+		pools = append(pools, w.name)
+	}
+	for _, name := range pools {
 		claims := r.claims(name)
 		Expect(rigNames(claims)).To(HaveLen(1), name)
 		r.nodes[name] = rigNode{claim: claims[0], server: r.serverOf(&claims[0])}
@@ -84,7 +103,8 @@ func (r *releaseRig) learnedCapacity() *corev1.ConfigMap {
 	return configMap
 }
 
-// marks returns every label and annotation of the nodes, their NodeClaims, servers and disks.
+// marks returns every label and annotation of the nodes, their NodeClaims, servers and disks, and the tiers
+// that their classes remember as refused.
 func (r *releaseRig) marks() map[string]string {
 	GinkgoHelper()
 	all := map[string]string{}
@@ -96,6 +116,9 @@ func (r *releaseRig) marks() map[string]string {
 		add(name+" NodeClaim", claim.Labels, claim.Annotations)
 		add(name+" Node", node.Labels, node.Annotations)
 		add(name+" server", server.Labels)
+		for _, refused := range r.class(claim.Spec.NodeClassRef.Name).Status.RefusedTiers {
+			add(name+" class", map[string]string{"refused " + refused.Plan: refused.Tier})
+		}
 		for _, disk := range server.Disks {
 			add(name+" disk "+disk.Address, disk.Labels, map[string]string{"UUID": disk.UUID})
 		}
@@ -128,8 +151,8 @@ func (r *releaseRig) expectKept() {
 		return scrape.Sum("karpenter_cloudprovider_duration_seconds_count", map[string]string{"method": "IsDrifted"}), err
 	}).Should(BeNumerically(">=", len(names)), "the controller has looked for drift")
 	Consistently(func() int { kept(); return len(r.sim.Launched()) }, releaseWatch).Should(Equal(launches), "servers launched")
-	for _, name := range []string{"joined", "held"} {
-		Expect(r.condition(name, "Ready")).To(HavePrefix("True"), name)
+	for name, n := range r.nodes {
+		Expect(r.condition(n.claim.Spec.NodeClassRef.Name, "Ready")).To(HavePrefix("True"), "the class of %s", name)
 	}
 }
 
@@ -179,7 +202,9 @@ func (r *releaseRig) expectScaleDown() {
 	GinkgoHelper()
 	volume := r.nodes["data"].server.Disks[1].UUID
 	r.patch(r.class("held"), `{"spec":{"usePaidHour":false}}`)
-	r.delete(releaseData.manifest(), releaseWeb.manifest(), releaseLearned.manifest())
+	for _, w := range append(r.workloads(), releaseLearned) {
+		r.delete(w.manifest())
+	}
 	Eventually(func() []string { return rigNames(r.claims("")) }).Should(BeEmpty())
 	for _, node := range r.nodes {
 		Eventually(r.hasNode).WithArguments(node.name()).Should(BeFalse(), node.name())

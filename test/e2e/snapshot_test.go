@@ -15,18 +15,20 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/compat"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-// These specs write test/compat/released, and only `make snapshot` builds them.
+// These specs write the snapshot of the latest release, and only `make snapshot` builds them.
 var _ = Describe("Snapshot", Ordered, func() {
 	var snapshot compat.Snapshot
 	var released releaseBuild
 
 	BeforeAll(func(ctx context.Context) {
-		snapshot, released = lo.Must(compat.Open()), buildRelease(ctx)
+		snapshot = lo.Must(compat.Open())
+		released = buildRelease(ctx, lo.Must(snapshot.Latest()))
 	})
 
 	It("records the release's CRDs, chart values and command line", func(ctx context.Context) {
@@ -51,7 +53,7 @@ var _ = Describe("Snapshot", Ordered, func() {
 			for _, secret := range []string{r.sim.Token(), simulator.RootPassword, simulator.RemoteAccessPassword, "-----BEGIN", r.Dir, released.source} {
 				Expect(content).NotTo(ContainSubstring(secret), name)
 			}
-			Expect(snapshot.Write(name, []byte(content))).To(Succeed())
+			Expect(released.Write(name, []byte(content))).To(Succeed())
 		}
 		Expect(snapshot.WriteFacts(compat.MetricsFile, r.metricFacts())).To(Succeed())
 		Expect(snapshot.WriteFacts(compat.OutputFile, r.outputFacts())).To(Succeed())
@@ -64,9 +66,9 @@ func (r *releaseRig) captureObjects() string {
 	list := &unstructured.UnstructuredList{}
 	Expect(list.UnmarshalJSON([]byte(lo.Must(r.Kubectl(r.ctx, "get", "upcloudnodeclasses,nodepools,nodeclaims,nodes,pvc,pv", "-A", "-o", "json"))))).To(Succeed())
 	learned := lo.Must(cluster.Decode(lo.Must(r.Kubectl(r.ctx, "get", "configmap", r.learnedCapacity().Name, "-n", r.Namespace, "-o", "yaml"))))[0]
-	// The chart writes these.
+	// The chart writes the labels and the other annotations.
 	learned.SetLabels(nil)
-	learned.SetAnnotations(nil)
+	learned.SetAnnotations(lo.PickBy(learned.GetAnnotations(), func(key, _ string) bool { return strings.HasPrefix(key, v1alpha1.Group) }))
 	return strings.Join(lo.Map(append(list.Items, *learned), func(object unstructured.Unstructured, _ int) string {
 		for _, field := range []string{"resourceVersion", "generation", "creationTimestamp", "managedFields"} {
 			unstructured.RemoveNestedField(object.Object, "metadata", field)

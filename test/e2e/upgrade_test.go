@@ -4,12 +4,15 @@ package e2e
 
 import (
 	"context"
+	"os"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster/programs"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/compat"
 )
 
 // The helm commands are those of docs/tasks/upgrade.md.
@@ -22,7 +25,9 @@ var _ = Describe("Upgrade and rollback", Ordered, func() {
 	}
 
 	BeforeAll(func(ctx context.Context) {
-		released = buildRelease(ctx)
+		from, err := lo.Must(compat.Open()).Release(os.Getenv("UPGRADE_FROM"))
+		Expect(err).NotTo(HaveOccurred())
+		released = buildRelease(ctx, from)
 		r = released.launch()
 	})
 

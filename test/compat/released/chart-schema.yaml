@@ -1,4 +1,6 @@
 values: {"additionalProperties":false,"type":"object"}
+values.additionalLabels: {"type":"object"}
+values.additionalLabels{}: {"type":"string"}
 values.affinity: {"type":"object"}
 values.bootstrap: {"additionalProperties":false,"type":"object"}
 values.bootstrap.k3s: {"additionalProperties":false,"type":"object"}
@@ -22,11 +24,14 @@ values.controller.healthProbe: {"additionalProperties":false,"type":"object"}
 values.controller.healthProbe.port: {"maximum":65535,"minimum":1,"type":"integer"}
 values.controller.metrics: {"additionalProperties":false,"type":"object"}
 values.controller.metrics.port: {"maximum":65535,"minimum":1,"type":"integer"}
+values.controller.resources: {"type":"object"}
 values.credentials: {"additionalProperties":false,"type":"object"}
 values.credentials.existingSecret: {"type":"string"}
 values.credentials.password: {"type":["string","integer"]}
 values.credentials.token: {"type":"string"}
 values.credentials.username: {"type":["string","integer"]}
+values.dnsConfig: {"type":"object"}
+values.dnsPolicy: {"enum":["ClusterFirst","ClusterFirstWithHostNet","Default","None",""]}
 values.enabled: {"type":"boolean"}
 values.extraObjects: {"type":"array"}
 values.extraObjects[]: {"type":["object","string"]}
@@ -41,6 +46,7 @@ values.grafanaDashboard.annotations: {"type":"object"}
 values.grafanaDashboard.annotations{}: {"type":"string"}
 values.grafanaDashboard.enabled: {"type":"boolean"}
 values.grafanaDashboard.namespace: {"type":"string"}
+values.hostNetwork: {"type":"boolean"}
 values.image: {"additionalProperties":false,"type":"object"}
 values.image.digest: {"pattern":"^(sha256:[0-9a-f]{64})?$","type":"string"}
 values.image.pullPolicy: {"enum":["Always","IfNotPresent","Never"]}
@@ -49,6 +55,7 @@ values.image.tag: {"type":["string","integer"]}
 values.imagePullSecrets: {"type":"array"}
 values.imagePullSecrets[]: {"type":"object"}
 values.logConfig: {"type":"object"}
+values.logLevel: {"enum":["debug","info","error",""]}
 values.nameOverride: {"type":"string"}
 values.nodeSelector: {"type":"object"}
 values.nodeSelector{}: {"type":"string"}
@@ -83,6 +90,7 @@ values.serviceMonitor.additionalLabels{}: {"type":"string"}
 values.serviceMonitor.enabled: {"type":"boolean"}
 values.serviceMonitor.endpointConfig: {"type":"object"}
 values.settings: {"additionalProperties":false,"type":"object"}
+values.settings.approveKubeletServingCertificates: {"type":"boolean"}
 values.settings.batchIdleDuration: {"pattern":"^([0-9]+(\\.[0-9]+)?(ns|us|ms|s|m|h))+$","type":"string"}
 values.settings.batchMaxDuration: {"pattern":"^([0-9]+(\\.[0-9]+)?(ns|us|ms|s|m|h))+$","type":"string"}
 values.settings.cloudControllerManager: {"type":"boolean"}
@@ -101,9 +109,14 @@ values.settings.featureGates.staticCapacity: {"type":"boolean"}
 values.settings.featureGates.terminateFirstDrift: {"type":"boolean"}
 values.settings.featureGates.terminateFirstRepair: {"type":"boolean"}
 values.settings.garbageCollectionDryRun: {"type":"boolean"}
+values.settings.initializationTimeout: {"pattern":"^([0-9]+(\\.[0-9]+)?(ns|us|ms|s|m|h))+$","type":"string"}
 values.settings.logLevel: {"enum":["debug","info","error"]}
+values.settings.maxHourlyCost: {"type":["number","string"]}
+values.settings.packingNodeLimit: {"minimum":0,"pattern":"^(0|[1-9][0-9]*)$","type":["integer","string"]}
+values.settings.packingTimeout: {"pattern":"^([0-9]+(\\.[0-9]+)?(ns|us|ms|s|m|h))+$","type":"string"}
 values.settings.repairToleration: {"pattern":"^([0-9]+(\\.[0-9]+)?(ns|us|ms|s|m|h))+$","type":"string"}
 values.settings.vmMemoryOverheadPercent: {"exclusiveMaximum":1,"minimum":0,"pattern":"^(0|0?\\.[0-9]+)$","type":["number","string"]}
+values.strategy: {"type":"object"}
 values.tolerations: {"type":"array"}
 values.tolerations[]: {"type":"object"}
 values.topologySpreadConstraints: {"type":"array"}

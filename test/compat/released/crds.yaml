@@ -185,7 +185,7 @@ UpCloudNodeClass/v1alpha1: {"type":"object"}
 UpCloudNodeClass/v1alpha1.apiVersion: {"type":"string"}
 UpCloudNodeClass/v1alpha1.kind: {"type":"string"}
 UpCloudNodeClass/v1alpha1.metadata: {"type":"object"}
-UpCloudNodeClass/v1alpha1.spec: {"required":true,"rules":["(has(self.bootstrap) && has(self.bootstrap.uks)) || (has(self.storage) && (has(self.storage.template) || has(self.storage.templateSelectorTerms)))","(has(self.bootstrap) && has(self.bootstrap.uks)) || !has(self.network) || !has(self.network.interfaces) || self.network.interfaces.all(i, i.type != 'private' || (has(i.network) && size(i.network) > 0) || has(i.networkSelectorTerms))","!has(self.firewallRules) || size(self.firewallRules) == 0 || !has(self.firewall) || self.firewall"],"type":"object"}
+UpCloudNodeClass/v1alpha1.spec: {"required":true,"rules":["(has(self.bootstrap) && has(self.bootstrap.uks)) || (has(self.storage) && (has(self.storage.template) || has(self.storage.templateSelectorTerms)))","(has(self.bootstrap) && has(self.bootstrap.uks)) || !has(self.network) || !has(self.network.interfaces) || self.network.interfaces.all(i, i.type != 'private' || (has(i.network) && size(i.network) > 0) || has(i.networkSelectorTerms))","!has(self.firewallRules) || size(self.firewallRules) == 0 || !has(self.firewall) || self.firewall","!has(self.host) || has(self.bootstrap)","!has(self.requireUserDataSuccess) || !self.requireUserDataSuccess || (has(self.bootstrap) && !has(self.bootstrap.talos))"],"type":"object"}
 UpCloudNodeClass/v1alpha1.spec.bootstrap: {"rules":["[has(self.uks), has(self.kubeadm), has(self.k3s), has(self.rke2), has(self.talos)].exists_one(set, set)","!has(self.k3s) || !has(self.k3s.version) || self.k3s.version.contains('+k3s')","!has(self.rke2) || !has(self.rke2.version) || self.rke2.version.contains('+rke2r')"],"type":"object"}
 UpCloudNodeClass/v1alpha1.spec.bootstrap.k3s: {"type":"object"}
 UpCloudNodeClass/v1alpha1.spec.bootstrap.k3s.installerURL: {"maxLength":2048,"rules":["self.matches('^https?://[!-~]+$') && isURL(self)"],"type":"string"}
@@ -218,6 +218,7 @@ UpCloudNodeClass/v1alpha1.spec.bootstrap.uks.clusterID: {"minLength":1,"required
 UpCloudNodeClass/v1alpha1.spec.bootstrap.uks.downloadURL: {"maxLength":2048,"rules":["self.matches('^https?://[!-~]+$') && isURL(self)"],"type":"string"}
 UpCloudNodeClass/v1alpha1.spec.bootstrap.uks.endpoint: {"maxLength":2048,"rules":["self.matches('^https://[!-~]+$') && isURL(self)"],"type":"string"}
 UpCloudNodeClass/v1alpha1.spec.firewall: {"type":"boolean"}
+UpCloudNodeClass/v1alpha1.spec.firewallDelaySeconds: {"format":"int32","maximum":300,"minimum":0,"type":"integer"}
 UpCloudNodeClass/v1alpha1.spec.firewallRules: {"maxItems":1000,"type":"array","x-kubernetes-list-type":"atomic"}
 UpCloudNodeClass/v1alpha1.spec.firewallRules[]: {"rules":["!(has(self.sourcePorts) || has(self.destinationPorts)) || (has(self.protocol) && self.protocol != 'icmp')","!has(self.icmpType) || (has(self.protocol) && self.protocol == 'icmp')"],"type":"object"}
 UpCloudNodeClass/v1alpha1.spec.firewallRules[].action: {"enum":["accept","drop"],"required":true,"type":"string"}
@@ -230,22 +231,39 @@ UpCloudNodeClass/v1alpha1.spec.firewallRules[].icmpType: {"maximum":255,"minimum
 UpCloudNodeClass/v1alpha1.spec.firewallRules[].protocol: {"enum":["tcp","udp","icmp"],"type":"string"}
 UpCloudNodeClass/v1alpha1.spec.firewallRules[].source: {"maxLength":49,"rules":["isIP(self) || isCIDR(self)"],"type":"string"}
 UpCloudNodeClass/v1alpha1.spec.firewallRules[].sourcePorts: {"pattern":"^[0-9]{1,5}(-[0-9]{1,5})?$","type":"string"}
+UpCloudNodeClass/v1alpha1.spec.gpu: {"type":"object"}
+UpCloudNodeClass/v1alpha1.spec.gpu.timeSlices: {"format":"int32","maximum":64,"minimum":1,"type":"integer"}
+UpCloudNodeClass/v1alpha1.spec.host: {"type":"object"}
+UpCloudNodeClass/v1alpha1.spec.host.caCertificates: {"maxLength":32768,"type":"string"}
+UpCloudNodeClass/v1alpha1.spec.host.proxy: {"type":"object"}
+UpCloudNodeClass/v1alpha1.spec.host.proxy.noProxy: {"maxItems":128,"type":"array","x-kubernetes-list-type":"set"}
+UpCloudNodeClass/v1alpha1.spec.host.proxy.noProxy[]: {"maxLength":259,"pattern":"^[A-Za-z0-9.:][A-Za-z0-9._:/-]*$","type":"string"}
+UpCloudNodeClass/v1alpha1.spec.host.proxy.url: {"maxLength":512,"required":true,"rules":["self.matches('^https?://[][A-Za-z0-9._:-]+(/[A-Za-z0-9._~/-]*)?$')"],"type":"string"}
+UpCloudNodeClass/v1alpha1.spec.host.registryMirrors: {"maxItems":32,"type":"array","x-kubernetes-list-map-keys":["registry"],"x-kubernetes-list-type":"map"}
+UpCloudNodeClass/v1alpha1.spec.host.registryMirrors[]: {"type":"object"}
+UpCloudNodeClass/v1alpha1.spec.host.registryMirrors[].endpoints: {"maxItems":8,"minItems":1,"required":true,"type":"array","x-kubernetes-list-type":"atomic"}
+UpCloudNodeClass/v1alpha1.spec.host.registryMirrors[].endpoints[]: {"maxLength":512,"rules":["self.matches('^https?://[][A-Za-z0-9._:-]+(/[A-Za-z0-9._~/-]*)?$')"],"type":"string"}
+UpCloudNodeClass/v1alpha1.spec.host.registryMirrors[].registry: {"maxLength":259,"pattern":"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?(:[0-9]{1,5})?$","required":true,"type":"string"}
+UpCloudNodeClass/v1alpha1.spec.host.sandboxImage: {"maxLength":512,"pattern":"^[A-Za-z0-9][A-Za-z0-9._:/@-]*$","type":"string"}
 UpCloudNodeClass/v1alpha1.spec.hostnamePrefix: {"maxLength":64,"type":"string"}
-UpCloudNodeClass/v1alpha1.spec.kubelet: {"rules":["!has(self.evictionSoft) || self.evictionSoft.all(k, has(self.evictionSoftGracePeriod) && k in self.evictionSoftGracePeriod)","!has(self.evictionSoftGracePeriod) || self.evictionSoftGracePeriod.all(k, has(self.evictionSoft) && k in self.evictionSoft)"],"type":"object"}
+UpCloudNodeClass/v1alpha1.spec.kubelet: {"rules":["!has(self.evictionSoft) || self.evictionSoft.all(k, has(self.evictionSoftGracePeriod) && k in self.evictionSoftGracePeriod)","!has(self.evictionSoftGracePeriod) || self.evictionSoftGracePeriod.all(k, has(self.evictionSoft) && k in self.evictionSoft)","(has(self.imageGCHighThresholdPercent) ? self.imageGCHighThresholdPercent : 85) > (has(self.imageGCLowThresholdPercent) ? self.imageGCLowThresholdPercent : 80)"],"type":"object"}
 UpCloudNodeClass/v1alpha1.spec.kubelet.clusterDNS: {"type":"array","x-kubernetes-list-type":"atomic"}
 UpCloudNodeClass/v1alpha1.spec.kubelet.clusterDNS[]: {"type":"string"}
+UpCloudNodeClass/v1alpha1.spec.kubelet.config: {"type":"object","x-kubernetes-preserve-unknown-fields":true}
 UpCloudNodeClass/v1alpha1.spec.kubelet.cpuCFSQuota: {"type":"boolean"}
 UpCloudNodeClass/v1alpha1.spec.kubelet.evictionHard: {"maxProperties":6,"rules":["self.all(k, k in ['memory.available', 'nodefs.available', 'nodefs.inodesFree', 'imagefs.available', 'imagefs.inodesFree', 'pid.available'])"],"type":"object"}
 UpCloudNodeClass/v1alpha1.spec.kubelet.evictionHard{}: {"maxLength":32,"rules":["self.matches('^(100([.]0+)?|[0-9]{1,2}([.][0-9]+)?)%$') || (isQuantity(self) && !self.startsWith('-'))"],"type":"string"}
-UpCloudNodeClass/v1alpha1.spec.kubelet.evictionMaxPodGracePeriod: {"format":"int32","type":"integer"}
+UpCloudNodeClass/v1alpha1.spec.kubelet.evictionMaxPodGracePeriod: {"format":"int32","maximum":2147483647,"minimum":-2147483648,"type":"integer"}
 UpCloudNodeClass/v1alpha1.spec.kubelet.evictionSoft: {"maxProperties":6,"rules":["self.all(k, k in ['memory.available', 'nodefs.available', 'nodefs.inodesFree', 'imagefs.available', 'imagefs.inodesFree', 'pid.available'])"],"type":"object"}
 UpCloudNodeClass/v1alpha1.spec.kubelet.evictionSoftGracePeriod: {"maxProperties":6,"type":"object"}
 UpCloudNodeClass/v1alpha1.spec.kubelet.evictionSoftGracePeriod{}: {"maxLength":32,"rules":["self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$')"],"type":"string"}
 UpCloudNodeClass/v1alpha1.spec.kubelet.evictionSoft{}: {"maxLength":32,"rules":["self.matches('^(100([.]0+)?|[0-9]{1,2}([.][0-9]+)?)%$') || (isQuantity(self) && !self.startsWith('-'))"],"type":"string"}
+UpCloudNodeClass/v1alpha1.spec.kubelet.imageGCHighThresholdPercent: {"format":"int32","maximum":100,"minimum":0,"type":"integer"}
+UpCloudNodeClass/v1alpha1.spec.kubelet.imageGCLowThresholdPercent: {"format":"int32","maximum":100,"minimum":0,"type":"integer"}
 UpCloudNodeClass/v1alpha1.spec.kubelet.kubeReserved: {"maxProperties":4,"rules":["self.all(k, k in ['cpu', 'memory', 'ephemeral-storage', 'pid'])"],"type":"object"}
 UpCloudNodeClass/v1alpha1.spec.kubelet.kubeReserved{}: {"maxLength":32,"rules":["isQuantity(self) && !self.startsWith('-')"],"type":"string"}
-UpCloudNodeClass/v1alpha1.spec.kubelet.maxPods: {"format":"int32","minimum":0,"type":"integer"}
-UpCloudNodeClass/v1alpha1.spec.kubelet.podsPerCore: {"format":"int32","minimum":0,"type":"integer"}
+UpCloudNodeClass/v1alpha1.spec.kubelet.maxPods: {"format":"int32","maximum":2147483647,"minimum":0,"type":"integer"}
+UpCloudNodeClass/v1alpha1.spec.kubelet.podsPerCore: {"format":"int32","maximum":2147483647,"minimum":0,"type":"integer"}
 UpCloudNodeClass/v1alpha1.spec.kubelet.systemReserved: {"maxProperties":4,"rules":["self.all(k, k in ['cpu', 'memory', 'ephemeral-storage', 'pid'])"],"type":"object"}
 UpCloudNodeClass/v1alpha1.spec.kubelet.systemReserved{}: {"maxLength":32,"rules":["isQuantity(self) && !self.startsWith('-')"],"type":"string"}
 UpCloudNodeClass/v1alpha1.spec.labels: {"maxProperties":246,"rules":["self.all(k, k.matches('^[ -^`-~][ -~]{1,31}$'))","self.all(k, !(k.lowerAscii() in ['karpenter.sh/managed-by', 'karpenter.sh/nodepool', 'karpenter.sh/nodeclaim', 'karpenter.sh/created-at', 'karpenter.k8s.upcloud/nodeclass', 'karpenter_cluster_id', 'karpenter_nodeclaim_uid', 'karpenter_config', 'karpenter_held']))"],"type":"object"}
@@ -269,10 +287,17 @@ UpCloudNodeClass/v1alpha1.spec.network.interfaces[].networkSelectorTerms[].name:
 UpCloudNodeClass/v1alpha1.spec.network.interfaces[].networkSelectorTerms[].uuid: {"minLength":1,"type":"string"}
 UpCloudNodeClass/v1alpha1.spec.network.interfaces[].sourceIPFiltering: {"type":"boolean"}
 UpCloudNodeClass/v1alpha1.spec.network.interfaces[].type: {"enum":["public","utility","private"],"required":true,"type":"string"}
+UpCloudNodeClass/v1alpha1.spec.packing: {"type":"object"}
+UpCloudNodeClass/v1alpha1.spec.packing.mode: {"enum":["Cheapest","FewestNodes"],"type":"string"}
+UpCloudNodeClass/v1alpha1.spec.packing.split: {"type":"boolean"}
+UpCloudNodeClass/v1alpha1.spec.requireUserDataSuccess: {"type":"boolean"}
 UpCloudNodeClass/v1alpha1.spec.serverGroup: {"type":"string"}
 UpCloudNodeClass/v1alpha1.spec.simpleBackup: {"type":"string"}
-UpCloudNodeClass/v1alpha1.spec.storage: {"rules":["!(has(self.template) && has(self.templateSelectorTerms))"],"type":"object"}
+UpCloudNodeClass/v1alpha1.spec.storage: {"rules":["!(has(self.template) && has(self.templateSelectorTerms))","!has(self.maxSize) || !has(self.size) || self.maxSize >= self.size","!has(self.newestTemplate) || has(self.templateSelectorTerms)"],"type":"object"}
 UpCloudNodeClass/v1alpha1.spec.storage.encrypted: {"type":"boolean"}
+UpCloudNodeClass/v1alpha1.spec.storage.maxSize: {"maximum":4096,"minimum":10,"type":"integer"}
+UpCloudNodeClass/v1alpha1.spec.storage.newestTemplate: {"type":"object"}
+UpCloudNodeClass/v1alpha1.spec.storage.newestTemplate.minimumAge: {"maxLength":32,"rules":["self.matches('^(0|([0-9]{1,5}(s|m|h)){1,3})$')"],"type":"string"}
 UpCloudNodeClass/v1alpha1.spec.storage.size: {"maximum":4096,"minimum":10,"type":"integer"}
 UpCloudNodeClass/v1alpha1.spec.storage.template: {"minLength":1,"type":"string"}
 UpCloudNodeClass/v1alpha1.spec.storage.templateSelectorTerms: {"maxItems":30,"minItems":1,"type":"array","x-kubernetes-list-type":"atomic"}
@@ -300,12 +325,19 @@ UpCloudNodeClass/v1alpha1.status.conditions[].reason: {"maxLength":1024,"minLeng
 UpCloudNodeClass/v1alpha1.status.conditions[].status: {"enum":["True","False","Unknown"],"required":true,"type":"string"}
 UpCloudNodeClass/v1alpha1.status.conditions[].type: {"maxLength":316,"pattern":"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$","required":true,"type":"string"}
 UpCloudNodeClass/v1alpha1.status.kubernetesVersion: {"type":"string"}
+UpCloudNodeClass/v1alpha1.status.refusedTiers: {"type":"array","x-kubernetes-list-type":"atomic"}
+UpCloudNodeClass/v1alpha1.status.refusedTiers[]: {"type":"object"}
+UpCloudNodeClass/v1alpha1.status.refusedTiers[].plan: {"required":true,"type":"string"}
+UpCloudNodeClass/v1alpha1.status.refusedTiers[].template: {"required":true,"type":"string"}
+UpCloudNodeClass/v1alpha1.status.refusedTiers[].tier: {"required":true,"type":"string"}
+UpCloudNodeClass/v1alpha1.status.refusedTiers[].until: {"format":"date-time","required":true,"type":"string"}
 UpCloudNodeClass/v1alpha1.status.storageTemplate: {"type":"object"}
 UpCloudNodeClass/v1alpha1.status.storageTemplate.size: {"type":"integer"}
 UpCloudNodeClass/v1alpha1.status.storageTemplate.tier: {"type":"string"}
 UpCloudNodeClass/v1alpha1.status.storageTemplate.title: {"type":"string"}
 UpCloudNodeClass/v1alpha1.status.storageTemplate.uuid: {"required":true,"type":"string"}
 UpCloudNodeClass/v1alpha1.status.uks: {"type":"object"}
+UpCloudNodeClass/v1alpha1.status.uks.encryptedStorage: {"type":"boolean"}
 UpCloudNodeClass/v1alpha1.status.uks.name: {"required":true,"type":"string"}
 UpCloudNodeClass/v1alpha1.status.uks.network: {"required":true,"type":"string"}
 UpCloudNodeClass/v1alpha1.status.uks.privateNodes: {"type":"boolean"}
