@@ -193,6 +193,7 @@ linters:
           files:
             - "**/pkg/cloudprovider/**"
             - "**/pkg/controllers/*/**"
+            - "**/pkg/internal/drift/**"
             - "**/pkg/internal/lifecycle/**"
             - "**/pkg/internal/protection/**"
             - "**/pkg/internal/servingcert/**"
@@ -206,6 +207,7 @@ linters:
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/kubelet
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/daemons
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/drift
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/fate
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/lifecycle
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/protection
@@ -268,10 +270,11 @@ linters:
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/pricing
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/advice
           deny:
             - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
-              desc: spend imports only layer 0, advice and instancetype
+              desc: spend imports only layer 0, advice, instancetype and pricing
         packing:
           list-mode: lax
           files:

@@ -23,9 +23,11 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/capacity"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/paidhour"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/providerid"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/billing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/credential"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/firewall"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/labeling"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/record"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/renewal"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/hash"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/termination"
@@ -126,7 +128,7 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 		return nil, fmt.Errorf("indexing PersistentVolumes: %w", err)
 	}
 	all, err := packer{opts: opts, core: core, providers: p, cloud: overlaid, cluster: cluster}.wrap(ctx,
-		corecontrollers.NewControllers(ctx, core.Manager, core.Clock, provisioner.Client(cloud.PaceStaticPools(p.Instances.Spend.HideWaitingPods(kube))), recorder, overlaid, plain, cluster,
+		corecontrollers.NewControllers(ctx, core.Manager, core.Clock, provisioner.Client(cloud.PaceStaticPools(p.Instances.Spend.HideWaitingPods(cloud.NameDriftedFields(kube)))), recorder, overlaid, plain, cluster,
 			core.InstanceTypeStore, core.PredictionStore, corecontrollers.WithRegistrationHook(firewalls),
 			corecontrollers.WithRegistrationHook(provisioner.NewOpeningOrder(kube, core.Clock))))
 	if err != nil {
@@ -138,12 +140,14 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 		backoffs,
 		spend.NewController(p.Instances.Spend, kube, recorder),
 		hash.NewController(kube),
+		record.NewController(kube, p.Instances),
 		termination.NewController(kube, recorder),
 		firewalls,
 		credential.NewController(kube, p.Joins),
 		renewal.NewController(kube, p.Joins),
 		providerid.NewController(kube),
 		labeling.NewController(kube, recorder, p.Instances),
+		billing.NewController(kube, p.Instances, p.InstanceTypes),
 		lifecycle.NewController(lifecycle.Config{
 			Kube: kube, Live: core.GetAPIReader(), Recorder: recorder, Clock: core.Clock, Client: p.Client, Instances: p.Instances, Availability: p.InstanceTypes.Availability,
 		}, fate.Policy{DryRun: opts.GarbageCollectionDryRun, InitializationTimeout: opts.InitializationTimeout}),
