@@ -22,27 +22,6 @@ spec:
         networkSelectorTerms:
           - name: kubernetes
       - type: public
-  # The firewall is stateless, so these rules close the node's own ports and then admit answers. If pods' connections to
-  # the internet sometimes hang, see docs/tasks/firewall.md#pods-outgoing-connections. A trial account cannot set rules:
-  # remove firewallRules and set `firewall: true`.
-  # Keep flannel or Calico off the public interface: docs/tasks/firewall.md#the-overlay-must-use-the-private-network.
-  firewallRules:
-    - {direction: in, action: drop, protocol: tcp, destinationPorts: 10248-10260, comment: Kubelet and kube-proxy}
-    - {direction: in, action: drop, protocol: tcp, destinationPorts: 4240-4245, comment: Cilium and Hubble}
-    - {direction: in, action: drop, protocol: tcp, destinationPorts: "9100", comment: Node exporter}
-    - {direction: in, action: drop, protocol: udp, destinationPorts: "8472", comment: VXLAN}
-    - {direction: in, action: drop, protocol: udp, destinationPorts: "4789", comment: VXLAN}
-    - {direction: in, action: drop, protocol: udp, destinationPorts: "6081", comment: Geneve}
-    - {direction: in, action: drop, protocol: tcp, destinationPorts: 30000-32767, comment: Node ports}
-    - {direction: in, action: drop, protocol: udp, destinationPorts: 30000-32767, comment: Node ports}
-    - {direction: in, action: accept, protocol: tcp, destinationPorts: 1024-65535, comment: Answers}
-    - {direction: in, action: accept, protocol: udp, destinationPorts: 1024-65535, comment: Answers}
-    - {direction: in, action: accept, protocol: udp, family: IPv4, sourcePorts: "67", destinationPorts: "68", comment: DHCP}
-    - {direction: in, action: accept, protocol: udp, family: IPv6, sourcePorts: "547", destinationPorts: "546", comment: DHCPv6}
-    - {direction: in, action: accept, protocol: udp, sourcePorts: "123", destinationPorts: "123", comment: NTP}
-    - {direction: in, action: accept, protocol: icmp}
-    - {direction: out, action: accept}
-    - {direction: in, action: drop}
 ---
 apiVersion: karpenter.sh/v1
 kind: NodePool

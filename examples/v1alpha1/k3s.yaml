@@ -18,32 +18,6 @@ spec:
         networkSelectorTerms:
           - name: kubernetes # The network that the control plane is on.
       - type: public
-  # The firewall is stateless, so these rules close the node's own ports and then admit answers. If pods' connections to
-  # the internet sometimes hang, see docs/tasks/firewall.md#pods-outgoing-connections. A trial account cannot set rules:
-  # remove firewallRules and set `firewall: true`.
-  firewallRules:
-    - {direction: in, action: drop, protocol: tcp, destinationPorts: 10248-10260, comment: Kubelet and kube-proxy}
-    - {direction: in, action: drop, protocol: tcp, destinationPorts: 4240-4245, comment: Cilium and Hubble}
-    - {direction: in, action: drop, protocol: tcp, destinationPorts: "9100", comment: Node exporter}
-    - {direction: in, action: drop, protocol: udp, destinationPorts: "8472", comment: VXLAN}
-    - {direction: in, action: drop, protocol: udp, destinationPorts: "4789", comment: VXLAN}
-    - {direction: in, action: drop, protocol: udp, destinationPorts: "6081", comment: Geneve}
-    - {direction: in, action: drop, protocol: tcp, destinationPorts: 30000-32767, comment: Node ports}
-    - {direction: in, action: drop, protocol: udp, destinationPorts: 30000-32767, comment: Node ports}
-    - {direction: in, action: accept, protocol: tcp, destinationPorts: 1024-65535, comment: Answers}
-    - {direction: in, action: accept, protocol: udp, destinationPorts: 1024-65535, comment: Answers}
-    - {direction: in, action: accept, protocol: udp, family: IPv4, sourcePorts: "67", destinationPorts: "68", comment: DHCP}
-    - {direction: in, action: accept, protocol: udp, family: IPv6, sourcePorts: "547", destinationPorts: "546", comment: DHCPv6}
-    - {direction: in, action: accept, protocol: udp, sourcePorts: "123", destinationPorts: "123", comment: NTP}
-    - {direction: in, action: accept, protocol: icmp}
-    - {direction: out, action: accept}
-    - {direction: in, action: drop}
-  # flannel masquerades pods to any port from 1024, closed ones too. This keeps it above them. 10.42.0.0/16 is cluster-cidr.
-  userData: |
-    #cloud-config
-    bootcmd:
-      - iptables -t nat -A POSTROUTING -s 10.42.0.0/16 ! -d 10.42.0.0/16 -p tcp -j MASQUERADE --to-ports 32768-65535 --random-fully
-      - iptables -t nat -A POSTROUTING -s 10.42.0.0/16 ! -d 10.42.0.0/16 -p udp -j MASQUERADE --to-ports 32768-65535 --random-fully
 ---
 apiVersion: karpenter.sh/v1
 kind: NodePool

@@ -12,10 +12,12 @@ spec:
     size: 80
     tier: maxiops
   network:
-    # UpCloud's cloud controller manager also needs an interface of type private.
+    # Without bootstrap, nothing would close a public address, so these nodes go out through the network's NAT gateway.
+    # docs/tasks/firewall.md#your-own-rules has rules for nodes that need one.
     interfaces:
-      - type: public
-      - type: utility
+      - type: private
+        networkSelectorTerms:
+          - name: kubernetes
   labels:
     team: platform
   userData: |
@@ -24,27 +26,6 @@ spec:
     join-node \
       --provider-id="upcloud:////$(cloud-init query instance_id)" \
       --register-with-taints='{{ .NodeTaintsCSV }}'
-  # The firewall is stateless, so these rules close the node's own ports and then admit answers. If pods' connections to
-  # the internet sometimes hang, see docs/tasks/firewall.md#pods-outgoing-connections. A trial account cannot set rules:
-  # remove firewallRules and set `firewall: true`.
-  firewallRules:
-    - {direction: in, action: accept, source: 10.0.0.0/8, destination: 10.0.0.0/8, comment: Utility network}
-    - {direction: in, action: drop, protocol: tcp, destinationPorts: 10248-10260, comment: Kubelet and kube-proxy}
-    - {direction: in, action: drop, protocol: tcp, destinationPorts: 4240-4245, comment: Cilium and Hubble}
-    - {direction: in, action: drop, protocol: tcp, destinationPorts: "9100", comment: Node exporter}
-    - {direction: in, action: drop, protocol: udp, destinationPorts: "8472", comment: VXLAN}
-    - {direction: in, action: drop, protocol: udp, destinationPorts: "4789", comment: VXLAN}
-    - {direction: in, action: drop, protocol: udp, destinationPorts: "6081", comment: Geneve}
-    - {direction: in, action: drop, protocol: tcp, destinationPorts: 30000-32767, comment: Node ports}
-    - {direction: in, action: drop, protocol: udp, destinationPorts: 30000-32767, comment: Node ports}
-    - {direction: in, action: accept, protocol: tcp, destinationPorts: 1024-65535, comment: Answers}
-    - {direction: in, action: accept, protocol: udp, destinationPorts: 1024-65535, comment: Answers}
-    - {direction: in, action: accept, protocol: udp, family: IPv4, sourcePorts: "67", destinationPorts: "68", comment: DHCP}
-    - {direction: in, action: accept, protocol: udp, family: IPv6, sourcePorts: "547", destinationPorts: "546", comment: DHCPv6}
-    - {direction: in, action: accept, protocol: udp, sourcePorts: "123", destinationPorts: "123", comment: NTP}
-    - {direction: in, action: accept, protocol: icmp}
-    - {direction: out, action: accept}
-    - {direction: in, action: drop}
 ---
 apiVersion: karpenter.sh/v1
 kind: NodePool

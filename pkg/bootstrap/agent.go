@@ -59,6 +59,7 @@ func (a *Agent) step(node *Node) (string, error) {
 	}
 	s := newScript(node, agentFunctions)
 	s.prepareNetwork(node, a.ServerURL, a.Distribution+"-agent")
+	s.installFilter(node, a.Distribution+"-agent")
 	s.write(config.TokenFile, a.Token)
 	if len(node.Kubelet.Extra) > 0 {
 		path := directory + "/karpenter-kubelet.yaml"

@@ -66,14 +66,19 @@ func (d document) at(path ...string) document {
 	return d
 }
 
-// text returns the string at a path, or "".
-func (d document) text(path ...string) string {
+// value returns what is at a path, or nil.
+func (d document) value(path ...string) any {
 	var value any = d
 	for _, key := range path {
 		mapping, _ := value.(document)
 		value = mapping[key]
 	}
-	text, _ := value.(string)
+	return value
+}
+
+// text returns the string at a path, or "".
+func (d document) text(path ...string) string {
+	text, _ := d.value(path...).(string)
 	return text
 }
 
@@ -97,12 +102,15 @@ func (d document) overlay(other document) {
 	}
 }
 
-// mask hides every value but those that say what a document is, and those that patching reads.
+// unmasked are the keys that say what a document is, and those that patching reads.
+var unmasked = []string{"apiVersion", "kind", "version", "type", "image", "validSubnets", "ingress", "ports", "protocol", "podSubnets", "enabled"}
+
+// mask hides every other value.
 func (d document) mask() {
 	for key, value := range d {
 		if inner, ok := value.(document); ok {
 			inner.mask()
-		} else if !slices.Contains([]string{"apiVersion", "kind", "version", "type", "image", "validSubnets"}, key) {
+		} else if !slices.Contains(unmasked, key) {
 			d[key] = Mask
 		}
 	}

@@ -32,7 +32,7 @@ var _ = Describe("The join step", func() {
 		if mode != "talos" {
 			sources = inline("#cloud-config\npackages: [nfs-common]\nruncmd:\n  - echo {{ .Zone }}\n")
 		}
-		text, err := bootstrap.Render(newNode(), sources, joinFor(mode))
+		text, err := bootstrap.Render(closedNode(), sources, joinFor(mode))
 		Expect(err).NotTo(HaveOccurred())
 		path := "testdata/" + mode + ".golden"
 		if *update {
@@ -70,7 +70,7 @@ var _ = Describe("The join step", func() {
 
 	It("keeps any value as text in the shell", func(ctx SpecContext) {
 		random := rand.New(rand.NewPCG(5, 6))
-		const stubs = `prepare_host() { :; }; fill() { :; }; start_agent() { :; }; resume_packages() { :; }; finish() { :; }; write() { cat; }; ensure_agent() { printf %s "$3"; }` + "\n"
+		const stubs = `prepare_host() { :; }; prepare_filter() { :; }; start_filter() { :; }; fill() { :; }; start_agent() { :; }; resume_packages() { :; }; finish() { :; }; write() { cat; }; ensure_agent() { printf %s "$3"; }` + "\n"
 		for range 100 {
 			agent := &bootstrap.Agent{Distribution: "k3s", Token: awkwardText(random) + awkwardText(random), InstallerURL: awkwardText(random) + awkwardText(random)}
 			script := split(bootstrap.Render(newNode(), nil, agent))[1].Body

@@ -52,7 +52,7 @@ func settingsOf(node *Node) kubeletSettings {
 }
 
 // bootTimeName matches what fill replaces.
-var bootTimeName = regexp.MustCompile(`@(PROVIDER_ID|NODE_IPS?|CGROUP_DRIVER|RESOLV_CONF|KUBELET)@`)
+var bootTimeName = regexp.MustCompile(`@(PROVIDER_ID|NODE_IPS?|CGROUP_DRIVER|RESOLV_CONF|KUBELET|PUBLIC|INTERFACES)@`)
 
 // kubeletFields returns the fields of a kubelet configuration by name, with the node's further settings over them.
 func (s *script) kubeletFields(config any, node *Node) map[string]json.RawMessage {
@@ -74,6 +74,7 @@ func (c *Cluster) newKubeletScript(node *Node, kubeletVersion, functions string)
 	s := newScript(node, containerdFunctions, kubeletFunctions, functions)
 	s.prepareNetwork(node, c.Endpoint, "containerd", "kubelet")
 	s.prepareContainerd(node, kubeletVersion)
+	s.installFilter(node, "kubelet")
 	if string(node.Kubelet.Extra["failSwapOn"]) != "false" {
 		s.run("disable_swap")
 	}

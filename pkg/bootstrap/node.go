@@ -31,6 +31,7 @@ type Node struct {
 	Kubelet       kubelet.Config
 	Interfaces    []v1alpha1.Interface
 	Host          v1alpha1.Host
+	Filter        v1alpha1.NodeFilter
 	// RequireUserDataSuccess stops the join if an earlier step of cloud-init failed.
 	RequireUserDataSuccess bool
 }

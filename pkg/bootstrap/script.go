@@ -41,6 +41,7 @@ func newScript(node *Node, fragments ...string) *script {
 	if node.Host.Proxy != nil || node.Host.CACertificates != "" {
 		fragments = append(fragments, hostFunctions)
 	}
+	fragments = append(fragments, filterFunctions)
 	s := &script{}
 	s.text.WriteString(comment.ReplaceAllString(commonFunctions+"\n"+strings.Join(fragments, "\n")+"\n", ""))
 	s.run("begin", stateFolder(node))

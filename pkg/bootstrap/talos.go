@@ -83,6 +83,9 @@ func (t *Talos) patch(node *Node) (string, error) {
 	if err := config.applyHost(node); err != nil {
 		return "", err
 	}
+	if node.Filter.Closed {
+		config.closeIngress(&node.Filter)
+	}
 	return writeDocuments(config.documents)
 }
 
@@ -132,6 +135,6 @@ func chooseAddress(nodeIP document, node *Node) error {
 	if node.hasInterface(v1alpha1.InterfacePrivate) && node.hasInterface(v1alpha1.InterfaceUtility) {
 		return errors.New("a private address cannot be told from a utility one; set the kubelet's nodeIP.validSubnets to the private network's range")
 	}
-	nodeIP["validSubnets"] = []string{"10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10"}
+	nodeIP["validSubnets"] = privateSubnets
 	return nil
 }

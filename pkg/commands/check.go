@@ -83,7 +83,7 @@ func runCheck(ctx context.Context, in *invocation) error {
 	for _, check := range []func(context.Context){
 		c.checkSettings, c.checkCredentials, c.checkBalance, c.checkZone, c.checkCatalogue,
 		c.checkKubernetes, c.checkCRDs, c.checkController, c.checkCloudController,
-		c.checkClassesAndPools, c.checkClaims, c.checkNamesakes,
+		c.checkClassesAndPools, c.checkClaims, c.checkOpenNodes, c.checkNamesakes,
 	} {
 		check(ctx)
 		if ctx.Err() != nil {

@@ -25,7 +25,7 @@ import (
 // The templates that hack/join-image.sh builds.
 const (
 	images = "../../.cache/join-image"
-	// bareDebian has cloud-init, and no curl, containerd or iptables.
+	// bareDebian has cloud-init, and no curl, containerd, iptables or nftables.
 	bareDebian = "bare"
 	// debianWithContainerd has Debian's containerd, with the cgroupfs driver and no CNI plugins.
 	debianWithContainerd = "containerd"
@@ -33,9 +33,9 @@ const (
 
 // machine is a simulated server that really boots and reboots, in namespaces that end with the spec.
 type machine struct {
-	work      string
-	addresses []string
-	cgroups   []string
+	work    string
+	nics    []simulator.Interface
+	cgroups []string
 	// init is the current boot's systemd.
 	init atomic.Pointer[os.Process]
 	// boots counts from 1.
@@ -46,24 +46,20 @@ type machine struct {
 func boot(server *simulator.Server, template string, extra map[string]string) *machine {
 	GinkgoHelper()
 	m := &machine{
-		work:      GinkgoT().TempDir(),
-		addresses: lo.FlatMap(server.Interfaces, func(nic simulator.Interface, _ int) []string { return nic.Addresses }),
-		cgroups:   makeCgroups(fmt.Sprintf("karpenter-join-%d-%s", os.Getpid(), server.UUID)),
+		work:    GinkgoT().TempDir(),
+		nics:    server.Interfaces,
+		cgroups: makeCgroups(fmt.Sprintf("karpenter-join-%d-%s", os.Getpid(), server.UUID)),
 	}
 	files := map[string]string{}
 	Expect(yaml.Unmarshal(must(os.ReadFile("testdata/image.yaml")), &files)).To(Succeed())
-	files["/var/lib/cloud/seed/nocloud/user-data"] = server.UserData
+	files["/var/lib/cloud/seed/nocloud/user-data"] = strings.ReplaceAll(server.UserData, metadataAddress, metadataStandIn)
 	files["/var/lib/cloud/seed/nocloud/meta-data"] = metadataOf(server)
 	maps.Copy(files, extra)
 	for path, content := range files {
 		Expect(os.MkdirAll(filepath.Dir(m.work+"/files"+path), 0o755)).To(Succeed())
 		Expect(os.WriteFile(m.work+"/files"+path, []byte(content), 0o755)).To(Succeed())
 	}
-	network := "until ip link show eth0 >/dev/null 2>&1; do sleep 0.1; done\nip link set lo up\nip link set eth0 up\n"
-	for _, address := range m.addresses {
-		network += fmt.Sprintf("ip address add %s dev eth0\n", address)
-	}
-	Expect(os.WriteFile(m.work+"/network.sh", []byte(network+"ip route add default via "+gateway+" dev eth0 onlink\n"), 0o600)).To(Succeed())
+	Expect(os.WriteFile(m.work+"/network.sh", []byte(networkScript(m.nics)), 0o600)).To(Succeed())
 	run("bash", "testdata/disk.sh", must(filepath.Abs(filepath.Join(images, template))), m.work)
 	DeferCleanup(func() { run("umount", "--recursive", "--lazy", m.work+"/disk") })
 
@@ -99,13 +95,7 @@ func (m *machine) runOnce(off <-chan struct{}) bool {
 	defer init.Process.Kill() //nolint:errcheck // it has usually ended
 	m.init.Store(init.Process)
 	m.boots.Add(1)
-	pid := strconv.Itoa(init.Process.Pid)
-	run("ip", "link", "add", "node"+pid, "up", "type", "veth", "peer", "name", "eth0", "netns", pid)
-	for _, address := range m.addresses {
-		if !strings.Contains(address, ":") {
-			run("ip", "route", "replace", address, "dev", "node"+pid)
-		}
-	}
+	plugIn(m.nics, strconv.Itoa(init.Process.Pid))
 	ended := make(chan error)
 	go func() { ended <- init.Wait() }()
 	select {
@@ -164,7 +154,7 @@ func (m *machine) reboot(command string) {
 func metadataOf(server *simulator.Server) string {
 	text := fmt.Sprintf("instance-id: %s\nlocal-hostname: %s\nnetwork:\n  interfaces:\n", server.UUID, server.Hostname)
 	for _, nic := range server.Interfaces {
-		text += fmt.Sprintf("  - index: %d\n    type: %s\n    ip_addresses:\n", nic.Index, nic.Type)
+		text += fmt.Sprintf("  - index: %d\n    type: %s\n    mac: %q\n    ip_addresses:\n", nic.Index, nic.Type, macOf(&nic))
 		for _, address := range nic.Addresses {
 			text += fmt.Sprintf("    - {address: %q, family: %s, dhcp: true, floating: false}\n", address, lo.Ternary(strings.Contains(address, ":"), "IPv6", "IPv4"))
 		}

@@ -14,8 +14,14 @@ import (
 	. "github.com/onsi/gomega"
 )
 
-// gateway is where machines reach the test.
-const gateway = "192.0.2.1"
+const (
+	// gateway is where machines reach the test, and where the test's packets come from.
+	gateway  = "192.0.2.1"
+	gateway6 = "2001:db8:ffff::1"
+	// metadataStandIn takes the place of metadataAddress in all user data, so that no packet goes to the real address.
+	metadataAddress = "169.254.169.254"
+	metadataStandIn = "192.0.2.254"
+)
 
 func TestJoin(t *testing.T) {
 	RegisterFailHandler(Fail)
@@ -28,7 +34,9 @@ var _ = BeforeSuite(func() {
 	Expect(net.InterfaceAddrs()).To(BeEmpty(), "this suite needs a new network namespace; run make test-join")
 	Expect(images+"/stamp").To(BeARegularFile(), "this suite needs its templates; run make test-join")
 	run("ip", "link", "set", "lo", "up")
-	run("ip", "address", "add", gateway+"/32", "dev", "lo")
+	for _, address := range []string{gateway, gateway6, metadataStandIn} {
+		run("ip", "address", "add", address, "dev", "lo")
+	}
 })
 
 func run(program string, arguments ...string) string {

@@ -12,7 +12,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/uuid"
-	kubefake "k8s.io/client-go/kubernetes/fake"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
 	clocktesting "k8s.io/utils/clock/testing"
@@ -95,7 +94,7 @@ func (r *Rig) Restart() {
 		ClusterName: ClusterName, ClusterIdentity: ClusterID, ClusterZone: ClusterZone, Namespace: "kube-system", VMMemoryOverheadPercent: 0.075,
 		CloudControllerManager: true, Credentials: upcloud.Credentials{Token: r.Simulator.Token()}, BaseURL: r.Simulator.URL(),
 	}, operator.Kubernetes{
-		Config: &rest.Config{}, Clientset: kubefake.NewClientset(), Client: r.Kube, Recorder: events.NewRecorder(&record.FakeRecorder{}), Clock: r.Clock,
+		Config: &rest.Config{}, Clientset: newClientset(), Client: r.Kube, Recorder: events.NewRecorder(&record.FakeRecorder{}), Clock: r.Clock,
 	})
 	Expect(err).NotTo(HaveOccurred())
 	Expect(r.Instances.Lead(r.ctx, r.Kube)).To(Succeed())

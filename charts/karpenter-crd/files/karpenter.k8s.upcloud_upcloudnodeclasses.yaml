@@ -287,8 +287,8 @@ spec:
                   rule: '!has(self.rke2) || !has(self.rke2.version) || self.rke2.version.contains(''+rke2r'')'
               firewall:
                 description: |-
-                  Firewall turns on UpCloud's firewall. The default is on if there are firewallRules, and otherwise off. Edits
-                  apply in place.
+                  Firewall turns on UpCloud's firewall. By default it is on if there are firewallRules, or if the network plugin
+                  may serve node ports ahead of the node's own filter. Edits apply in place.
                 type: boolean
               firewallDelaySeconds:
                 description: |-
@@ -302,7 +302,7 @@ spec:
               firewallRules:
                 description: |-
                   FirewallRules are set on each server, in order, before pods land on it. Edits apply in place. UpCloud's firewall
-                  is stateless, so allow return traffic too.
+                  is stateless, so allow return traffic too. New nodes of a class with rules are not closed: the rules alone decide.
                 items:
                   description: |-
                     FirewallRule is one rule of UpCloud's firewall. The first rule that matches a packet decides. A last rule with only
@@ -774,6 +774,18 @@ spec:
                         of type utility or private'
                       rule: size(self) == 0 || self.exists(i, i.type != 'public')
                 type: object
+              openPorts:
+                description: |-
+                  OpenPorts accept connections from the internet, such as 443, "30000-32767" or "51820/udp". Every other port of a
+                  public interface is closed, but for SSH if loginUser has keys. It needs bootstrap.
+                items:
+                  anyOf:
+                  - type: integer
+                  - type: string
+                  x-kubernetes-int-or-string: true
+                maxItems: 128
+                type: array
+                x-kubernetes-list-type: atomic
               packing:
                 description: Packing decides which set of nodes is bought for a batch
                   of pods. Changing it drifts no node.
@@ -950,6 +962,13 @@ spec:
                 one of the two'
               rule: '!has(self.firewallRules) || size(self.firewallRules) == 0 ||
                 !has(self.firewall) || self.firewall'
+            - message: 'openPorts is applied by the join step: set bootstrap, or use
+                firewallRules'
+              rule: '!has(self.openPorts) || size(self.openPorts) == 0 || has(self.bootstrap)'
+            - message: firewallRules alone decide what is open, so openPorts would
+                have no effect; remove one of the two
+              rule: '!has(self.openPorts) || size(self.openPorts) == 0 || !has(self.firewallRules)
+                || size(self.firewallRules) == 0'
             - message: 'host is applied by the join step: set bootstrap, or put these
                 settings in userData'
               rule: '!has(self.host) || has(self.bootstrap)'
@@ -1026,6 +1045,11 @@ spec:
                 description: KubernetesVersion is the version that new nodes are told
                   to run.
                 type: string
+              nodePortsBypassFilter:
+                description: |-
+                  NodePortsBypassFilter is true when the network plugin may serve node ports ahead of a node's own filter, and the
+                  account can close them with UpCloud's firewall.
+                type: boolean
               refusedTiers:
                 description: RefusedTiers are the disk tiers that UpCloud refused
                   after the controller had chosen them. New nodes get another.

@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	"time"
 
+	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 )
 
@@ -70,32 +71,26 @@ type Addresses string
 // +kubebuilder:validation:Pattern=`^[0-9]{1,5}(-[0-9]{1,5})?$`
 type Ports string
 
-// FirewallOn reports whether servers run with UpCloud's firewall on.
-func (s *UpCloudNodeClassSpec) FirewallOn() bool {
-	return len(s.FirewallRules) > 0 || (s.Firewall != nil && *s.Firewall)
+// hasRules reports whether new servers get rules: the class's own, or those that back up a closed node's filter.
+func (c *UpCloudNodeClass) hasRules() bool {
+	return len(c.Spec.FirewallRules) > 0 || lo.FromPtr(c.NodeFilter()).BehindRules
 }
 
+// FirewallOn reports whether new servers run with UpCloud's firewall on.
+func (c *UpCloudNodeClass) FirewallOn() bool { return c.hasRules() || lo.FromPtr(c.Spec.Firewall) }
+
 // FirewallDelay is how long pods stay off a new node after its rules are set. Without rules there is no delay.
-func (s *UpCloudNodeClassSpec) FirewallDelay() time.Duration {
-	if len(s.FirewallRules) == 0 {
+func (c *UpCloudNodeClass) FirewallDelay() time.Duration {
+	if !c.hasRules() {
 		return 0
 	}
-	return time.Duration(s.FirewallDelaySeconds) * time.Second
+	return time.Duration(c.Spec.FirewallDelaySeconds) * time.Second
 }
 
 // FirewallSettles returns when a claim's firewall delay ends, or the zero time if it has had none.
 func FirewallSettles(claim *karpv1.NodeClaim) time.Time {
 	settles, _ := time.Parse(time.RFC3339, claim.Annotations[AnnotationFirewallSettles])
 	return settles
-}
-
-// FirewallState is the value of AnnotationFirewall once the class's settings are in force: "off", "on", or a digest
-// of the rules.
-func (s *UpCloudNodeClassSpec) FirewallState() string {
-	if len(s.FirewallRules) > 0 {
-		return Digest(s.FirewallRules)
-	}
-	return FirewallWithoutRules(s.FirewallOn())
 }
 
 // FirewallWithoutRules is the value of AnnotationFirewall for a server on which the controller has set no rule.

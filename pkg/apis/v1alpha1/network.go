@@ -122,6 +122,11 @@ func (c *UpCloudNodeClass) PublicIPv4Count() int {
 	return count
 }
 
+// HasPublicInterface reports whether servers have a public address.
+func (c *UpCloudNodeClass) HasPublicInterface() bool {
+	return slices.ContainsFunc(c.Interfaces(), func(i Interface) bool { return i.Type == InterfacePublic })
+}
+
 // HasPrivateInterface reports whether servers are on a private network.
 func (c *UpCloudNodeClass) HasPrivateInterface() bool {
 	return slices.ContainsFunc(c.Interfaces(), func(i Interface) bool { return i.Type == InterfacePrivate })

@@ -3,6 +3,7 @@ package v1alpha1
 import (
 	"github.com/samber/lo"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
 )
 
 // UpCloudNodeClass describes the UpCloud servers that a NodePool launches: where they run, their disk and networks,
@@ -41,6 +42,8 @@ type UpCloudNodeClassList struct {
 // +kubebuilder:validation:XValidation:rule="(has(self.bootstrap) && has(self.bootstrap.uks)) || (has(self.storage) && (has(self.storage.template) || has(self.storage.templateSelectorTerms)))",message="storage.template is required: set it to a template's UUID, or set storage.templateSelectorTerms"
 // +kubebuilder:validation:XValidation:rule="(has(self.bootstrap) && has(self.bootstrap.uks)) || !has(self.network) || !has(self.network.interfaces) || self.network.interfaces.all(i, i.type != 'private' || (has(i.network) && size(i.network) > 0) || has(i.networkSelectorTerms))",message="network.interfaces: a private interface needs a network: set network to its UUID, or set networkSelectorTerms"
 // +kubebuilder:validation:XValidation:rule="!has(self.firewallRules) || size(self.firewallRules) == 0 || !has(self.firewall) || self.firewall",message="firewallRules have no effect with firewall: false; remove one of the two"
+// +kubebuilder:validation:XValidation:rule="!has(self.openPorts) || size(self.openPorts) == 0 || has(self.bootstrap)",message="openPorts is applied by the join step: set bootstrap, or use firewallRules"
+// +kubebuilder:validation:XValidation:rule="!has(self.openPorts) || size(self.openPorts) == 0 || !has(self.firewallRules) || size(self.firewallRules) == 0",message="firewallRules alone decide what is open, so openPorts would have no effect; remove one of the two"
 // +kubebuilder:validation:XValidation:rule="!has(self.host) || has(self.bootstrap)",message="host is applied by the join step: set bootstrap, or put these settings in userData"
 // +kubebuilder:validation:XValidation:rule="!has(self.requireUserDataSuccess) || !self.requireUserDataSuccess || (has(self.bootstrap) && !has(self.bootstrap.talos))",message="requireUserDataSuccess needs a bootstrap mode that uses cloud-init: set bootstrap, or remove the field"
 type UpCloudNodeClassSpec struct {
@@ -101,13 +104,20 @@ type UpCloudNodeClassSpec struct {
 	// +optional
 	Labels map[string]LabelValue `json:"labels,omitempty"`
 
-	// Firewall turns on UpCloud's firewall. The default is on if there are firewallRules, and otherwise off. Edits
-	// apply in place.
+	// OpenPorts accept connections from the internet, such as 443, "30000-32767" or "51820/udp". Every other port of a
+	// public interface is closed, but for SSH if loginUser has keys. It needs bootstrap.
+	// +kubebuilder:validation:MaxItems=128
+	// +listType=atomic
+	// +optional
+	OpenPorts []intstr.IntOrString `json:"openPorts,omitempty"`
+
+	// Firewall turns on UpCloud's firewall. By default it is on if there are firewallRules, or if the network plugin
+	// may serve node ports ahead of the node's own filter. Edits apply in place.
 	// +optional
 	Firewall *bool `json:"firewall,omitempty"`
 
 	// FirewallRules are set on each server, in order, before pods land on it. Edits apply in place. UpCloud's firewall
-	// is stateless, so allow return traffic too.
+	// is stateless, so allow return traffic too. New nodes of a class with rules are not closed: the rules alone decide.
 	// +kubebuilder:validation:MaxItems=1000
 	// +listType=atomic
 	// +optional

@@ -24,7 +24,7 @@ const (
 	// ConditionControlPlaneReachable is False when a UKS cluster's IP filter or a trial account's firewall may keep
 	// nodes from the API server. If it is documented to, ValidationSucceeded is False too.
 	ConditionControlPlaneReachable = "ControlPlaneReachable"
-	// ConditionPublicInterfaceFiltered is False when nodes get a public address and no firewall.
+	// ConditionPublicInterfaceFiltered is False when nodes get a public address that is not closed.
 	ConditionPublicInterfaceFiltered = "PublicInterfaceFiltered"
 )
 
@@ -54,6 +54,11 @@ type UpCloudNodeClassStatus struct {
 	// UserDataHash is a digest of the content behind userDataSecretRef.
 	// +optional
 	UserDataHash string `json:"userDataHash,omitempty"`
+
+	// NodePortsBypassFilter is true when the network plugin may serve node ports ahead of a node's own filter, and the
+	// account can close them with UpCloud's firewall.
+	// +optional
+	NodePortsBypassFilter bool `json:"nodePortsBypassFilter,omitempty"`
 
 	// RefusedTiers are the disk tiers that UpCloud refused after the controller had chosen them. New nodes get another.
 	// +listType=atomic

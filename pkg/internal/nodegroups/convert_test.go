@@ -2,7 +2,6 @@ package nodegroups_test
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
@@ -139,11 +138,8 @@ var _ = Describe("Convert", func() {
 		Expect(c.Omissions).To(HaveLen(2))
 	})
 
-	It("closes a public address as the example does, where it has one and may", func() {
-		text, _, _ := strings.Cut(string(lo.Must(os.ReadFile("../../../examples/v1alpha1/uks.yaml"))), "\n---\n")
-		var example v1alpha1.UpCloudNodeClass
-		Expect(yaml.UnmarshalStrict([]byte(text), &example)).To(Succeed())
-		Expect(convert(source{}, group{}).Class.Spec.FirewallRules).To(Equal(example.Spec.FirewallRules))
+	It("leaves a public address to the node's filter", func() {
+		Expect(convert(source{}, group{}).Class.NodeFilter()).To(Equal(&v1alpha1.NodeFilter{Closed: true}))
 		Expect(convert(source{Trial: true}, group{}).Class.Spec).To(And(HaveField("FirewallRules", BeEmpty()), HaveField("Firewall", HaveValue(BeTrue()))))
 		Expect(convert(source{Cluster: upcloud.ManagedCluster{PrivateNodes: true}}, group{}).Class.Spec).To(And(
 			HaveField("FirewallRules", BeEmpty()), HaveField("Network.Interfaces", ConsistOf(v1alpha1.Interface{Type: v1alpha1.InterfacePrivate}))))

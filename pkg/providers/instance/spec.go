@@ -15,18 +15,19 @@ import (
 
 // Origin is what a server was launched from. Drift compares it with what its class would launch now.
 type Origin struct {
-	Hash              string `json:"hash"`
-	Template          string `json:"template"`
-	Networks          string `json:"networks,omitempty"`
-	KubernetesVersion string `json:"kubernetesVersion,omitempty"`
-	UserDataHash      string `json:"userDataHash,omitempty"`
-	Firewall          bool   `json:"firewall,omitempty"`
+	Hash              string               `json:"hash"`
+	Template          string               `json:"template"`
+	Networks          string               `json:"networks,omitempty"`
+	KubernetesVersion string               `json:"kubernetesVersion,omitempty"`
+	UserDataHash      string               `json:"userDataHash,omitempty"`
+	Firewall          bool                 `json:"firewall,omitempty"`
+	Filter            *v1alpha1.NodeFilter `json:"filter,omitempty"`
 }
 
 func originOf(class *v1alpha1.UpCloudNodeClass, zone string) Origin {
 	origin := Origin{
 		Hash: class.Hash(), KubernetesVersion: class.Status.KubernetesVersion, UserDataHash: class.Status.UserDataHash,
-		Firewall: class.Spec.FirewallOn(),
+		Firewall: class.FirewallOn(), Filter: class.NodeFilter(),
 	}
 	if status := class.Status.Zone(zone); status.Usable() {
 		origin.Template, origin.Networks = status.Template.UUID, status.NetworkUUIDs()
@@ -43,6 +44,7 @@ func (o Origin) Annotations() map[string]string {
 		v1alpha1.AnnotationKubernetesVersion: o.KubernetesVersion,
 		v1alpha1.AnnotationUserDataHash:      o.UserDataHash,
 		v1alpha1.AnnotationFirewall:          v1alpha1.FirewallWithoutRules(o.Firewall),
+		v1alpha1.AnnotationNodeFilter:        o.Filter.Annotation(),
 	}
 }
 
@@ -59,6 +61,7 @@ func (p *Launcher) Node(class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClai
 		Kubelet:       kubelet.Resolve(class.Spec.Kubelet, shape.Plan.Cores, shape.Plan.MemoryMiB),
 		Interfaces:    class.Interfaces(),
 		Host:          class.Spec.Host,
+		Filter:        lo.FromPtr(class.NodeFilter()),
 
 		RequireUserDataSuccess: class.Spec.RequireUserDataSuccess,
 	}
@@ -83,7 +86,7 @@ func (p *Launcher) ServerSpec(class *v1alpha1.UpCloudNodeClass, claim *karpv1.No
 		Username:     login.Username,
 		SSHKeys:      login.SSHKeys,
 		ServerGroup:  spec.ServerGroup,
-		Firewall:     spec.FirewallOn(),
+		Firewall:     class.FirewallOn(),
 		SimpleBackup: spec.SimpleBackup,
 		TimeZone:     spec.TimeZone,
 	}

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
@@ -27,6 +28,7 @@ func trialNode(class *v1alpha1.UpCloudNodeClass, sources []bootstrap.Source) *bo
 		Kubelet:      kubelet.Resolve(class.Spec.Kubelet, 192, 1920<<10),
 		Interfaces:   class.Interfaces(),
 		Host:         class.Spec.Host,
+		Filter:       lo.FromPtr(class.NodeFilter()),
 
 		RequireUserDataSuccess: class.Spec.RequireUserDataSuccess,
 	}

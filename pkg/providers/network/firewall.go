@@ -2,11 +2,9 @@ package network
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/netip"
 	"strconv"
-	"strings"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
@@ -90,11 +88,6 @@ func portRange(text v1alpha1.Ports) (first, last string, err error) {
 	if text == "" {
 		return "", "", nil
 	}
-	first, last, _ = strings.Cut(string(text), "-")
-	low, lowErr := strconv.ParseUint(first, 10, 16)
-	high, highErr := strconv.ParseUint(cmp.Or(last, first), 10, 16)
-	if errors.Join(lowErr, highErr) != nil || low == 0 || low > high {
-		return "", "", fmt.Errorf("%q is not a port from 1 to 65535 or a rising range of them", text)
-	}
-	return strconv.FormatUint(low, 10), strconv.FormatUint(high, 10), nil
+	low, high, err := text.Range()
+	return strconv.Itoa(low), strconv.Itoa(high), err
 }

@@ -25,6 +25,9 @@ func TestGoldenConfigIsValid(t *testing.T) {
 	if hostname := config.Machine().Network().Hostname(); hostname != "default-abcde" {
 		t.Errorf("the hostname is %q", hostname)
 	}
+	if rules := config.NetworkRules(); rules.DefaultAction().String() != "block" || len(rules.Rules()) != 4 {
+		t.Errorf("the ingress firewall's default is %s, with %d rules", rules.DefaultAction(), len(rules.Rules()))
+	}
 	if pods := config.Machine().Kubelet().ExtraConfig()["maxPods"]; pods != 110 {
 		t.Errorf("maxPods is %v", pods)
 	}

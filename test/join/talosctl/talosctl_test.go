@@ -64,13 +64,16 @@ func newNode() *bootstrap.Node {
 		Hostname: "default-abcde", Labels: map[string]string{"team": "007"}, Kubelet: kubelet.Resolve(v1alpha1.Kubelet{}, 2, 4096),
 		Taints:     []corev1.Taint{{Key: "dedicated", Effect: corev1.TaintEffectNoSchedule}},
 		Interfaces: []v1alpha1.Interface{{Type: v1alpha1.InterfacePrivate}, {Type: v1alpha1.InterfacePublic}},
+		Filter: v1alpha1.NodeFilter{Closed: true, OpenPorts: []v1alpha1.PortRange{
+			{Protocol: "tcp", First: 443, Last: 443}, {Protocol: "udp", First: 5000, Last: 5010},
+		}},
 	}
 }
 
 var _ = Describe("talosctl validate", func() {
 	const own = `--config-patch={"machine": {"env": {"no_proxy": "mine"}, "files": [{"path": "/etc/cri/conf.d/20-customization.part", "op": "create", "content": "[metrics]"}]}}`
 
-	DescribeTable("accepts a patched config", func(ctx SpecContext, mirrorForm string, flags ...string) {
+	DescribeTable("accepts a patched config", func(ctx SpecContext, expected string, flags ...string) {
 		config, node := generate(ctx, flags...), newNode()
 		Expect(validate(ctx, lo.Must(render(node, config)))).To(BeEmpty())
 
@@ -84,11 +87,13 @@ var _ = Describe("talosctl validate", func() {
 		}
 		node.Kubelet.Extra = map[string]json.RawMessage{"imageGCHighThresholdPercent": []byte("70"), "shutdownGracePeriod": []byte(`"30s"`)}
 		patched := lo.Must(render(node, config))
-		Expect(patched).To(SatisfyAll(ContainSubstring(mirrorForm), ContainSubstring("TrustedRootsConfig"), ContainSubstring("imageGCHighThresholdPercent")))
+		Expect(patched).To(SatisfyAll(ContainSubstring(expected), ContainSubstring("TrustedRootsConfig"), ContainSubstring("imageGCHighThresholdPercent")))
 		Expect(validate(ctx, patched)).To(BeEmpty())
 	},
 		Entry("as generated", "- https://mirror.example/v2/hub"),
 		Entry("with mirrors in documents", "url: https://mirror.example/v2/hub", "--registry-mirror=docker.io=https://mine.example", own),
+		Entry("with ingress rules of its own", "- 10251-65535", `--config-patch={"apiVersion": "v1alpha1", "kind": "NetworkRuleConfig", "name": "kubelet", `+
+			`"portSelector": {"protocol": "tcp", "ports": [10250]}, "ingress": [{"subnet": "172.16.0.0/24"}]}`),
 		Entry("of Talos 1.8", "- https://mine.example/v2", "--talos-version=v1.8", "--registry-mirror=docker.io=https://mine.example", own),
 	)
 

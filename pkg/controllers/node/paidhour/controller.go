@@ -121,7 +121,7 @@ func (c *Controller) leases(claims []karpv1.NodeClaim, classes []v1alpha1.UpClou
 // prepaid returns the end of the paid hour for each node that should be kept now.
 func (c *Controller) prepaid(pools []karpv1.NodePool, classes []v1alpha1.UpCloudNodeClass, leases map[string][]lease) map[string]time.Time {
 	delays := lo.SliceToMap(classes, func(class v1alpha1.UpCloudNodeClass) (string, time.Duration) {
-		return class.Name, class.Spec.FirewallDelay()
+		return class.Name, class.FirewallDelay()
 	})
 	prepaid, released, now := map[string]time.Time{}, map[string]time.Time{}, c.clock.Now()
 	for i := range pools {

@@ -65,20 +65,14 @@ func (c *Controller) Registered(ctx context.Context, claim *karpv1.NodeClaim) (c
 	if err := c.kube.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, class); err != nil {
 		return cloudprovider.NodeLifecycleHookResult{}, client.IgnoreNotFound(err)
 	}
-	if inForce(claim, class) != class.Spec.FirewallState() {
+	if inForce(claim, class) != settingsFor(claim, class).state {
 		return cloudprovider.NodeLifecycleHookResult{RequeueAfter: retryInterval}, nil
 	}
 	// Core does not watch the class, so only polling notices that the delay has been removed.
-	if left := v1alpha1.FirewallSettles(claim).Sub(c.instances.Clock.Now()); left > 0 && class.Spec.FirewallDelay() > 0 {
+	if left := v1alpha1.FirewallSettles(claim).Sub(c.instances.Clock.Now()); left > 0 && class.FirewallDelay() > 0 {
 		return cloudprovider.NodeLifecycleHookResult{RequeueAfter: min(left, retryInterval)}, nil
 	}
 	return cloudprovider.NodeLifecycleHookResult{}, nil
-}
-
-// inForce returns the firewall state last applied to a NodeClaim's server. A server that an earlier provider launched
-// has no record, and is assumed to match spec.firewall and to have no rules from this controller.
-func inForce(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) string {
-	return lo.ValueOr(claim.Annotations, v1alpha1.AnnotationFirewall, v1alpha1.FirewallWithoutRules(lo.FromPtr(class.Spec.Firewall)))
 }
 
 // Reconcile applies the class's settings when they differ from those last applied.
@@ -91,18 +85,18 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	if err := c.kube.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, class); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	wanted := class.Spec.FirewallState()
-	if claim.Annotations[v1alpha1.AnnotationFirewall] == wanted {
+	wanted := settingsFor(claim, class)
+	if claim.Annotations[v1alpha1.AnnotationFirewall] == wanted.state {
 		return reconcile.Result{}, nil
 	}
-	if inForce(claim, class) != wanted {
-		if done, err := c.apply(ctx, uuid, claim, class); !done {
+	if was := inForce(claim, class); was != wanted.state {
+		if done, err := c.apply(ctx, uuid, claim, was, wanted); !done {
 			return c.retry(claim, class, err), nil
 		}
 		c.instances.InstanceTypes.Availability.Lift(func(b instancetype.Block) bool { return b.Scope == blockScope && b.Class.UID == class.UID })
-		log.FromContext(ctx).Info("set firewall", "server", uuid, "rules", len(class.Spec.FirewallRules))
+		log.FromContext(ctx).Info("set firewall", "server", uuid, "rules", len(wanted.rules))
 	}
-	return reconcile.Result{}, client.IgnoreNotFound(c.record(ctx, claim, wanted, class.Spec.FirewallDelay()))
+	return reconcile.Result{}, client.IgnoreNotFound(c.record(ctx, claim, wanted.state, class.FirewallDelay()))
 }
 
 // record writes the state and the end of a new node's delay in one patch, so that the hook never sees one alone.
@@ -117,18 +111,17 @@ func (c *Controller) record(ctx context.Context, claim *karpv1.NodeClaim, state 
 
 // apply orders its two calls so that a firewall is never on without its rules. Rules that another tool set stay,
 // unless the class has or had rules of its own.
-func (c *Controller) apply(ctx context.Context, uuid string, claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) (bool, error) {
-	rules, err := network.FirewallRules(class.Spec.FirewallRules)
+func (c *Controller) apply(ctx context.Context, uuid string, claim *karpv1.NodeClaim, was string, wanted settings) (bool, error) {
+	rules, err := network.FirewallRules(wanted.rules)
 	if err != nil {
 		return false, err
 	}
 	if ready, err := c.modifiable(ctx, uuid, claim); !ready {
 		return false, err
 	}
-	was, on := inForce(claim, class), class.Spec.FirewallOn()
+	on := wanted.state != v1alpha1.FirewallWithoutRules(false)
 	wasOn := was != v1alpha1.FirewallWithoutRules(false)
-	hadRules := was != v1alpha1.FirewallWithoutRules(wasOn)
-	setRules := hadRules || len(rules) > 0
+	setRules := hasRules(was) || len(rules) > 0
 	if setRules && on != wasOn && was != changing {
 		err = c.record(ctx, claim, changing, 0)
 	}
@@ -167,6 +160,9 @@ func (c *Controller) retry(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeC
 	}
 	block := instancetype.Block{
 		Scope: blockScope, Class: instancetype.VersionOf(class), Kind: kind, Cause: err.Error(), Until: c.instances.Clock.Now().Add(refusalPause),
+	}
+	if isBackstop(claim, class) && kind == upcloud.KindForbidden && !upcloud.AsError(err).AboutTrialFirewall() {
+		block.Cause += "; these rules close node ports, and spec.firewall: false does without them"
 	}
 	cause := block.Cause
 	if upcloud.AsError(err).AboutTrialFirewall() {

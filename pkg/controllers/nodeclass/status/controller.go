@@ -128,6 +128,9 @@ func (c *Controller) Resolve(ctx context.Context, class *v1alpha1.UpCloudNodeCla
 		if err := r.resolveJoin(ctx); err != nil {
 			failure = &lookupFailure{condition: v1alpha1.ConditionValidationSucceeded, reason: "BootstrapResolutionFailed", err: err}
 		}
+		if err := r.resolvePodNetwork(ctx); err != nil && failure == nil {
+			failure = &lookupFailure{condition: v1alpha1.ConditionValidationSucceeded, reason: "NetworkResolutionFailed", err: err}
+		}
 		unreachable := r.checkRoute(ctx)
 		if missing := c.catalogueProblem(); missing.reason != "" && failure == nil {
 			r.invalid(missing.reason, "%s", missing.message)

@@ -46,6 +46,9 @@ func (r *resolution) validateSpec() {
 	if _, err := network.FirewallRules(spec.FirewallRules); err != nil {
 		r.invalid("FirewallValidationFailed", "%s", err)
 	}
+	if _, err := spec.ParseOpenPorts(); err != nil {
+		r.invalid("FirewallValidationFailed", "%s", err)
+	}
 	if _, err := minimumAge(spec.Storage.NewestTemplate); err != nil {
 		r.invalid(reasonStorageInvalid, "spec.storage.newestTemplate.minimumAge must be a duration in h, m or s, such as 48h")
 	}

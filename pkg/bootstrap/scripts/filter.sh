@@ -1,0 +1,41 @@
+# shellcheck shell=bash
+# Prints the interfaces of the given network types, as the members of an nftables set. An interface may have no address
+# yet, so its MAC address counts too.
+interfaces() {
+  local key keys
+  keys=$(cloud-init query --format "found {% for nic in ds.meta_data.network.interfaces if nic.type in '$1' %}
+    {{ nic.get('mac', '') }} {% for ip in nic.ip_addresses %}{{ ip.address }} {% endfor %}{% endfor %}")
+  for key in ${keys#found}; do
+    { ip -o link; ip -o address; } | awk -v key="$key" '
+      { sub(/[@:].*/, "", $2); for (i = 3; i <= NF; i++) if (index($i "/", tolower(key) "/") == 1) print "\"" $2 "\"" }'
+  done | sort -u | paste -sd,
+}
+
+# Takes whether the node has a public interface.
+prepare_filter() {
+  have nft || install_packages nftables
+  say "setting up the packet filter"
+  facts[PUBLIC]=$(interfaces public)
+  facts[INTERFACES]=$(interfaces 'public private utility')
+  [[ $1 == false || -n ${facts[PUBLIC]} ]] || fail "the public interface was not found"
+}
+
+# Takes the service that runs the kubelet, which then cannot start without the filter. The unit closes the node earlier
+# in each boot, and again whenever the image's own nftables service has flushed the rules.
+start_filter() {
+  local nft load
+  nft=$(command -v nft)
+  # The egress hook needs Linux 5.16, and interfaces that already have their names.
+  load=("$nft -f /etc/karpenter/filter.nft" "-$nft -f /etc/karpenter/egress.nft")
+  {
+    printf '%s\n' '[Unit]' 'Description=Packet filter of this Kubernetes node' DefaultDependencies=no \
+      'After=local-fs.target nftables.service' {Wants,Before}=network-pre.target {PartOf,ReloadPropagatedFrom}=nftables.service \
+      '[Install]' WantedBy=sysinit.target '[Service]' Type=oneshot RemainAfterExit=yes
+    printf '%s\n' "${load[@]/#/ExecStart=}" "${load[@]/#/ExecReload=}"
+  } | write_unit karpenter-filter.service
+  printf '%s\n' '[Service]' "${load[@]/#/ExecStartPre=}" | write_unit "$1.service.d/karpenter-filter.conf"
+  "$nft" -f /etc/karpenter/filter.nft
+  "$nft" -f /etc/karpenter/egress.nft || warn "this kernel has no egress hook, so pods that are routed by eBPF can reach the metadata service"
+  systemctl daemon-reload
+  systemctl enable --now karpenter-filter
+}
