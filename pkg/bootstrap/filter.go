@@ -52,8 +52,9 @@ func filterChains(filter *v1alpha1.NodeFilter) []string {
 		const outgoing = "oifname { @PUBLIC@ } meta l4proto { tcp, udp } "
 		rules := []string{outgoing + "fib saddr type != local masquerade to :" + outgoingPorts + " fully-random"}
 		if filter.Closed {
-			// The host's own range may have been widened. The lowest ports are chosen on purpose, as for DHCP and NTP.
-			rules = append(rules, outgoing+"th sport 1024-32767 snat to :"+outgoingPorts)
+			// The host's own range may have been widened, and Linux moves a port that a pod has taken to any from 1024. Ports
+			// below that are chosen on purpose, as for DHCP and NTP.
+			rules = append(rules, outgoing+"th sport >= 1024 snat to :"+outgoingPorts)
 		}
 		chains = append(chains, nftChain("postrouting", "nat hook postrouting priority 90", rules...))
 	}

@@ -79,9 +79,12 @@ var _ = Describe("The packet filter", func() {
 		})
 		Expect(m.awaitJoin()).To(ContainSubstring("join finished"))
 		s.removeTaint(server, uninitialized)
-		passesUpCloud := func(source netip.AddrPort) bool {
-			answer := simulator.Packet{Direction: "in", Protocol: "tcp", Source: netip.MustParseAddrPort(remote), Destination: source}
-			return source.Addr().String() == public && s.Simulator.Admits(server.UUID, answer)
+		// lost returns the sources of the connections whose answers UpCloud's firewall would drop.
+		lost := func(sources []netip.AddrPort) []string {
+			return lo.FilterMap(sources, func(source netip.AddrPort, _ int) (string, bool) {
+				answer := simulator.Packet{Direction: "in", Protocol: "tcp", Source: netip.MustParseAddrPort(remote), Destination: source}
+				return source.String(), source.Addr().String() != public || !s.Simulator.Admits(server.UUID, answer)
+			})
 		}
 
 		probe := func() {
@@ -98,8 +101,8 @@ var _ = Describe("The packet filter", func() {
 			Expect(reachable(private, lo.Without(ports, "443/udp", "5001/udp", "8472/udp", "45000/udp")...)).To(HaveLen(4), "the private address is open")
 			Expect(reachable(public, ports...)).To(ConsistOf("443/tcp", "5001/udp"))
 			Expect(reachable(public6, ports...)).To(ConsistOf("443/tcp", "5001/udp"))
-			Expect(connectOut(pod)).To(HaveEach(Satisfy(passesUpCloud)))
-			Expect(connectOut(m.namespace())).To(HaveEach(Satisfy(passesUpCloud)))
+			Expect(lost(connectOut(pod))).To(BeEmpty())
+			Expect(lost(connectOut(m.namespace()))).To(BeEmpty())
 			Expect(pod.ask("udp", remote)).To(HavePrefix(public))
 			Expect(pod.ask("tcp", metadata)).To(BeEmpty())
 			Expect(m.namespace().ask("tcp", metadata)).NotTo(BeEmpty())

@@ -58,7 +58,8 @@ func plugIn(nics []simulator.Interface, pid string) {
 // namespace is the path of a network namespace.
 type namespace string
 
-const outside namespace = "/proc/self/ns/net"
+// outside is the test's own namespace, which a thread is in unless it has entered another.
+const outside namespace = "/proc/thread-self/ns/net"
 
 func (m *machine) namespace() namespace {
 	return namespace(fmt.Sprintf("/proc/%d/ns/net", m.init.Load().Pid))
@@ -66,18 +67,15 @@ func (m *machine) namespace() namespace {
 
 // enter runs a function whose sockets belong to the namespace.
 func (n namespace) enter(do func()) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		defer GinkgoRecover()
-		// The thread stays locked, so it ends with the goroutine and no other runs in the namespace.
-		runtime.LockOSThread()
-		file := must(os.Open(string(n)))
-		defer file.Close()
-		Expect(unix.Setns(int(file.Fd()), unix.CLONE_NEWNET)).To(Succeed())
-		do()
-	}()
-	<-done
+	// The thread must go back and live on: a machine is killed when the thread that started it ends.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	home, target := must(os.Open(string(outside))), must(os.Open(string(n)))
+	defer home.Close()
+	defer target.Close()
+	Expect(unix.Setns(int(target.Fd()), unix.CLONE_NEWNET)).To(Succeed())
+	defer func() { Expect(unix.Setns(int(home.Fd()), unix.CLONE_NEWNET)).To(Succeed()) }()
+	do()
 }
 
 // serve answers each TCP connection and UDP packet with the sender's address, until the returned function is called.

@@ -21,7 +21,7 @@
   [plugins."io.containerd.grpc.v1.cri".registry.mirrors."registry.invalid"]
     endpoint = ["http://192.0.2.1"]
 /etc/cni/net.d/10-test.conflist: |
-  {"cniVersion": "0.4.0", "name": "test", "plugins": [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "198.51.100.0/24"}}]}
+  {"cniVersion": "0.4.0", "name": "test", "plugins": [{"type": "ptp", "ipam": {"type": "host-local", "subnet": "198.51.100.0/24", "routes": [{"dst": "0.0.0.0/0"}]}}]}
 /etc/hosts: |
   127.0.0.1 localhost
   192.0.2.1 kubernetes.default.svc
