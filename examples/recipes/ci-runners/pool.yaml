@@ -25,7 +25,7 @@ spec:
         - {key: dedicated, value: ci-runners, effect: NoSchedule}
       requirements:
         - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
-        # These plans bundle no disk, so the price of a grown one is certain.
+        # These plans bundle no disk. A bundle would be wasted, as a disk that outgrows it is billed in full.
         - {key: karpenter.k8s.upcloud/instance-family, operator: In, values: [cloudnative]}
         - {key: karpenter.k8s.upcloud/instance-cpu, operator: Gt, values: ["1"]}
         - {key: karpenter.k8s.upcloud/instance-memory, operator: Gt, values: ["4095"]}
