@@ -118,10 +118,9 @@ var _ = Describe("The packet filter", func() {
 		m.reboot("reboot")
 		probe()
 
-		By("restarting that service")
-		Expect(m.shell("systemctl restart nftables && systemctl reload nftables")).To(BeEmpty())
-		Eventually(reachable).WithArguments(public6, "45000/tcp").Should(BeEmpty())
-		Eventually(m.shell).WithArguments("nft list tables").Should(ContainSubstring("inet karpenter"))
+		for _, action := range []string{"restart", "reload", "stop"} {
+			Expect(m.shell("systemctl "+action+" nftables && nft list tables")).To(ContainSubstring("inet karpenter"), action)
+		}
 	})
 
 	Describe("with stand-ins for the kubelet and the agents", func() {

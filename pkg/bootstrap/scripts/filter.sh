@@ -21,21 +21,21 @@ prepare_filter() {
 }
 
 # Takes the service that runs the kubelet, which then cannot start without the filter. The unit closes the node earlier
-# in each boot, and again whenever the image's own nftables service has flushed the rules.
+# in each boot.
 start_filter() {
   local nft load
   nft=$(command -v nft)
   # The egress hook needs Linux 5.16, and interfaces that already have their names.
   load=("$nft -f /etc/karpenter/filter.nft" "-$nft -f /etc/karpenter/egress.nft")
-  {
-    printf '%s\n' '[Unit]' 'Description=Packet filter of this Kubernetes node' DefaultDependencies=no \
-      'After=local-fs.target nftables.service' {Wants,Before}=network-pre.target {PartOf,ReloadPropagatedFrom}=nftables.service \
-      '[Install]' WantedBy=sysinit.target '[Service]' Type=oneshot RemainAfterExit=yes
-    printf '%s\n' "${load[@]/#/ExecStart=}" "${load[@]/#/ExecReload=}"
-  } | write_unit karpenter-filter.service
+  printf '%s\n' '[Unit]' 'Description=Packet filter of this Kubernetes node' DefaultDependencies=no After=local-fs.target \
+    {Wants,Before}=network-pre.target '[Install]' WantedBy=sysinit.target '[Service]' Type=oneshot "${load[@]/#/ExecStart=}" |
+    write_unit karpenter-filter.service
+  # The image's own service flushes all rules when it starts, reloads or stops.
+  printf '%s\n' '[Service]' "${load[@]/#/ExecStartPost=}" "${load[@]/#/ExecReload=}" "${load[@]/#/ExecStopPost=}" |
+    write_unit nftables.service.d/karpenter-filter.conf
   printf '%s\n' '[Service]' "${load[@]/#/ExecStartPre=}" | write_unit "$1.service.d/karpenter-filter.conf"
   "$nft" -f /etc/karpenter/filter.nft
   "$nft" -f /etc/karpenter/egress.nft || warn "this kernel has no egress hook, so pods that are routed by eBPF can reach the metadata service"
   systemctl daemon-reload
-  systemctl enable --now karpenter-filter
+  systemctl enable karpenter-filter
 }
