@@ -22,6 +22,9 @@ const (
 	UDP = "udp"
 )
 
+// SSHPort is open on the nodes of a class that has SSH keys.
+const SSHPort = 22
+
 // NodeFilter is the packet filter that the join step puts on a node. It is fixed for the server's life. Except on
 // Talos, every filter also keeps pods from the metadata service.
 // +kubebuilder:object:generate=false
@@ -111,7 +114,7 @@ func (c *UpCloudNodeClass) NodeFilter() *NodeFilter {
 	}
 	ports, _ := c.Spec.ParseOpenPorts() // a class with an error launches nothing
 	if len(lo.FromPtr(c.Spec.LoginUser).SSHKeys) > 0 && c.Spec.Bootstrap.Talos == nil {
-		ports = append(ports, PortRange{Protocol: TCP, First: 22, Last: 22})
+		ports = append(ports, PortRange{Protocol: TCP, First: SSHPort, Last: SSHPort})
 	}
 	return &NodeFilter{Closed: true, OpenPorts: MergePorts(ports), BehindRules: c.Status.NodePortsBypassFilter && c.Spec.Firewall == nil}
 }

@@ -36,7 +36,7 @@ var _ = Describe("The hash", func() {
 		"zones: [fi-hel1]", "labels: {team: a}", "metadata: false", "firewall: true", "firewallRules: [{direction: in, action: drop}]", "usePaidHour: true",
 		"network: {interfaces: [{type: public, ipFamilies: [IPv4], network: ignored}, {type: utility, sourceIPFiltering: true}]}",
 		"storage: {encrypted: false}", "kubelet: {maxPods: 110, cpuCFSQuota: true, kubeReserved: {}}", `simpleBackup: "no"`, "loginUser: {username: root}",
-		"packing: {mode: FewestNodes, split: true}", "storage: {maxSize: 500}",
+		"packing: {mode: FewestNodes, split: true}", "storage: {maxSize: 500}", "openPorts: [443]",
 		"requireUserDataSuccess: true", "firewallDelaySeconds: 120", "storage: {newestTemplate: {minimumAge: 24h}}", "gpu: {timeSlices: 1}", "host: {registryMirrors: []}",
 	}
 	replacing := []string{

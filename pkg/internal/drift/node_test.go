@@ -37,6 +37,7 @@ func launched(fields string, changes ...func(*drift.Node)) *drift.Node {
 	Expect(record).NotTo(BeNil())
 	n.Claim.Annotations[v1alpha1.AnnotationLaunchedWith] = record.String()
 	n.Claim.Annotations[v1alpha1.AnnotationUserDataHash] = n.Class.Status.UserDataHash
+	n.Claim.Annotations[v1alpha1.AnnotationNodeFilter] = n.Class.NodeFilter().Annotation()
 	return n
 }
 
@@ -69,6 +70,7 @@ var _ = Describe("An edit of the class", func() {
 	edits := map[string]string{
 		"zones: [fi-hel1, fi-hel2]": "", "zones: [fi-hel2]": "zones",
 		"labels: {a: b}": "", "metadata: false": "", "firewall: true": "", "firewallRules: []": "", "firewallDelaySeconds: 9": "", "usePaidHour: true": "",
+		"openPorts: [443]": "openPorts", "openPorts: [typo]": "", "firewallRules: [{direction: in, action: drop}]": "",
 		"packing: {split: true}": "", "requireUserDataSuccess: true": "", "userDataSecretRef: null": "",
 		"storage: {size: 50, tier: maxiops, maxSize: 99, template: t}": "", "storage: {size: 51}": "storage.size", "storage: {tier: hdd}": "storage.tier",
 		"storage: {encrypted: true}": "storage.encrypted",
@@ -102,6 +104,15 @@ var _ = Describe("An edit of the class", func() {
 				Expect(differing(edit(launched(uks+fields), uks))).To(Equal(want), "undoing "+fields)
 			}
 		}
+	})
+
+	It("goes by the ports that are open, and drifts no node that was launched without a filter", func() {
+		const keys = uks + "loginUser: {sshKeys: [k]}, "
+		Expect(differing(edit(launched(keys+"openPorts: [80-81]"), keys+"openPorts: [81/tcp, 22, '80']"))).To(BeEmpty())
+		Expect(differing(edit(launched(uks), keys+"openPorts: [80]"))).To(Equal("loginUser.sshKeys openPorts"))
+		open := launched(uks)
+		delete(open.Claim.Annotations, v1alpha1.AnnotationNodeFilter)
+		Expect(differing(edit(open, uks+"openPorts: [80]"))).To(BeEmpty())
 	})
 
 	It("is decided for every field", func() {

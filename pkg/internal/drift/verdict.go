@@ -50,7 +50,7 @@ func (n *Node) Differences(clusterZone string) (differences []Difference, certai
 	} else {
 		differences, certain = n.compareHashes()
 	}
-	differences = lo.Uniq(append(differences, n.resolved(clusterZone)...))
+	differences = lo.Uniq(slices.Concat(differences, n.openPorts(differences), n.resolved(clusterZone)))
 	slices.SortStableFunc(differences, func(a, b Difference) int { return slices.Index(reasons, a.Reason) - slices.Index(reasons, b.Reason) })
 	return differences, certain
 }

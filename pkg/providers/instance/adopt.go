@@ -51,7 +51,8 @@ func (p *adopter) Adopt(ctx context.Context, claim *karpv1.NodeClaim, class *v1a
 			log.FromContext(ctx).Info("adopted the server of a restored NodeClaim", "server", server.UUID)
 			// Settings that the NodeClaim does not record are taken from the current NodeClass, so adoption causes no
 			// drift.
-			return p.launched(server, originOf(class, server.Zone)), nil
+			origin, _ := originOfServer(class, server)
+			return p.launched(server, origin), nil
 		case !wasLaunched(claim):
 			return nil, ErrNothingToRecover
 		case !p.Clock.Now().Before(deadline):

@@ -92,8 +92,8 @@ func (p *Launcher) adopt(ctx context.Context, claim *karpv1.NodeClaim, class *v1
 	for deadline := p.Clock.Now().Add(searchTime); ; {
 		if server, found := p.find(ctx, claim, deadline); found {
 			log.FromContext(ctx).Info("adopted server", "server", server.UUID)
-			origin := originOf(class, server.Zone)
-			if server.Labels[v1alpha1.ServerLabelConfig] != v1alpha1.Digest(origin) {
+			origin, confirmed := originOfServer(class, &server)
+			if !confirmed {
 				origin.Hash = outdatedHash
 			}
 			return p.launched(&server, origin), nil

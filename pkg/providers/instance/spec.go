@@ -35,6 +35,17 @@ func originOf(class *v1alpha1.UpCloudNodeClass, zone string) Origin {
 	return origin
 }
 
+// originOfServer is for a server whose launch went unrecorded. It reports whether the server's label confirms the origin.
+func originOfServer(class *v1alpha1.UpCloudNodeClass, server *upcloud.Server) (origin Origin, confirmed bool) {
+	origin, label := originOf(class, server.Zone), server.Labels[v1alpha1.ServerLabelConfig]
+	if label == v1alpha1.Digest(origin) {
+		return origin, true
+	}
+	// An earlier release may have launched it, with no filter and so with no rules to back one up.
+	origin.Filter, origin.Firewall = nil, len(class.Spec.FirewallRules) > 0 || lo.FromPtr(class.Spec.Firewall)
+	return origin, label == v1alpha1.Digest(origin)
+}
+
 // Annotations record the origin on a NodeClaim.
 func (o Origin) Annotations() map[string]string {
 	return map[string]string{
