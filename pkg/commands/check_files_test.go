@@ -43,7 +43,7 @@ var _ = Describe("check -f", func() {
 			Expect(passingCheck("-f", file(class("bootstrap: {kubeadm: {}}")+pool))).To(SatisfyAll(
 				reports("Kubernetes", "skipped", "no kubeconfig"), reports("credentials", "skipped", "none"), reports("catalogue", "ok", "built-in list of 20"),
 				reports("NodeClass web", "skipped", "working credentials"), reports("NodeClass web", "skipped", "need the cluster"),
-				reports("NodeClass web", "ok", "valid"), reports("NodeClass web", "warning", "public address"), reports("NodePool big", "ok", "8xCPU")))
+				reports("NodeClass web", "ok", "valid"), Not(reports("NodeClass web", "warning", "public address")), reports("NodePool big", "ok", "8xCPU")))
 		})
 
 		It("warns of a cap that is below the cheapest server", func() {
