@@ -23,7 +23,11 @@ func (j *job) steps(s *Saving) []string {
 	}
 	reason := lo.Ternary(onlyEmpty, karpv1.DisruptionReasonEmpty, karpv1.DisruptionReasonUnderutilized)
 	if j.pool.MustGetAllowedDisruptions(j.planner.Clock, len(j.movable)+len(j.staying), reason) == 0 {
-		steps = append(steps, fmt.Sprintf("let the NodePool's disruption.budgets allow a node for the reason %s", reason))
+		step := fmt.Sprintf("let the NodePool's disruption.budgets allow a node for the reason %s", reason)
+		if _, err := j.pool.GetAllowedDisruptionsByReason(j.planner.Clock, 0, reason); err != nil {
+			step = "correct the schedule in the NodePool's disruption.budgets that cannot be read; `controller check` names it"
+		}
+		steps = append(steps, step)
 	}
 	// Consolidation by itself removes nodes, and buys at most one in their place.
 	splits := lo.Sum(lo.MapToSlice(s.To, func(plan string, count int) int { return max(count-s.From[plan], 0) })) > 1

@@ -86,6 +86,9 @@ var _ = Describe("A node", func() {
 		Entry("for a budget", func(s site) {
 			s.pool.Spec.Disruption.Budgets = *from[[]karpv1.Budget](`[{nodes: "0", reasons: [Drifted]}, {nodes: "5"}, {nodes: "0", reasons: [Empty]}]`)
 		}, `^Budget: .*\(nodes: "0"\) lets no node go as Empty now => raise spec.disruption.budgets\[2\]`, `^CanGo: apart`),
+		Entry("for a budget whose schedule cannot be read", func(s site) {
+			s.pool.Spec.Disruption.Budgets = *from[[]karpv1.Budget](`[{nodes: "5"}, {nodes: "0", reasons: [Drifted], schedule: "0 3 * * sat-sun", duration: 1h}]`)
+		}, `^Budget: .*budgets\[1\].schedule "0 3 \* \* sat-sun" cannot be read .*=> .*"sat,sun"`, `^CanGo: apart`),
 		Entry("for a budget that another node uses up", func(s site) {
 			s.pool.Spec.Disruption.Budgets = []karpv1.Budget{{Nodes: "1"}}
 			other, _ := s.node(small)

@@ -24,6 +24,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/mistakes"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/replacement"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/spend"
@@ -116,6 +117,9 @@ func (s *stay) holds(ctx context.Context, cause karpv1.DisruptionReason) ([]Reas
 	budgets, err := disruption.BuildDisruptionBudgetMapping(ctx, w.Cluster, w.Clock, w.Kube, w.Cloud, dryrun.NoEvents{}, cause)
 	if err != nil || budgets[s.pool.Name] > 0 {
 		return reasons, err
+	}
+	if invalid := mistakes.InBudgets(s.pool); len(invalid) > 0 {
+		return append(reasons, because(Budget, "in NodePool %s, %s", s.pool.Name, invalid[0].Cause).fixedBy("%s", invalid[0].Fix)), nil
 	}
 	nodes, busy := disruption.NodePoolStats(w.Cluster, cause)
 	tightest := slices.IndexFunc(s.pool.Spec.Disruption.Budgets, func(budget karpv1.Budget) bool {
