@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -269,7 +270,10 @@ func (s *stay) canGo(ctx context.Context, cause karpv1.DisruptionReason, command
 		how = "together with " + listed(others) + ", " + how
 	}
 	if cause == karpv1.DisruptionReasonDrifted {
-		how = fmt.Sprintf("it has drifted (%s), and %s", condition(s.claim, karpv1.ConditionTypeDrifted).Reason, how)
+		drifted := condition(s.claim, karpv1.ConditionTypeDrifted)
+		// Core repeats its own reasons as the message.
+		detail := strings.Join(lo.Compact(lo.Uniq([]string{drifted.Reason, drifted.Message})), ": ")
+		how = fmt.Sprintf("it has drifted (%s), and %s", detail, how)
 	}
 	if held {
 		return because(CanGo, "apart from that it can go: %s", how), nil
