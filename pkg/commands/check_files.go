@@ -72,6 +72,8 @@ func checkFiles(ctx context.Context, in *invocation, flags *fileFlags, useCluste
 		if overlay, ok := object.(*karpv1alpha1.NodeOverlay); ok {
 			c.inFile(files.fileOf(overlay), func() { c.checkOverlay(ctx, overlay) })
 		}
+		check := object.GetObjectKind().GroupVersionKind().Kind + " " + object.GetName()
+		c.inFile(files.fileOf(object), func() { c.addMistakes(check, warned, mistakes.InWorkload(object)) })
 	}
 	if ctx.Err() != nil {
 		return errors.New("interrupted")

@@ -60,10 +60,12 @@ var _ = Describe("check -f", func() {
 				"disruption: {consolidateAfter: 0s, budgets: [{nodes: '0', schedule: '0 3 * * sat-sun', duration: 1h}]}, " +
 				"template: {spec: {requirements: [], nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: web}}}}}\n---\n" +
 				"{apiVersion: karpenter.k8s.upcloud/v1alpha1, kind: UpCloudNodeClass, metadata: {name: web, annotations: {karpenter.k8s.upcloud/max-hourly-cost: '1'}}, " +
-				"spec: {storage: {template: t}}}"
+				"spec: {storage: {template: t}}}\n---\n" +
+				"{apiVersion: v1, kind: Pod, metadata: {name: job, labels: {karpenter.sh/do-not-disrupt: 'true'}}, spec: {containers: [{name: a, image: a}]}}"
 			Expect(failingCheck("-f", file(named))).To(SatisfyAll(
 				reports("NodePool odd", "failed", `budgets[0].schedule "0 3 * * sat-sun" cannot be read`), reports("NodePool odd", "warning", "write cpu"),
-				reports("NodePool odd", "warning", "set karpenter.k8s.upcloud/max-hourly-cost"), reports("NodeClass web", "warning", "in the NodePool's metadata.annotations")))
+				reports("NodePool odd", "warning", "set karpenter.k8s.upcloud/max-hourly-cost"), reports("NodeClass web", "warning", "in the NodePool's metadata.annotations"),
+				reports("Pod job", "warning", "protects no pod")))
 		})
 
 		It("passes each example", func() {

@@ -157,6 +157,10 @@ func (c *checker) checkPool(ctx context.Context, pool *karpv1.NodePool, classes 
 		c.addMistakes(check, warned, mistakes.InClassRef(pool, c.servedKinds()))
 		return
 	}
+	if !pool.DeletionTimestamp.IsZero() {
+		c.add(check, warned, "it is being deleted with its nodes, even if it has been applied again since", "to keep the pool, apply it again once it has gone")
+		return
+	}
 	class, exists := classes[classOf(pool)]
 	c.addPoolMistakes(check, mistakes.InPool(pool, class, c.plansOf(ctx, class)))
 	if err := spend.PoolCap(pool).Err; err != nil {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"github.com/samber/lo"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
@@ -41,16 +40,13 @@ var (
 
 	spendCap = annotation{key: v1alpha1.AnnotationMaxHourlyCost, place: poolAnnotations, synonyms: mentionsMoney, without: "it caps nothing"}
 
-	annotations = []annotation{
-		spendCap,
-		{
-			key: karpv1.DoNotDisruptAnnotationKey, place: nodeAnnotations, onlyTrue: true, without: "it protects no node",
-			synonyms: regexp.MustCompile(`^(donot|dont|no)(disrupt|evict|consolidat)`),
-		},
-		{
-			key: karpv1.DoNotRepairAnnotationKey, place: nodeAnnotations, onlyTrue: true, without: "it stops no repair",
-			synonyms: regexp.MustCompile(`^(dont|no)repair`),
-		},
+	doNotDisrupt = annotation{
+		key: karpv1.DoNotDisruptAnnotationKey, place: nodeAnnotations, onlyTrue: true, without: "it protects no node",
+		synonyms: regexp.MustCompile(`^(donot|dont|no)(disrupt|evict|consolidat)`),
+	}
+	doNotRepair = annotation{
+		key: karpv1.DoNotRepairAnnotationKey, place: nodeAnnotations, onlyTrue: true, without: "it stops no repair",
+		synonyms: regexp.MustCompile(`^(dont|no)repair`),
 	}
 )
 
@@ -87,7 +83,7 @@ func isNear(text, right string) bool {
 }
 
 func resembledAnnotation(key string) (annotation, bool) {
-	return lo.Find(annotations, func(a annotation) bool { return a.resembles(key) })
+	return lo.Find([]annotation{spendCap, doNotDisrupt, doNotRepair}, func(a annotation) bool { return a.resembles(key) })
 }
 
 func ignoredInPool(pool *karpv1.NodePool) []Mistake {
@@ -99,9 +95,12 @@ func ignoredInPool(pool *karpv1.NodePool) []Mistake {
 }
 
 // OnClass finds annotations and labels on a NodeClass that belong on its NodePools. They do not make it unready.
-func OnClass(class metav1.Object) []Mistake {
+func OnClass(class *v1alpha1.UpCloudNodeClass) []Mistake {
+	const kind = "NodeClass"
+	serverLabels := lo.MapValues(class.Spec.Labels, func(value v1alpha1.LabelValue, _ string) string { return string(value) })
 	return slices.Concat(
-		ignoredKeys(place{v1alpha1.Kind, "metadata.annotations"}, class.GetAnnotations()), ignoredKeys(place{v1alpha1.Kind, "metadata.labels"}, class.GetLabels()),
+		ignoredKeys(place{kind, "metadata.annotations"}, class.Annotations), ignoredKeys(place{kind, "metadata.labels"}, class.Labels),
+		ignoredKeys(place{kind, "spec.labels"}, serverLabels),
 	)
 }
 
@@ -112,7 +111,7 @@ func ignoredKeys(where place, values map[string]string) []Mistake {
 		switch {
 		case !resembles:
 		case key != meant.key || where != meant.place:
-			cause := fmt.Sprintf("%s: nothing reads %.100q on this part of a %s, so %s", where.field, key, strings.TrimPrefix(where.kind, "UpCloud"), meant.without)
+			cause := fmt.Sprintf("%s: Karpenter does not read %.100q on this part of a %s, so %s", where.field, key, where.kind, meant.without)
 			found = append(found, Mistake{IgnoredAnnotation, cause, meant.fix()})
 		case meant.onlyTrue && values[key] != "true" && values[key] != "false":
 			cause := fmt.Sprintf("%s: %s is %.63q, so %s", where.field, key, values[key], meant.without)

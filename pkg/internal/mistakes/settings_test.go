@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	appsv1 "k8s.io/api/apps/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
@@ -51,6 +52,16 @@ var _ = Describe("Settings that would silently do nothing", func() {
 	},
 		Entry(nil, "metadata: {annotations: {"+capKey+": '1'}}", setCap), Entry(nil, "metadata: {labels: {karpenter.sh/do-not-disrupt: 'true'}}", setProtect),
 		Entry(nil, "metadata: {annotations: {"+v1alpha1.AnnotationHash+": '1'}}", ""),
+		Entry(nil, "spec: {labels: {max-hourly-cost: '1', cost-centre: a}}", setCap),
+	)
+
+	DescribeTable("in a Deployment", func(text, want string) {
+		Expect(mistakes.InWorkload(parse[appsv1.Deployment](text))).To(isOnly(mistakes.IgnoredAnnotation, want))
+	},
+		Entry(nil, "metadata: {annotations: {karpenter.sh/do-not-disrupt: 'true'}}", "in spec.template.metadata.annotations"),
+		Entry(nil, "spec: {template: {metadata: {labels: {karpenter.sh/do-not-disrupt: 'true'}}}}", "protects no pod"),
+		Entry(nil, "spec: {template: {metadata: {annotations: {karpenter.sh/do-not-evict: 'true'}}}}", "set karpenter.sh/do-not-disrupt"),
+		Entry(nil, "{metadata: {annotations: {karpenter.sh/do-not-disrupt: 'true'}}, spec: {template: {metadata: {annotations: {karpenter.sh/do-not-disrupt: 5m}}}}}", ""),
 	)
 
 	DescribeTable("a limit", func(name, want string) {
