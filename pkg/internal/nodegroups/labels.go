@@ -26,7 +26,8 @@ func (c *Conversion) keepLabels(labels map[string]string) {
 
 func (c *Conversion) keepLabel(key, value string) bool {
 	template := &c.Pool.Spec.Template
-	reason, fix := "", c.selectThePool()
+	var reason string
+	fix := c.selectThePool()
 	switch {
 	case key == corev1.LabelNodeExcludeBalancers:
 		reason = "UKS's cloud controller manager may delete a Node that has it while it boots"

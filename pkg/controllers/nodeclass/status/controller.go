@@ -125,12 +125,7 @@ func (c *Controller) Resolve(ctx context.Context, class *v1alpha1.UpCloudNodeCla
 	r.checkBlocks()
 	failure := r.confirmPlacement(ctx)
 	if failure == nil {
-		if err := r.resolveJoin(ctx); err != nil {
-			failure = &lookupFailure{condition: v1alpha1.ConditionValidationSucceeded, reason: "BootstrapResolutionFailed", err: err}
-		}
-		if err := r.resolvePodNetwork(ctx); err != nil && failure == nil {
-			failure = &lookupFailure{condition: v1alpha1.ConditionValidationSucceeded, reason: "NetworkResolutionFailed", err: err}
-		}
+		failure = r.resolveCluster(ctx)
 		unreachable := r.checkRoute(ctx)
 		if missing := c.catalogueProblem(); missing.reason != "" && failure == nil {
 			r.invalid(missing.reason, "%s", missing.message)
@@ -160,6 +155,19 @@ func (c *Controller) Resolve(ctx context.Context, class *v1alpha1.UpCloudNodeCla
 		return failure.err
 	}
 	return nil
+}
+
+// resolveCluster finds what nodes need from the cluster. It runs both steps, and returns the first failure.
+func (r *resolution) resolveCluster(ctx context.Context) *lookupFailure {
+	joinErr, networkErr := r.resolveJoin(ctx), r.resolvePodNetwork(ctx)
+	switch {
+	case joinErr != nil:
+		return &lookupFailure{condition: v1alpha1.ConditionValidationSucceeded, reason: "BootstrapResolutionFailed", err: joinErr}
+	case networkErr != nil:
+		return &lookupFailure{condition: v1alpha1.ConditionValidationSucceeded, reason: "NetworkResolutionFailed", err: networkErr}
+	default:
+		return nil
+	}
 }
 
 // announce puts each new problem and warning in an event too.
