@@ -62,6 +62,9 @@ func run(ctx context.Context, keep bool) error {
 		return err
 	}
 	err = (&story{bed: bed, began: time.Now()}).tell(ctx)
+	if err == nil {
+		err = tryReadmeClass(ctx, bed)
+	}
 	if err == nil && keep {
 		err = linger(ctx, bed)
 	}
@@ -72,16 +75,23 @@ func run(ctx context.Context, keep bool) error {
 	return errors.Join(err, bed.Stop())
 }
 
-// linger sets up the rehearsal cluster and blocks until ctx ends, because the simulator and the nodes run in this
-// process.
-func linger(ctx context.Context, bed *cluster.Bed) error {
-	fmt.Println("\nSetting up a UKS cluster with node groups to rehearse on.")
+// tryReadmeClass sets up the rehearsal cluster, and shows what check says of the README's class there.
+func tryReadmeClass(ctx context.Context, bed *cluster.Bed) error {
+	fmt.Println("\nSetting up a UKS cluster with node groups, and the README's class and pool.")
 	if err := clearStory(ctx, bed); err != nil {
 		return err
 	}
 	if err := rehearsal.Prepare(ctx, bed); err != nil {
 		return err
 	}
+	fmt.Print("Pods get nodes that join it, with their public address closed. `controller check` then says:\n\n")
+	report, err := rehearsal.TryReadmeClass(ctx, bed)
+	fmt.Print(report)
+	return err
+}
+
+// linger blocks until ctx ends, because the simulator and the nodes run in this process.
+func linger(ctx context.Context, bed *cluster.Bed) error {
 	port, err := rehearsal.ServeControls(ctx, bed)
 	if err != nil {
 		return err

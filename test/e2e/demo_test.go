@@ -35,6 +35,12 @@ var _ = Describe("The demo's cluster", Ordered, ContinueOnFailure, func() {
 		port = lo.Must(rehearsal.ServeControls(b.ctx, b.Bed))
 	})
 
+	It("runs pods on the README's class with no warning from check", func() {
+		report, err := rehearsal.TryReadmeClass(b.ctx, b.Bed)
+		Expect(err).NotTo(HaveOccurred(), report)
+		Expect(report).To(MatchRegexp(`ok +NodeClass default`))
+	})
+
 	moveRecipe(func() *bed { return b })
 
 	It("runs pods on what import prints, through a sold-out plan, a failed join and a stopped server", func() {
