@@ -23,6 +23,7 @@ spec:
           - name: kubernetes
       - type: public
 ---
+# UpCloud's load balancers reach nodes in one zone, so give their Services a node selector: docs/recipes/web.md#several-zones.
 apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata:
@@ -31,8 +32,6 @@ spec:
   template:
     metadata:
       labels:
-        # UpCloud's load balancers reach nodes in one zone, and the rest of the cluster may be in another.
-        node.kubernetes.io/exclude-from-external-load-balancers: "true"
         nvidia.com/gpu.present: "true" # The device plugin's chart selects nodes by this label.
         nvidia.com/device-plugin.config: time-slices-4 # The entry of the plugin's ConfigMap that matches timeSlices.
     spec:

@@ -22,6 +22,7 @@ spec:
           - name: kubernetes
       - type: public
 ---
+# UpCloud's load balancers reach nodes in one zone, so give their Services a node selector: docs/recipes/web.md#several-zones.
 apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata:
@@ -30,8 +31,6 @@ spec:
   template:
     metadata:
       labels:
-        # UpCloud's load balancers reach nodes in one zone, and the rest of the cluster may be in another.
-        node.kubernetes.io/exclude-from-external-load-balancers: "true"
         nvidia.com/gpu.present: "true" # The device plugin's chart selects nodes by this label.
     spec:
       nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: gpu}

@@ -22,45 +22,17 @@ spec:
       - type: public
         ipFamilies: [IPv4, IPv6]
 ---
-# UpCloud's load balancers reach nodes on one private network, so in one zone. This pool is in that zone, which must
-# be that of the cluster's other nodes.
-apiVersion: karpenter.sh/v1
-kind: NodePool
-metadata:
-  name: private-network-home
-spec:
-  template:
-    spec:
-      nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: private-network}
-      requirements:
-        - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
-        - {key: topology.kubernetes.io/zone, operator: In, values: [fi-hel1]}
-        # No GPU plans. Adding starter cuts the bill, for slower disks and more, smaller nodes: docs/tasks/lower-the-bill.md#starter-plans.
-        - {key: karpenter.k8s.upcloud/instance-family, operator: In, values: [premium, cloudnative]}
-        # At least 2 CPUs and 4 GB, as the system takes too much of anything smaller.
-        - {key: karpenter.k8s.upcloud/instance-cpu, operator: Gt, values: ["1"]}
-        - {key: karpenter.k8s.upcloud/instance-memory, operator: Gt, values: ["4095"]}
-      # For stateless pods: after this long, a drain overrides PodDisruptionBudgets and do-not-disrupt. Changing it
-      # replaces the nodes.
-      terminationGracePeriod: 1h
-  limits:
-    cpu: "32"
----
-# The other zones. Their nodes are kept out of load balancers, and their pods get traffic through the first zone's nodes.
+# UpCloud's load balancers reach nodes in one zone, so give their Services a node selector: docs/recipes/web.md#several-zones.
 apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata:
   name: private-network
 spec:
   template:
-    metadata:
-      labels:
-        node.kubernetes.io/exclude-from-external-load-balancers: "true"
     spec:
       nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: private-network}
       requirements:
         - {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}
-        - {key: topology.kubernetes.io/zone, operator: NotIn, values: [fi-hel1]}
         # No GPU plans. Adding starter cuts the bill, for slower disks and more, smaller nodes: docs/tasks/lower-the-bill.md#starter-plans.
         - {key: karpenter.k8s.upcloud/instance-family, operator: In, values: [premium, cloudnative]}
         # At least 2 CPUs and 4 GB, as the system takes too much of anything smaller.

@@ -19,17 +19,13 @@ spec:
           - name: kubernetes
       - type: public
 ---
+# UpCloud's load balancers reach nodes in one zone, so give their Services a node selector: docs/recipes/web.md#several-zones.
 apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata:
   name: zonal-spread
 spec:
   template:
-    metadata:
-      labels:
-        # UpCloud's load balancers reach nodes in one zone, so these nodes stay out of them. Their pods get traffic through
-        # the cluster's other workers: docs/recipes/web.md#several-zones.
-        node.kubernetes.io/exclude-from-external-load-balancers: "true"
     spec:
       nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: zonal-spread}
       requirements:

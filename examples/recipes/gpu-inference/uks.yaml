@@ -25,7 +25,6 @@ spec:
       labels:
         workload: gpu-inference
         nvidia.com/gpu.present: "true" # The device plugin's chart selects nodes by this label.
-        node.kubernetes.io/exclude-from-external-load-balancers: "true" # GPU nodes pass on no other Service's traffic.
     spec:
       nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: gpu-inference-uks}
       requirements:
