@@ -13,9 +13,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
@@ -109,21 +107,12 @@ func (r *releaseRig) launchGrown() {
 	Eventually(func() []v1alpha1.RefusedTier { return r.class("grown").Status.RefusedTiers }).ShouldNot(BeEmpty())
 }
 
-// learnAndForget has the node of the pool "learned" report a larger reservation than its class declares. It then removes
-// the node, so that no later version can learn the figures anew.
+// learnAndForget has the release learn from the node of the pool "learned". It then removes the node, so that no later
+// version can learn the figures anew.
 func (r *releaseRig) learnAndForget() {
 	GinkgoHelper()
 	first := r.awaitNode("learned")
-	node := r.node(first.name())
-	allocatable := node.Status.Allocatable.Memory()
-	allocatable.Sub(resource.MustParse("1Gi"))
-	patch := client.MergeFrom(node.DeepCopy())
-	node.Status.Allocatable[corev1.ResourceMemory] = *allocatable
-	Expect(r.Client.Status().Patch(r.ctx, node, patch)).To(Succeed())
-	Eventually(func() int64 {
-		capacity, reserved := releaseMemory(r.learnedCapacity().Data)
-		return capacity - reserved
-	}).Should(Equal(allocatable.Value()))
+	r.reserveMore(first)
 	capacity, _ := releaseMemory(r.learnedCapacity().Data)
 	Expect(capacity).NotTo(Equal(first.claim.Status.Capacity.Memory().Value()), "the estimate was right, so nothing was learned")
 

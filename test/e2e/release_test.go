@@ -13,6 +13,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -173,6 +174,8 @@ func (r *releaseRig) expectLearnedLaunch() {
 	capacity, reserved := releaseMemory(r.learned)
 	Expect(node.claim.Status.Capacity.Memory().Value()).To(Equal(capacity), "capacity")
 	Expect(node.claim.Status.Allocatable.Memory().Value()).To(Equal(capacity-reserved), "allocatable")
+	// Otherwise this node would outvote the one that the release learned from.
+	r.reserveMore(node)
 
 	// The pools "learned" and "web" share a class.
 	r.nodes["learned"] = node
@@ -180,6 +183,22 @@ func (r *releaseRig) expectLearnedLaunch() {
 		return lo.FilterMap(slices.Collect(maps.Keys(marks)), func(key string, _ int) (string, bool) { return strings.CutPrefix(key, pool+" ") })
 	}
 	Eventually(func() []string { return lo.Without(keys(r.stored, "web"), keys(r.marks(), "learned")...) }).Should(BeEmpty(), "labels and annotations that a new node lacks")
+}
+
+// reserveMore has a node of the pool "learned" report a larger reservation than its class declares, and waits until the
+// ConfigMap has it.
+func (r *releaseRig) reserveMore(n rigNode) {
+	GinkgoHelper()
+	node := r.node(n.name())
+	allocatable := node.Status.Allocatable.Memory()
+	allocatable.Sub(resource.MustParse("1Gi"))
+	patch := client.MergeFrom(node.DeepCopy())
+	node.Status.Allocatable[corev1.ResourceMemory] = *allocatable
+	Expect(r.Client.Status().Patch(r.ctx, node, patch)).To(Succeed())
+	Eventually(func() int64 {
+		capacity, reserved := releaseMemory(r.learnedCapacity().Data)
+		return capacity - reserved
+	}).Should(Equal(allocatable.Value()))
 }
 
 // releaseMemory returns what the ConfigMap says of releasePlan, with zero for a figure that it lacks.
