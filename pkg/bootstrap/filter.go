@@ -44,7 +44,11 @@ func filterChains(filter *v1alpha1.NodeFilter) []string {
 		for _, open := range filter.OpenPorts {
 			rules = append(rules, fmt.Sprintf("%s dport %s accept", open.Protocol, open.Ports()))
 		}
-		// This runs after connection tracking and before any DNAT, so it covers node ports and host ports too.
+		if filter.BehindRules {
+			// eBPF has already turned such a packet towards a pod, so only UpCloud's rules saw the port that it came to.
+			rules = append(rules, "fib daddr type unicast accept")
+		}
+		// This runs after connection tracking and before kube-proxy's DNAT, so it covers node ports and host ports too.
 		chains = append(chains, nftChain("prerouting", "filter hook prerouting priority -140", append(rules, "drop")...))
 	}
 	if filter.BehindRules {

@@ -86,6 +86,13 @@ func (c *talosConfig) podSubnets() []string {
 	})
 }
 
+// UsesKubeSpan reports whether a machine config sends all traffic between nodes through WireGuard.
+func UsesKubeSpan(machineConfig string) bool {
+	documents, _ := readDocuments(machineConfig) // rendering reports the error
+	main, _ := lo.Find(documents, func(d document) bool { return d["machine"] != nil })
+	return (&talosConfig{main: main, documents: documents}).usesKubeSpan()
+}
+
 func (c *talosConfig) usesKubeSpan() bool {
 	return c.main.value("machine", "network", "kubespan", "enabled") == true || lo.FirstOrEmpty(c.ofKind("KubeSpanConfig"))["enabled"] == true
 }

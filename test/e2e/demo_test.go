@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -36,6 +37,9 @@ var _ = Describe("The demo's cluster", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("runs pods on the README's class with no warning from check", func() {
+		_, manifests, _ := strings.Cut(string(lo.Must(os.ReadFile("../../README.md"))), "```yaml\n")
+		manifests, _, _ = strings.Cut(manifests, "```")
+		Expect(os.ReadFile("../../hack/demo/rehearsal/default.yaml")).To(ContainSubstring("\n" + manifests + "---"))
 		report, err := rehearsal.TryReadmeClass(b.ctx, b.Bed)
 		Expect(err).NotTo(HaveOccurred(), report)
 		Expect(report).To(MatchRegexp(`ok +NodeClass default`))

@@ -163,6 +163,13 @@ var _ = Describe("The packet filter", func() {
 			probe()
 		}, Entry(nil, "kubeadm"), Entry(nil, "k3s"), Entry(nil, "rke2"))
 
+		DescribeTable("passes a packet that eBPF has turned towards a pod only behind UpCloud's rules", func(behindRules bool) {
+			m := start("k3s", v1alpha1.NodeFilter{Closed: true, BehindRules: behindRules})
+			m.addPod().serve(":8443")
+			run("ip", "route", "replace", "10.244.0.2", "via", public)
+			Expect(outside.ask("tcp", "10.244.0.2:8443") != "").To(Equal(behindRules))
+		}, Entry(nil, true), Entry(nil, false))
+
 		It("leaves incoming packets to a class's own rules, and keeps pods that skip the forward hook from the metadata service", func() {
 			m := start("k3s", v1alpha1.NodeFilter{BehindRules: true})
 			pod := m.addPod()
@@ -173,7 +180,7 @@ var _ = Describe("The packet filter", func() {
 			By("sending the pod's packets straight to the interface, as Cilium's eBPF routing does")
 			Expect(m.shell(`nft 'table netdev plugin { chain ingress { type filter hook ingress device pod priority 0; ` +
 				`meta protocol ip fwd ip to ` + gateway + ` device eth2; }; }'`)).To(BeEmpty())
-			run("ip", "route", "add", "10.244.0.2", "via", utility)
+			run("ip", "route", "replace", "10.244.0.2", "via", utility)
 			Expect(pod.ask("tcp", metadata)).To(BeEmpty())
 			Expect(m.shell("nft delete table netdev karpenter")).To(BeEmpty())
 			Expect(pod.ask("tcp", metadata)).To(HavePrefix("10.244.0.2:"), "nothing else is in the way")

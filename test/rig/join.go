@@ -21,7 +21,10 @@ type k3sCluster struct{ *kubefake.Clientset }
 func newClientset() k3sCluster {
 	return k3sCluster{kubefake.NewClientset(&corev1.Secret{
 		ObjectMeta: metav1.ObjectMeta{Name: "join", Namespace: "kube-system"},
-		Data:       map[string][]byte{"k3s": []byte("agent-token"), "talos": []byte("machine: {type: worker}")},
+		Data: map[string][]byte{
+			"k3s": []byte("agent-token"), "talos": []byte("machine: {type: worker}"),
+			"kubespan": []byte("machine: {type: worker, network: {kubespan: {enabled: true}}}"),
+		},
 	})}
 }
 

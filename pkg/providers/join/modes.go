@@ -37,6 +37,7 @@ func (p *Provider) addJoin(ctx context.Context, r *recipe, class *v1alpha1.UpClo
 	case spec.Talos != nil:
 		var config string
 		config, err = p.secretValue(ctx, spec.Talos.MachineConfigSecretRef, ReasonBootstrap, "spec.bootstrap.talos.machineConfigSecretRef")
+		r.KubeSpan = bootstrap.UsesKubeSpan(config)
 		r.join = func(secret credential) bootstrap.Join {
 			return &bootstrap.Talos{MachineConfig: config, KubeletVersion: wanted, CloudControllerManager: p.config.CloudControllerManager, Masked: secret.masked}
 		}

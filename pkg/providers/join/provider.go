@@ -46,6 +46,8 @@ type Resolved struct {
 	KubernetesVersion string
 	// UserDataHash digests the content behind spec.userDataSecretRef.
 	UserDataHash string
+	// KubeSpan is true if a Talos config turns it on.
+	KubeSpan bool
 }
 
 // UserData is one server's user data, and what it was made with.

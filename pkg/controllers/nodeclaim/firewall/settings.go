@@ -20,12 +20,12 @@ func settingsFor(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) sett
 	if isBackstop(claim, class) {
 		rules = network.BackstopRules(&filter, class.Spec.Bootstrap.Mode())
 	}
-	reliesOnFilter := lo.FromPtr(class.NodeFilter()).Closed && class.Spec.Firewall == nil
+	needsRules := v1alpha1.NodeFilterOf(claim) == nil || (filter.BehindRules && !filter.Closed)
 	switch {
 	case len(rules) > 0:
 		return settings{rules: rules, state: v1alpha1.Digest(rules)}
-	case reliesOnFilter && !filter.Closed && hasRules(was):
-		// The class has given up its rules for a filter that this node lacks. Removing them would open the node.
+	case needsRules && hasRules(was) && class.Spec.Bootstrap != nil && class.Spec.Firewall == nil:
+		// The class no longer needs rules, but this node is not closed. Removing them would open it.
 		return settings{state: was}
 	default:
 		return settings{state: v1alpha1.FirewallWithoutRules(lo.FromPtr(class.Spec.Firewall))}

@@ -71,6 +71,8 @@ var _ = Describe("UpCloud's firewall in a cluster with Cilium", func() {
 		Expect(admits(ctx, "tcp", 10250)).To(BeFalse())
 		r.Edit(class, func(s *spec) { s.FirewallRules = nil })
 		Expect(admits(ctx, "tcp", 10250)).To(BeFalse())
+		r.Edit(class, func(s *spec) { s.Network.Interfaces = []v1alpha1.Interface{{Type: v1alpha1.InterfaceUtility}} })
+		Expect(admits(ctx, "tcp", 10250)).To(BeFalse())
 		r.Edit(class, func(s *spec) { s.Firewall = new(false) })
 		Expect(admits(ctx, "tcp", 10250)).To(BeTrue())
 	})

@@ -21,6 +21,7 @@ func (r *resolution) resolveJoin(ctx context.Context) error {
 	}
 	if err == nil {
 		r.class.Status.KubernetesVersion, r.class.Status.UserDataHash = resolved.KubernetesVersion, resolved.UserDataHash
+		r.kubeSpan = resolved.KubeSpan
 	}
 	return err
 }

@@ -34,6 +34,9 @@ func (r *resolution) resolvePodNetwork(ctx context.Context) error {
 	mayUseEBPF := mode == v1alpha1.ModeUKS || plugins.Cilium || (plugins.Calico && (mode != v1alpha1.ModeTalos || !plugins.KubeProxy))
 	r.class.Status.NodePortsBypassFilter = mayUseEBPF && !r.InstanceTypes.Balance().Trial
 
+	if r.kubeSpan {
+		return nil
+	}
 	var blocked []string
 	for i := range nodes.Items {
 		if message := blockedOverlay(&nodes.Items[i], network.OverlayOf(&nodes.Items[i], plugins), &filter, mode); message != "" {
@@ -49,20 +52,21 @@ func (r *resolution) resolvePodNetwork(ctx context.Context) error {
 // blockedOverlay says why a closed node would get no pods' traffic in a cluster that is set up like the given Node.
 func blockedOverlay(node *corev1.Node, overlay network.Overlay, filter *v1alpha1.NodeFilter, mode v1alpha1.Mode) string {
 	const ownRules = "set spec.firewallRules that admit the other nodes"
-	// KubeSpan carries all traffic between nodes, whichever addresses the plugin uses.
-	kubeSpan := mode == v1alpha1.ModeTalos && filter.Opens(v1alpha1.UDP, network.WireGuardPort)
+	talos := mode == v1alpha1.ModeTalos
 	switch {
-	case kubeSpan:
+	case talos && overlay.Protocol != "":
+		return fmt.Sprintf("%s on Node %s uses %s, which Talos's ingress firewall cannot admit; switch it to VXLAN or WireGuard, or %s",
+			overlay.Plugin, node.Name, overlay.Protocol, ownRules)
+	case overlay.PublicAddress == "", overlay.WireGuard && filter.Opens(v1alpha1.UDP, network.WireGuardPort):
 		return ""
-	case overlay.IPInIP && mode == v1alpha1.ModeTalos:
-		return fmt.Sprintf("%s on Node %s uses IP in IP, which Talos's ingress firewall cannot admit; switch it to VXLAN, or %s", overlay.Plugin, node.Name, ownRules)
-	case overlay.PublicAddress == "" || filter.Opens(v1alpha1.UDP, overlay.Port):
+	case overlay.ToInternalIP && !talos:
+		// The join script gives a new node a private address, whatever the other nodes have.
 		return ""
 	}
 	message := fmt.Sprintf("%s on Node %s carries the pod network over the public address %s, which new nodes would close; "+
 		"move it to the private network as docs/tasks/firewall.md describes, or %s", overlay.Plugin, node.Name, overlay.PublicAddress, ownRules)
-	if overlay.Port == network.WireGuardPort {
-		message += fmt.Sprintf(", or add %d/udp to spec.openPorts", overlay.Port)
+	if overlay.WireGuard {
+		message += fmt.Sprintf(", or add %d/udp to spec.openPorts", network.WireGuardPort)
 	}
 	return message
 }

@@ -26,13 +26,14 @@ var _ = Describe("The cluster's pod network", func() {
 		Expect(yaml.UnmarshalStrict([]byte("{"+fields+"}"), &wanted)).To(Succeed())
 		return r.Class(wanted)
 	}
-	runs := func(ctx SpecContext, containers ...string) {
+	runs := func(ctx SpecContext, containers ...string) *appsv1.DaemonSet {
 		set := &appsv1.DaemonSet{Status: appsv1.DaemonSetStatus{DesiredNumberScheduled: 1}}
 		set.Name, set.Namespace = containers[0], "kube-system"
 		for _, name := range containers {
 			set.Spec.Template.Spec.Containers = append(set.Spec.Template.Spec.Containers, corev1.Container{Name: name})
 		}
 		Expect(r.Kube.Create(ctx, set)).To(Succeed())
+		return set
 	}
 	addNode := func(ctx SpecContext, annotations, internalIP string) *corev1.Node {
 		node := &corev1.Node{Status: corev1.NodeStatus{Addresses: []corev1.NodeAddress{{Type: corev1.NodeInternalIP, Address: internalIP}}}}
@@ -56,21 +57,24 @@ var _ = Describe("The cluster's pod network", func() {
 		Entry("flannel on public IPv6", k3s, "flannel.alpha.coreos.com/public-ip: 10.0.0.1, flannel.alpha.coreos.com/public-ipv6: '2001:db8::1'", "", "2001:db8::1"),
 		Entry("Calico on a public address", k3s, "projectcalico.org/IPv4Address: 203.0.113.9/22", "", "Calico on Node control"),
 		Entry("WireGuard on a closed port", k3s, wireGuard, "", "add 51820/udp to spec.openPorts"),
-		Entry("another port being open", k3s, publicFlannel, "openPorts: [8472, 51820/udp]", "203.0.113.9"),
+		Entry("VXLAN, whichever ports are open", talos, publicFlannel, "openPorts: [1-65535/udp]", "203.0.113.9"),
+		Entry("Calico's WireGuard with BGP", k3s, "projectcalico.org/IPv4Address: 203.0.113.9/22, projectcalico.org/WireguardPublicKey: k",
+			"openPorts: [51820/udp]", "203.0.113.9"),
 		Entry("IP in IP on Talos", talos, calicoIPInIP, "", "switch it to VXLAN"),
 		Entry("not IP in IP elsewhere", k3s, calicoIPInIP, "", ""),
 		Entry("not on a private address", k3s, "flannel.alpha.coreos.com/public-ip: 100.64.0.2", "", ""),
 		Entry("not Canal's unused address", k3s, "flannel.alpha.coreos.com/public-ip: 10.0.0.1, projectcalico.org/IPv4Address: 203.0.113.9/22", "", ""),
 		Entry("not with its port open", k3s, wireGuard, "openPorts: [51820/udp]", ""),
-		Entry("not under KubeSpan", talos, publicFlannel, "openPorts: [51820/udp]", ""),
+		Entry("not under KubeSpan", talos, publicFlannel, "bootstrap: {talos: {machineConfigSecretRef: {key: kubespan}}}", ""),
 		Entry("not with the class's own rules", k3s, publicFlannel, rules, ""),
 		Entry("not without a public interface", k3s, publicFlannel, "network: {interfaces: [{type: utility}]}", ""),
 	)
 
-	It("stops launches until Cilium has left a public address", func(ctx SpecContext) {
+	It("stops launches on Talos until Cilium has left a public address", func(ctx SpecContext) {
 		runs(ctx, "cilium-agent")
 		node := addNode(ctx, "", "203.0.113.9")
-		class := classOf(k3s, "")
+		Expect(classOf(k3s, "").StatusConditions().Root().IsTrue()).To(BeTrue(), "its tunnels end on a new node's private address")
+		class := classOf(talos, "")
 		Expect(r.Cloud.Create(ctx, r.Claim(class))).Error().To(HaveOccurred())
 		Expect(r.Simulator.Servers()).To(BeEmpty())
 
@@ -79,6 +83,15 @@ var _ = Describe("The cluster's pod network", func() {
 		r.Clock.Step(time.Minute)
 		r.Resolve(class)
 		Expect(r.Launch(r.Claim(class)).Firewall).To(BeTrue())
+	})
+
+	It("stops launches on Talos if Cilium uses IPsec", func(ctx SpecContext) {
+		cilium := runs(ctx, "cilium-agent")
+		cilium.Spec.Template.Spec.Volumes = []corev1.Volume{{Name: "cilium-ipsec-secrets"}}
+		Expect(r.Kube.Update(ctx, cilium)).To(Succeed())
+		addNode(ctx, "", "172.16.0.2")
+		Expect(classOf(k3s, "").StatusConditions().Root().IsTrue()).To(BeTrue())
+		Expect(classOf(talos, "").StatusConditions().Get(v1alpha1.ConditionValidationSucceeded)).To(HaveField("Message", ContainSubstring("uses IPsec")))
 	})
 
 	DescribeTable("turns UpCloud's firewall on if node ports may bypass the filter", func(ctx SpecContext, mode string, on bool, daemonSets [][]string) {
