@@ -35,6 +35,8 @@ type resolution struct {
 	warnings map[string]problem
 	// zoneMistake is the problem of ZonesReady that holds even if no lookup is answered.
 	zoneMistake problem
+	// kubeSpan means that Talos carries all traffic between nodes, whichever addresses the network plugin uses.
+	kubeSpan bool
 	// ipFilter is that of the class's UKS cluster.
 	ipFilter []string
 	own      *join.OwnCluster
