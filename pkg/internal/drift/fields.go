@@ -84,6 +84,8 @@ func (n *Node) diskFields() []field {
 		{
 			path: "storage.template", reason: v1alpha1.DriftTemplate, written: storage.Template,
 			result: func() (any, bool) { return lo.FromPtr(lo.FromPtr(n.zone()).Template).UUID, n.placed() },
+			// The node's own template is better evidence, and Differences compares that.
+			same: func(asRecorded bool) bool { return asRecorded || n.Claim.Status.ImageID != "" },
 		},
 		{
 			path: "storage.size", written: storage.Size, result: func() (any, bool) { return shape.DiskGB, known },
@@ -91,6 +93,9 @@ func (n *Node) diskFields() []field {
 				running, _ := instancetype.RecordedBilling(n.Claim)
 				grown := v1alpha1.GrownDiskGB(n.Claim)
 				wouldGrowAgain := shape.DiskGB <= grown && grown <= max(storage.MaxSize, shape.DiskGB)
+				if running.DiskGB > 0 && grown == 0 {
+					return shape.DiskGB == running.DiskGB
+				}
 				return asRecorded || wouldGrowAgain || shape.DiskGB == running.DiskGB
 			},
 		},
@@ -128,6 +133,9 @@ func (n *Node) networkFields() []field {
 			path: networksPath, reason: v1alpha1.DriftNetwork,
 			written: lo.FilterMap(interfaces, func(i v1alpha1.Interface, _ int) (string, bool) { return i.Network, i.Network != "" }),
 			result:  func() (any, bool) { return new(lo.FromPtr(n.zone())).NetworkUUIDs(), n.placed() },
+			same: func(asRecorded bool) bool {
+				return asRecorded || n.Claim.Annotations[v1alpha1.AnnotationNetworks] == n.zone().NetworkUUIDs()
+			},
 		},
 	}
 }

@@ -69,6 +69,10 @@ func (n *Node) furtherSettings(extra map[string]json.RawMessage) map[string]stri
 	if uks := n.Class.Spec.UKS(); uks != nil {
 		defaults["clusterDomain"] = strconv.Quote(cmp.Or(uks.ClusterDomain, "cluster.local"))
 	}
+	// Images are pulled one at a time, unless the class or the distribution says otherwise.
+	if defaults["serializeImagePulls"] == "true" && string(extra["serializeImagePulls"]) != "false" {
+		defaults["maxParallelImagePulls"] = "1"
+	}
 	settings := map[string]string{}
 	for name, raw := range lo.OmitByKeys(extra, []string{imageGCHigh, imageGCLow}) {
 		if value := spelling(name, string(raw)); value != spelling(name, defaults[name]) {
@@ -78,10 +82,12 @@ func (n *Node) furtherSettings(extra map[string]json.RawMessage) map[string]stri
 	return settings
 }
 
-// spelling makes the JSON of equal durations and sizes equal.
+// spelling makes the JSON of equal durations and sizes equal, and makes an empty list or map equal no value.
 func spelling(name, encoded string) string {
 	text, err := strconv.Unquote(encoded)
 	switch {
+	case encoded == "{}" || encoded == "[]":
+		return ""
 	case err != nil:
 		return encoded
 	case name == "containerLogMaxSize":

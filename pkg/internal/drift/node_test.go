@@ -70,6 +70,9 @@ var _ = Describe("An edit of the class", func() {
 	edits := map[string]string{
 		"zones: [fi-hel1, fi-hel2]": "", "zones: [fi-hel2]": "zones",
 		"labels: {a: b}": "", "metadata: false": "", "firewall: true": "", "firewallRules: []": "", "firewallDelaySeconds: 9": "", "usePaidHour: true": "",
+		"kubelet: {config: {memoryThrottlingFactor: 0.9, podLogsDir: /var/log/pods, logging: {format: text}, maxParallelImagePulls: 1}}": "",
+		"kubelet: {config: {cpuManagerPolicyOptions: {}, allowedUnsafeSysctls: [], memorySwap: {swapBehavior: NoSwap}}}":                 "",
+		"kubelet: {config: {enforceNodeAllocatable: []}}":                                                                                "kubelet.config",
 		"openPorts: [443]": "openPorts", "openPorts: [typo]": "", "firewallRules: [{direction: in, action: drop}]": "",
 		"packing: {split: true}": "", "requireUserDataSuccess: true": "", "userDataSecretRef: null": "",
 		"storage: {size: 50, tier: maxiops, maxSize: 99, template: t}": "", "storage: {size: 51}": "storage.size", "storage: {tier: hdd}": "storage.tier",
@@ -113,6 +116,14 @@ var _ = Describe("An edit of the class", func() {
 		open := launched(uks)
 		delete(open.Claim.Annotations, v1alpha1.AnnotationNodeFilter)
 		Expect(differing(edit(open, uks+"openPorts: [80]"))).To(BeEmpty())
+	})
+
+	It("goes by the server's own template and disk, where a record that was made later is wrong", func() {
+		n := launched(uks)
+		n.Claim.Status.ImageID, n.Class.Status.Zones[0].Template.UUID = "older", "older"
+		Expect(differing(edit(n, uks+"storage: {template: older}"))).To(BeEmpty())
+		n.Claim.Annotations[v1alpha1.AnnotationBilling] = `{"diskGB": 25, "diskTier": "maxiops"}`
+		Expect(differing(edit(n, uks+"storage: {template: older, size: 50}"))).To(Equal("storage.size"))
 	})
 
 	It("is decided for every field", func() {

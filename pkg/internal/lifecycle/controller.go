@@ -94,7 +94,9 @@ func (c *Controller) pass(ctx context.Context) (time.Duration, error) {
 		c.listDue = lo.Earliest(c.listDue, outcome.Recheck)
 	}
 	wait := c.listDue.Sub(c.Clock.Now())
-	if slices.ContainsFunc(verdicts, func(v fate.Verdict) bool { return v.Subject == fate.Server && c.stalls.needsConfirming(v) }) {
+	if slices.ContainsFunc(verdicts, func(v fate.Verdict) bool {
+		return v.Subject == fate.Server && c.stalls.needsConfirming(v, c.Clock.Now())
+	}) {
 		wait = min(wait, busyInterval)
 	}
 	return wait, nil

@@ -54,7 +54,7 @@ func (c *Controller) judge(ctx context.Context) (judgement, error) {
 		s.Credits = c.credits(ctx)
 	}
 	outcome := fate.Classify(s, c.memory, c.Policy)
-	if !slices.ContainsFunc(outcome.Verdicts, c.stalls.needsConfirming) {
+	if !slices.ContainsFunc(outcome.Verdicts, func(v fate.Verdict) bool { return c.stalls.needsConfirming(v, s.Now) }) {
 		return judgement{snapshot: s, outcome: outcome}, ctx.Err()
 	}
 	// This also catches a stop that belongs to a deletion or a reboot begun while UpCloud was answering.

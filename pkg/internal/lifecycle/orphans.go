@@ -39,6 +39,8 @@ func (c *Controller) removeServer(ctx context.Context, v fate.Verdict) error {
 	gone, err := c.Instances.Delete(ctx, v.UUID, nil)
 	if gone {
 		c.report.removed(ctx, v)
+	} else if v.Action != fate.Drain {
+		c.stalls.recordDeletion(v, c.Clock.Now())
 	}
 	if errors.Is(err, instance.ErrForeign) {
 		return nil

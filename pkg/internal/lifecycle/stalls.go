@@ -3,6 +3,7 @@ package lifecycle
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/samber/lo"
 
@@ -12,7 +13,15 @@ import (
 // stalls holds the Grave verdicts that can get nowhere for now, such as a drain that a disruption budget blocks. That
 // can last for ever, and confirming a verdict lists every Node and NodeClaim. So a stalled verdict is only tried as a
 // dry run. Once that gets somewhere, the next pass confirms the verdict and carries it out.
-type stalls struct{ set sync.Map }
+type stalls struct {
+	// set maps a stall to nil, or to the slowDeletion of a server, which has no dry run.
+	set sync.Map
+}
+
+// A server's deletion that has taken longer than any healthy one is confirmed and tried only now and then.
+const slowAfter, slowInterval = 3 * time.Minute, time.Minute
+
+type slowDeletion struct{ began, tried time.Time }
 
 type stall struct {
 	subject fate.Subject
@@ -24,15 +33,29 @@ func stallOf(v fate.Verdict) stall { return stall{subject: v.Subject, uuid: v.UU
 
 func (s *stalls) record(v fate.Verdict, stalled bool) {
 	if stalled {
-		s.set.Store(stallOf(v), struct{}{})
+		s.set.Store(stallOf(v), nil)
 	} else {
 		s.set.Delete(stallOf(v))
 	}
 }
 
+// recordDeletion notes an attempt that has left a server in place.
+func (s *stalls) recordDeletion(v fate.Verdict, now time.Time) {
+	stored, _ := s.set.Load(stallOf(v))
+	deletion, known := stored.(slowDeletion)
+	if !known {
+		deletion.began = now
+	}
+	deletion.tried = now
+	s.set.Store(stallOf(v), deletion)
+}
+
 // needsConfirming reports whether a verdict is Grave and not stalled.
-func (s *stalls) needsConfirming(v fate.Verdict) bool {
-	_, stalled := s.set.Load(stallOf(v))
+func (s *stalls) needsConfirming(v fate.Verdict, now time.Time) bool {
+	stored, stalled := s.set.Load(stallOf(v))
+	if deletion, ok := stored.(slowDeletion); ok {
+		stalled = now.Sub(deletion.began) > slowAfter && now.Sub(deletion.tried) < slowInterval
+	}
 	return v.Grave() && !stalled
 }
 
@@ -50,6 +73,9 @@ func (s *stalls) retain(verdicts []fate.Verdict, withDisks bool) {
 func (c *Controller) retryStalled(ctx context.Context, v fate.Verdict) error {
 	if v.Subject == fate.Disk {
 		return c.removeDisk(ctx, v, true)
+	}
+	if v.Action != fate.Drain {
+		return nil
 	}
 	progress, err := c.drain(ctx, v.Node, true)
 	c.stalls.record(v, progress == drainBlocked)

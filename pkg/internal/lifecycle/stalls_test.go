@@ -122,6 +122,19 @@ var _ = Describe("An orphan that cannot be removed yet", func() {
 		})
 	})
 
+	It("is confirmed once a minute while UpCloud refuses to delete it, and goes once it does not", func(ctx SpecContext) {
+		mend := r.Simulator.Inject(simulator.Fault{Method: http.MethodDelete, Path: "/server/*", Status: http.StatusForbidden, Code: "SERVER_FORBIDDEN"})
+		run(ctx, 30*time.Minute)
+		Expect(deletions()).NotTo(BeEmpty())
+		liveLists = 0
+		run(ctx, 10*time.Minute)
+		Expect(liveLists).To(BeNumerically("<=", 2*10), "two lists for each confirmation")
+		mend()
+		run(ctx, 5*time.Minute)
+		Expect(r.Simulator.Servers()).To(BeEmpty())
+		Expect(r.Simulator.Disks()).To(BeEmpty())
+	})
+
 	Describe("a root disk", func() {
 		var volume *corev1.PersistentVolume
 		BeforeEach(func(ctx SpecContext) {

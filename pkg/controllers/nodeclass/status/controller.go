@@ -157,17 +157,15 @@ func (c *Controller) Resolve(ctx context.Context, class *v1alpha1.UpCloudNodeCla
 	return nil
 }
 
-// resolveCluster finds what nodes need from the cluster. It runs both steps, and returns the first failure.
+// resolveCluster finds what nodes need from the cluster. The join comes first, as it tells whether Talos has KubeSpan.
 func (r *resolution) resolveCluster(ctx context.Context) *lookupFailure {
-	joinErr, networkErr := r.resolveJoin(ctx), r.resolvePodNetwork(ctx)
-	switch {
-	case joinErr != nil:
-		return &lookupFailure{condition: v1alpha1.ConditionValidationSucceeded, reason: "BootstrapResolutionFailed", err: joinErr}
-	case networkErr != nil:
-		return &lookupFailure{condition: v1alpha1.ConditionValidationSucceeded, reason: "NetworkResolutionFailed", err: networkErr}
-	default:
-		return nil
+	if err := r.resolveJoin(ctx); err != nil {
+		return &lookupFailure{condition: v1alpha1.ConditionValidationSucceeded, reason: "BootstrapResolutionFailed", err: err}
 	}
+	if err := r.resolvePodNetwork(ctx); err != nil {
+		return &lookupFailure{condition: v1alpha1.ConditionValidationSucceeded, reason: "NetworkResolutionFailed", err: err}
+	}
+	return nil
 }
 
 // announce puts each new problem and warning in an event too.
