@@ -21,6 +21,8 @@ const (
 	unknownRegistry     = "Whether `registry.k8s.io` answers UpCloud's addresses"
 	unknownTrial        = "How a trial account shows, and what it refuses"
 	unknownDebt         = "Whether an account may run below zero"
+	unknownIPFilter     = "Whether nodes are exempt from a UKS cluster's IP filter"
+	unknownExcluded     = "Whether UKS deletes a Node that is excluded from load balancers"
 	unknownUKS          = "How UKS treats servers outside its node groups"
 
 	billing = "Documented billing"
@@ -98,7 +100,9 @@ var (
 	qDebtField = ask(unknownDebt, "Does the account show an allowance for debt?", "Read max_debt in the account.")
 	qDebt      = ask(unknownDebt, "Does a server launch with a balance of zero or less?", "Asked for one while the balance was that low.")
 
-	_ = add(&question{unknown: unknownUKS, text: "Do they pass the IP filter, count towards the node limit and outlast an upgrade?", whyNot: "it takes a UKS cluster and an upgrade"})
+	_ = add(&question{unknown: unknownIPFilter, text: "Do servers outside the node groups pass the IP filter?", whyNot: "it takes a UKS cluster"})
+	_ = add(&question{unknown: unknownExcluded, text: "Does a Node with that label outlast its boot?", whyNot: "it takes a UKS cluster"})
+	_ = add(&question{unknown: unknownUKS, text: "Do they count towards the node limit and outlast an upgrade?", whyNot: "it takes a UKS cluster and an upgrade"})
 
 	qBill = ask(billing, "Is a disk over the plan's bundle billed in full, as documented?",
 		"Divided the attached disk's hourly charge in the billing summary by the price of a GB.")
