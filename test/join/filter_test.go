@@ -167,7 +167,7 @@ var _ = Describe("The packet filter", func() {
 			m := start("k3s", v1alpha1.NodeFilter{Closed: true, BehindRules: behindRules})
 			m.addPod().serve(":8443")
 			run("ip", "route", "replace", "10.244.0.2", "via", public)
-			Expect(outside.ask("tcp", "10.244.0.2:8443") != "").To(Equal(behindRules))
+			Expect(strings.HasPrefix(outside.ask("tcp", "10.244.0.2:8443"), gateway)).To(Equal(behindRules))
 		}, Entry(nil, true), Entry(nil, false))
 
 		It("leaves incoming packets to a class's own rules, and keeps pods that skip the forward hook from the metadata service", func() {
