@@ -34,7 +34,7 @@ func moveRecipe(demo func() *bed) {
 			serverStates := func() map[string]string {
 				return lo.SliceToMap(r.sim.Servers(), func(s simulator.Server) (string, string) { return s.UUID, s.State })
 			}
-			groupServers := serverStates()
+			groupServers, earlier := serverStates(), len(r.sim.Launched())
 
 			By("pricing the move")
 			pools := filepath.Join(GinkgoT().TempDir(), "pools.yaml")
@@ -46,7 +46,7 @@ func moveRecipe(demo func() *bed) {
 			By("moving there")
 			kubectl("create", "-f", pools)
 			r.awaitPools("general", "data")
-			Consistently(r.sim.Launched, "3s").Should(BeEmpty())
+			Consistently(r.sim.Launched, "3s").Should(HaveLen(earlier))
 			kubectl("drain", "-l", groupNodes, "--ignore-daemonsets", "--timeout=2m")
 			moved := r.awaitRunning("cache", 2)
 			for _, pod := range moved {
