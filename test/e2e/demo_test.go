@@ -59,7 +59,8 @@ var _ = Describe("The demo's cluster", Ordered, ContinueOnFailure, func() {
 		var imported string
 		Eventually(func() (_ string, err error) { imported, err = run(); return imported, err }).Should(ContainSubstring("example.com/tier: fast"))
 
-		const cheapest = "PREMIUM-2xCPU-4GB"
+		// The smallest plan that bundles the group's 100 GB, which a smaller one would pay for in full.
+		const cheapest = "PREMIUM-2xCPU-8GB"
 		Expect(rehearsal.Control(b.ctx, port, "sell-out", "no-such-plan")).Error().To(MatchError(ContainSubstring("there is no plan")))
 		control("sell-out", cheapest)
 		control("fail-joins")

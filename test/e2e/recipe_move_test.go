@@ -59,7 +59,7 @@ func moveRecipe(demo func() *bed) {
 			Expect(controller("why", "node/"+node)).To(ContainSubstring(node))
 
 			By("moving back")
-			bought := r.sim.Launched()
+			bought := r.sim.Launched()[earlier:]
 			kubectl("uncordon", "-l", groupNodes)
 			kubectl("delete", "-f", pools, "--timeout=2m")
 			Expect(serverStates()).To(Equal(groupServers))
