@@ -106,6 +106,18 @@ var _ = Describe("On a kubeadm cluster in fi-hel1", Ordered, func() {
 		Expect(check()).To(reports("NodeClass web", "ok", "ready"))
 	})
 
+	It("check counts the nodes that are still open, and says how to replace them", func(ctx context.Context) {
+		apply(class("bootstrap: {kubeadm: {}}"))
+		for name, filter := range map[string]string{"old-a": "", "old-b": "", "closed": `{"closed":true}`} {
+			apply(fmt.Sprintf(`{apiVersion: karpenter.sh/v1, kind: NodeClaim, metadata: {name: %s, annotations: {karpenter.k8s.upcloud/node-filter: %q}},
+ spec: {requirements: [], nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: web}}}`, name, filter))
+			Expect(api.Kubectl(ctx, "patch", "nodeclaim/"+name, "--subresource=status", "--type=merge", "-p", `{"status": {"providerID": "upcloud:////`+name+`"}}`)).
+				Error().NotTo(HaveOccurred())
+		}
+		Expect(lo.Filter(check(), func(f finding, _ int) bool { return f.Check == "open nodes" })).To(ConsistOf(SatisfyAll(
+			HaveField("Message", MatchRegexp("^2 nodes still open .*: old-a, old-b$")), HaveField("Fix", ContainSubstring("kubectl delete nodeclaim")))))
+	})
+
 	It("check warns of more members than a load balancer takes", func() {
 		apply(append(lo.Times(99, func(i int) string { return node(fmt.Sprint("n", i), "fi-hel1") }), service(""))...)
 		Expect(check()).To(reports(balancers, "ok", "one zone"))

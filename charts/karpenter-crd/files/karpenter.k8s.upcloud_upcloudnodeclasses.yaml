@@ -786,6 +786,9 @@ spec:
                 maxItems: 128
                 type: array
                 x-kubernetes-list-type: atomic
+                x-kubernetes-validations:
+                - message: a port must be from 1 to 65535
+                  rule: self.all(p, type(p) == string || (p >= 1 && p <= 65535))
               packing:
                 description: Packing decides which set of nodes is bought for a batch
                   of pods. Changing it drifts no node.

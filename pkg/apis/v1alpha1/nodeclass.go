@@ -107,6 +107,7 @@ type UpCloudNodeClassSpec struct {
 	// OpenPorts accept connections from the internet, such as 443, "30000-32767" or "51820/udp". Every other port of a
 	// public interface is closed, but for SSH if loginUser has keys. It needs bootstrap.
 	// +kubebuilder:validation:MaxItems=128
+	// +kubebuilder:validation:XValidation:rule="self.all(p, type(p) == string || (p >= 1 && p <= 65535))",message="a port must be from 1 to 65535"
 	// +listType=atomic
 	// +optional
 	OpenPorts []intstr.IntOrString `json:"openPorts,omitempty"`

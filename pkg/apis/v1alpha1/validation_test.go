@@ -40,7 +40,7 @@ var _ = Describe("The CRD on a real API server", Ordered, ContinueOnFailure, fun
 	})
 
 	It("accepts the host's settings", func(ctx SpecContext) {
-		Expect(apply(ctx, `bootstrap: {kubeadm: {}}, requireUserDataSuccess: true, host: {sandboxImage: "m.example:5000/pause@sha256:ab",
+		Expect(apply(ctx, `bootstrap: {kubeadm: {}}, openPorts: [80, 81-90, 53/udp], requireUserDataSuccess: true, host: {sandboxImage: "m.example:5000/pause@sha256:ab",
 			registryMirrors: [{registry: "r.example:5000", endpoints: ["https://m.example/v2/a_b", "http://[fd00::1]:5000"]}],
 			proxy: {url: "http://10.0.0.3:3128/", noProxy: [.example.com, 203.0.113.0/24, "::1"]}}`)).To(Succeed())
 	})
@@ -84,6 +84,9 @@ var _ = Describe("The CRD on a real API server", Ordered, ContinueOnFailure, fun
 		Entry("a firewall delay that a replacement cannot afford", "firewallDelaySeconds: 301", "300"),
 		Entry("the newest of one template", "storage: {template: t, newestTemplate: {}}", "templateSelectorTerms"),
 		Entry("no way to join", "bootstrap: {}", "exactly one"),
+		Entry("open ports with no join step", "openPorts: [80]", "set bootstrap"),
+		Entry("open ports beside rules", "bootstrap: {kubeadm: {}}, openPorts: [80], firewallRules: [{direction: in, action: drop}]", "no effect"),
+		Entry("a port that the controller could not even read", "bootstrap: {kubeadm: {}}, openPorts: [99999999999]", "from 1 to 65535"),
 		Entry("rules with the firewall off", "firewall: false, firewallRules: [{direction: in, action: drop}]", "no effect"),
 		Entry("a port with no protocol", `firewallRules: [{direction: in, action: drop, destinationPorts: "22"}]`, "need protocol"),
 		Entry("a host name in a rule", "firewallRules: [{direction: in, action: drop, source: example.com}]", "CIDR"),
