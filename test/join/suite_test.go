@@ -6,6 +6,7 @@ package join
 
 import (
 	"net"
+	"os"
 	"os/exec"
 	"testing"
 	"time"
@@ -37,6 +38,9 @@ var _ = BeforeSuite(func() {
 	for _, address := range []string{gateway, gateway6, metadataStandIn} {
 		run("ip", "address", "add", address, "dev", "lo")
 	}
+	// A machine that has rebooted picks its old ports again. Each try that meets a socket in TIME_WAIT here can stall for a
+	// second, which would look like a connection that the filter lost.
+	Expect(os.WriteFile("/proc/sys/net/ipv4/tcp_max_tw_buckets", []byte("0"), 0)).To(Succeed())
 })
 
 func run(program string, arguments ...string) string {

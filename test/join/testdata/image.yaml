@@ -25,6 +25,9 @@
 /etc/hosts: |
   127.0.0.1 localhost
   192.0.2.1 kubernetes.default.svc
+# An outgoing connection could otherwise take a port that the kubelet or a spec is about to listen on.
+/etc/sysctl.d/10-test.conf: |
+  net.ipv4.ip_local_reserved_ports = 5001,8472,10248,10250,45000
 # A reboot would otherwise wait 90 s for the pods' processes.
 /etc/systemd/system.conf.d/test.conf: |
   [Manager]
