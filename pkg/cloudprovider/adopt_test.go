@@ -76,7 +76,7 @@ var _ = Describe("A NodeClaim restored from a backup", func() {
 		Expect(claim.Status).To(Equal(backup.Status))
 		Expect(lo.OmitByKeys(claim.Annotations, []string{v1alpha1.AnnotationHostname})).To(Equal(recorded))
 		Expect(instance.Hostname(prefix, claim)).To(Equal(server.Hostname))
-		Expect(r.Cloud.IsDrifted(ctx, claim)).To(BeEmpty())
+		Expect(r.DriftReason(ctx, claim)).To(BeEmpty())
 
 		uid := map[string]string{v1alpha1.ServerLabelNodeClaimUID: string(claim.UID)}
 		Expect(relabel(ctx, r, claim)).To(Equal(lo.Assign(server.Labels, uid)))
@@ -95,21 +95,21 @@ var _ = Describe("A NodeClaim restored from a backup", func() {
 		claim := restore(ctx)
 		delete(claim.Annotations, v1alpha1.AnnotationLaunchedWith)
 		r.Launch(claim)
-		Expect(r.Cloud.IsDrifted(ctx, claim)).To(BeEquivalentTo(v1alpha1.DriftNodeClass))
+		Expect(r.DriftReason(ctx, claim)).To(BeEquivalentTo(v1alpha1.DriftNodeClass))
 	})
 
 	It("is drifted only if it would have been without the restore", func(ctx SpecContext) {
 		r.Edit(class, func(s *spec) { s.Firewall = new(true) })
 		claim := restore(ctx)
 		r.Launch(claim)
-		Expect(r.Cloud.IsDrifted(ctx, claim)).To(BeEmpty())
+		Expect(r.DriftReason(ctx, claim)).To(BeEmpty())
 		Expect(claim.Annotations).To(HaveKeyWithValue(v1alpha1.AnnotationFirewall, "off"))
 
 		Expect(r.Kube.Delete(ctx, claim)).To(Succeed())
 		r.Edit(class, func(s *spec) { s.TimeZone = "Europe/Helsinki" })
 		claim = restore(ctx)
 		r.Launch(claim)
-		Expect(r.Cloud.IsDrifted(ctx, claim)).To(BeEquivalentTo(v1alpha1.DriftNodeClass))
+		Expect(r.DriftReason(ctx, claim)).To(BeEquivalentTo(v1alpha1.DriftNodeClass))
 	})
 
 	It("waits while UpCloud cannot be asked", func(ctx SpecContext) {

@@ -176,7 +176,7 @@ func (c *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
 }
 
 // Reboot restarts the server in place.
-func (c *CloudProvider) Reboot(ctx context.Context, claim *karpv1.NodeClaim, operationID string) error {
+func (c *CloudProvider) Reboot(ctx context.Context, claim *karpv1.NodeClaim, operationID string, _ karpv1.DisruptionReason) error {
 	uuid, err := serverUUID(claim.Status.ProviderID)
 	if err != nil {
 		return err

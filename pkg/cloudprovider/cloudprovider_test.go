@@ -112,7 +112,7 @@ var _ = Describe("A launched claim", func() {
 		foreign := r.Simulator.SeedServer(simulator.Server{Hostname: "database", Labels: labels})
 		claim.Status.ProviderID = "upcloud:////" + foreign
 		Expect(r.Cloud.Delete(ctx, claim)).To(beGone)
-		Expect(r.Cloud.Reboot(ctx, claim, "1")).To(beGone)
+		Expect(r.Cloud.Reboot(ctx, claim, "1", karpv1.DisruptionReasonUnhealthy)).To(beGone)
 		Expect(r.Simulator.Changes()).NotTo(ContainElement(HaveField("Action", Not(Equal(simulator.Created)))))
 	},
 		Entry("with no labels", nil),
@@ -172,11 +172,11 @@ var _ = Describe("A launched claim", func() {
 	})
 
 	It("is restarted once for each operation, and replaced if it is not running", func(ctx SpecContext) {
-		Expect(r.Cloud.Reboot(ctx, claim, "1")).To(Succeed())
-		Expect(r.Cloud.Reboot(ctx, claim, "1")).To(Succeed())
+		Expect(r.Cloud.Reboot(ctx, claim, "1", karpv1.DisruptionReasonUnhealthy)).To(Succeed())
+		Expect(r.Cloud.Reboot(ctx, claim, "1", karpv1.DisruptionReasonUnhealthy)).To(Succeed())
 		Expect(r.Simulator.CallsTo("POST", "/server/*/restart")).To(HaveLen(1))
 		Expect(r.Simulator.SetServerState(server.UUID, simulator.StateStopped)).To(Succeed())
-		Expect(r.Cloud.Reboot(ctx, claim, "2")).To(MatchError(core.IsNodeRebootFailedError, "IsNodeRebootFailedError"))
+		Expect(r.Cloud.Reboot(ctx, claim, "2", karpv1.DisruptionReasonUnhealthy)).To(MatchError(core.IsNodeRebootFailedError, "IsNodeRebootFailedError"))
 	})
 
 	It("has repair policies that core accepts", func(ctx SpecContext) {

@@ -162,7 +162,7 @@ var _ = Describe("Create", func() {
 		r.Launch(sent)
 		Expect(r.Cloud.Create(ctx, unsent)).Error().To(beReleased)
 		Expect(posts()).To(HaveLen(1))
-		Expect(r.Cloud.IsDrifted(ctx, sent)).To(BeEquivalentTo("NodeClassDrift"))
+		Expect(r.DriftReason(ctx, sent)).To(BeEquivalentTo("NodeClassDrift"))
 	})
 
 	It("buys nothing for a claim that is gone or could not register in time", func(ctx SpecContext) {

@@ -88,14 +88,14 @@ var _ = Describe("A refused disk tier", func() {
 		r.Simulator.ResetCalls()
 		Expect(tierOf(class, large)).To(Equal("standard"))
 		Expect(posts()).To(HaveLen(1))
-		Expect(r.Cloud.IsDrifted(ctx, before)).To(BeEmpty())
-		Expect(r.Cloud.IsDrifted(ctx, after)).To(BeEmpty())
+		Expect(r.DriftReason(ctx, before)).To(BeEmpty())
+		Expect(r.DriftReason(ctx, after)).To(BeEmpty())
 
 		r.Clock.Step(30 * 24 * time.Hour)
 		r.Resolve(class)
 		Expect(class.Status.RefusedTiers).To(BeEmpty())
 		Expect(offered(ctx, small)).To(priced(small, maxIOPS))
-		Expect(r.Cloud.IsDrifted(ctx, after)).To(BeEmpty())
+		Expect(r.DriftReason(ctx, after)).To(BeEmpty())
 	})
 
 	DescribeTable("is never replaced when it is not of our choosing", func(ctx SpecContext, storage func() v1alpha1.Storage) {

@@ -12,11 +12,14 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/drift"
 )
 
-// IsDrifted reports whether the class would now launch a different node. It answers from memory, and whatever is unknown
-// counts as unchanged.
-func (c *CloudProvider) IsDrifted(ctx context.Context, claim *karpv1.NodeClaim) (cloudprovider.DriftReason, error) {
+// GetDriftStatus reports whether the class would now launch a different node. It answers from memory, and whatever is
+// unknown counts as unchanged. A reboot cures no drift, so a drifted node is always replaced.
+func (c *CloudProvider) GetDriftStatus(ctx context.Context, claim *karpv1.NodeClaim) (cloudprovider.DriftStatus, error) {
 	reason, _, err := c.drift(ctx, claim)
-	return cloudprovider.DriftReason(reason), err
+	if err != nil || reason == "" {
+		return cloudprovider.NotDrifted, err
+	}
+	return cloudprovider.DriftStatus{Action: cloudprovider.ReplaceNode, Reason: cloudprovider.DriftReason(reason)}, nil
 }
 
 func (c *CloudProvider) drift(ctx context.Context, claim *karpv1.NodeClaim) (reason, message string, err error) {

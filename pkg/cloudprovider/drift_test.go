@@ -16,7 +16,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("IsDrifted", func() {
+var _ = Describe("GetDriftStatus", func() {
 	var r *rig.Rig
 	var class *v1alpha1.UpCloudNodeClass
 	var claim *karpv1.NodeClaim
@@ -38,7 +38,7 @@ var _ = Describe("IsDrifted", func() {
 		r.Clock.Step(time.Hour)
 		r.Edit(class, change)
 		r.Simulator.ResetCalls()
-		Expect(r.Cloud.IsDrifted(ctx, claim)).To(BeEquivalentTo(reason))
+		Expect(r.DriftReason(ctx, claim)).To(BeEquivalentTo(reason))
 		Expect(r.Simulator.Calls()).To(BeEmpty())
 	},
 		Entry("a zone is added", func(s *spec) { s.Zones = []string{"fi-hel2", "fi-hel1"} }, ""),
@@ -85,7 +85,7 @@ var _ = Describe("IsDrifted", func() {
 		Expect(r.Kube.Status().Update(ctx, class)).To(Succeed())
 		delete(claim.Annotations, v1alpha1.AnnotationLaunchedWith)
 		claim.Annotations[v1alpha1.AnnotationHash], claim.Annotations[v1alpha1.AnnotationKubernetesVersion] = class.Hash(), then
-		Expect(r.Cloud.IsDrifted(ctx, claim)).To(BeEquivalentTo(lo.Ternary(drifted, v1alpha1.DriftKubernetesVersion, "")))
+		Expect(r.DriftReason(ctx, claim)).To(BeEquivalentTo(lo.Ternary(drifted, v1alpha1.DriftKubernetesVersion, "")))
 	},
 		Entry("after an upgrade", "v1.34.9", "v1.34.10", "", true),
 		Entry("after a new k3s release", "v1.34.3+k3s9", "v1.34.3+k3s10", "", true),

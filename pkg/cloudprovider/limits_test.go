@@ -71,7 +71,7 @@ var _ = Describe("A large class", func() {
 		claim := r.Claim(class)
 		r.Launch(claim)
 		r.Edit(class, func(s *spec) { s.Zones = append(numbered("zone-%d", 1000), "fi-hel2") })
-		Expect(r.Cloud.IsDrifted(ctx, claim)).To(BeEmpty())
+		Expect(r.DriftReason(ctx, claim)).To(BeEmpty())
 		types, err := r.Cloud.GetInstanceTypes(ctx, r.Pool(class))
 		Expect(err).NotTo(HaveOccurred())
 		Expect(types[0].Offerings).To(HaveLen(1))

@@ -13,7 +13,7 @@ const repairDrainTime = 5 * time.Minute
 // RepairPolicies covers the kubelet's Ready condition and the conditions of node-problem-detector's standard monitors.
 // A node is rebooted for what a reboot may mend, and core replaces it if that does not help.
 func (c *CloudProvider) RepairPolicies() []cloudprovider.RepairPolicy {
-	policy := func(condition corev1.NodeConditionType, status corev1.ConditionStatus, action cloudprovider.RepairAction, drain time.Duration, priority int) cloudprovider.RepairPolicy {
+	policy := func(condition corev1.NodeConditionType, status corev1.ConditionStatus, action cloudprovider.DisruptionAction, drain time.Duration, priority int) cloudprovider.RepairPolicy {
 		return cloudprovider.RepairPolicy{
 			ConditionType: condition, ConditionStatus: status, ReasonRegex: ".*", Action: action,
 			TolerationDuration: c.config.RepairToleration, TerminationGracePeriod: &drain, Priority: priority,

@@ -98,8 +98,8 @@ var _ = Describe("One wrong answer", func() {
 
 	DescribeTable("does not turn a reboot into a replacement", func(ctx SpecContext, method, path string) {
 		denyOnce(method, path)
-		Expect(r.Cloud.Reboot(ctx, claim, "1")).NotTo(Satisfy(func(err error) bool { return core.IsNodeClaimNotFoundError(err) || core.IsNodeRebootFailedError(err) }))
-		Expect(r.Cloud.Reboot(ctx, claim, "1")).To(Succeed())
+		Expect(r.Cloud.Reboot(ctx, claim, "1", karpv1.DisruptionReasonUnhealthy)).NotTo(Satisfy(func(err error) bool { return core.IsNodeClaimNotFoundError(err) || core.IsNodeRebootFailedError(err) }))
+		Expect(r.Cloud.Reboot(ctx, claim, "1", karpv1.DisruptionReasonUnhealthy)).To(Succeed())
 		Expect(r.Simulator.Changes()).To(ContainElement(HaveField("Action", simulator.Restarted)))
 	},
 		Entry("to the lookup", http.MethodGet, "/server/*"),

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state/informer"
 	coreoperator "sigs.k8s.io/karpenter/pkg/operator"
 	"sigs.k8s.io/karpenter/pkg/state/cost"
+	"sigs.k8s.io/karpenter/pkg/state/nodepoolbackoff"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/packing"
@@ -35,30 +36,33 @@ type packer struct {
 // wrap replaces core's provisioning and disruption controllers with ones that use the planner. Core's controllers must
 // have been built with provisioner.Client.
 func (p packer) wrap(ctx context.Context, cores []controller.Controller) ([]controller.Controller, error) {
-	coreProvisioner, queue := find[*provisioning.Provisioner](cores), find[*disruption.Queue](cores)
-	if coreProvisioner == nil || queue == nil || find[*disruption.Controller](cores) == nil {
+	coreProvisioner := find[*provisioning.Provisioner](cores)
+	if coreProvisioner == nil || find[*disruption.Queue](cores) == nil || find[*disruption.Controller](cores) == nil {
 		return nil, errors.New("this version of Karpenter core lacks a controller that packing builds on")
 	}
 	kube, recorder, planner := p.core.GetClient(), p.core.EventRecorder, p.planner(find[*deviceallocation.Controller](cores))
-	// Core does not expose its ClusterCost, which the disruption controller needs. So every controller that shares it
-	// is rebuilt with a new one.
-	costs := cost.NewClusterCost(ctx, p.cloud, kube)
+	// Core exposes neither its ClusterCost, which the disruption controller needs, nor its back-off of drift. So every
+	// controller that shares them is rebuilt with new ones.
+	costs, driftBackoff := cost.NewClusterCost(ctx, p.cloud, kube), nodepoolbackoff.NewState(p.core.Clock)
+	queue := disruption.NewQueue(kube, recorder, p.cluster, p.core.Clock, coreProvisioner, driftBackoff)
 	return append(lo.Map(cores, func(c controller.Controller, _ int) controller.Controller {
 		switch c.(type) {
 		case *provisioning.Provisioner:
 			return provisioner.NewController(coreProvisioner, planner, recorder)
+		case *disruption.Queue:
+			return queue
 		case *disruption.Controller:
 			return replacement.NewController(ctx, replacement.Config{
 				Planner: planner, Provisioner: coreProvisioner, Queue: queue, Costs: costs, Recorder: recorder, BillingHour: p.opts.BillingHour,
 			})
 		case *informer.NodePoolController:
-			return informer.NewNodePoolController(kube, p.cloud, p.cluster, costs)
+			return informer.NewNodePoolController(kube, p.cloud, p.cluster, costs, driftBackoff)
 		case *informer.NodeClaimController:
 			return informer.NewNodeClaimController(kube, p.cloud, p.cluster, costs)
 		case *informer.PricingController:
 			return informer.NewPricingController(kube, p.cloud, costs)
 		case *metricsnodepool.Controller:
-			return metricsnodepool.NewController(kube, p.cloud, costs)
+			return metricsnodepool.NewController(kube, p.cloud, costs, driftBackoff)
 		default:
 			return c
 		}

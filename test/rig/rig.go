@@ -139,6 +139,15 @@ func (r *Rig) Resolve(class *v1alpha1.UpCloudNodeClass) {
 	Expect(r.Status.Reconcile(r.ctx, class)).Error().NotTo(HaveOccurred())
 }
 
+// DriftReason returns why a NodeClaim has drifted, or "". It fails for a status that core would ignore.
+func (r *Rig) DriftReason(ctx context.Context, claim *karpv1.NodeClaim) (string, error) {
+	status, err := r.Cloud.GetDriftStatus(ctx, claim)
+	if err != nil {
+		return "", err
+	}
+	return string(status.Reason), status.Validate()
+}
+
 // Pool stores a NodePool.
 func (r *Rig) Pool(class *v1alpha1.UpCloudNodeClass, requirements ...karpv1.NodeSelectorRequirementWithMinValues) *karpv1.NodePool {
 	GinkgoHelper()

@@ -62,7 +62,7 @@ func New(ctx context.Context, snapshot *Snapshot, config Config) (context.Contex
 	planner.Cloud, planner.Cluster, planner.Timeout = cloud, state.NewCluster(config.Clock, snapshot, cloud), planningTime
 	w := &World{
 		Planner: packing.NewPlanner(planner), Snapshot: snapshot,
-		Provisioner: provisioning.NewProvisioner(snapshot, NoEvents{}, cloud, planner.Cluster, config.Clock, nil, nil),
+		Provisioner: provisioning.NewProvisioner(snapshot, NoEvents{}, cloud, planner.Cluster, config.Clock, nil, nil, nil),
 	}
 	return ctx, w, w.sync(ctx)
 }
@@ -71,6 +71,7 @@ func New(ctx context.Context, snapshot *Snapshot, config Config) (context.Contex
 func (c Config) Context(ctx context.Context) context.Context {
 	core := *c.Options.Core
 	core.IgnoreDRARequests, core.FeatureGates.CapacityBuffer, core.FeatureGates.NodeRepair = true, false, false
+	core.FeatureGates.PredictionEnabled = false
 	return coreoptions.ToContext(ctx, &core)
 }
 

@@ -29,7 +29,7 @@ func (p *Planner) Schedule(ctx context.Context, pods []*corev1.Pod, nodes []*sta
 func (p *Planner) schedule(ctx context.Context, kube client.Client, pods []*corev1.Pod, nodes []*state.StateNode, options []scheduler.Options) (scheduler.Results, error) {
 	ctx = log.IntoContext(ctx, logging.NopLogger)
 	moving := sets.New(lo.FilterMap(pods, func(pod *corev1.Pod, _ int) (types.UID, bool) { return pod.UID, pod.Spec.NodeName != "" })...)
-	provisioner := provisioning.NewProvisioner(kube, silent{}, p.Cloud, p.Cluster, p.Clock, p.Devices, nil)
+	provisioner := provisioning.NewProvisioner(kube, silent{}, p.Cloud, p.Cluster, p.Clock, p.Devices, nil, nil)
 	solver, err := provisioner.NewScheduler(ctx, pods, nodes, moving, slices.Concat(p.Scheduling, options)...)
 	if err != nil {
 		return scheduler.Results{}, fmt.Errorf("creating a scheduler, %w", err)

@@ -123,7 +123,7 @@ func (c *Controller) record(ctx context.Context, results scheduler.Results) {
 		count := lo.CountBy(node.Pods, provisioning.IsVirtualPod)
 		return node.ProviderID(), count, count > 0
 	}))
-	scheduler.UnschedulablePodsCount.Set(float64(len(results.PodErrors)), map[string]string{scheduler.ControllerLabel: c.Name()})
+	scheduler.UnschedulablePodsCount.Set(float64(len(results.PodErrors)), nil)
 	// Pods may wait at a cap for days, and core would log an error for each of them in every round.
 	results.PodErrors = lo.OmitBy(results.PodErrors, func(pod *corev1.Pod, err error) bool {
 		refusal, capped := errors.AsType[*spend.CapError](err)

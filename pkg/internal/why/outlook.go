@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/events"
+	"sigs.k8s.io/karpenter/pkg/state/nodepoolbackoff"
 	coredisruption "sigs.k8s.io/karpenter/pkg/utils/disruption"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
@@ -187,7 +188,7 @@ func (s *stay) rehearse(ctx context.Context, held bool) (Reason, error) {
 	w, said := s.World, &remarks{node: s.node.Name}
 	config := w.Config
 	config.Clock = hasty{w.Clock}
-	queue := disruption.NewQueue(w.Kube, said, w.Cluster, w.Clock, w.Provisioner)
+	queue := disruption.NewQueue(w.Kube, said, w.Cluster, w.Clock, w.Provisioner, nodepoolbackoff.NewState(w.Clock))
 	isOurs := func(candidate *disruption.Candidate) bool { return candidate.Name() == s.node.Name }
 	var own *disruption.Candidate
 	for _, alone := range []bool{true, false} {

@@ -77,6 +77,8 @@ func (b *builder) offering(plan *upcloud.Plan, zone string, sold bool) *cloudpro
 			in(corev1.LabelTopologyZone, zone), in(corev1.LabelTopologyRegion, zone), in(karpv1.CapacityTypeLabelKey, capacityType(plan)),
 		),
 		Price: price.Hourly,
+		// Core launches nothing from an offering that does not set this. Every reason not to launch is in Available.
+		Compatible: true,
 		Available: sold && priced && b.class.Status.Zone(zone).Usable() && !plan.RefusesTier(shape.DiskTier) &&
 			b.provider.Availability.Obstacle(&shape) == "",
 	}

@@ -22,7 +22,7 @@ var _ = Describe("A node that lacks something", func() {
 		Expect(resources.Fits(requests, first.Status.Allocatable)).To(BeFalse(), "the first node is too small")
 		claim := &karpv1.NodeClaim{}
 		Expect(w.Kube.Get(w.ctx, client.ObjectKeyFromObject(first), claim)).To(Succeed())
-		Expect(w.Cloud.IsDrifted(w.ctx, claim)).To(BeEmpty())
+		Expect(w.DriftReason(w.ctx, claim)).To(BeEmpty())
 		w.remove(first)
 		w.restart()
 		for _, wait := range []time.Duration{0, 2 * time.Hour} {

@@ -51,7 +51,7 @@ var _ = Describe("The record of a launch", func() {
 	It("is made for a node of an earlier release, with no call, as the launch would have made it", func(ctx SpecContext) {
 		atLaunch := claim.DeepCopy().Annotations
 		fromEarlierRelease(ctx)
-		Expect(r.Cloud.IsDrifted(ctx, claim)).To(BeEmpty())
+		Expect(r.DriftReason(ctx, claim)).To(BeEmpty())
 		r.Restart()
 		Expect(run(ctx).RequeueAfter).To(BeNumerically(">", 0), "the catalogue has not loaded")
 		r.Refresh()
@@ -65,22 +65,22 @@ var _ = Describe("The record of a launch", func() {
 		fromEarlierRelease(ctx)
 		r.Edit(class, func(s *spec) { s.TimeZone = "Europe/Helsinki" })
 		run(ctx)
-		Expect(r.Cloud.IsDrifted(ctx, claim)).To(BeEquivalentTo(v1alpha1.DriftNodeClass))
+		Expect(r.DriftReason(ctx, claim)).To(BeEquivalentTo(v1alpha1.DriftNodeClass))
 		r.Edit(class, func(s *spec) { s.TimeZone = "" })
 		run(ctx)
 		r.Edit(class, harmless)
-		Expect(r.Cloud.IsDrifted(ctx, claim)).To(BeEmpty())
+		Expect(r.DriftReason(ctx, claim)).To(BeEmpty())
 	})
 
 	It("follows the class's hash, which a rollback goes by, only through harmless edits", func(ctx SpecContext) {
 		r.Edit(class, harmless)
-		Expect(r.Cloud.IsDrifted(ctx, claim)).To(BeEmpty())
+		Expect(r.DriftReason(ctx, claim)).To(BeEmpty())
 		run(ctx)
 		Expect(claim.Annotations).To(HaveKeyWithValue(v1alpha1.AnnotationHash, class.Hash()))
 		r.Edit(class, func(s *spec) { s.Storage.Size++ })
 		run(ctx)
 		Expect(claim.Annotations).NotTo(HaveKeyWithValue(v1alpha1.AnnotationHash, class.Hash()))
-		Expect(r.Cloud.IsDrifted(ctx, claim)).To(BeEquivalentTo(v1alpha1.DriftNodeClass))
+		Expect(r.DriftReason(ctx, claim)).To(BeEquivalentTo(v1alpha1.DriftNodeClass))
 	})
 
 	It("goes by the tier that a disk has, though UpCloud has refused it since", func(ctx SpecContext) {
@@ -97,8 +97,8 @@ var _ = Describe("The record of a launch", func() {
 		fromEarlierRelease(ctx)
 		run(ctx)
 		r.Edit(class, func(s *spec) { s.Storage.Tier = "standard" })
-		Expect(r.Cloud.IsDrifted(ctx, before)).To(BeEquivalentTo(v1alpha1.DriftNodeClass))
-		Expect(r.Cloud.IsDrifted(ctx, after)).To(BeEmpty())
+		Expect(r.DriftReason(ctx, before)).To(BeEquivalentTo(v1alpha1.DriftNodeClass))
+		Expect(r.DriftReason(ctx, after)).To(BeEmpty())
 	})
 
 	DescribeTable("asks the disk of such a node whether its cluster encrypted it", func(ctx SpecContext, encrypted bool, want string) {
@@ -112,7 +112,7 @@ var _ = Describe("The record of a launch", func() {
 		clusterEncrypts(true)
 		run(ctx)
 		r.Edit(class, func(s *spec) { s.Storage.Encrypted = true })
-		Expect(r.Cloud.IsDrifted(ctx, claim)).To(BeEquivalentTo(want))
+		Expect(r.DriftReason(ctx, claim)).To(BeEquivalentTo(want))
 	},
 		Entry(nil, true, ""), Entry(nil, false, v1alpha1.DriftNodeClass),
 	)

@@ -26,14 +26,14 @@ var _ = DescribeTable("Migrating a claim from the published hash", func(ctx Spec
 	}
 	Expect(r.Kube.Update(ctx, class)).To(Succeed())
 	Expect(r.Kube.Update(ctx, claim)).To(Succeed())
-	Expect(r.Cloud.IsDrifted(ctx, claim)).To(BeEquivalentTo(before))
+	Expect(r.DriftReason(ctx, claim)).To(BeEquivalentTo(before))
 
 	for range 2 {
 		Expect(hash.NewController(r.Kube).Reconcile(ctx, class)).To(BeZero())
 		Expect(r.Kube.Get(ctx, client.ObjectKeyFromObject(claim), claim)).To(Succeed())
 		Expect(claim.Annotations).To(HaveKeyWithValue(v1alpha1.AnnotationHashVersion, v1alpha1.HashVersion))
 		Expect(class.Annotations).To(HaveKeyWithValue(v1alpha1.AnnotationHash, class.Hash()))
-		Expect(r.Cloud.IsDrifted(ctx, claim)).To(BeEquivalentTo(after))
+		Expect(r.DriftReason(ctx, claim)).To(BeEquivalentTo(after))
 	}
 },
 	Entry("keeps one that was up to date", "111", "", "", ""),

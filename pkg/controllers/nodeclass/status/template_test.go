@@ -71,7 +71,7 @@ var _ = Describe("An image pipeline", func() {
 		Expect(chosen(class)).To(ConsistOf("v1"))
 		Expect(condition(class)).To(says("StorageTemplateAmbiguous", `keeping "v1"`))
 		Expect(r.Launch(r.Claim(class)).Disks[0].Labels).To(HaveKeyWithValue("_template_uuid", first))
-		Expect(r.Cloud.IsDrifted(ctx, claim)).To(BeEmpty())
+		Expect(r.DriftReason(ctx, claim)).To(BeEmpty())
 
 		By("losing the status, as in a restore")
 		class.Status = v1alpha1.UpCloudNodeClassStatus{}
@@ -80,7 +80,7 @@ var _ = Describe("An image pipeline", func() {
 		Expect(r.Simulator.SetDiskLabels(first, nil)).To(Succeed())
 		Expect(chosen(class)).To(ConsistOf("v2"))
 		Expect(condition(class).Message).To(BeEmpty())
-		Expect(r.Cloud.IsDrifted(ctx, claim)).To(BeEquivalentTo("TemplateDrift"))
+		Expect(r.DriftReason(ctx, claim)).To(BeEquivalentTo("TemplateDrift"))
 	})
 
 	It("goes back to its nodes' template when the one in use is withdrawn", func() {
@@ -107,11 +107,11 @@ var _ = Describe("An image pipeline", func() {
 		publish("fi-hel1", "v2", day-3*time.Minute)
 		publish("fi-hel1", "v3", 0)
 		Expect(chosen(class)).To(HaveExactElements("v1", "w1"))
-		Expect(r.Cloud.IsDrifted(ctx, here)).To(BeEmpty())
+		Expect(r.DriftReason(ctx, here)).To(BeEmpty())
 		Expect(chosen(class)).To(HaveExactElements("v2", "w1"))
 		Expect(condition(class).Message).To(BeEmpty())
-		Expect(r.Cloud.IsDrifted(ctx, here)).To(BeEquivalentTo("TemplateDrift"))
-		Expect(r.Cloud.IsDrifted(ctx, there)).To(BeEmpty())
+		Expect(r.DriftReason(ctx, here)).To(BeEquivalentTo("TemplateDrift"))
+		Expect(r.DriftReason(ctx, there)).To(BeEmpty())
 	})
 
 	It("replaces no node for being turned on", func(ctx SpecContext) {
@@ -121,7 +121,7 @@ var _ = Describe("An image pipeline", func() {
 		r.Launch(claim)
 		r.Edit(class, func(s *spec) { s.Storage.NewestTemplate = &v1alpha1.NewestTemplate{MinimumAge: "48h"} })
 		Expect(chosen(class)).To(ConsistOf("v1"))
-		Expect(r.Cloud.IsDrifted(ctx, claim)).To(BeEmpty())
+		Expect(r.DriftReason(ctx, claim)).To(BeEmpty())
 	})
 
 	It("waits for a template to be online, and goes back only when it no longer matches", func() {
