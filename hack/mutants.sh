@@ -41,7 +41,7 @@ mutant launch 'adopts the server after a lost answer' pkg/providers/instance/lau
 mutant ownership 'Ownership collects only' pkg/providers/instance/ownership.go \
   'case id == c.ID:' 'case id != "":' \
   'was deleted|was changed'
-mutant lease 'A running node outweighs' pkg/internal/fate/evidence.go \
+mutant lease 'A running node outweighs' pkg/controllers/server/rules/evidence.go \
   'case !probe.Renewed.Equal(d.renewed):' 'case false:' \
   'a running node was replaced'
 

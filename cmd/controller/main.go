@@ -7,12 +7,12 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/commands"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/cli"
 )
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
-	code := commands.Program{Path: os.Args[0]}.Run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	code := cli.Program{Path: os.Args[0]}.Run(ctx, os.Args[1:], os.Stdout, os.Stderr)
 	stop()
 	os.Exit(code)
 }

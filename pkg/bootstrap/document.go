@@ -8,7 +8,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 )
 
 // document is a YAML mapping in another project's schema, such as Talos's. It is untyped so that unknown fields
@@ -16,14 +16,14 @@ import (
 type document map[string]any
 
 func readDocuments(text string) ([]document, error) {
-	if err := bounded.Source("the YAML", text); err != nil {
+	if err := sizelimit.Source("the YAML", text); err != nil {
 		return nil, err
 	}
 	text, err := decode(text)
 	if err != nil {
 		return nil, err
 	}
-	if err := bounded.YAML(text, 2*bounded.SourceBytes); err != nil {
+	if err := sizelimit.YAML(text, 2*sizelimit.SourceBytes); err != nil {
 		return nil, err
 	}
 	var documents []document

@@ -10,8 +10,8 @@ import (
 	"github.com/samber/lo"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
 )
 
 // Effect is one part of the user's own user data, without the formatting that makes no difference to a server.
@@ -49,7 +49,7 @@ func effectOf(p part, _ int) Effect {
 		return effect
 	}
 	var documents []*yaml.Node
-	malformed, refused := bounded.Documents(text, 2*bounded.SourceBytes, func(document *yaml.Node) error {
+	malformed, refused := sizelimit.Documents(text, 2*sizelimit.SourceBytes, func(document *yaml.Node) error {
 		documents = append(documents, document)
 		return nil
 	})

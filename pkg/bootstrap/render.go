@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"regexp"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 )
 
 // MaxSize is the most user data that a server is given, in bytes, with a join script counted as joinAllowance. UpCloud
@@ -114,7 +114,7 @@ func tooLarge(size int) error {
 func prepare(node *Node, sources []Source, passThrough bool) ([]Source, error) {
 	var prepared []Source
 	for _, source := range sources {
-		if err := bounded.Source(source.Field, source.Text); err != nil {
+		if err := sizelimit.Source(source.Field, source.Text); err != nil {
 			return nil, &UserDataError{message: err.Error()}
 		}
 		text, err := repair(source.Text)

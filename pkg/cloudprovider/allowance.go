@@ -6,7 +6,7 @@ import (
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/spend"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 )
 
 // allowanceLifetime is how long a static NodePool's allowance is reused. By then the NodeClaims that it allowed have

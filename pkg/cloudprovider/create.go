@@ -13,10 +13,10 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/daemons"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
 )
 
 // Reasons on a NodeClaim's Launched condition while core retries.
@@ -134,7 +134,7 @@ func checkReady(class *v1alpha1.UpCloudNodeClass) error {
 	case !current || !ready.IsTrue():
 		// An oversized NodeClass may never get a status. A NodeClaim that kept waiting for one would block provisioning
 		// in all NodePools.
-		if err := bounded.Class(class); err != nil {
+		if err := sizelimit.Class(class); err != nil {
 			return cloudprovider.NewNodeClassNotReadyError(fmt.Errorf("UpCloudNodeClass %s: %w", class.Name, err))
 		}
 		return retry(reasonReadinessUnknown, fmt.Errorf("UpCloudNodeClass %s has not been checked since it last changed", class.Name))
@@ -144,7 +144,7 @@ func checkReady(class *v1alpha1.UpCloudNodeClass) error {
 }
 
 func retry(reason string, err error) error {
-	return cloudprovider.NewCreateError(err, reason, bounded.Message(err.Error()))
+	return cloudprovider.NewCreateError(err, reason, sizelimit.Message(err.Error()))
 }
 
 // describe counts the server against the caps on spend, and returns what core copies to the claim.
@@ -154,7 +154,7 @@ func (c *CloudProvider) describe(ctx context.Context, request *instance.Request,
 	claim.Status.ImageID = origin.Template
 	claim.Annotations = lo.OmitByValues(lo.Assign(origin.Annotations(), map[string]string{
 		v1alpha1.AnnotationRootDisk:     launched.RootDisk,
-		v1alpha1.AnnotationServerLabels: bounded.LabelRecord(instance.UserLabels(request.Class)),
+		v1alpha1.AnnotationServerLabels: sizelimit.LabelRecord(instance.UserLabels(request.Class)),
 		v1alpha1.AnnotationCurrency:     c.config.InstanceTypes.Currency(),
 
 		v1alpha1.AnnotationAwaitsInitialization: "true",

@@ -9,7 +9,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/drift"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/drift"
 )
 
 // GetDriftStatus reports whether the class would now launch a different node. It answers from memory, and whatever is

@@ -23,6 +23,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/capacity"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/paidhour"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/providerid"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/servingcert"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/billing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/credential"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/firewall"
@@ -31,17 +32,16 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/renewal"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/hash"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/termination"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodepool/backoff"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/provisioning"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/refresh"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/backoff"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/fate"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/lease"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/lifecycle"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/mistakes"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/provisioner"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/servingcert"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/slim"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/spend"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/server/lifecycle"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/server/rules"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/lease"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/options"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/slim"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/mistakes"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 )
 
 // Run runs the controller until ctx ends, and then releases the lease.
@@ -128,9 +128,9 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 		return nil, fmt.Errorf("indexing PersistentVolumes: %w", err)
 	}
 	all, err := packer{opts: opts, core: core, providers: p, cloud: overlaid, cluster: cluster}.wrap(ctx,
-		corecontrollers.NewControllers(ctx, core.Manager, core.Clock, provisioner.Client(cloud.PaceStaticPools(p.Instances.Spend.HideWaitingPods(cloud.NameDriftedFields(kube)))), recorder, overlaid, plain, cluster,
+		corecontrollers.NewControllers(ctx, core.Manager, core.Clock, provisioning.Client(cloud.PaceStaticPools(p.Instances.Spend.HideWaitingPods(cloud.NameDriftedFields(kube)))), recorder, overlaid, plain, cluster,
 			core.InstanceTypeStore, core.PredictionStore, corecontrollers.WithRegistrationHook(firewalls),
-			corecontrollers.WithRegistrationHook(provisioner.NewOpeningOrder(kube, core.Clock))))
+			corecontrollers.WithRegistrationHook(provisioning.NewOpeningOrder(kube, core.Clock))))
 	if err != nil {
 		return nil, err
 	}
@@ -150,7 +150,7 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 		billing.NewController(kube, p.Instances, p.InstanceTypes),
 		lifecycle.NewController(lifecycle.Config{
 			Kube: kube, Live: core.GetAPIReader(), Recorder: recorder, Clock: core.Clock, Client: p.Client, Instances: p.Instances, Availability: p.InstanceTypes.Availability,
-		}, fate.Policy{DryRun: opts.GarbageCollectionDryRun, InitializationTimeout: opts.InitializationTimeout}),
+		}, rules.Policy{DryRun: opts.GarbageCollectionDryRun, InitializationTimeout: opts.InitializationTimeout}),
 		capacity.NewController(kube, core.KubernetesInterface.CoreV1().ConfigMaps(opts.Namespace), p.InstanceTypes),
 		paidhour.NewController(kube, recorder, cluster, core.Clock, opts.BillingHour),
 		metrics.NewController(kube, p.InstanceTypes),

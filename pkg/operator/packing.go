@@ -17,11 +17,11 @@ import (
 	"sigs.k8s.io/karpenter/pkg/state/cost"
 	"sigs.k8s.io/karpenter/pkg/state/nodepoolbackoff"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bill"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/packing"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/provisioner"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/replacement"
+	provisioner "github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/provisioning"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/options"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/replacement"
 )
 
 // packer connects the planner to the controllers of Karpenter core that buy nodes.

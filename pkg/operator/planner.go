@@ -9,9 +9,9 @@ import (
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	coreoptions "sigs.k8s.io/karpenter/pkg/operator/options"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/packing"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/options"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
 // PlannerConfig turns the settings into the planner's, for the controller and the subcommands alike. The caller adds

@@ -3,8 +3,8 @@ package metrics
 import (
 	"context"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 )
 
 // costSeries holds the series of an hourly gauge and of the matching monthly gauge.

@@ -12,9 +12,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 	coreoptions "sigs.k8s.io/karpenter/pkg/operator/options"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/advice"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/mistakes"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/spend"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/mistakes"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 )
 
 var zonePattern = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,62}$`)

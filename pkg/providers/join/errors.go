@@ -3,7 +3,7 @@ package join
 import (
 	"fmt"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 )
 
 // Reasons of an InvalidError.
@@ -21,5 +21,5 @@ type InvalidError struct {
 func (e *InvalidError) Error() string { return e.Message }
 
 func invalidf(reason, format string, args ...any) error {
-	return &InvalidError{Reason: reason, Message: bounded.Message(fmt.Sprintf(format, args...))}
+	return &InvalidError{Reason: reason, Message: sizelimit.Message(fmt.Sprintf(format, args...))}
 }

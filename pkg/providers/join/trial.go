@@ -8,10 +8,10 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/kubelet"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap/kubelet"
 )
 
 // labelAccess matches a key after a dot, or in quotes as index takes it.
@@ -42,7 +42,7 @@ func trialNode(class *v1alpha1.UpCloudNodeClass, sources []bootstrap.Source) *bo
 	// The NodePool's labels are unknown here, so the trial node gets every label that a template could refer to by
 	// name.
 	for _, source := range sources {
-		for _, action := range strings.Split(source.Text[:min(len(source.Text), bounded.SourceBytes)], "{{")[1:] {
+		for _, action := range strings.Split(source.Text[:min(len(source.Text), sizelimit.SourceBytes)], "{{")[1:] {
 			action, _, _ = strings.Cut(action, "}}")
 			for _, match := range labelAccess.FindAllStringSubmatch(action, -1) {
 				node.ClaimLabels[match[1]+match[2]] = strings.Repeat("1", 63)

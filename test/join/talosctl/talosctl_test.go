@@ -19,7 +19,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/kubelet"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap/kubelet"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster/programs"
 )
 

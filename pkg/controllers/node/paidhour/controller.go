@@ -29,7 +29,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/protection"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/protection"
 )
 
 const (

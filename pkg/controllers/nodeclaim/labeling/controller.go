@@ -24,8 +24,8 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
@@ -88,7 +88,7 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 // exceed the size limit, Wanted is nil, and the labels that came from it stay as they are.
 func (c *Controller) changeFor(ctx context.Context, claim *karpv1.NodeClaim) (instance.LabelChange, error) {
 	class := &v1alpha1.UpCloudNodeClass{}
-	if err := c.kube.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, class); err != nil || bounded.Labels(class) != nil {
+	if err := c.kube.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, class); err != nil || sizelimit.Labels(class) != nil {
 		return instance.LabelChange{}, client.IgnoreNotFound(err)
 	}
 	change := instance.LabelChange{Wanted: instance.UserLabels(class)}
@@ -99,7 +99,7 @@ func (c *Controller) changeFor(ctx context.Context, claim *karpv1.NodeClaim) (in
 
 // current reports whether the server's labels need no update, going by the inventory that other controllers keep fresh.
 func (c *Controller) current(ctx context.Context, uuid string, claim *karpv1.NodeClaim, change instance.LabelChange) bool {
-	edited := change.Wanted != nil && claim.Annotations[v1alpha1.AnnotationServerLabels] != bounded.LabelRecord(change.Wanted)
+	edited := change.Wanted != nil && claim.Annotations[v1alpha1.AnnotationServerLabels] != sizelimit.LabelRecord(change.Wanted)
 	if edited || !lo.HasKey(claim.Annotations, v1alpha1.AnnotationRootDisk) {
 		return false
 	}
@@ -118,7 +118,7 @@ func (c *Controller) record(ctx context.Context, claim *karpv1.NodeClaim, applie
 	stored := claim.DeepCopy()
 	claim.Annotations = lo.Assign(claim.Annotations, map[string]string{v1alpha1.AnnotationRootDisk: disk})
 	if applied != nil {
-		claim.Annotations[v1alpha1.AnnotationServerLabels] = bounded.LabelRecord(applied)
+		claim.Annotations[v1alpha1.AnnotationServerLabels] = sizelimit.LabelRecord(applied)
 	}
 	if equality.Semantic.DeepEqual(stored.Annotations, claim.Annotations) {
 		return nil

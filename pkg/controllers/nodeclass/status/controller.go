@@ -25,8 +25,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/network"
@@ -138,7 +138,7 @@ func (c *Controller) Resolve(ctx context.Context, class *v1alpha1.UpCloudNodeCla
 		}
 	}
 	if failure != nil && !settled {
-		conditions().SetUnknownWithReason(failure.condition, failure.reason, bounded.Message(failure.err.Error()))
+		conditions().SetUnknownWithReason(failure.condition, failure.reason, sizelimit.Message(failure.err.Error()))
 	} else if failure != nil {
 		c.showCatalogueProblem(conditions())
 	}

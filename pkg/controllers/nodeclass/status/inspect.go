@@ -4,8 +4,8 @@ import (
 	"github.com/awslabs/operatorpkg/status"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
 )
 
 // Inspect returns every problem in a NodeClass's spec that can be found without a lookup. The status shows only the
@@ -17,7 +17,7 @@ func (c *Controller) Inspect(class *v1alpha1.UpCloudNodeClass) []status.Conditio
 	var found []status.Condition
 	for _, p := range r.all {
 		found = append(found, status.Condition{
-			Type: v1alpha1.ConditionValidationSucceeded, Status: metav1.ConditionFalse, Reason: p.reason, Message: bounded.Message(p.message),
+			Type: v1alpha1.ConditionValidationSucceeded, Status: metav1.ConditionFalse, Reason: p.reason, Message: sizelimit.Message(p.message),
 		})
 	}
 	return found

@@ -13,8 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/api/equality"
 	"sigs.k8s.io/karpenter/pkg/utils/pretty"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
@@ -55,7 +55,7 @@ type lookupFailure struct {
 }
 
 func (p problem) set(conditions status.ConditionSet, condition string) {
-	p.message = bounded.Message(p.message)
+	p.message = sizelimit.Message(p.message)
 	if p.reason == "" {
 		conditions.SetTrueWithReason(condition, condition, p.message)
 	} else {
@@ -66,7 +66,7 @@ func (p problem) set(conditions status.ConditionSet, condition string) {
 // show sets a condition to its problem, or else to its warning.
 func (r *resolution) show(conditions status.ConditionSet, condition string) {
 	if warning, warned := r.warnings[condition]; warned && r.problems[condition].reason == "" {
-		conditions.SetTrueWithReason(condition, warning.reason, bounded.Message(warning.message))
+		conditions.SetTrueWithReason(condition, warning.reason, sizelimit.Message(warning.message))
 		return
 	}
 	r.problems[condition].set(conditions, condition)
@@ -132,7 +132,7 @@ func (r *resolution) inEachZone(condition string, check func(*v1alpha1.ZoneStatu
 	for i := range r.class.Status.Zones {
 		if zone := &r.class.Status.Zones[i]; zone.Message == "" {
 			last = check(zone)
-			zone.Message = bounded.Message(last.message)
+			zone.Message = sizelimit.Message(last.message)
 			passed = passed || last.reason == ""
 		}
 	}

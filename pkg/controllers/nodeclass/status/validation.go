@@ -6,22 +6,22 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/bounded"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/mistakes"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/kubelet"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap/kubelet"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/mistakes"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/network"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
 // limitProblem reports a NodeClass that exceeds a size limit. Such a NodeClass is not resolved.
 func limitProblem(class *v1alpha1.UpCloudNodeClass) problem {
-	excess, ok := errors.AsType[*bounded.Error](bounded.Class(class))
+	excess, ok := errors.AsType[*sizelimit.Error](sizelimit.Class(class))
 	switch {
 	case !ok:
 		return problem{}
-	case excess.Field == bounded.UserDataField:
+	case excess.Field == sizelimit.UserDataField:
 		return problem{join.ReasonUserData, excess.Error()}
 	default:
 		return problem{"LimitValidationFailed", excess.Error()}

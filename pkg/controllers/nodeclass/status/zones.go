@@ -8,7 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/internal/mistakes"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/mistakes"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 

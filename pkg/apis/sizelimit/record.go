@@ -1,0 +1,21 @@
+package sizelimit
+
+import (
+	"encoding/json"
+
+	"github.com/samber/lo"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+)
+
+const recordBytes = 16 << 10
+
+// LabelRecord is the value of AnnotationServerLabels. An object's annotations must fit in 256 KiB, so a large record
+// has digests for values. Its readers need only the keys, and to see whether a value has changed.
+func LabelRecord(labels map[string]string) string {
+	encoded, _ := json.Marshal(labels) //nolint:errchkjson // a map of strings
+	if len(encoded) > recordBytes {
+		encoded, _ = json.Marshal(lo.MapValues(labels, func(value, _ string) string { return v1alpha1.Digest(value) })) //nolint:errchkjson // the same
+	}
+	return string(encoded)
+}

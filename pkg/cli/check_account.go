@@ -1,0 +1,186 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/utils/pretty"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
+)
+
+const (
+	workingCredentials = "working credentials"
+	// nearLimit is the share of a quota from which its use is worth a warning.
+	nearLimit = 0.8
+)
+
+func (c *checker) checkSettings(context.Context) {
+	const check = "settings"
+	if c.deploymentErr != nil {
+		c.add(check, warned, "the controller's own settings are unknown: "+c.deploymentErr.Error(), "give them as flags, or run the command in the controller's pod")
+	}
+	credentials := c.opts.Credentials.Validate()
+	problems := lo.Reject(c.problems, func(err error, _ int) bool {
+		return credentials != nil && strings.HasPrefix(err.Error(), credentials.Error())
+	})
+	for _, problem := range problems {
+		c.addError(check, problem, "correct the flag, the variable or the chart's value")
+	}
+	if len(problems) == 0 {
+		c.pass(check, "cluster %s in %s%s", c.opts.ClusterName, c.opts.ClusterZone, lo.Ternary(c.deployment == "", "", ", with the settings of Deployment "+c.deployment))
+	}
+}
+
+func (c *checker) checkCredentials(ctx context.Context) {
+	const check = "credentials"
+	if err := c.opts.Credentials.Validate(); err != nil {
+		c.addError(check, err, "correct the variables, or the keys of the credentials Secret")
+		return
+	}
+	if !c.needs(check, c.opts.ClientTimeout > 0 && c.startProviders(ctx) == nil, "valid settings") {
+		return
+	}
+	if _, err := c.zoneIDs(ctx); err != nil {
+		c.unanswered(check, err)
+		return
+	}
+	c.account = true
+	c.pass(check, "UpCloud accepts the %s", lo.Ternary(c.opts.Credentials.Token != "", "token", "username and password"))
+}
+
+func (c *checker) checkBalance(ctx context.Context) {
+	if !c.account {
+		c.needs("credits", false, workingCredentials)
+		c.needs("quota", false, workingCredentials)
+		return
+	}
+	err := c.InstanceTypes.RefreshQuota(ctx)
+	// The prices are loaded only for their currency. checkCatalogue reports a failure to load them.
+	_ = c.Pricing.Refresh(ctx)
+	balance := c.InstanceTypes.Balance()
+	const optional = "nothing, as launches work without it; to see it here and in the metrics, allow the UpCloud account to read it"
+	switch credits := balance.Credits; {
+	case credits == nil:
+		c.add("credits", warned, "the balance could not be read", optional)
+	case *credits <= 0:
+		c.add("credits", warned, "the balance is empty, so UpCloud launches nothing and shuts servers down, unless it lets this account run below zero", upcloud.KindNoCredits.Advice())
+	default:
+		c.pass("credits", "%s", strings.TrimSpace(fmt.Sprintf("%.2f %s", *credits/100, c.InstanceTypes.Currency())))
+	}
+	if balance.Trial {
+		c.add("trial", warned, "this is a trial account: its quotas are low, it cannot set firewall rules, and its firewall lets servers connect out only to "+
+			"common web ports, so not to an API server's public address on port 6443", upcloud.KindTrial.Advice())
+	}
+	if err != nil {
+		c.add("quota", warned, err.Error(), optional)
+	} else {
+		c.checkQuotas(balance)
+	}
+}
+
+// checkQuotas fails if cores or memory are used up, since every server needs those. Other quotas only warn here, and
+// the check of each NodeClass shows whether they block it.
+func (c *checker) checkQuotas(balance instancetype.Balance) {
+	const check = "quota"
+	var roomy []string
+	for _, quota := range balance.Quotas {
+		use := fmt.Sprintf("%d of %d %s", quota.Used, quota.Limit, quota.Resource)
+		switch essential := quota.Resource == "cores" || quota.Resource == "memory_mib"; {
+		case essential && quota.Used >= quota.Limit:
+			c.add(check, failed, balance.QuotaCause("the account uses "+use), upcloud.KindQuota.Advice())
+		case quota.Used > 0 && float64(quota.Used) >= nearLimit*float64(quota.Limit):
+			c.add(check, warned, balance.QuotaCause("the account uses "+use), upcloud.KindQuota.Advice())
+		case essential || quota.Used > 0:
+			roomy = append(roomy, use)
+		}
+	}
+	if len(roomy) > 0 {
+		c.pass(check, "the account uses %s", strings.Join(roomy, ", "))
+	} else if !slices.ContainsFunc(c.findings, func(f finding) bool { return f.Check == check }) {
+		c.pass(check, "no limit is near")
+	}
+}
+
+func (c *checker) checkZone(ctx context.Context) {
+	const check = "zone"
+	if !c.needs(check, c.account, workingCredentials) || !c.needs(check, c.opts.ClusterZone != "", "CLUSTER_ZONE") {
+		return
+	}
+	switch zones, err := c.zoneIDs(ctx); {
+	case err != nil:
+		c.unanswered(check, err)
+	case !slices.Contains(zones, c.opts.ClusterZone):
+		c.add(check, failed, fmt.Sprintf("UpCloud has no zone %q", c.opts.ClusterZone), "set settings.clusterZone to one of "+strings.Join(zones, ", "))
+	default:
+		c.pass(check, "%s is one of the account's %s", c.opts.ClusterZone, count(len(zones), "zone"))
+	}
+}
+
+func (c *checker) checkCatalogue(ctx context.Context) {
+	const check = "catalogue"
+	if !c.needs(check, c.account, workingCredentials) {
+		return
+	}
+	if err := c.loadCatalogue(ctx); err != nil {
+		c.add(check, failed, err.Error(), adviceFor(err))
+		return
+	}
+	c.catalogue = true
+	if err := c.InstanceTypes.RefreshStock(ctx); err != nil {
+		c.add(check, warned, err.Error(), "nothing, as launches find out for themselves which GPU plans are in stock")
+		return
+	}
+	c.pass(check, "plans, prices and GPU stock are readable")
+}
+
+func (c *checker) checkNamesakes(ctx context.Context) {
+	const check = "cluster name"
+	if !c.needs(check, c.account && c.crds && c.opts.ClusterName != "", "working credentials, the CRDs and CLUSTER_NAME") {
+		return
+	}
+	if c.Instances.Cluster.ID == unknown {
+		c.unanswered(check, errors.New("the cluster's identity, the UID of the kube-system namespace, could not be read"))
+		return
+	}
+	// Servers are listed before NodeClaims, so that a server launched between the two calls does not look unclaimed.
+	inventory, err := c.Instances.List(ctx, 0)
+	claims := &karpv1.NodeClaimList{}
+	if err == nil {
+		err = c.kube.Client.List(ctx, claims)
+	}
+	if err != nil {
+		c.unanswered(check, err)
+		return
+	}
+	unclaimed := lo.Filter(lo.Values(inventory.Servers), func(server upcloud.Server, _ int) bool {
+		return !slices.ContainsFunc(claims.Items, func(claim karpv1.NodeClaim) bool {
+			return claim.Status.ProviderID == upcloud.ProviderID(server.UUID) || string(claim.UID) == server.Labels[v1alpha1.ServerLabelNodeClaimUID]
+		})
+	})
+	if len(unclaimed) > 0 {
+		c.add(check, warned, fmt.Sprintf("%s of this name without a NodeClaim: %s", count(len(unclaimed), "server"), hostnames(unclaimed)),
+			"the controller removes those that it is sure of, and logs why it keeps the others; delete those by hand if they are not in use")
+	}
+	if strangers := inventory.Strangers; len(strangers) > 0 {
+		c.add(check, failed, fmt.Sprintf("another cluster named %s has %s in this account: %s", c.opts.ClusterName, count(len(strangers), "server"), hostnames(strangers)),
+			fmt.Sprintf("if this cluster was restored from that one, set settings.clusterIdentity=%s; otherwise give one of them another settings.clusterName",
+				strangers[0].Labels[v1alpha1.ServerLabelClusterID]))
+	} else {
+		c.pass(check, "no other cluster of this name has a server in the account")
+	}
+}
+
+func hostnames(servers []upcloud.Server) string {
+	return some(lo.Map(servers, func(server upcloud.Server, _ int) string { return server.Hostname }))
+}
+
+// some sorts the names and lists the first three.
+func some(names []string) string { return pretty.Slice(slices.Sorted(slices.Values(names)), 3) }

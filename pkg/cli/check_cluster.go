@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	cloudapi "k8s.io/cloud-provider/api"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
+)
+
+const (
+	theCluster = "the cluster"
+	// leaseMaxAge is four times the Lease's duration, which allows for clock skew on the machine that runs the command.
+	leaseMaxAge = time.Minute
+	// initialisationTime is ample for a cloud controller manager to notice a Node.
+	initialisationTime = 2 * time.Minute
+)
+
+func (c *checker) checkKubernetes(context.Context) {
+	const check = "Kubernetes"
+	if c.offline != nil {
+		c.add(check, failed, c.offline.Error(), "point KUBECONFIG or --kubeconfig at the cluster, or run the command in the controller's pod")
+		return
+	}
+	c.pass(check, "%s at %s", c.kubeVersion, c.kube.Config.Host)
+}
+
+func (c *checker) checkCRDs(ctx context.Context) {
+	const check = "CRDs"
+	if !c.needs(check, c.offline == nil, theCluster) {
+		return
+	}
+	// operator.CheckCRDs passes if it may not read the CRDs, so test for that permission first.
+	err := c.kube.Clientset.Discovery().RESTClient().Get().
+		AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", "upcloudnodeclasses."+v1alpha1.Group).Do(ctx).Error()
+	if apierrors.IsForbidden(err) {
+		c.crds = true
+		c.add(check, warned, "not checked: "+err.Error(), "allow get on customresourcedefinitions, as the chart's ClusterRole does")
+		return
+	}
+	problems := flatten(operator.CheckCRDs(ctx, c.kube.Config, c.opts))
+	for _, problem := range problems {
+		c.addError(check, problem, "install the karpenter-crd chart")
+	}
+	if c.crds = len(problems) == 0; c.crds {
+		c.pass(check, "they have every field that this version uses")
+	}
+}
+
+func (c *checker) checkController(ctx context.Context) {
+	const check = "controller"
+	if !c.needs(check, c.offline == nil, theCluster) || !c.needs(check, !c.opts.Core.DisableLeaderElection, "leader election, which is off") {
+		return
+	}
+	key := client.ObjectKey{Namespace: cmp.Or(c.opts.Core.LeaderElectionNamespace, c.opts.Namespace), Name: c.opts.Core.LeaderElectionName}
+	lease := &coordinationv1.Lease{}
+	if err := c.kube.Client.Get(ctx, key, lease); client.IgnoreNotFound(err) != nil {
+		c.unanswered(check, err)
+		return
+	}
+	holder := lo.FromPtr(lease.Spec.HolderIdentity)
+	if c.leader = holder != "" && time.Since(lo.FromPtr(lease.Spec.RenewTime).Time) < leaseMaxAge; !c.leader {
+		c.add(check, failed, fmt.Sprintf("no controller holds the Lease %s", key),
+			fmt.Sprintf("install the karpenter chart, or see why its pods do not run: kubectl -n %s describe pods -l app.kubernetes.io/name=karpenter", key.Namespace))
+		return
+	}
+	pod, _, _ := strings.Cut(holder, "_")
+	c.pass(check, "%s leads", pod)
+}
+
+// checkCloudController looks for the cloud controller manager's effect on Nodes, because a managed cluster does not
+// show its pod.
+func (c *checker) checkCloudController(ctx context.Context) {
+	const check = "cloud controller manager"
+	if !c.needs(check, c.offline == nil, theCluster) {
+		return
+	}
+	nodes := &corev1.NodeList{}
+	if err := c.kube.Client.List(ctx, nodes); err != nil {
+		c.unanswered(check, err)
+		return
+	}
+	var waiting, initialised []string
+	for i := range nodes.Items {
+		node := &nodes.Items[i]
+		_, onUpCloud := upcloud.ParseProviderID(node.Spec.ProviderID)
+		tainted := slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.Key == cloudapi.TaintExternalCloudProvider })
+		switch {
+		case tainted && time.Since(node.CreationTimestamp.Time) > initialisationTime:
+			waiting = append(waiting, node.Name)
+		// Karpenter sets the region label on its own Nodes, so those are no evidence of a cloud controller manager.
+		case !tainted && onUpCloud && node.Labels[corev1.LabelTopologyRegion] != "" && node.Labels[karpv1.NodePoolLabelKey] == "":
+			initialised = append(initialised, node.Name)
+		}
+	}
+	const install = "install UpCloud's cloud controller manager and give nodes a private interface, or set settings.cloudControllerManager=false"
+	switch {
+	case len(waiting) > 0:
+		c.add(check, failed, fmt.Sprintf("it has left %s uninitialised: %s", count(len(waiting), "Node"), some(waiting)),
+			lo.Ternary(c.opts.CloudControllerManager, install, "remove --cloud-provider=external from the kubelet's flags, or install UpCloud's cloud controller manager"))
+	case !c.opts.CloudControllerManager:
+		c.pass(check, "the cluster is set to run without one")
+	case len(initialised) > 0:
+		c.pass(check, "it has initialised %s", some(initialised))
+	case c.cloudControllerPodRuns(ctx):
+		c.pass(check, "its pod is running")
+	default:
+		c.add(check, warned, "it has no pod in kube-system, and no Node shows its work", install)
+	}
+}
+
+func (c *checker) cloudControllerPodRuns(ctx context.Context) bool {
+	pods := &corev1.PodList{}
+	// If the list fails the result is false, and the caller only warns.
+	_ = c.kube.Client.List(ctx, pods, client.InNamespace(metav1.NamespaceSystem))
+	return slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
+		return pod.Status.Phase == corev1.PodRunning && slices.ContainsFunc(pod.Spec.Containers, func(container corev1.Container) bool {
+			return strings.Contains(container.Image, "upcloud") && strings.Contains(container.Image, "cloud-controller-manager")
+		})
+	})
+}

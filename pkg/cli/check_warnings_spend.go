@@ -1,0 +1,69 @@
+package cli
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
+)
+
+// checkSpend warns of each cap that has no room for even the cheapest server. checkPool and checkSettings report a cap
+// that cannot be read.
+func (c *checker) checkSpend(ctx context.Context, pools []*karpv1.NodePool, classes map[string]*v1alpha1.UpCloudNodeClass) {
+	const check = "spend cap"
+	cluster := spend.ClusterCap(c.opts.MaxHourlyCost)
+	capped := cluster.Set || slices.ContainsFunc(pools, func(pool *karpv1.NodePool) bool { return spend.PoolCap(pool).Set })
+	if !capped || !c.needs(check, c.catalogue, "the catalogue") {
+		return
+	}
+	budgets := &spend.Budgets{Cluster: spend.Budget{Cap: cluster, Currency: c.InstanceTypes.Currency()}}
+	if c.offline == nil {
+		// A cluster without the CRDs has spent nothing yet.
+		if read, err := spend.Read(ctx, c.kube.Client, c.InstanceTypes, cluster); err == nil {
+			budgets = read
+		} else if !meta.IsNoMatchError(err) {
+			c.unchecked(check, err)
+			return
+		}
+	}
+	cheapestOfAll := math.Inf(1)
+	for _, pool := range pools {
+		// The pool may come from a file, and have another cap than the one in the cluster.
+		budget := budgets.Pools[pool.Name]
+		budget.Pool, budget.Cap, budget.Currency = pool.Name, spend.PoolCap(pool), budgets.Cluster.Currency
+		cheapest := c.cheapestPrice(ctx, pool, classes[classOf(pool)])
+		cheapestOfAll = min(cheapestOfAll, cheapest)
+		c.warnAtCap("NodePool "+pool.Name, budget, cheapest)
+	}
+	c.warnAtCap(check, budgets.Cluster, cheapestOfAll)
+}
+
+func (c *checker) warnAtCap(check string, budget spend.Budget, cheapest float64) {
+	if budget.Cap.Err == nil && !math.IsInf(cheapest, 1) && !budget.Fits(cheapest) {
+		cause, fix := advice.Of(&spend.CapError{Budget: budget}, "")
+		c.add(check, warned, cause, fix)
+	}
+}
+
+// cheapestPrice returns the lowest hourly price that a NodePool can launch at, or infinity if it can launch nothing. It
+// ignores NodeOverlays, as spend caps do.
+func (c *checker) cheapestPrice(ctx context.Context, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass) float64 {
+	cheapest := math.Inf(1)
+	if !isReady(class) || pool.RuntimeValidate(ctx) != nil {
+		return cheapest
+	}
+	// checkPool reports this error.
+	offerings, _ := c.offerings(ctx, class, pool)
+	for _, o := range offerings {
+		if price, priced := c.InstanceTypes.Price(class, o.instanceType.Name, o.Zone()); priced && o.Available {
+			cheapest = min(cheapest, price)
+		}
+	}
+	return cheapest
+}

@@ -1,0 +1,221 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/samber/lo"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+	"k8s.io/cli-runtime/pkg/resource"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
+)
+
+const (
+	flagFilename = "filename"
+	stdinPath    = "-"
+	// A List is decoded whole, which takes about 50 times its size in memory. maxFileBytes holds some 5,000 workloads
+	// as `kubectl get -o yaml` saves them. maxInputBytes is for all files together.
+	maxFileBytes  = 32 << 20
+	maxInputBytes = 128 << 20
+	// A file may decode to at most expansionBytes plus expansionFactor times its own size. Only YAML aliases can get
+	// near that.
+	expansionBytes  = 16 << 20
+	expansionFactor = 8
+)
+
+// lineFeeds turns YAML's other line ends into the one at which kubectl's reader finds the next document.
+var lineFeeds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+// fileFlags are -f and -R, which accept the same values as in kubectl.
+type fileFlags struct {
+	resource.FilenameOptions
+	flags *pflag.FlagSet
+}
+
+// addFileFlags adds -f and -R. usage is a sentence that says what the command looks for in the files.
+func addFileFlags(flags *pflag.FlagSet, usage string) *fileFlags {
+	f := &fileFlags{flags: flags}
+	flags.StringSliceVarP(&f.Filenames, flagFilename, "f", nil, usage+" Give a file, a folder, a URL, or - for standard input. It may be repeated.")
+	flags.BoolVarP(&f.Recursive, "recursive", "R", false, "Read the folders given with -f recursively.")
+	flags.Lookup(flagFilename).Annotations = map[string][]string{cobra.BashCompFilenameExt: {"json", "yaml", "yml"}}
+	return f
+}
+
+func (f *fileFlags) given() bool { return f.flags.Changed(flagFilename) }
+
+// String names the files in a message.
+func (f *fileFlags) String() string { return strings.Join(lo.Map(f.Filenames, sourceName), ", ") }
+
+// read returns the objects of the files, or an error that lists their faults. Doubts go to standard error.
+func (f *fileFlags) read(ctx context.Context, in *invocation) (*manifests, error) {
+	m, err := f.load(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return m, reportFlaws(in, m.flaws)
+}
+
+// load fails only for a file that cannot be read. What is wrong inside one is in the flaws of the result.
+func (f *fileFlags) load(ctx context.Context) (*manifests, error) {
+	paths, err := f.paths()
+	if err != nil {
+		return nil, err
+	}
+	m, left := &manifests{origins: map[client.Object]origin{}}, maxInputBytes
+	for i, path := range paths {
+		source := sourceName(path, i)
+		text, err := readText(ctx, path, maxFileBytes+1)
+		if err != nil {
+			return nil, fmt.Errorf("reading %s: %w", source, err)
+		}
+		if len(text) > maxFileBytes {
+			return nil, fmt.Errorf("%s is over the limit of %d bytes; leave out the kinds that are not needed, or save each namespace to its own file", source, maxFileBytes)
+		}
+		if left -= len(text); left < 0 {
+			return nil, fmt.Errorf("%s takes the input over the limit of %d bytes; leave out the kinds that are not needed", source, maxInputBytes)
+		}
+		text = lineFeeds.Replace(text)
+		if err := screen(text); err != nil {
+			m.flaws = append(m.flaws, flaw{origin: origin{file: source}, message: err.Error()})
+			continue
+		}
+		m.decode(ctx, source, text)
+	}
+	m.sort()
+	return m, ctx.Err()
+}
+
+// screen refuses a text that would decode to too much, or of which kubectl's decoder would silently drop a part.
+func screen(text string) error {
+	malformed, refused := sizelimit.Documents(text, expansionBytes+expansionFactor*len(text), runTogether)
+	// kubectl's decoder ignores whatever follows the end of a YAML document. A stream of JSON objects is fine, as it
+	// needs no separators.
+	if malformed != nil && strings.HasSuffix(malformed.Error(), "<document start>") && json.NewDecoder(strings.NewReader(text)).Decode(&struct{}{}) != nil {
+		return fmt.Errorf("%w; check the indentation, and put a line of --- between two objects", malformed)
+	}
+	return refused
+}
+
+// runTogether refuses objects with no separator between them, as `cat` and `>>` leave them. Only the last would be read.
+func runTogether(document *yaml.Node) error {
+	root, seen := lo.FirstOr(document.Content, document), false
+	for i := 0; root.Kind == yaml.MappingNode && i < len(root.Content); i += 2 {
+		if key := root.Content[i]; key.Value == "kind" {
+			if seen {
+				return fmt.Errorf("line %d: a document has a second kind; put a line of --- between two objects", key.Line)
+			}
+			seen = true
+		}
+	}
+	return nil
+}
+
+// paths expands glob patterns and folders. kubectl's resource builder is not used for this, because it also decodes the
+// files, with no limit on their size.
+func (f *fileFlags) paths() ([]string, error) {
+	if len(f.Filenames) == 0 || lo.Contains(f.Filenames, "") {
+		return nil, usagef("-f is empty; give a file, a folder, a URL, or - for standard input")
+	}
+	var paths []string
+	for _, name := range f.Filenames {
+		if name == stdinPath || isURL(name) {
+			paths = append(paths, name)
+			continue
+		}
+		matches := []string{name}
+		if _, err := os.Stat(name); err != nil {
+			if matches, _ = filepath.Glob(name); len(matches) == 0 {
+				return nil, err
+			}
+		}
+		for _, match := range matches {
+			files, err := resource.ExpandPathsToFileVisitors(nil, match, f.Recursive, resource.FileExtensions, nil)
+			if err != nil {
+				return nil, err
+			}
+			for _, file := range files {
+				paths = append(paths, file.(*resource.FileVisitor).Path)
+			}
+		}
+	}
+	if len(paths) == 0 {
+		return nil, fmt.Errorf("%s has no file that ends in %s%s", f, strings.Join(resource.FileExtensions, ", "),
+			lo.Ternary(f.Recursive, "", "; give -R to read the folders in it"))
+	}
+	return lo.UniqBy(paths, filepath.Clean), nil
+}
+
+func isURL(path string) bool {
+	return strings.HasPrefix(path, "http://") || strings.HasPrefix(path, "https://")
+}
+
+// sourceName leaves out the user and the query of a URL, as either may hold a token.
+func sourceName(path string, _ int) string {
+	if !isURL(path) {
+		return lo.Ternary(path == stdinPath, "standard input", path)
+	}
+	address, err := url.Parse(path)
+	if err != nil {
+		return "the URL"
+	}
+	return address.Scheme + "://" + address.Host + address.Path
+}
+
+// readText returns at most limit bytes. An interrupt ends it even while it waits for a terminal or a pipe.
+func readText(ctx context.Context, path string, limit int) (string, error) {
+	var text strings.Builder
+	read := lo.Async(func() error {
+		file, err := openSource(ctx, path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		_, err = io.Copy(&text, io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), int64(limit)))
+		return err
+	})
+	select {
+	case <-ctx.Done():
+		return "", errors.New("interrupted")
+	case err := <-read:
+		// Unwrap a url.Error, whose text has the whole URL and so perhaps a token.
+		if failure, ok := errors.AsType[*url.Error](err); ok {
+			err = failure.Err
+		}
+		return text.String(), err
+	}
+}
+
+func openSource(ctx context.Context, path string) (io.ReadCloser, error) {
+	if path == stdinPath {
+		return io.NopCloser(os.Stdin), nil
+	}
+	if !isURL(path) {
+		return os.Open(path) //nolint:gosec // the user names the file
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, path, nil)
+	if err != nil {
+		return nil, err
+	}
+	response, err := (&http.Client{Timeout: 4 * requestTimeout}).Do(request)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode != http.StatusOK {
+		return nil, errors.Join(fmt.Errorf("the server answered %s", response.Status), response.Body.Close())
+	}
+	return response.Body, nil
+}

@@ -1,0 +1,159 @@
+// Package servingcert approves the serving certificates that our own nodes' kubelets ask for. It believes only what
+// UpCloud says of a server, since a kubelet writes its own Node's addresses.
+package servingcert
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/samber/lo"
+	certificatesv1 "k8s.io/api/certificates/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/utils/clock"
+	controllerruntime "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/events"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
+)
+
+const (
+	reasonNotApproved = "ServingCertificateNotApproved"
+	shortestWait      = 5 * time.Second
+	longestWait       = 15 * time.Minute
+)
+
+var errNotLaunched = errors.New("the NodeClaim does not name its server yet")
+
+// Config sets up a Controller.
+type Config struct {
+	Kube      client.Client
+	Recorder  events.Recorder
+	Clock     clock.Clock
+	Client    *upcloud.Client
+	Instances *instance.Provider
+}
+
+// Controller never denies a request, so that an administrator or another approver can still approve it.
+type Controller struct {
+	config Config
+	hosts  *hosts
+}
+
+// NewController returns a Controller.
+func NewController(config Config) *Controller {
+	return &Controller{config: config, hosts: newHosts(&config)}
+}
+
+// Name identifies the controller in logs and metrics.
+func (*Controller) Name() string { return "node.servingcertificate" }
+
+// Reconcile approves a request of one of our nodes, or says on its NodeClaim why not.
+func (c *Controller) Reconcile(ctx context.Context, csr *certificatesv1.CertificateSigningRequest) (reconcile.Result, error) {
+	node := waitingNode(csr)
+	if node == "" {
+		return reconcile.Result{}, nil
+	}
+	claims, err := c.claimsOf(ctx, node)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	// A refused request is retried, because a NodeClaim may still register as this node, and the server may still get
+	// the address. Waiting for as long as the request is old doubles the wait each time.
+	wait := lo.Clamp(c.config.Clock.Since(csr.CreationTimestamp.Time), shortestWait, longestWait)
+	for _, claim := range claims {
+		switch err := c.check(ctx, csr, node, claim); {
+		case err == nil:
+			return c.approve(ctx, csr, claim)
+		case errors.Is(err, errBusy), errors.Is(err, errNotLaunched):
+			wait = shortestWait
+		default:
+			message := sizelimit.Message(fmt.Sprintf("The request %s for a serving certificate is not approved: %v", csr.Name, err))
+			c.config.Recorder.Publish(events.Event{
+				InvolvedObject: claim, Type: corev1.EventTypeWarning, Reason: reasonNotApproved, Message: message,
+				DedupeValues: []string{string(claim.UID), v1alpha1.Digest(err.Error())},
+			})
+		}
+	}
+	return reconcile.Result{RequeueAfter: wait}, nil
+}
+
+// claimsOf returns our claims that registered as a node, or whose server would get that name.
+func (c *Controller) claimsOf(ctx context.Context, node string) ([]*karpv1.NodeClaim, error) {
+	classes, claims := &v1alpha1.UpCloudNodeClassList{}, &karpv1.NodeClaimList{}
+	if err := c.config.Kube.List(ctx, classes, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing NodeClasses: %w", err)
+	}
+	if err := c.config.Kube.List(ctx, claims, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing NodeClaims: %w", err)
+	}
+	prefixes := map[string]string{}
+	for i := range classes.Items {
+		prefixes[classes.Items[i].Name] = classes.Items[i].Spec.HostnamePrefix
+	}
+	var found []*karpv1.NodeClaim
+	for i := range claims.Items {
+		claim := &claims.Items[i]
+		if !v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) {
+			continue
+		}
+		if claim.Status.NodeName == node || claim.Status.NodeName == "" && instance.Hostname(prefixes[claim.Spec.NodeClassRef.Name], claim) == node {
+			found = append(found, claim.DeepCopy())
+		}
+	}
+	return found, nil
+}
+
+// check returns why a request cannot be approved, or nil. It calls UpCloud only if all other checks pass.
+func (c *Controller) check(ctx context.Context, csr *certificatesv1.CertificateSigningRequest, node string, claim *karpv1.NodeClaim) error {
+	request, err := parse(&csr.Spec)
+	switch {
+	case err != nil:
+		return err
+	case !claim.DeletionTimestamp.IsZero():
+		return errors.New("the NodeClaim is being deleted")
+	case claim.Status.ProviderID == "":
+		return errNotLaunched
+	}
+	server, err := c.hosts.of(ctx, claim)
+	if err != nil {
+		return fmt.Errorf("looking up the server: %w", err)
+	}
+	return checkHosts(request, node, server)
+}
+
+func (c *Controller) approve(ctx context.Context, csr *certificatesv1.CertificateSigningRequest, claim *karpv1.NodeClaim) (reconcile.Result, error) {
+	csr.Status.Conditions = append(csr.Status.Conditions, certificatesv1.CertificateSigningRequestCondition{
+		Type: certificatesv1.CertificateApproved, Status: corev1.ConditionTrue, Reason: "KarpenterVerified",
+		Message: "Its names and addresses are those of the server of NodeClaim " + claim.Name,
+	})
+	switch err := c.config.Kube.SubResource("approval").Update(ctx, csr); {
+	case err == nil:
+		log.FromContext(ctx).Info("approved a serving certificate", "NodeClaim", claim.Name)
+	case apierrors.IsConflict(err):
+		return reconcile.Result{RequeueAfter: time.Second}, nil
+	case !apierrors.IsNotFound(err):
+		return reconcile.Result{}, fmt.Errorf("approving a serving certificate: %w", err)
+	}
+	return reconcile.Result{}, nil
+}
+
+// Register adds the controller to a manager.
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	return controllerruntime.NewControllerManagedBy(m).
+		Named(c.Name()).
+		For(&certificatesv1.CertificateSigningRequest{}).
+		WithOptions(controller.Options{MaxConcurrentReconciles: 1}).
+		Complete(reconcile.AsReconciler(m.GetClient(), c))
+}

@@ -1,0 +1,144 @@
+package mistakes
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+)
+
+const (
+	awsGroup = "karpenter.k8s.aws"
+	// longestKey is the longest label key that Kubernetes allows.
+	longestKey = 253 + 1 + 63
+)
+
+// byMeaning maps AWS's label names and other synonyms, without their "instance-" prefix, to our labels. AWS's other
+// labels, such as instance-generation, have no equivalent in UpCloud's plans.
+var byMeaning = map[string]string{
+	"category":                 v1alpha1.LabelInstanceFamily,
+	"size":                     v1alpha1.LabelInstanceCPU,
+	"cores":                    v1alpha1.LabelInstanceCPU,
+	"ram":                      v1alpha1.LabelInstanceMemory,
+	"mem":                      v1alpha1.LabelInstanceMemory,
+	"local-nvme":               v1alpha1.LabelInstanceStorageSize,
+	"ebs-bandwidth":            v1alpha1.LabelInstanceStorageTier,
+	"gpu":                      v1alpha1.LabelInstanceGPUCount,
+	"gpu-name":                 v1alpha1.LabelInstanceGPUModel,
+	"gpu-manufacturer":         v1alpha1.LabelInstanceGPUModel,
+	"gpu-memory":               v1alpha1.LabelInstanceGPUModel,
+	"accelerator-count":        v1alpha1.LabelInstanceGPUCount,
+	"accelerator-name":         v1alpha1.LabelInstanceGPUModel,
+	"accelerator-manufacturer": v1alpha1.LabelInstanceGPUModel,
+	"plan":                     corev1.LabelInstanceTypeStable,
+	"zone-id":                  corev1.LabelTopologyZone,
+	"ec2nodeclass":             v1alpha1.LabelNodeClass,
+}
+
+// labelUse is a requirement of a pool, or a label of its template, which core treats as a requirement too.
+type labelUse struct {
+	karpv1.NodeSelectorRequirementWithMinValues
+	field string
+	// stated is true for a label of the template.
+	stated bool
+}
+
+func labelUses(pool *karpv1.NodePool) []labelUse {
+	var uses []labelUse
+	for i, requirement := range pool.Spec.Template.Spec.Requirements {
+		uses = append(uses, labelUse{requirement, fmt.Sprintf("spec.template.spec.requirements[%d]", i), false})
+	}
+	labels := pool.Spec.Template.Labels
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		requirement := karpv1.NodeSelectorRequirementWithMinValues{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{labels[key]}}
+		uses = append(uses, labelUse{requirement, "spec.template.metadata.labels", true})
+	}
+	return uses
+}
+
+func unknownLabels(uses []labelUse) []Mistake {
+	return lo.FilterMap(uses, func(use labelUse, _ int) (Mistake, bool) {
+		if _, misplaced := resembledAnnotation(use.Key); misplaced && use.stated {
+			// ignoredInPool has a better fix.
+			return Mistake{}, false
+		}
+		fix, mistaken := LabelFix(use.Key)
+		effect := "it rules out no plan, and nodes get a made-up value"
+		switch {
+		case use.stated:
+			effect = "nodes get it whatever their plan"
+		case use.Operator == corev1.NodeSelectorOpDoesNotExist:
+			effect = "it rules out no plan"
+		}
+		return Mistake{UnknownLabel, fmt.Sprintf("%s: UpCloud's plans have no label %s, so %s", use.field, use.Key, effect), fix}, mistaken
+	})
+}
+
+// LabelFix says what to write in place of a label that NearestLabel finds mistaken.
+func LabelFix(key string) (fix string, mistaken bool) {
+	nearest, mistaken := NearestLabel(key)
+	switch {
+	case !mistaken:
+		return "", false
+	case nearest != "":
+		return "use " + nearest + ", with values from `controller plans`", true
+	default:
+		return "remove it, or use one of " + strings.Join(lo.Filter(realLabels(), func(label string, _ int) bool {
+			return karpv1.GetLabelDomain(label) == v1alpha1.Group && label != v1alpha1.LabelNodeClass
+		}), ", "), true
+	}
+}
+
+// NearestLabel tells whether a key looks like a label that describes a node's plan but is none: it is misspelt, or it is
+// AWS's. It also returns the real label that was most likely meant, or "" if there is none. A real label and a user's
+// own label are not mistaken.
+func NearestLabel(key string) (nearest string, mistaken bool) {
+	known := realLabels()
+	domain, name, qualified := strings.Cut(strings.ToLower(key), "/")
+	if !qualified || len(key) > longestKey || slices.Contains(known, key) || lo.HasKey(karpv1.NormalizedLabels, key) {
+		return "", false
+	}
+	if describesPlans(domain) {
+		byName := lo.Assign(byMeaning, lo.KeyBy(known, shortName))
+		return byName[advice.Nearest(shortName(key), slices.Sorted(maps.Keys(byName)))], true
+	}
+	// Other domains, including Kubernetes's, have many valid labels that we do not know. So only a near miss of a known
+	// label, or its name under the wrong domain, is a mistake.
+	return lo.Find(known, func(label string) bool {
+		_, realName, _ := strings.Cut(label, "/")
+		misplaced := name == realName && (strings.HasSuffix(domain, "kubernetes.io") || domain == "karpenter.sh")
+		return misplaced || levenshtein.ComputeDistance(domain+"/"+name, label) <= min(len(realName)/3, 2)
+	})
+}
+
+func realLabels() []string {
+	return slices.Sorted(slices.Values(append(karpv1.WellKnownLabels.UnsortedList(), v1alpha1.LabelNodeClass)))
+}
+
+// describesPlans reports whether a label domain is ours, a misspelling of ours, or AWS's.
+func describesPlans(domain string) bool {
+	return domain == awsGroup || domain == "topology.k8s.aws" || resemblesGroup(domain)
+}
+
+func resemblesGroup(domain string) bool {
+	return strings.Contains(domain, "karpenter") && strings.Contains(domain, "upcloud") ||
+		len(domain) <= longestKey && levenshtein.ComputeDistance(domain, v1alpha1.Group) <= 3
+}
+
+// shortName drops a label's domain and its "instance-" prefix. Most labels share those, which would make any two of
+// them look alike.
+func shortName(key string) string {
+	_, name, _ := strings.Cut(strings.ToLower(key), "/")
+	if first, rest, found := strings.Cut(strings.ReplaceAll(name, "_", "-"), "-"); found && advice.Nearest(first, []string{"instance"}) != "" {
+		return rest
+	}
+	return strings.TrimPrefix(name, "instance")
+}

@@ -1,0 +1,203 @@
+package bill
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
+)
+
+// Cost is a rate, and what a whole month at that rate comes to.
+type Cost struct{ Hourly, Monthly float64 }
+
+// Plus adds two costs.
+func (c Cost) Plus(other Cost) Cost {
+	return Cost{Hourly: c.Hourly + other.Hourly, Monthly: c.Monthly + other.Monthly}
+}
+
+// Rounded rounds to the decimals that UpCloud's prices have.
+func (c Cost) Rounded() Cost {
+	return Cost{Hourly: RoundHourly(c.Hourly), Monthly: RoundMonthly(c.Monthly)}
+}
+
+// ShareOf compares hourly rates. It is 0 if the whole costs nothing.
+func (c Cost) ShareOf(whole Cost) float64 {
+	if whole.Hourly <= 0 {
+		return 0
+	}
+	return c.Hourly / whole.Hourly
+}
+
+func (c Cost) times(factor float64) Cost {
+	return Cost{Hourly: c.Hourly * factor, Monthly: c.Monthly * factor}
+}
+
+// State is the stage of a server's life. A server is billed in all of them.
+type State string
+
+// The states of a server.
+const (
+	Booting  State = "Booting"
+	Running  State = "Running"
+	Deleting State = "Deleting"
+)
+
+// Node is a launched NodeClaim.
+type Node struct {
+	// Name is the Node's name, or the NodeClaim's until a Node has joined.
+	Name, Claim, Pool, Plan, Zone string
+	State                         State
+	Pods                          int
+	// Cost is zero if no price is known in the bill's currency.
+	Cost, Unrequested Cost
+
+	providerID string
+	// listed is the cost by the price list that the planner uses, which may be in another currency than Cost.
+	listed Cost
+}
+
+// Pool is the cost of one of our NodePools, or of a deleted one that NodeClaims still name. NodeClaims with no NodePool
+// are counted under the empty name.
+type Pool struct {
+	Name              string
+	Nodes             int
+	Cost, Unrequested Cost
+	Cap               spend.Cap
+}
+
+// Namespace is the part of our nodes' cost that the pods of one namespace request.
+type Namespace struct {
+	Name string
+	Pods int
+	Cost Cost
+}
+
+// Bill divides one total in three ways: by pool, by node, and into the namespaces and Unrequested.
+type Bill struct {
+	Currency           string
+	Total, Unrequested Cost
+	// Each list is sorted by cost, highest first.
+	Pools      []Pool
+	Nodes      []Node
+	Namespaces []Namespace
+	// OtherNodes are not ours, and are not counted.
+	OtherNodes int
+	// PodsWithoutRequests are on our nodes, and are charged nothing.
+	PodsWithoutRequests int
+}
+
+// Source is what a bill is worked out from.
+type Source struct {
+	// Kube must be a cache or a snapshot that can select pods by spec.nodeName.
+	Kube          client.Reader
+	InstanceTypes *instancetype.Provider
+	// ListPrices is true if InstanceTypes has the built-in list, and not the account's prices. The prices that
+	// NodeClaims record then take precedence.
+	ListPrices bool
+}
+
+// Read works out the bill as it is now. It makes no call to UpCloud, and no deep copy of an object.
+func Read(ctx context.Context, source Source) (*Bill, error) {
+	classes, pools, claims, nodes := &v1alpha1.UpCloudNodeClassList{}, &karpv1.NodePoolList{}, &karpv1.NodeClaimList{}, &corev1.NodeList{}
+	for _, list := range []client.ObjectList{classes, pools, claims, nodes} {
+		if err := source.Kube.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+			return nil, fmt.Errorf("listing %T, %w", list, err)
+		}
+	}
+	classByName := lo.KeyBy(lo.ToSlicePtr(classes.Items), func(class *v1alpha1.UpCloudNodeClass) string { return class.Name })
+	nodeByID := lo.KeyBy(lo.ToSlicePtr(nodes.Items), func(node *corev1.Node) string { return node.Spec.ProviderID })
+	launched := lo.Filter(lo.ToSlicePtr(claims.Items), func(claim *karpv1.NodeClaim, _ int) bool {
+		return v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) && claim.Status.ProviderID != ""
+	})
+	b, namespaces := &Bill{Currency: source.currency(launched), OtherNodes: len(nodes.Items)}, map[string]Namespace{}
+	for _, claim := range launched {
+		joined := nodeByID[claim.Status.ProviderID]
+		node, gpus := describe(claim, joined)
+		billed, listed := source.costs(claim, classByName[claim.Spec.NodeClassRef.Name], b.Currency)
+		node.Cost, node.listed = billed.Rounded(), listed
+		node.Unrequested = node.Cost
+		if joined != nil {
+			pods, err := podsOn(ctx, source.Kube, joined.Name)
+			if err != nil {
+				return nil, err
+			}
+			b.charge(&node, divide(pods, joined.Status.Allocatable, gpus > 0), namespaces)
+			b.OtherNodes = max(b.OtherNodes-1, 0)
+		}
+		b.Nodes, b.Total, b.Unrequested = append(b.Nodes, node), b.Total.Plus(node.Cost), b.Unrequested.Plus(node.Unrequested)
+	}
+	b.Pools, b.Namespaces = byPool(pools.Items, b.Nodes), lo.Values(namespaces)
+	slices.SortFunc(b.Pools, func(x, y Pool) int { return dearestFirst(x.Cost, y.Cost, x.Name, y.Name) })
+	slices.SortFunc(b.Nodes, func(x, y Node) int { return dearestFirst(x.Cost, y.Cost, x.Name, y.Name) })
+	slices.SortFunc(b.Namespaces, func(x, y Namespace) int { return dearestFirst(x.Cost, y.Cost, x.Name, y.Name) })
+	return b, nil
+}
+
+func dearestFirst(x, y Cost, xName, yName string) int {
+	return cmp.Or(cmp.Compare(RoundHourly(y.Hourly), RoundHourly(x.Hourly)), cmp.Compare(xName, yName))
+}
+
+// describe returns a NodeClaim's entry in the bill, without its cost, and its number of GPUs. joined is nil for a
+// server that has not joined.
+func describe(claim *karpv1.NodeClaim, joined *corev1.Node) (node Node, gpus int) {
+	node = Node{
+		Name: claim.Name, Claim: claim.Name, Pool: claim.Labels[karpv1.NodePoolLabelKey], State: Booting, providerID: claim.Status.ProviderID,
+		Plan: claim.Labels[corev1.LabelInstanceTypeStable], Zone: claim.Labels[corev1.LabelTopologyZone],
+	}
+	if joined != nil {
+		node.Name = joined.Name
+	}
+	switch {
+	case !claim.DeletionTimestamp.IsZero():
+		node.State = Deleting
+	case joined != nil && joined.Labels[karpv1.NodeInitializedLabelKey] == "true":
+		node.State = Running
+	}
+	// An earlier provider's NodeClaims may lack the label.
+	gpus, _ = strconv.Atoi(claim.Labels[v1alpha1.LabelInstanceGPUCount])
+	offered := claim.Status.Capacity[v1alpha1.ResourceNVIDIAGPU]
+	return node, cmp.Or(gpus, int(offered.Value()))
+}
+
+// podsOn returns pods that share their contents with the cache, so they must not be changed.
+func podsOn(ctx context.Context, kube client.Reader, node string) ([]*corev1.Pod, error) {
+	pods := &corev1.PodList{}
+	if err := kube.List(ctx, pods, client.MatchingFields{"spec.nodeName": node}, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing the pods of Node %s, %w", node, err)
+	}
+	return lo.ToSlicePtr(pods.Items), nil
+}
+
+func (b *Bill) charge(node *Node, parts division, namespaces map[string]Namespace) {
+	for name, part := range parts.namespaces {
+		sofar := namespaces[name]
+		namespaces[name] = Namespace{Name: name, Pods: sofar.Pods + part.pods, Cost: sofar.Cost.Plus(node.Cost.times(part.share))}
+		node.Pods += part.pods
+	}
+	node.Unrequested = node.Cost.times(parts.unrequested)
+	b.PodsWithoutRequests += parts.withoutRequests
+}
+
+func byPool(stored []karpv1.NodePool, nodes []Node) []Pool {
+	pools := map[string]Pool{}
+	for _, pool := range lo.ToSlicePtr(stored) {
+		if v1alpha1.IsNodeClassRef(pool.Spec.Template.Spec.NodeClassRef) {
+			pools[pool.Name] = Pool{Name: pool.Name, Cap: spend.PoolCap(pool)}
+		}
+	}
+	for _, node := range lo.ToSlicePtr(nodes) {
+		pool := pools[node.Pool]
+		pools[node.Pool] = Pool{Name: node.Pool, Nodes: pool.Nodes + 1, Cost: pool.Cost.Plus(node.Cost), Unrequested: pool.Unrequested.Plus(node.Unrequested), Cap: pool.Cap}
+	}
+	return lo.Values(pools)
+}

@@ -1,0 +1,66 @@
+package bill
+
+import (
+	"context"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/utils/pdb"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/slim"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
+)
+
+// candidate is a running node, with the pods that would need another node if it were removed.
+type candidate struct {
+	*Node
+	// pods share their contents with the cache.
+	pods  []*corev1.Pod
+	stays bool
+}
+
+// candidateOf returns nil for a node that is still starting, or is being disrupted or deleted.
+func candidateOf(ctx context.Context, planner *packing.Planner, node *Node, budgets pdb.Limits) (*candidate, error) {
+	if node.State != Running {
+		return nil, nil
+	}
+	joined := &corev1.Node{}
+	if err := planner.Kube.Get(ctx, client.ObjectKey{Name: node.Name}, joined, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, client.IgnoreNotFound(err)
+	}
+	if slices.ContainsFunc(joined.Spec.Taints, func(taint corev1.Taint) bool { return taint.MatchTaint(&karpv1.DisruptedNoScheduleTaint) }) {
+		return nil, nil
+	}
+	pods, err := podsOn(ctx, planner.Kube, node.Name)
+	if err != nil {
+		return nil, err
+	}
+	blocked := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
+		return !podutils.IsDisruptable(pod, planner.Clock, nil) || (podutils.IsReschedulable(pod) && !budgets.IsCurrentlyReschedulable(pod, planner.Clock, nil))
+	})
+	return &candidate{
+		Node: node, pods: lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return podutils.IsReschedulable(pod) }),
+		stays: blocked || protected(joined) || planner.Cluster.HasBufferPods(node.providerID) || node.Cost.Hourly == 0 || node.listed.Hourly == 0,
+	}, nil
+}
+
+// protected reports whether a Node has do-not-disrupt. It is false if the only reason is the paid hour, since that
+// protection expires.
+func protected(node *corev1.Node) bool {
+	prepaid := lo.HasKey(node.Annotations, v1alpha1.AnnotationPaidUntil) && !lo.HasKey(node.Annotations, v1alpha1.AnnotationParked)
+	return node.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true" && !prepaid
+}
+
+// forScheduling copies a pod without the bulky parts that have no bearing on where it can run. The scheduler copies
+// each pod again, and holds them all.
+func forScheduling(pod *corev1.Pod, _ int) *corev1.Pod {
+	lean := pod.DeepCopy()
+	slim.Pod(lean)
+	lean.Status = corev1.PodStatus{Phase: corev1.PodRunning, ResourceClaimStatuses: lean.Status.ResourceClaimStatuses}
+	return lean
+}

@@ -1,0 +1,53 @@
+package bill
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
+)
+
+// currency returns the account's currency. Without the account's prices, it returns the one that most NodeClaims
+// recorded.
+func (s Source) currency(claims []*karpv1.NodeClaim) string {
+	listed := s.InstanceTypes.Currency()
+	if listed != "" && !s.ListPrices {
+		return listed
+	}
+	counts := lo.CountValuesBy(claims, spend.RecordedCurrency)
+	delete(counts, "")
+	return cmp.Or(lo.MaxBy(slices.Sorted(maps.Keys(counts)), func(a, b string) bool { return counts[a] > counts[b] }), listed)
+}
+
+// CostOf returns what one launched NodeClaim costs now, and the currency. The cost is zero if it is unknown. The class
+// may be nil.
+func (s Source) CostOf(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) (Cost, string) {
+	currency := s.currency([]*karpv1.NodeClaim{claim})
+	billed, _ := s.costs(claim, class, currency)
+	return billed.Rounded(), currency
+}
+
+// costs returns a server's cost in the bill's currency, and in that of the price list. Either is zero if unknown.
+func (s Source) costs(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass, currency string) (billed, listed Cost) {
+	prices := spend.PricesOf(s.InstanceTypes, claim, class)
+	recordedIn := func(currency string) Cost {
+		if cmp.Or(spend.RecordedCurrency(claim), currency) != currency {
+			return Cost{}
+		}
+		return Cost(prices.Recorded)
+	}
+	listed = cmp.Or(Cost(prices.Listed), recordedIn(s.InstanceTypes.Currency()))
+	switch {
+	case currency != s.InstanceTypes.Currency():
+		return recordedIn(currency), listed
+	case s.ListPrices:
+		return cmp.Or(recordedIn(currency), listed), listed
+	default:
+		return listed, listed
+	}
+}

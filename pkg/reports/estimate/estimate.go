@@ -1,0 +1,89 @@
+// Package estimate works out the fleet that the controller would buy for a set of workloads, and what stands in the
+// way. The controller's own scheduler and planner decide, on a cluster that exists only in memory.
+package estimate
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/samber/lo"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/published"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
+)
+
+// lookupAge is long enough for one cached lookup at UpCloud to serve a whole run.
+const lookupAge = time.Hour
+
+// Config describes an estimate.
+type Config struct {
+	dryrun.Config
+	// Pools and Classes are added to the cluster's, in place of those with the same names.
+	Pools   []*karpv1.NodePool
+	Classes []*v1alpha1.UpCloudNodeClass
+	// Zones are for a class that names none.
+	Zones []string
+	// ListPrices is true if the providers answer from the built-in list.
+	ListPrices bool
+}
+
+// estimator is one call of Run.
+type estimator struct {
+	Config
+	*Workloads
+	pools        []*karpv1.NodePool
+	defaultPools bool
+	// servers are those of today's nodes, by the Node's name.
+	servers map[string]server
+	// quotas are the account's current quotas, and freed is how much of them the nodes to be replaced use.
+	quotas    []upcloud.Quota
+	freed     upcloud.Resources
+	obstacles obstacles
+}
+
+// Run makes the estimate. It modifies the workloads, and leaves the providers counting the quota of the replaced nodes
+// as free, so neither can be used again.
+func Run(ctx context.Context, workloads *Workloads, config Config) (*Report, error) {
+	ctx = config.Context(ctx)
+	e := &estimator{Config: config, Workloads: workloads, servers: map[string]server{}, obstacles: obstacles{byMessage: map[string]*Obstacle{}}}
+	steps := []func(context.Context) error{e.providePools, e.podObstacles, e.selectorObstacles}
+	if e.cluster != nil {
+		steps = append([]func(context.Context) error{e.readServers, e.evictionObstacles}, steps...)
+	}
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return nil, err
+		}
+	}
+	e.freeQuota(ctx)
+	ours, err := e.buy(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	plain, err := e.buy(ctx, false)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.unplacedObstacles(ctx, ours); err != nil {
+		return nil, err
+	}
+	e.quotaObstacles(ours)
+	report := &Report{
+		Currency: e.Providers.InstanceTypes.Currency(), ListPricesOf: lo.Ternary(e.ListPrices, published.Date, ""),
+		Fleet: ours.fleet(), PlainKarpenter: plain.fleet(), Obstacles: e.obstacles.list(),
+	}
+	if e.cluster != nil {
+		report.Today = e.today(ours)
+		report.Saving = e.saving(report.Today, &report.Fleet)
+	}
+	report.Assumptions = lo.Uniq(e.assumptions)
+	return report, nil
+}
+
+func (e *estimator) assume(format string, args ...any) {
+	e.assumptions = append(e.assumptions, fmt.Sprintf(format, args...))
+}

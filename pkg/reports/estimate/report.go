@@ -1,0 +1,96 @@
+package estimate
+
+import (
+	"github.com/samber/lo"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
+)
+
+// Report is the output of estimate. Its own Fleet is what this provider would buy.
+type Report struct {
+	Currency string `json:"currency"`
+	// ListPricesOf is the date of the built-in list, if the prices are not the account's.
+	ListPricesOf string `json:"listPricesOf,omitempty"`
+	Fleet
+	PlainKarpenter Fleet `json:"plainKarpenter"`
+	// Today is nil for workloads from files, and Saving also when some node's price is unknown.
+	Today       *Today     `json:"today,omitempty"`
+	Saving      *Saving    `json:"saving,omitempty"`
+	Obstacles   []Obstacle `json:"obstacles"`
+	Assumptions []string   `json:"assumptions"`
+}
+
+// Cost is a rate, and what it comes to over a whole month.
+type Cost struct {
+	Hourly  float64 `json:"hourlyCost"`
+	Monthly float64 `json:"monthlyCost"`
+}
+
+// Fleet is a set of new nodes. Its Cost is theirs plus the allowance.
+type Fleet struct {
+	Cost
+	// Pods and UnplacedPods leave out those of DaemonSets.
+	Pods         int    `json:"pods"`
+	UnplacedPods int    `json:"unplacedPods"`
+	Nodes        []Node `json:"nodes"`
+	// Allowance is the expected cost of extra nodes for the pods that kube-scheduler leaves without room, since it does
+	// not place pods as planned.
+	Allowance Cost `json:"allowance"`
+}
+
+// Node is one server to buy.
+type Node struct {
+	NodePool string `json:"nodePool"`
+	Plan     string `json:"plan"`
+	Zone     string `json:"zone"`
+	DiskGB   int    `json:"diskGB"`
+	Pods     int    `json:"pods"`
+	Cost
+}
+
+// Today is what the cluster's nodes cost now. The total leaves out nodes with no known price.
+type Today struct {
+	Cost
+	Nodes []CurrentNode `json:"nodes"`
+}
+
+// CurrentNode is a Node of the cluster. Its Cost is nil if its price is unknown.
+type CurrentNode struct {
+	Name string `json:"name"`
+	Plan string `json:"plan,omitempty"`
+	Zone string `json:"zone,omitempty"`
+	*Cost
+	// Stays says why the node would still be paid for after the move.
+	Stays string `json:"stays,omitempty"`
+}
+
+// Saving is today's bill, less the new fleet and the nodes that stay. It may be negative.
+type Saving struct {
+	Cost
+	// Share is of today's bill, with 1 for all of it.
+	Share float64 `json:"share"`
+}
+
+// Obstacle is one kind of thing that stands in the way.
+type Obstacle struct {
+	Kind     ObstacleKind `json:"kind"`
+	Message  string       `json:"message"`
+	Subjects []string     `json:"subjects"`
+	Fix      string       `json:"fix"`
+}
+
+func (c Cost) rounded() Cost { return Cost(bill.Cost(c).Rounded()) }
+
+func (c Cost) less(other Cost) Cost {
+	return Cost{Hourly: c.Hourly - other.Hourly, Monthly: c.Monthly - other.Monthly}.rounded()
+}
+
+func total[T any](items []T, cost func(T) Cost) Cost {
+	return Cost{
+		Hourly:  lo.SumBy(items, func(item T) float64 { return cost(item).Hourly }),
+		Monthly: lo.SumBy(items, func(item T) float64 { return cost(item).Monthly }),
+	}.rounded()
+}
+
+// Total adds up the cost of nodes.
+func Total(nodes []Node) Cost { return total(nodes, func(node Node) Cost { return node.Cost }) }

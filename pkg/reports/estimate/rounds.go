@@ -1,0 +1,160 @@
+package estimate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
+	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
+)
+
+// maxRounds limits the provisioning rounds, for a long chain of pods that each have an affinity to the one before.
+const maxRounds = 50
+
+// buyer simulates the controller's provisioning rounds. One round is not always enough: a pod with affinity waits until
+// the other pod's zone is known, and near a NodePool's limits Karpenter core buys only some of the nodes in each round.
+type buyer struct {
+	*dryrun.World
+	bought []*boughtNode
+	byName map[string]*boughtNode
+	// unplaced holds the scheduler's reason for each pod that has no node.
+	unplaced map[types.UID]error
+	placed   int
+	// leftovers is the likely price of nodes for the pods that kube-scheduler does not place as planned.
+	leftovers float64
+}
+
+type boughtNode struct {
+	packing.Purchase
+	name string
+	pods int
+}
+
+// buy simulates buying nodes for all the pods, with this provider's packing if repack is true, or else with Karpenter
+// core's.
+func (e *estimator) buy(ctx context.Context, repack bool) (*buyer, error) {
+	ctx, world, err := dryrun.New(ctx, dryrun.Of(e.snapshot), e.Config.Config)
+	if err != nil {
+		return nil, err
+	}
+	b := &buyer{World: world, byName: map[string]*boughtNode{}, unplaced: map[types.UID]error{}}
+	waiting := lo.Filter(e.pods, func(pod *corev1.Pod, _ int) bool {
+		b.unplaced[pod.UID] = world.Provisioner.Validate(ctx, pod)
+		return b.unplaced[pod.UID] == nil
+	})
+	for round := 0; len(waiting) > 0 && round < maxRounds; round++ {
+		before := b.placed
+		if err := b.round(ctx, waiting, repack); err != nil {
+			return nil, err
+		}
+		if b.placed == before {
+			break
+		}
+		waiting = lo.Filter(waiting, func(pod *corev1.Pod, _ int) bool { return lo.HasKey(b.unplaced, pod.UID) })
+	}
+	return b, nil
+}
+
+func (b *buyer) round(ctx context.Context, pods []*corev1.Pod, repack bool) error {
+	results, err := b.Schedule(ctx, lo.Map(pods, func(pod *corev1.Pod, _ int) *corev1.Pod { return pod.DeepCopy() }), b.Cluster.DeepCopyNodes().Active())
+	if errors.Is(err, provisioning.ErrNodePoolsNotFound) {
+		return errors.New("each NodePool has spec.replicas, so none buys nodes for pods; add one without")
+	}
+	if err != nil {
+		return err
+	}
+	if repack {
+		chosen := b.Repack(ctx, packing.Batch{Core: results, PodsWait: true}).Chosen
+		results, b.leftovers = chosen.Results, b.leftovers+chosen.LeftoverPrice()
+	}
+	market, err := b.Market(ctx)
+	if err = cmp.Or(ctx.Err(), err); err != nil {
+		return err
+	}
+	for pod, reason := range results.PodErrors {
+		b.unplaced[pod.UID] = reason
+	}
+	places := lo.SliceToMap(results.ExistingNodes, func(node *scheduler.ExistingNode) (string, []*corev1.Pod) { return node.Name(), node.Pods })
+	for _, claim := range results.NewNodeClaims {
+		purchase, possible := market.Purchase(claim)
+		if !possible {
+			return fmt.Errorf("NodePool %q has no price for a node that it was to buy", claim.NodePoolName)
+		}
+		node := &boughtNode{Purchase: purchase, name: fmt.Sprintf("estimated-%05d", len(b.bought))}
+		b.bought, b.byName[node.name], places[node.name] = append(b.bought, node), node, claim.Pods
+		if err := b.join(ctx, node, claim.ToNodeClaim()); err != nil {
+			return err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(places)) {
+		if err := b.bind(ctx, name, places[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// join adds the NodeClaim and the Node that a purchase becomes.
+func (b *buyer) join(ctx context.Context, bought *boughtNode, claim *karpv1.NodeClaim) error {
+	claim.Name, claim.UID = bought.name, types.UID(bought.name)
+	claim.Labels = lo.Assign(claim.Labels, b.InstanceTypes.Labels(bought.Shape.Plan.Name, bought.Shape.Zone))
+	claim.Annotations = lo.Assign(claim.Annotations, map[string]string{v1alpha1.AnnotationBilling: b.InstanceTypes.Billing(bought.Shape.Node).String()})
+	claim.Status = karpv1.NodeClaimStatus{NodeName: bought.name, ProviderID: bought.name, Capacity: bought.InstanceType.Capacity, Allocatable: bought.InstanceType.Allocatable()}
+	node := &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: bought.name, UID: claim.UID, Labels: lo.Assign(claim.Labels, map[string]string{
+			corev1.LabelHostname: bought.name, karpv1.NodeRegisteredLabelKey: "true", karpv1.NodeInitializedLabelKey: "true",
+		})},
+		Spec:   corev1.NodeSpec{ProviderID: bought.name, Taints: claim.Spec.Taints},
+		Status: corev1.NodeStatus{Capacity: claim.Status.Capacity, Allocatable: claim.Status.Allocatable},
+	}
+	if err := b.Snapshot.Add(ctx, claim, node); err != nil {
+		return err
+	}
+	b.Cluster.UpdateNodeClaim(claim)
+	return b.Cluster.UpdateNode(ctx, node)
+}
+
+func (b *buyer) bind(ctx context.Context, nodeName string, pods []*corev1.Pod) error {
+	if node := b.byName[nodeName]; node != nil {
+		node.pods += len(pods)
+	}
+	b.placed += len(pods)
+	for _, pod := range pods {
+		delete(b.unplaced, pod.UID)
+		pod.Spec.NodeName, pod.Status = nodeName, corev1.PodStatus{Phase: corev1.PodRunning}
+		if err := errors.Join(b.Snapshot.Add(ctx, pod), b.Cluster.UpdatePod(ctx, pod)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (b *buyer) fleet() Fleet {
+	nodes := lo.Map(b.bought, func(node *boughtNode, _ int) Node {
+		shape := &node.Shape
+		cost := Cost{Hourly: node.Price, Monthly: node.MonthlyPrice}.rounded()
+		return Node{NodePool: node.Pool, Plan: shape.Plan.Name, Zone: shape.Zone, DiskGB: shape.DiskGB, Pods: node.pods, Cost: cost}
+	})
+	slices.SortStableFunc(nodes, func(a, b Node) int {
+		return cmp.Or(cmp.Compare(a.NodePool, b.NodePool), cmp.Compare(b.Hourly, a.Hourly), cmp.Compare(a.Plan, b.Plan), cmp.Compare(a.Zone, b.Zone))
+	})
+	fleet := Fleet{Cost: Total(nodes), Pods: b.placed, UnplacedPods: len(b.unplaced), Nodes: nodes}
+	if fleet.Hourly > 0 {
+		fleet.Allowance = Cost{Hourly: b.leftovers, Monthly: b.leftovers * fleet.Monthly / fleet.Hourly}.rounded()
+		fleet.Cost = total([]Cost{fleet.Cost, fleet.Allowance}, func(cost Cost) Cost { return cost })
+	}
+	return fleet
+}

@@ -1,0 +1,210 @@
+package why
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
+)
+
+// Codes for why a node was bought. Static is also used for this.
+const (
+	ForPods     Code = "ForPods"
+	Replacement Code = "Replacement"
+	NoRecord    Code = "NoRecord"
+)
+
+// Codes for why a Node has no NodeClaim of ours.
+const (
+	NotOurs Code = "NotOurs"
+	Orphan  Code = "Orphan"
+)
+
+// NodeAnswer says why a node was bought, and why it is still there.
+type NodeAnswer struct {
+	Node      string `json:"node,omitempty"`
+	NodeClaim string `json:"nodeClaim,omitempty"`
+	NodePool  string `json:"nodePool,omitempty"`
+	Plan      string `json:"plan,omitempty"`
+	Zone      string `json:"zone,omitempty"`
+	// HourlyPrice is what the server costs now.
+	HourlyPrice float64 `json:"hourlyPrice,omitempty"`
+	Currency    string  `json:"currency,omitempty"`
+	Bought      *Bought `json:"bought,omitempty"`
+	// Stays is never empty. It lists what protects the node first, and then what would happen without that protection.
+	Stays     []Reason  `json:"stays"`
+	PaidUntil time.Time `json:"paidUntil,omitzero"`
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+	// Server is set while the node is not ready for pods, or its server is down.
+	Server *Server `json:"server,omitempty"`
+}
+
+// Bought says why a NodeClaim was created.
+type Bought struct {
+	Reason
+	At     time.Time        `json:"at"`
+	Record *purchase.Record `json:"record,omitempty"`
+}
+
+// Node explains a node, by the name of its Node, its NodeClaim or its server.
+func (c Config) Node(ctx context.Context, name string) (*NodeAnswer, error) {
+	q, err := c.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	node, claim, err := q.find(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if claim == nil {
+		return unclaimed(node), nil
+	}
+	a := &NodeAnswer{
+		Node: lo.FromPtr(node).Name, NodeClaim: claim.Name, NodePool: claim.Labels[karpv1.NodePoolLabelKey],
+		Plan: claim.Labels[corev1.LabelInstanceTypeStable], Zone: claim.Labels[corev1.LabelTopologyZone],
+	}
+	if claim.Status.ProviderID != "" {
+		cost, currency := q.costOf(claim)
+		a.HourlyPrice, a.Currency = cost.Hourly, currency
+	}
+	if lifetime := claim.Spec.ExpireAfter.Duration; lifetime != nil {
+		a.ExpiresAt = claim.CreationTimestamp.Add(*lifetime).UTC()
+	}
+	pool, _ := lo.Find(q.pools, func(pool *karpv1.NodePool) bool { return pool.Name == a.NodePool })
+	a.Bought = bought(claim, pool, a.Currency)
+	s := &stay{inquiry: q, node: node, claim: claim, pool: pool}
+	a.PaidUntil, _ = s.paidUntil()
+	if server := q.server(ctx, claim); server.isDown() || !s.initialized() || lo.HasKey(claim.Annotations, v1alpha1.AnnotationInterruptionHeld) {
+		a.Server, s.machine = server, server
+	}
+	a.Stays, err = s.reasons(ctx)
+	return a, err
+}
+
+func (q *inquiry) costOf(claim *karpv1.NodeClaim) (bill.Cost, string) {
+	source := bill.Source{InstanceTypes: q.World.InstanceTypes, ListPrices: q.Client == nil}
+	return source.CostOf(claim, q.classes[claim.Spec.NodeClassRef.Name])
+}
+
+func (q *inquiry) hostname(claim *karpv1.NodeClaim) string {
+	return instance.Hostname(lo.FromPtr(q.classes[claim.Spec.NodeClassRef.Name]).Spec.HostnamePrefix, claim)
+}
+
+// find looks up a Node and its NodeClaim by the name of either, or by the server's hostname. Unless it fails, at least
+// one of the two is not nil.
+func (q *inquiry) find(ctx context.Context, name string) (*corev1.Node, *karpv1.NodeClaim, error) {
+	list := &corev1.NodeList{}
+	if err := q.World.Kube.List(ctx, list); err != nil {
+		return nil, nil, err
+	}
+	nodes := lo.ToSlicePtr(list.Items)
+	paired := func(node *corev1.Node, claim *karpv1.NodeClaim) bool {
+		return claim.Status.ProviderID != "" && node.Spec.ProviderID == claim.Status.ProviderID
+	}
+	node, _ := lo.Find(nodes, func(node *corev1.Node) bool { return node.Name == name })
+	claim, _ := lo.Find(q.claims, func(claim *karpv1.NodeClaim) bool {
+		// A Node may register before it has its provider ID.
+		if node != nil && node.Spec.ProviderID != "" {
+			return paired(node, claim)
+		}
+		return claim.Name == name || claim.Status.NodeName == name || q.hostname(claim) == name
+	})
+	if node == nil && claim != nil {
+		node, _ = lo.Find(nodes, func(node *corev1.Node) bool { return paired(node, claim) })
+	}
+	if node != nil || claim != nil {
+		return node, claim, nil
+	}
+	names := slices.Concat(lo.Map(nodes, func(node *corev1.Node, _ int) string { return node.Name }), lo.Map(q.claims, func(claim *karpv1.NodeClaim, _ int) string { return claim.Name }))
+	fix := "see `kubectl get nodes,nodeclaims`; a server that does not join is deleted with its NodeClaim after 15 minutes"
+	if nearest := advice.Nearest(name, names); nearest != "" {
+		fix = "the nearest name is " + nearest + "; " + fix
+	}
+	return nil, nil, &advice.Error{Cause: fmt.Sprintf("the cluster has no Node or NodeClaim %q", name), Fix: fix}
+}
+
+func unclaimed(node *corev1.Node) *NodeAnswer {
+	reason := because(NotOurs, "this provider did not buy it, and never removes it").fixedBy("to move its pods to Karpenter's nodes, drain it and shrink its node group")
+	if lo.HasKey(node.Labels, v1alpha1.LabelNodeClass) {
+		reason = because(Orphan, "its NodeClaim is gone. Such a server is drained and removed within minutes, unless many lost theirs at once and are quarantined").
+			fixedBy("if it stays, look for its server's UUID in the controller's log; restore the NodeClaim to keep it, or stop the server to have it removed")
+	}
+	return &NodeAnswer{
+		Node: node.Name, NodePool: node.Labels[karpv1.NodePoolLabelKey], Plan: node.Labels[corev1.LabelInstanceTypeStable], Zone: node.Labels[corev1.LabelTopologyZone],
+		Stays: []Reason{reason},
+	}
+}
+
+func bought(claim *karpv1.NodeClaim, pool *karpv1.NodePool, currency string) *Bought {
+	b := &Bought{At: claim.CreationTimestamp.UTC()}
+	record, recorded := purchase.Of(claim)
+	switch {
+	case !recorded && pool != nil && pool.Spec.Replicas != nil:
+		b.Reason = because(Static, "to make up the replicas of the static NodePool %s", pool.Name)
+		return b
+	case !recorded:
+		b.Reason = because(NoRecord, "for a reason that is not recorded: its NodeClaim was made by hand, or by a version of the controller that kept no record")
+		return b
+	case record.Reason == purchase.ForPods:
+		b.Reason = because(ForPods, "for %s", waitingPods(&record))
+	default:
+		b.Reason = because(Replacement, "to replace %s, %s", some(record.Replaces), replacedBecause(&record, currency))
+	}
+	b.Record = &record
+	b.Message += comparison(&record, currency)
+	return b
+}
+
+func waitingPods(record *purchase.Record) string {
+	var parts []string
+	if record.Pods.Count > 0 {
+		parts = append(parts, fmt.Sprintf("%s (%s)", count(record.Pods.Count, lo.Ternary(record.Replaces.Count > 0, "pod", "pending pod")), some(record.Pods)))
+	}
+	if record.Headroom > 0 {
+		parts = append(parts, "the headroom of a CapacityBuffer")
+	}
+	text := cmp.Or(strings.Join(parts, " and "), "pending pods")
+	if record.Replaces.Count > 0 {
+		text += ", when " + some(record.Replaces) + " had to be drained"
+	}
+	return text
+}
+
+func replacedBecause(record *purchase.Record, currency string) string {
+	switch karpv1.DisruptionReason(record.Reason) {
+	case karpv1.DisruptionReasonDrifted:
+		return "which had drifted (" + record.Drift + ")"
+	case karpv1.DisruptionReasonUnderutilized:
+		return "which cost more than the pods needed: " + hourly(record.ReplacedPrice, currency)
+	default:
+		return "which was " + strings.ToLower(record.Reason)
+	}
+}
+
+func comparison(record *purchase.Record, currency string) string {
+	fleet, plain := record.Fleet, record.Plain
+	if fleet.Price == 0 {
+		return ""
+	}
+	text := fmt.Sprintf(". That purchase was %s at %s", count(fleet.Nodes, "node"), hourly(fleet.Price, currency))
+	if plain == fleet {
+		return text + ", the same as plain Karpenter's"
+	}
+	text += fmt.Sprintf("; plain Karpenter would have bought %d at %.4f", plain.Nodes, plain.Price)
+	if plain.Pods != fleet.Pods {
+		text += fmt.Sprintf(", for %s in place of %d", count(plain.Pods, "pod"), fleet.Pods)
+	}
+	return text
+}

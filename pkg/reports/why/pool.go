@@ -1,0 +1,119 @@
+package why
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+
+	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/mistakes"
+)
+
+// Codes for why a NodePool can take no pod at all.
+const (
+	OtherProvider Code = "OtherProvider"
+	Static        Code = "Static"
+	NotReady      Code = "NotReady"
+)
+
+// Verdict says whether a NodePool would buy a node for a pod.
+type Verdict string
+
+// The verdicts. Maybe means that the controller has paused some of the class's offerings, and the class's status does
+// not list them all.
+const (
+	Yes   Verdict = "yes"
+	No    Verdict = "no"
+	Maybe Verdict = "maybe"
+)
+
+// PoolAnswer is the one thing that rules a NodePool out, or what it would buy for the pod alone.
+type PoolAnswer struct {
+	NodePool string  `json:"nodePool"`
+	Verdict  Verdict `json:"verdict"`
+	Reason
+	Plan        string  `json:"plan,omitempty"`
+	Zone        string  `json:"zone,omitempty"`
+	HourlyPrice float64 `json:"hourlyPrice,omitempty"`
+}
+
+func no(reason Reason) PoolAnswer { return PoolAnswer{Verdict: No, Reason: reason} }
+
+// Pools says what each NodePool would do for a pod that needs a new node. Unlike Pod and Node, it can be called
+// repeatedly on one World.
+func (c Config) Pools(ctx context.Context, pod *corev1.Pod) ([]PoolAnswer, error) {
+	q, err := c.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return q.askPools(ctx, pod, "")
+}
+
+// askPools answers for each NodePool, as if the named node were gone.
+func (q *inquiry) askPools(ctx context.Context, pod *corev1.Pod, without string) ([]PoolAnswer, error) {
+	answers, nodes := []PoolAnswer{}, q.fullNodes(without)
+	for _, pool := range q.pools {
+		t := &trial{inquiry: q, pool: pool, class: q.classes[pool.Spec.Template.Spec.NodeClassRef.Name], nodes: nodes}
+		answer, err := t.answer(ctx, pod)
+		if err = cmp.Or(t.failure, err); err != nil {
+			return nil, fmt.Errorf("trying NodePool %s, %w", pool.Name, err)
+		}
+		answer.NodePool = pool.Name
+		answers = append(answers, answer)
+	}
+	return answers, nil
+}
+
+// answer says whether the NodePool would buy a node for the pod. It reports a mismatch with the pod before a shortage
+// of stock, quota or limits, since waiting would not fix a mismatch.
+func (t *trial) answer(ctx context.Context, pod *corev1.Pod) (PoolAnswer, error) {
+	if reason, closed := t.closed(); closed {
+		return no(reason), nil
+	}
+	var err error
+	if t.plans, err = t.World.Cloud.GetInstanceTypes(ctx, t.pool); err != nil {
+		return no(because(NotReady, "its plans cannot be listed: %v", err).fixedBy("run `controller check`")), nil
+	}
+	fitting, refusal := t.attempt(ctx, pod, ideal)
+	if refusal != nil {
+		return no(t.mismatch(ctx, pod, refusal)), nil
+	}
+	return t.supply(ctx, pod, fitting)
+}
+
+// closed finds why Karpenter core's scheduler skips the NodePool for every pod.
+func (t *trial) closed() (Reason, bool) {
+	ref, ready := t.pool.Spec.Template.Spec.NodeClassRef, condition(t.pool, status.ConditionReady)
+	switch {
+	case !v1alpha1.IsNodeClassRef(ref):
+		reason := because(OtherProvider, "its nodeClassRef is a %s of %s, which this provider does not act on", ref.Kind, ref.Group)
+		reason.Fix = lo.FirstOrEmpty(mistakes.InClassRef(t.pool, nil)).Fix
+		return reason, true
+	case !t.pool.DeletionTimestamp.IsZero():
+		return because(NotReady, "it is being deleted").fixedBy("create it again once it has gone"), true
+	case t.pool.Spec.Replicas != nil:
+		return because(Static, "it is static: it keeps %s, and buys none for pods", count(int(*t.pool.Spec.Replicas), "node")).
+			fixedBy("raise its replicas, or add a NodePool that has none"), true
+	case t.class == nil:
+		nearest := advice.Nearest(ref.Name, lo.Keys(t.classes))
+		return because(NotReady, "its %s %s does not exist", v1alpha1.Kind, ref.Name).
+			fixedBy("create it, or correct nodeClassRef.name%s", lo.Ternary(nearest == "", "", " to "+nearest)), true
+	case ready.IsTrue():
+		return Reason{}, false
+	}
+	for _, name := range v1alpha1.ReadyConditions() {
+		if fault := condition(t.class, name); fault.IsFalse() {
+			return because(NotReady, "its %s %s is not ready: %s", v1alpha1.Kind, ref.Name, fault.Message).fixedBy("see `kubectl describe ucnc %s`", ref.Name), true
+		}
+	}
+	if invalid := condition(t.pool, karpv1.ConditionTypeValidationSucceeded); invalid.IsFalse() {
+		return because(NotReady, "it is not valid: %s", invalid.Message).fixedBy("correct the NodePool"), true
+	}
+	return because(NotReady, "it is not ready: %s", cmp.Or(ready.Message, "no controller has acted on it")).fixedBy("run `controller check`"), true
+}

@@ -1,0 +1,117 @@
+// Package why explains why a pod waits and why a node stays.
+//
+// Every verdict comes from Karpenter core's scheduler, its disruption methods or the planner, run on a copy of the
+// cluster. This package runs them repeatedly with one input changed at a time, and describes the change that made the
+// difference.
+package why
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	nodepoolutils "sigs.k8s.io/karpenter/pkg/utils/nodepool"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
+)
+
+// Code names a kind of reason, for scripts. docs/reference/why.md lists them.
+type Code string
+
+// Reason is one cause, with what to do about it if anything can be done.
+type Reason struct {
+	Code    Code   `json:"reason"`
+	Message string `json:"message"`
+	Fix     string `json:"fix,omitempty"`
+}
+
+func because(code Code, format string, args ...any) Reason {
+	return Reason{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (r Reason) fixedBy(format string, args ...any) Reason {
+	r.Fix = fmt.Sprintf(format, args...)
+	return r
+}
+
+// Config is the cluster and the account to explain. Pod and Node modify the World, so each call needs a new World, and
+// the context that came with it.
+type Config struct {
+	World *dryrun.World
+	// Client is nil if there are no credentials.
+	Client *upcloud.Client
+}
+
+// inquiry holds the objects read for one call of Pod, Node or Pools.
+type inquiry struct {
+	Config
+	// pools are in the order in which core tries them.
+	pools   []*karpv1.NodePool
+	classes map[string]*v1alpha1.UpCloudNodeClass
+	claims  []*karpv1.NodeClaim
+}
+
+func (c Config) begin(ctx context.Context) (*inquiry, error) {
+	pools, classes, claims := &karpv1.NodePoolList{}, &v1alpha1.UpCloudNodeClassList{}, &karpv1.NodeClaimList{}
+	for _, list := range []client.ObjectList{pools, classes, claims} {
+		if err := c.World.Snapshot.List(ctx, list); err != nil {
+			return nil, err
+		}
+	}
+	q := &inquiry{
+		Config: c, pools: lo.ToSlicePtr(pools.Items),
+		classes: lo.KeyBy(lo.ToSlicePtr(classes.Items), func(class *v1alpha1.UpCloudNodeClass) string { return class.Name }),
+		claims:  lo.Filter(lo.ToSlicePtr(claims.Items), func(claim *karpv1.NodeClaim, _ int) bool { return v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) }),
+	}
+	nodepoolutils.OrderByWeight(q.pools)
+	// The controller keeps pauses in memory, so restore them in the World from the NodePools' conditions.
+	for _, pool := range q.pools {
+		if PauseOf(pool) != nil {
+			c.World.InstanceTypes.Availability.Block(instancetype.Block{Scope: pool.Name, Pool: instancetype.PoolVersionOf(pool), End: "the pause ends"})
+		}
+	}
+	return q, nil
+}
+
+// condition returns the zero value for one that is not set.
+func condition(object status.Object, name string) *status.Condition {
+	return lo.CoalesceOrEmpty(object.StatusConditions(status.WithObservedOnly()).Get(name), &status.Condition{})
+}
+
+// PauseOf returns the condition that says why the controller has paused a NodePool as it is now, or nil.
+func PauseOf(pool *karpv1.NodePool) *status.Condition {
+	pause := condition(pool, v1alpha1.ConditionLaunchesHealthy)
+	return lo.Ternary(pause.IsFalse() && pause.ObservedGeneration == pool.Generation, pause, nil)
+}
+
+// round simulates one provisioning round for the pending pods, the pods of nodes being deleted, and the extra pods.
+func (q *inquiry) round(ctx context.Context, extra ...*corev1.Pod) (scheduler.Results, error) {
+	w := q.World
+	nodes := w.Cluster.DeepCopyNodes()
+	pending, err := w.Provisioner.GetPendingPods(ctx)
+	if err != nil {
+		return scheduler.Results{}, err
+	}
+	leaving, err := nodes.Deleting().CurrentlyReschedulablePods(ctx, w.Kube, w.Clock, dryrun.NoEvents{})
+	if err != nil {
+		return scheduler.Results{}, err
+	}
+	pods := lo.UniqBy(lo.Flatten([][]*corev1.Pod{pending, leaving, extra}), func(pod *corev1.Pod) client.ObjectKey { return client.ObjectKeyFromObject(pod) })
+	if len(pods) == 0 {
+		return scheduler.Results{}, nil
+	}
+	results, err := w.Schedule(ctx, pods, nodes.Active())
+	if err != nil {
+		return results, ignoreNoPools(err)
+	}
+	return w.Repack(ctx, packing.Batch{Core: results, PodsWait: true}).Chosen.Results, nil
+}

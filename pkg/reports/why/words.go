@@ -1,0 +1,96 @@
+package why
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	"k8s.io/apimachinery/pkg/util/duration"
+	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
+)
+
+// mostListed limits the names listed in one message.
+const mostListed = 6
+
+func ignoreNoPools(err error) error {
+	return lo.Ternary(errors.Is(err, provisioning.ErrNodePoolsNotFound), nil, err)
+}
+
+func nameOf(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
+
+func count(n int, noun string) string {
+	return fmt.Sprintf("%d %s%s", n, noun, lo.Ternary(n == 1, "", "s"))
+}
+
+func listed(names []string) string {
+	return some(purchase.Names{Count: len(names), First: names[:min(len(names), mostListed)]})
+}
+
+func some(names purchase.Names) string {
+	text := strings.Join(names.First, ", ")
+	if more := names.Count - len(names.First); more > 0 {
+		return fmt.Sprintf("%s and %d more", text, more)
+	}
+	return text
+}
+
+func namesOf(pods []*corev1.Pod) string {
+	return some(purchase.NamesOf(lo.Map(pods, func(pod *corev1.Pod, _ int) string { return nameOf(pod) })))
+}
+
+func hourly(price float64, currency string) string {
+	return strings.TrimSpace(fmt.Sprintf("%.4f %s", price, currency)) + " an hour"
+}
+
+func (q *inquiry) hourly(price float64) string {
+	return hourly(price, q.World.InstanceTypes.Currency())
+}
+
+// when gives a time, and how far off it is.
+func (q *inquiry) when(t time.Time) string {
+	left := t.Sub(q.World.Clock.Now())
+	return fmt.Sprintf(lo.Ternary(left < 0, "%s (%s ago)", "%s (in %s)"), t.UTC().Format(time.RFC3339), duration.HumanDuration(left.Abs()))
+}
+
+// figure gives an amount of a resource without its name. It rounds down, so that no plan seems to offer more than it has.
+func figure(name corev1.ResourceName, quantity resource.Quantity) string {
+	if name == corev1.ResourceMemory || name == corev1.ResourceEphemeralStorage {
+		if mebibytes := math.Floor(quantity.AsApproximateFloat64() / (1 << 20)); mebibytes < 1024 {
+			return fmt.Sprintf("%.0fMi", mebibytes)
+		}
+		return strconv.FormatFloat(math.Floor(quantity.AsApproximateFloat64()/(1<<30)*100)/100, 'f', -1, 64) + "Gi"
+	}
+	return strconv.FormatFloat(math.Round(quantity.AsApproximateFloat64()*1000)/1000, 'f', -1, 64)
+}
+
+// amount gives "6 CPUs" or "8Gi of memory".
+func amount(name corev1.ResourceName, quantity resource.Quantity) string {
+	text := figure(name, quantity)
+	plural := lo.Ternary(text == "1", "", "s")
+	switch name {
+	case corev1.ResourceCPU:
+		return text + " CPU" + plural
+	case v1alpha1.ResourceNVIDIAGPU:
+		return text + " GPU" + plural
+	case corev1.ResourcePods:
+		return text + " pod slot" + plural
+	case resources.Node:
+		return text + " node" + plural
+	case corev1.ResourceMemory:
+		return text + " of memory"
+	case corev1.ResourceEphemeralStorage:
+		return text + " of ephemeral storage"
+	default:
+		return quantity.String() + " of " + string(name)
+	}
+}

@@ -1,0 +1,68 @@
+package packing_test
+
+import (
+	"fmt"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/optimum"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/workloads"
+)
+
+const mixes = 200
+
+func catalogueWorld(g Gomega, t cleaner, catalogue workloads.Catalogue, config simulator.Config) *world {
+	w := newWorld(g, t, config)
+	w.add(pool{requirements: families(catalogue.Families...)})
+	w.addDaemonSet("agent", requestsOf(workloads.DaemonSet), "")
+	return w
+}
+
+// BenchmarkPrice reports planned prices over those of an independent solver.
+func BenchmarkPrice(b *testing.B) {
+	cases := lo.Map(workloads.Reference(), func(w workloads.Workload, _ int) []workloads.Workload { return []workloads.Workload{w} })
+	cases = append(cases, lo.Times(mixes, func(seed int) workloads.Workload { return workloads.Random(int64(seed + 1)) }))
+	for _, catalogue := range workloads.Catalogues {
+		for _, batches := range cases {
+			b.Run(catalogue.Name+"/"+lo.Ternary(len(batches) > 1, "random", batches[0].Name), func(b *testing.B) {
+				w := catalogueWorld(NewWithT(b), b, catalogue, simulator.Config{})
+				var overBest, overBound, coreOverBest []float64
+				for b.Loop() {
+					for _, batch := range batches {
+						solved, err := optimum.Solve(optimum.Servers(catalogue), batch.Groups)
+						w.g.Expect(err).NotTo(HaveOccurred())
+						plan := w.plan(w.podsOf(batch))
+						w.g.Expect(plan.Chosen.PodErrors).To(BeEmpty())
+						cents := 100 * plan.Chosen.Price
+						w.g.Expect(cents).To(BeNumerically(">", solved.Bound*0.999), "%s is under the lower bound", batch.Name)
+						best := min(solved.Best, cents)
+						overBest, overBound, coreOverBest = append(overBest, cents/best), append(overBound, cents/solved.Bound), append(coreOverBest, 100*plan.Core.Price/best)
+					}
+				}
+				b.ReportMetric(lo.Mean(overBest), "x-best")
+				b.ReportMetric(lo.Max(overBest), "x-best-max")
+				b.ReportMetric(lo.Mean(overBound), "x-bound")
+				b.ReportMetric(lo.Mean(coreOverBest), "core-x-best")
+			})
+		}
+	}
+}
+
+// BenchmarkRound times what a round that buys a cheaper fleet takes beyond core's own scheduling. That includes reading
+// the account's quotas, at the API's usual latency.
+func BenchmarkRound(b *testing.B) {
+	for _, size := range []struct{ pods, shapes int }{{100, 5}, {2000, 20}} {
+		b.Run(fmt.Sprint(size.pods), func(b *testing.B) {
+			w := catalogueWorld(NewWithT(b), b, workloads.Catalogues[0], simulator.Config{Delays: simulator.RealDelays()})
+			core := w.core(w.podsOf(workloads.Wide(1, size.pods, size.shapes)))
+			for b.Loop() {
+				w.limitNodes(0)
+				w.g.Expect(w.Repack(w.ctx, packing.Batch{Core: core, PodsWait: true}).Changed).To(BeTrue())
+			}
+		})
+	}
+}

@@ -1,0 +1,219 @@
+package packing
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
+	nodepoolutils "sigs.k8s.io/karpenter/pkg/utils/nodepool"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
+)
+
+// Market is what the NodePools can buy at one moment, and at what price. It is for one goroutine.
+type Market struct {
+	pools map[string]*pool
+}
+
+// pool is a NodePool that core's scheduler may use.
+type pool struct {
+	*karpv1.NodePool
+	class        *v1alpha1.UpCloudNodeClass
+	requirements scheduling.Requirements
+	// all are the NodePool's instance types, and usable those that meet its requirements and are available.
+	all, usable []*cloudprovider.InstanceType
+	provider    *instancetype.Provider
+	growths     map[diskNeed]instancetype.Growth
+	// extraStorage is what a launch adds to a NodeClaim's request on each plan.
+	extraStorage map[string]int64
+}
+
+type diskNeed struct {
+	plan, zone string
+	bytes      int64
+}
+
+// choice is one plan in one zone, with the root disk that its pods need.
+type choice struct {
+	instanceType *cloudprovider.InstanceType
+	zone         string
+	growthGB     int
+	price        float64
+}
+
+// Market reads the NodePools. Like core, it passes over those that are static, not ready or without instance types.
+func (p *Planner) Market(ctx context.Context) (*Market, error) {
+	all, err := nodepoolutils.ListManaged(ctx, p.Kube, p.Cloud)
+	if err != nil {
+		return nil, fmt.Errorf("listing NodePools, %w", err)
+	}
+	market := &Market{pools: map[string]*pool{}}
+	for _, nodePool := range all {
+		if nodepoolutils.IsStatic(nodePool) || !nodePool.StatusConditions().Root().IsTrue() || !nodePool.DeletionTimestamp.IsZero() {
+			continue
+		}
+		pool, known, err := p.poolOf(ctx, nodePool)
+		if err != nil {
+			return nil, err
+		}
+		if known {
+			market.pools[nodePool.Name] = pool
+		}
+	}
+	return market, nil
+}
+
+// poolOf is false for a NodePool without instance types.
+func (p *Planner) poolOf(ctx context.Context, nodePool *karpv1.NodePool) (*pool, bool, error) {
+	class := &v1alpha1.UpCloudNodeClass{}
+	types, err := p.Cloud.GetInstanceTypes(ctx, nodePool)
+	known := err == nil && len(types) > 0 && p.Kube.Get(ctx, client.ObjectKey{Name: nodePool.Spec.Template.Spec.NodeClassRef.Name}, class) == nil
+	if !known {
+		return nil, false, nil
+	}
+	var extra map[string]int64
+	if class.Spec.Storage.MaxSize > 0 {
+		if extra, err = daemons.ExtraStorage(ctx, p.Kube, nodePool.Spec.Template.Spec.Taints, types); err != nil {
+			return nil, false, err
+		}
+	}
+	requirements := scheduler.NewNodeClaimTemplate(nodePool).Requirements
+	return &pool{
+		NodePool: nodePool, class: class, requirements: requirements, all: types, provider: p.InstanceTypes,
+		growths: map[diskNeed]instancetype.Growth{}, extraStorage: extra,
+		usable: lo.Filter(types, func(instanceType *cloudprovider.InstanceType, _ int) bool {
+			return instanceType.Requirements.Intersects(requirements) == nil && instanceType.Offerings.Available().HasCompatible(requirements)
+		}),
+	}, true, nil
+}
+
+// choose returns the cheapest zone that the requirements allow for a plan. It ignores their capacity type, as a plan
+// has only one, and consolidation demands spot even of a NodeClaim for which it lists on-demand plans.
+func (p *pool) choose(instanceType *cloudprovider.InstanceType, requirements scheduling.Requirements, diskBytes int64) (choice, bool) {
+	best := choice{price: math.Inf(1)}
+	zones, regions := requirements.Get(corev1.LabelTopologyZone), requirements.Get(corev1.LabelTopologyRegion)
+	for _, offering := range instanceType.Offerings {
+		if zone := offering.Zone(); offering.Available && zones.Has(zone) && regions.Has(zone) {
+			if growth := p.growth(instanceType.Name, zone, diskBytes); offering.Price+growth.Price < best.price {
+				best = choice{instanceType: instanceType, zone: zone, growthGB: growth.GB, price: offering.Price + growth.Price}
+			}
+		}
+	}
+	return best, best.instanceType != nil
+}
+
+func (p *pool) growth(plan, zone string, bytes int64) instancetype.Growth {
+	if p.class.Spec.Storage.MaxSize == 0 {
+		return instancetype.Growth{}
+	}
+	need := diskNeed{plan: plan, zone: zone, bytes: bytes + p.extraStorage[plan]}
+	growth, known := p.growths[need]
+	if !known {
+		growth = p.provider.GrowthFor(p.class, plan, zone, need.bytes)
+		p.growths[need] = growth
+	}
+	return growth
+}
+
+// choices returns what each of a NodeClaim's plans would come to.
+func (p *pool) choices(claim *scheduler.NodeClaim) []choice {
+	return lo.FilterMap(claim.InstanceTypeOptions, func(instanceType *cloudprovider.InstanceType, _ int) (choice, bool) {
+		return p.choose(instanceType, claim.Requirements, claim.Spec.Resources.Requests.StorageEphemeral().Value())
+	})
+}
+
+// cheapest returns what a NodeClaim's launch will try first.
+func (m *Market) cheapest(claim *scheduler.NodeClaim) (choice, bool) {
+	if pool, known := m.pools[claim.NodePoolName]; known {
+		return pool.cheapest(claim)
+	}
+	return choice{}, false
+}
+
+func (p *pool) cheapest(claim *scheduler.NodeClaim) (choice, bool) {
+	choices := p.choices(claim)
+	return lo.MinBy(choices, func(a, b choice) bool {
+		return cmp.Or(cmp.Compare(a.price, b.price), cmp.Compare(a.instanceType.Name, b.instanceType.Name)) < 0
+	}), len(choices) > 0
+}
+
+func (m *Market) price(claims []*scheduler.NodeClaim) float64 {
+	return lo.SumBy(claims, func(claim *scheduler.NodeClaim) float64 {
+		choice, _ := m.cheapest(claim)
+		return choice.price
+	})
+}
+
+// Priced adds up the first choices of a result's NodeClaims.
+func (m *Market) Priced(results scheduler.Results) Fleet {
+	price := m.price(results.NewNodeClaims)
+	return Fleet{Results: results, Price: price, Expected: price}
+}
+
+// usage returns what the NodeClaims would take of the account's quotas.
+func (m *Market) usage(claims []*scheduler.NodeClaim) usage {
+	var total usage
+	for _, claim := range claims {
+		if choice, priced := m.cheapest(claim); priced {
+			total = total.plus(m.pools[claim.NodePoolName].usage(choice))
+		}
+	}
+	return total
+}
+
+func (p *pool) usage(c choice) usage {
+	shape, known := p.provider.Shape(p.class, c.instanceType.Name, c.zone)
+	if !known {
+		return usage{}
+	}
+	shape.DiskGB += c.growthGB
+	return usageOf(&shape)
+}
+
+// GrowsDisks reports whether a NodePool's root disks may grow.
+func (m *Market) GrowsDisks(poolName string) bool {
+	pool, known := m.pools[poolName]
+	return known && pool.class.Spec.Storage.MaxSize > 0
+}
+
+// Surcharge returns how much more a running node costs than its offering, which stands for the server that its class
+// would launch now with the usual root disk. It is negative for a node that costs less.
+func (m *Market) Surcharge(claim *karpv1.NodeClaim) float64 {
+	pool, known := m.pools[claim.Labels[karpv1.NodePoolLabelKey]]
+	if !known {
+		return 0
+	}
+	shape, known := pool.provider.RunningShape(claim, pool.class)
+	if !known {
+		return 0
+	}
+	return pool.provider.Surcharge(pool.class, shape.Node)
+}
+
+// LeastPrice estimates what a NodePool would charge for the requests, if any fraction of a server could be bought.
+func (m *Market) LeastPrice(poolName string, requests corev1.ResourceList) float64 {
+	least := math.Inf(1)
+	pool := lo.FromPtr(m.pools[poolName])
+	for _, instanceType := range pool.usable {
+		if choice, priced := pool.choose(instanceType, pool.requirements, 0); priced {
+			var servers float64
+			for name, quantity := range requests {
+				if allocatable := instanceType.Allocatable()[name]; !quantity.IsZero() {
+					servers = max(servers, quantity.AsApproximateFloat64()/max(allocatable.AsApproximateFloat64(), rounding))
+				}
+			}
+			least = min(least, servers*choice.price)
+		}
+	}
+	return least
+}

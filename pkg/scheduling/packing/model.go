@@ -1,0 +1,202 @@
+package packing
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/rand"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/binpack"
+)
+
+// model states a regrouping in binpack's terms.
+type model struct {
+	pool    *pool
+	daemons []scheduler.DaemonOverheadGroup
+	dims    *dimensions
+	items   []*item
+	offers  []*offer
+}
+
+// item is a set of units, each of one or more pods, that binpack can treat as identical.
+type item struct {
+	units [][]*podInfo
+	needs []binpack.Need
+	// pin and place are empty for pods that may go anywhere in the NodePool.
+	pin   scheduling.Requirements
+	place string
+	// wants includes the pin.
+	wants   scheduling.Requirements
+	allowed []bool
+}
+
+// offer is a plan in one place: a zone, or a value of a label of the NodePool's.
+type offer struct {
+	choice
+	place string
+	room  []int64
+	usage usage
+	// diskBytes is the ephemeral storage that DaemonSets and pods may request together.
+	diskBytes int64
+}
+
+func (s *search) model(ctx context.Context, r *regrouping) (*model, error) {
+	daemons, err := s.daemonGroups(ctx, r.pool)
+	if err != nil {
+		return nil, err
+	}
+	described := func(pods []*corev1.Pod) []*podInfo {
+		return lo.Map(pods, func(pod *corev1.Pod, _ int) *podInfo { return r.pods[pod.UID] })
+	}
+	m := &model{pool: r.pool, daemons: daemons, dims: newDimensions(described(podsOnClaims(r.claims)))}
+	items := map[string]*item{}
+	for _, claim := range r.claims {
+		for _, unit := range units(described(claim.Pods)) {
+			each := m.itemOf(unit, claim)
+			key := fmt.Sprint(each.needs, each.place, keyOf(each.wants))
+			if items[key] == nil {
+				items[key] = each
+			}
+			items[key].units = append(items[key].units, unit)
+		}
+	}
+	m.items = lo.Map(slices.Sorted(maps.Keys(items)), func(key string, _ int) *item { return items[key] })
+	for _, each := range lo.UniqBy(m.items, func(each *item) string { return each.place }) {
+		m.addOffers(each.place, lo.CoalesceMapOrEmpty(each.pin, m.pool.requirements))
+	}
+	m.allow()
+	return m, nil
+}
+
+func (m *model) itemOf(unit []*podInfo, claim *scheduler.NodeClaim) *item {
+	each := &item{needs: m.dims.needs(unit), pin: scheduling.NewRequirements(), wants: scheduling.NewRequirements()}
+	for _, pod := range unit {
+		maps.Copy(each.pin, m.pool.pin(pod, claim))
+		each.wants.Add(pod.data.Requirements.Values()...)
+	}
+	each.wants.Add(each.pin.Values()...)
+	each.place = keyOf(lo.OmitBy(each.pin, func(key string, _ *scheduling.Requirement) bool { return m.pool.describesPlan(key) }))
+	return each
+}
+
+// keyOf is the same for equal requirements. Their String is no use for this, as it cuts long lists short.
+func keyOf(requirements scheduling.Requirements) string {
+	parts := lo.Map(requirements.NodeSelectorRequirements(), func(r karpv1.NodeSelectorRequirementWithMinValues, _ int) string {
+		return fmt.Sprint(r.Key, " ", r.Operator, slices.Sorted(slices.Values(r.Values)))
+	})
+	slices.Sort(parts)
+	return strings.Join(parts, ",")
+}
+
+func (m *model) addOffers(place string, requirements scheduling.Requirements) {
+	var offers []*offer
+	for _, group := range m.daemons {
+		for _, instanceType := range group.InstanceTypes {
+			allocatable := instanceType.Allocatable()
+			if choice, priced := m.pool.choose(instanceType, requirements, 0); priced && resources.Fits(group.DaemonOverhead, allocatable) {
+				offers = append(offers, &offer{
+					choice: choice, place: place, usage: m.pool.usage(choice), diskBytes: allocatable.StorageEphemeral().Value(),
+					room: m.dims.room(instanceType, resources.Subtract(allocatable, group.DaemonOverhead)),
+				})
+			}
+		}
+	}
+	m.offers = append(m.offers, lo.Filter(offers, func(o *offer, _ int) bool { return m.keepsMinValues(o, offers) })...)
+}
+
+// keepsMinValues reports whether a full node of the offer would still have enough other plans that hold its pods.
+func (m *model) keepsMinValues(full *offer, offers []*offer) bool {
+	if !m.pool.requirements.HasMinValues() {
+		return true
+	}
+	holders := lo.FilterMap(offers, func(other *offer, _ int) (*cloudprovider.InstanceType, bool) {
+		return other.instanceType, lo.EveryBy(lo.Range(len(full.room)), func(d int) bool { return other.room[d] >= full.room[d] })
+	})
+	_, _, err := cloudprovider.InstanceTypes(holders).SatisfiesMinValues(m.pool.requirements)
+	return err == nil
+}
+
+// allow works out which offers each item may use. GPU plans are allowed only if some item fits no other plan.
+func (m *model) allow() {
+	known, gpuNeeded := map[string][]bool{}, false
+	for _, each := range m.items {
+		key := each.place + keyOf(each.wants)
+		if known[key] == nil {
+			known[key] = lo.Map(m.offers, func(o *offer, _ int) bool {
+				return (each.place == "" || each.place == o.place) && o.instanceType.Requirements.Intersects(each.wants) == nil
+			})
+		}
+		each.allowed = known[key]
+		gpuNeeded = gpuNeeded || !lo.SomeBy(lo.Range(len(m.offers)), func(i int) bool {
+			return each.allowed[i] && !hasGPU(m.offers[i].instanceType) && m.offers[i].holds(each)
+		})
+	}
+	for _, allowed := range known {
+		for i, o := range m.offers {
+			allowed[i] = allowed[i] && (gpuNeeded || !hasGPU(o.instanceType))
+		}
+	}
+}
+
+func (o *offer) holds(each *item) bool {
+	return lo.EveryBy(each.needs, func(need binpack.Need) bool { return need.Amount <= o.room[need.Dimension] })
+}
+
+// problem leaves out the budgets that no fleet could reach at twice the given price, which speeds up the search.
+func (m *model) problem(budgets []budget, price float64) *binpack.Problem {
+	budgets = lo.Filter(budgets, func(b budget, _ int) bool {
+		return lo.SomeBy(m.offers, func(o *offer) bool { return b.use(o) > 0 && 2*price*b.use(o) >= b.most*o.price })
+	})
+	problem := &binpack.Problem{Budgets: lo.Map(budgets, func(b budget, _ int) float64 { return b.most })}
+	for _, each := range m.items {
+		problem.Items = append(problem.Items, binpack.Item{Count: len(each.units), Needs: each.needs, Allowed: each.allowed})
+	}
+	for _, o := range m.offers {
+		problem.Offers = append(problem.Offers, binpack.Offer{
+			Price: o.price, Room: o.room, Uses: lo.Map(budgets, func(b budget, _ int) float64 { return b.use(o) }), Surcharge: m.diskSurcharge(o),
+		})
+	}
+	return problem
+}
+
+func (m *model) diskSurcharge(o *offer) func([]int64) float64 {
+	dimension, requested := m.dims.index[string(corev1.ResourceEphemeralStorage)]
+	if !requested || m.pool.class.Spec.Storage.MaxSize == 0 {
+		return nil
+	}
+	return func(left []int64) float64 {
+		return m.pool.growth(o.instanceType.Name, o.zone, o.diskBytes-left[dimension]).Price
+	}
+}
+
+// drafts deals the pods out to a fleet's bins, and returns what the fleet takes of the account.
+func (m *model) drafts(fleet binpack.Fleet) ([]draft, usage) {
+	dealt := make([]int, len(m.items))
+	var total usage
+	batch := lo.Ternary(lo.SomeBy(fleet, func(bin binpack.Bin) bool { return bin.Late }), rand.String(8), "")
+	drafts := lo.Map(fleet, func(bin binpack.Bin, _ int) draft {
+		o := m.offers[bin.Offer]
+		d := draft{pool: m.pool, daemons: m.daemons, plan: o.instanceType.Name, pin: scheduling.NewRequirements(), batch: batch, late: bin.Late}
+		for _, lot := range bin.Lots {
+			each := m.items[lot.Item]
+			d.pods = append(d.pods, lo.Flatten(each.units[dealt[lot.Item]:][:lot.Count])...)
+			dealt[lot.Item] += lot.Count
+			d.pin.Add(each.pin.Values()...)
+		}
+		grown := o.choice
+		grown.growthGB = m.pool.growth(d.plan, o.zone, lo.SumBy(d.pods, func(pod *podInfo) int64 { return pod.data.Requests.StorageEphemeral().Value() })).GB
+		total = total.plus(m.pool.usage(grown))
+		return d
+	})
+	return drafts, total
+}

@@ -1,0 +1,264 @@
+package packing_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+
+	. "github.com/onsi/ginkgo/v2"
+	. "github.com/onsi/gomega"
+	"github.com/prometheus/client_golang/prometheus/testutil"
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/optimum"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/workloads"
+)
+
+const web = "cpu: 500m, memory: 1Gi"
+
+func fallbacks() float64 {
+	return lo.SumBy([]string{"timeout", "rejected", "error"}, func(reason string) float64 {
+		return testutil.ToFloat64(metrics.PackingFallbacks.WithLabelValues(reason))
+	})
+}
+
+// newSpecWorld has the reference DaemonSet. It fails the spec if the planner falls back on core's result.
+func newSpecWorld(config simulator.Config, pools ...pool) *world {
+	w, before := newWorld(Default, GinkgoT(), config), fallbacks()
+	w.ctx = log.IntoContext(w.ctx, GinkgoLogr)
+	w.addDaemonSet("agent", requestsOf(workloads.DaemonSet), "")
+	for _, p := range pools {
+		w.add(p)
+	}
+	DeferCleanup(func() { Expect(fallbacks()).To(Equal(before), "fallbacks") })
+	return w
+}
+
+func podCount(fleet packing.Fleet) int {
+	return lo.SumBy(fleet.NewNodeClaims, func(claim *scheduler.NodeClaim) int { return len(claim.Pods) })
+}
+
+func cores(fleet packing.Fleet) int64 {
+	return lo.SumBy(fleet.NewNodeClaims, func(claim *scheduler.NodeClaim) int64 { return first(claim).Capacity.Cpu().Value() })
+}
+
+// mostCores is what a fleet comes to if each NodeClaim falls back on its largest plan.
+func mostCores(claims []*scheduler.NodeClaim) int64 {
+	return lo.SumBy(claims, func(claim *scheduler.NodeClaim) int64 {
+		return lo.Max(lo.Map(claim.InstanceTypeOptions, func(option *cloudprovider.InstanceType, _ int) int64 { return option.Capacity.Cpu().Value() }))
+	})
+}
+
+// breaking fails or panics when DaemonSets are listed.
+type breaking struct {
+	client.Client
+	do func() error
+}
+
+func (b breaking) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	if _, daemons := list.(*appsv1.DaemonSetList); daemons {
+		return b.do()
+	}
+	return b.Client.List(ctx, list, options...)
+}
+
+var _ = Describe("The planned fleet", func() {
+	It("is close to the best known for every reference workload, and has dearer plans to fall back on", func() {
+		for _, catalogue := range workloads.Catalogues {
+			w := newSpecWorld(simulator.Config{}, pool{requirements: families(catalogue.Families...)})
+			for _, workload := range workloads.Reference() {
+				solved, err := optimum.Solve(optimum.Servers(catalogue), workload.Groups)
+				Expect(err).NotTo(HaveOccurred())
+				chosen := w.plan(w.podsOf(workload)).Chosen
+				Expect(100*chosen.Price/solved.Best).To(BeNumerically("~", 1.045, 0.05), "%s %s", catalogue.Name, workload.Name)
+				Expect(podCount(chosen)).To(Equal(workload.Pods()))
+				for _, claim := range chosen.NewNodeClaims {
+					Expect(len(claim.InstanceTypeOptions)).To(BeNumerically(">", 5))
+				}
+			}
+		}
+	})
+
+	It("is core's own in FewestNodes", func() {
+		w := newSpecWorld(simulator.Config{}, pool{class: "packing: {mode: FewestNodes}"})
+		plan := w.plan(w.pods("web", 100, web, ""))
+		Expect(plan.Changed).To(BeFalse())
+		Expect(plans(plan.Chosen)).To(Equal(map[string]int{"CLOUDNATIVE-64xCPU-192GB": 1}))
+		Expect(plan.Core.Price).To(BeNumerically("~", 1.0618, 0.0001))
+	})
+
+	DescribeTable("has fewer nodes unless more of them save over 2%", func(cents float64, expected map[string]int) {
+		w := newWorld(Default, GinkgoT(), simulator.Config{}, func(sim *simulator.Simulator) {
+			sim.SetPrice("PREMIUM-2xCPU-4GB", "fi-hel1", 5)
+			sim.SetPrice("PREMIUM-4xCPU-8GB", "fi-hel1", cents)
+		})
+		w.add(pool{requirements: "{key: node.kubernetes.io/instance-type, operator: In, values: [PREMIUM-2xCPU-4GB, PREMIUM-4xCPU-8GB]}"})
+		Expect(plans(w.plan(w.pods("app", 2, "cpu: 1500m", "")).Chosen)).To(Equal(expected))
+	},
+		Entry("at 1%", 10.1, map[string]int{"PREMIUM-4xCPU-8GB": 1}),
+		Entry("at 4%", 10.4, map[string]int{"PREMIUM-2xCPU-4GB": 2}),
+	)
+
+	DescribeTable("is core's own, and is counted,", func(reason string, harm func(*world)) {
+		w := newWorld(Default, GinkgoT(), simulator.Config{})
+		w.add(pool{})
+		core, counter := w.core(w.pods("web", 100, web, "")), metrics.PackingFallbacks.WithLabelValues(reason)
+		before := testutil.ToFloat64(counter)
+		harm(w)
+		plan := w.Repack(w.ctx, packing.Batch{Core: core})
+		Expect(plan.Changed).To(BeFalse())
+		Expect(plan.Chosen.NewNodeClaims).To(HaveExactElements(BeIdenticalTo(core.NewNodeClaims[0])))
+		Expect(plan.Chosen.Price).To(BeNumerically(">", 1))
+		Expect(testutil.ToFloat64(counter)).To(Equal(before + 1))
+	},
+		Entry("when time runs out", "timeout", func(w *world) { w.Timeout = time.Nanosecond }),
+		Entry("after an error", "error", func(w *world) { w.Kube = breaking{w.Kube, func() error { return http.ErrHandlerTimeout }} }),
+		Entry("after a panic", "error", func(w *world) { w.Kube = breaking{w.Kube, func() error { panic("a bug") }} }),
+	)
+})
+
+var _ = Describe("The account", func() {
+	quota := func(quota simulator.Quota, limit int) simulator.Config {
+		return simulator.Config{Quotas: simulator.Quotas{quota: limit}}
+	}
+
+	DescribeTable("keeps a quarter free", func(config simulator.Config, nodeLimit, mostNodes, mostCores int, mostCents float64) {
+		w := newSpecWorld(config, pool{})
+		w.limitNodes(nodeLimit)
+		chosen := w.plan(w.pods("web", 100, web, "")).Chosen
+		Expect(podCount(chosen)).To(Equal(100))
+		Expect(len(chosen.NewNodeClaims)).To(BeNumerically("<=", mostNodes))
+		Expect(cores(chosen)).To(BeNumerically("<=", mostCores))
+		Expect(100 * chosen.Price).To(BeNumerically("<=", mostCents))
+	},
+		Entry("of its addresses", quota(simulator.QuotaPublicIPv4, 8), 0, 6, 100, 77.1),
+		Entry("of its cores", quota(simulator.QuotaCores, 80), 0, 20, 60, 66.0),
+		Entry("of the limit on nodes", simulator.Config{}, 4, 3, 100, 100.0),
+		Entry("of a live account's quotas", simulator.Config{Quotas: simulator.RealQuotas()}, 0, 15, 75, 61.0),
+		Entry("unless core's own node takes it", quota(simulator.QuotaPublicIPv4, 1), 0, 1, 64, 106.2),
+	)
+
+	It("counts other servers, and the cluster's own launches since it was read", func() {
+		w := newSpecWorld(quota(simulator.QuotaPublicIPv4, 16), pool{})
+		for range 4 {
+			w.sim.SeedServer(simulator.Server{})
+		}
+		early := w.pods("early", 21, web, "")
+		bought := w.plan(early).Chosen.NewNodeClaims
+		Expect(bought).To(HaveLen(3))
+		for i, claim := range bought {
+			w.launch(fmt.Sprint("early-", i), claim)
+		}
+		Expect(nodeCount(w.plan(early, w.pods("late", 35, web, "")).Chosen.Results)).To(Equal(16*3/4-4-3), "five Starter servers hold 35 pods")
+		Expect(len(w.plan(early, w.pods("late", 42, web, "")).Chosen.NewNodeClaims)).To(BeNumerically("<=", 5), "a sixth would be cheaper")
+	})
+
+	It("tells a split when core's own nodes would take the reserve", func() {
+		w := newSpecWorld(simulator.Config{}, pool{})
+		w.limitNodes(8)
+		market, err := w.Market(w.ctx)
+		Expect(err).NotTo(HaveOccurred())
+		claims := w.core(w.pods("app", 7, web, apartFrom("app"))).NewNodeClaims
+		Expect(w.LeavesReserve(w.ctx, market, claims)).To(BeFalse())
+		Expect(w.LeavesReserve(w.ctx, market, claims[:6])).To(BeTrue())
+	})
+
+	It("keeps to the quota of the smallest Starter plan", func() {
+		tiny := func(limit int) int {
+			w := newWorld(Default, GinkgoT(), quota(simulator.QuotaSmallestStarter, limit))
+			w.add(pool{})
+			return plans(w.plan(w.pods("tiny", 90, "cpu: 100m", "")).Chosen)["STARTER-1xCPU-1GB"]
+		}
+		Expect(tiny(simulator.Unlimited)).To(Equal(10))
+		Expect(tiny(5)).To(BeNumerically("<=", 3))
+	})
+
+	It("is taken for a small one if it cannot be read", func() {
+		w := newSpecWorld(simulator.Config{}, pool{})
+		w.sim.Forbid(http.MethodGet, "/account")
+		chosen := w.plan(w.pods("web", 150, web, "")).Chosen
+		Expect(podCount(chosen)).To(Equal(150))
+		Expect(len(chosen.NewNodeClaims)).To(BeNumerically("<=", 15))
+	})
+})
+
+var _ = Describe("A NodePool's limits", func() {
+	const limit = `limits: {cpu: "32"}`
+
+	DescribeTable("hold for every fallback, and delay no pod that fits them", func(count int, requests, spec string) {
+		w := newSpecWorld(simulator.Config{}, pool{spec: limit})
+		chosen := w.plan(w.pods("app", count, requests, spec)).Chosen
+		Expect(chosen.PodErrors).To(BeEmpty())
+		Expect(podCount(chosen)).To(Equal(count))
+		Expect(mostCores(chosen.NewNodeClaims)).To(BeNumerically("<=", 32))
+	},
+		Entry("with room to spare", 20, web, ""),
+		Entry("where the cheapest fleet would pass them", 55, web, ""),
+		Entry("for more pods than one node takes", 150, "cpu: 100m, memory: 128Mi", ""),
+		Entry("for pods that must be apart", 10, web, apartFrom("app")),
+	)
+
+	It("are used in full when they bind, and the other pods keep core's reason", func() {
+		w := newSpecWorld(simulator.Config{}, pool{spec: limit})
+		chosen := w.plan(w.pods("app", 40, web, apartFrom("app"))).Chosen
+		Expect(podCount(chosen)).To(Equal(32))
+		Expect(mostCores(chosen.NewNodeClaims)).To(BeEquivalentTo(32))
+		Expect(lo.Values(chosen.PodErrors)).To(SatisfyAll(HaveLen(8), HaveEach(MatchError(ContainSubstring("exceed limits")))))
+	})
+
+	It("lose no pod to small nodes", func() {
+		w := newSpecWorld(simulator.Config{}, pool{spec: limit})
+		plan := w.plan(w.pods("web", 100, web, ""))
+		Expect(podCount(plan.Chosen)).To(BeNumerically(">=", podCount(plan.Core)))
+		Expect(mostCores(plan.Chosen.NewNodeClaims)).To(BeNumerically("<=", 32))
+	})
+
+	DescribeTable("leave out no zone of a spread that is too large for them", func(count int) {
+		w := newSpecWorld(simulator.Config{}, pool{class: "zones: [fi-hel1, fi-hel2, se-sto1]", requirements: families("cloudnative"), spec: limit})
+		pods := w.pods("app", count, web, "topologySpreadConstraints: [{maxSkew: 1, minDomains: 3, topologyKey: topology.kubernetes.io/zone, "+
+			"whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: app}}}]")
+		for round := range 20 {
+			for i, claim := range w.plan(pods).Chosen.NewNodeClaims {
+				w.launch(fmt.Sprint("node-", round, "-", i), claim)
+			}
+		}
+		Expect(count - len(w.core(pods).PodErrors)).To(BeNumerically(">", 30))
+	},
+		Entry("by a little", 66),
+		Entry("by half", 90),
+	)
+
+	It("delay no pod of another NodePool when they bind", func() {
+		w := newSpecWorld(simulator.Config{}, pool{name: "full", spec: `weight: 50, limits: {cpu: "4"}`}, pool{name: "overflow", spec: "weight: 10"}, pool{name: "roomy", spec: limit})
+		plan := w.plan(w.pods("spilling", 3, "cpu: 3", ""), w.pods("app", 10, web, "nodeSelector: {karpenter.sh/nodepool: roomy}, "+apartFrom("app")))
+		Expect(podCount(plan.Core)).To(Equal(4))
+		Expect(podCount(plan.Chosen)).To(Equal(13))
+	})
+
+	It("count nodes", func() {
+		w := newSpecWorld(simulator.Config{}, pool{spec: "limits: {nodes: 3}"})
+		Expect(w.plan(w.pods("web", 100, web, "")).Chosen.NewNodeClaims).To(HaveLen(3))
+	})
+
+	It("send only the excess to a pool of lower weight, however cheap that is", func() {
+		w := newSpecWorld(simulator.Config{},
+			pool{name: "first", requirements: families("premium"), spec: `weight: 50, limits: {cpu: "8"}`}, pool{name: "second"})
+		byPool := func(pods []*corev1.Pod) map[string][]*scheduler.NodeClaim {
+			return lo.GroupBy(w.plan(pods).Chosen.NewNodeClaims, func(claim *scheduler.NodeClaim) string { return claim.NodePoolName })
+		}
+		Expect(byPool(w.pods("few", 10, web, ""))).To(SatisfyAll(HaveLen(1), HaveKey("first")))
+		many := byPool(w.pods("many", 60, web, ""))
+		Expect(mostCores(many["first"])).To(BeEquivalentTo(8))
+		Expect(len(many["second"])).To(BeNumerically(">", 3))
+	})
+})

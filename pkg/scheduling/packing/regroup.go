@@ -1,0 +1,130 @@
+package packing
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/binpack"
+)
+
+// limitReserve is the share of a NodePool's limits that is kept for the pods that kube-scheduler leaves over.
+const limitReserve = 0.125
+
+// regrouping is the part of an outline that one NodePool may pack anew.
+type regrouping struct {
+	pool   *pool
+	claims []*scheduler.NodeClaim
+	pods   map[types.UID]*podInfo
+	// others is what the rest of the purchase takes of the account.
+	others usage
+	// limits is what is left of the NodePool's limits for these pods.
+	limits corev1.ResourceList
+}
+
+type regrouped struct {
+	drafts []draft
+	usage  usage
+	// spill is the likely price of nodes for the pods that kube-scheduler leaves over.
+	spill float64
+}
+
+// mayRegroup is false where only core's own scheduler knows enough: for devices, and for minValues that it relaxed.
+func (s *search) mayRegroup(p *pool, claim *scheduler.NodeClaim) bool {
+	return s.packsForPrice(p) && claim.Annotations[karpv1.NodeClaimMinValuesRelaxedAnnotationKey] != "true" &&
+		!slices.ContainsFunc(claim.Pods, podutils.HasDRARequirements)
+}
+
+// regroup returns a better grouping than core's. It has no drafts if core's should stay.
+func (s *search) regroup(ctx context.Context, r regrouping) (regrouped, error) {
+	// A single node has the cheapest plan already.
+	if len(podsOnClaims(r.claims)) < 2 || (s.NoMoreNodes && len(r.claims) == 1) {
+		return regrouped{}, nil
+	}
+	free, err := s.Account.room(ctx)
+	if err != nil {
+		return regrouped{}, err
+	}
+	model, err := s.model(ctx, &r)
+	if err != nil {
+		return regrouped{}, err
+	}
+	price, cores := s.market.price(r.claims), s.market.usage(r.claims)
+	coreFits := within(nil, r.pool.lessFirstChoices(r.limits, r.claims))
+	for _, allowed := range s.allowances(free, r.others, cores) {
+		problem := model.problem(r.budgets(model, allowed, s.thrifty), price)
+		problem.ItemsWait = s.PodsWait
+		solution, found := binpack.Solve(ctx, problem)
+		if !found || (coreFits && !beats(solution, len(r.claims), price)) {
+			continue
+		}
+		// The solver does not count the growth of disks against their quotas.
+		if drafts, used := model.drafts(solution.Fleet); used.within(allowed) {
+			return regrouped{drafts: drafts, usage: used, spill: solution.Expected - solution.Fleet.Price()}, nil
+		}
+	}
+	return regrouped{}, ctx.Err()
+}
+
+// allowances returns how much of the account's quotas a regrouping may use, in the order to try. It may have more nodes
+// than core's fleet only while Reserve stays free. If core's fleet already uses some of the reserve, the second
+// allowance lets a regrouping use as much as that fleet does.
+func (s *search) allowances(free room, others, cores usage) []usage {
+	saving := lo.Ternary(s.thrifty, free.all, free.beyondReserve).minus(others).atLeast(usage{})
+	if s.NoMoreNodes {
+		saving[quotaNodes] = min(saving[quotaNodes], cores[quotaNodes])
+	}
+	// If even core's fleet exceeds the quotas, there is no second allowance: its large nodes fit the most pods into the
+	// quota that is left.
+	if cores.within(saving) || !cores.within(free.all.minus(others)) {
+		return []usage{saving}
+	}
+	likeCore := saving.atLeast(cores)
+	likeCore[quotaNodes] = cores[quotaNodes]
+	return []usage{saving, likeCore}
+}
+
+// beats compares a solution with core's grouping. Of two fleets with about the same price, the smaller wins.
+func beats(solution binpack.Solution, nodes int, price float64) bool {
+	switch {
+	case len(solution.Fleet) > nodes:
+		return solution.Least*(1+binpack.Tolerance) < price
+	case len(solution.Fleet) == nodes:
+		return solution.Fleet.Price() < price-rounding
+	default:
+		return solution.Fleet.Price() <= price+rounding
+	}
+}
+
+// budget caps the sum of something over a fleet.
+type budget struct {
+	most float64
+	use  func(*offer) float64
+}
+
+func (r *regrouping) budgets(model *model, allowed usage, thrifty bool) []budget {
+	var budgets []budget
+	for quota, most := range allowed {
+		budgets = append(budgets, budget{most: most, use: func(o *offer) float64 { return o.usage[quota] }})
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.limits)) {
+		left, whole := r.limits[name], r.pool.Spec.Limits[name]
+		most := left.AsApproximateFloat64()
+		// Keep room under the limit for one more node. Otherwise a pod that kube-scheduler leaves over would stay
+		// pending, where core's large node would have held it.
+		if len(model.items) > 1 && !thrifty {
+			most -= limitReserve * whole.AsApproximateFloat64()
+		}
+		budgets = append(budgets, budget{most: max(most, 0), use: func(o *offer) float64 {
+			return lo.ToPtr(footprint(o.instanceType)[name]).AsApproximateFloat64()
+		}})
+	}
+	return budgets
+}

@@ -1,0 +1,108 @@
+package replacement
+
+import (
+	"context"
+	"slices"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
+	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
+)
+
+// countedSurcharge is the share that counts of what a node costs beyond its offering, when it might be replaced. At the
+// full price, a node with a grown disk would be replaced each time that its pods needed one gigabyte less.
+const countedSurcharge = 0.9
+
+type poolTotals = map[string]disruption.NodePoolTotals
+
+// correctPrices corrects core's price of each candidate, which is that of the server that its class would launch now
+// with the usual disk. No candidate counts for more than it costs, so a replacement that seems cheaper is.
+func correctPrices(market *packing.Market, candidates []*disruption.Candidate) {
+	for _, candidate := range candidates {
+		surcharge := market.Surcharge(candidate.NodeClaim)
+		candidate.Price = max(candidate.Price+min(surcharge, countedSurcharge*surcharge), 0)
+	}
+}
+
+func stateNodes(candidates []*disruption.Candidate) state.StateNodes {
+	return lo.Map(candidates, func(candidate *disruption.Candidate, _ int) *state.StateNode { return candidate.StateNode })
+}
+
+func claimNames(candidates []*disruption.Candidate) []string {
+	return lo.Map(candidates, func(candidate *disruption.Candidate, _ int) string { return candidate.NodeClaim.Name })
+}
+
+// paidFor returns the command with replacements that name their predecessors, or the error of a cap that refuses them.
+func paidFor(ctx context.Context, purse *packing.Purse, command disruption.Command) (disruption.Command, error) {
+	if purse == nil {
+		return command, nil
+	}
+	results := command.Results
+	var err error
+	results.NewNodeClaims, err = purse.Pay(ctx, lo.Map(command.Replacements, func(replacement *disruption.Replacement, _ int) *scheduler.NodeClaim {
+		return replacement.NodeClaim
+	}), claimNames(command.Candidates))
+	return withResults(command, results), err
+}
+
+func withResults(command disruption.Command, results scheduler.Results) disruption.Command {
+	command.Results = results
+	command.Replacements = lo.Map(results.NewNodeClaims, func(claim *scheduler.NodeClaim, _ int) *disruption.Replacement {
+		return &disruption.Replacement{NodeClaim: claim}
+	})
+	return command
+}
+
+// canDrain reports whether each of the candidates' pods has a place on a ready node, or on a replacement. Core's queue
+// waits for the replacements only.
+func canDrain(candidates []*disruption.Candidate, results scheduler.Results) bool {
+	leaves := func(pod *corev1.Pod) bool { return runsOn(pod, candidates) }
+	return results.AllNonPendingPodsScheduled() && !slices.ContainsFunc(results.ExistingNodes, func(node *scheduler.ExistingNode) bool {
+		return !node.Initialized() && slices.ContainsFunc(node.Pods, leaves)
+	})
+}
+
+func runsOn(pod *corev1.Pod, candidates []*disruption.Candidate) bool {
+	return slices.ContainsFunc(candidates, func(candidate *disruption.Candidate) bool { return candidate.Node.Name == pod.Spec.NodeName })
+}
+
+// cheaperThan returns a fleet whose total stays below the ceiling, whichever plans its NodeClaims fall back on.
+func cheaperThan(market *packing.Market, fleet packing.Fleet, ceiling float64) (scheduler.Results, bool) {
+	results, possible := fleet.Results, fleet.Price < ceiling
+	results.NewNodeClaims = lo.Map(fleet.NewNodeClaims, func(claim *scheduler.NodeClaim, _ int) *scheduler.NodeClaim {
+		share := 1 / float64(len(fleet.NewNodeClaims))
+		if fleet.Price > 0 {
+			share = market.Price(claim) / fleet.Price
+		}
+		narrowed, ok := market.Below(claim, market.Price(claim)+share*(ceiling-fleet.Price))
+		possible = possible && ok
+		return narrowed
+	})
+	return results, possible
+}
+
+// worthDisrupting applies the Balanced policy of the candidates' NodePools, if they have it, to a saving.
+func worthDisrupting(ctx context.Context, command *disruption.Command, saving float64, totals poolTotals) bool {
+	// For a command without replacements, Karpenter core takes the candidates' price as the saving. So their prices are
+	// scaled to add up to the real saving.
+	scaled := lo.Map(command.Candidates, func(candidate *disruption.Candidate, _ int) *disruption.Candidate {
+		copied := *candidate
+		copied.Price *= saving / command.SourceCost()
+		return &copied
+	})
+	approved, _ := disruption.EvaluateBalancedMove(ctx, disruption.Command{Candidates: scaled}, totals)
+	return approved
+}
+
+// splits reports whether a candidate's class has splitting on.
+func splits(ctx context.Context, kube client.Reader, candidate *disruption.Candidate) bool {
+	class := &v1alpha1.UpCloudNodeClass{}
+	err := kube.Get(ctx, client.ObjectKey{Name: candidate.NodePool.Spec.Template.Spec.NodeClassRef.Name}, class, client.UnsafeDisableDeepCopy)
+	return err == nil && class.Spec.Packing.Splits()
+}

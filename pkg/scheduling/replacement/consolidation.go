@@ -1,0 +1,179 @@
+package replacement
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
+	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
+)
+
+const (
+	// retryTime bounds the search for another command after one has been refused.
+	retryTime = time.Minute
+	// strandedWeight weights the price of an extra node for pods that kube-scheduler leaves over, because the pods have
+	// to wait for that node, and it starts a new billed hour.
+	strandedWeight = 1.5
+)
+
+var (
+	errNotCheaper = errors.New("the replacement saves too little with the root disk that its pods need")
+	errStrands    = errors.New("kube-scheduler would probably leave pods over, and their node would undo the saving")
+)
+
+var simulation = []scheduler.Options{scheduler.IsConsolidationSimulation}
+
+type consolidator interface {
+	disruption.Method
+	disruption.NodePoolTotalsSetter
+}
+
+// consolidation wraps one of Karpenter core's consolidation methods, and adds the costs that core ignores: grown root
+// disks on both the old and the new nodes, and a node for the pods that kube-scheduler would leave over.
+type consolidation struct {
+	consolidator
+	validator disruption.Validator
+	planner   *packing.Planner
+	split     *split
+
+	// These last for one pass.
+	totals  poolTotals
+	market  *packing.Market
+	refused []*disruption.Candidate
+}
+
+func (c *consolidation) SetNodePoolTotals(totals poolTotals) {
+	c.totals = totals
+	c.consolidator.SetNodePoolTotals(totals)
+	c.split.SetNodePoolTotals(totals)
+}
+
+func (c *consolidation) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate) ([]disruption.Command, error) {
+	var err error
+	if c.market, err = c.planner.Market(ctx); err != nil {
+		return nil, err
+	}
+	correctPrices(c.market, candidates)
+	for began := c.planner.Clock.Now(); c.planner.Clock.Since(began) < retryTime; {
+		c.refused = nil
+		commands, err := c.consolidator.ComputeCommands(ctx, maps.Clone(budgets), candidates...)
+		switch {
+		case c.refused != nil:
+			candidates = untried(candidates, c.refused)
+		case err != nil || len(commands) != 1 || len(commands[0].Replacements) == 0:
+			return commands, err
+		default:
+			return c.replace(ctx, commands[0])
+		}
+	}
+	return nil, nil
+}
+
+// untried returns the candidates for another try after a command was refused. Core stops at the first command that it
+// finds, so without a retry the same refused command would hide all others in every pass.
+func untried(candidates, refused []*disruption.Candidate) []*disruption.Candidate {
+	// Multi-node consolidation takes as many nodes as only just fit elsewhere, so a smaller group may be accepted.
+	if len(refused) > 1 {
+		return slices.Clone(refused[:len(refused)*3/4])
+	}
+	// Single-node consolidation has sorted the candidates in place, and found no command for the NodePool's earlier
+	// ones.
+	at := slices.Index(candidates, refused[0])
+	return lo.Reject(candidates, func(candidate *disruption.Candidate, i int) bool {
+		return i <= at && candidate.NodePool.Name == refused[0].NodePool.Name
+	})
+}
+
+// Validate refuses a command that only seems to save or that a cap on spend forbids, and leaves the rest to core's validator.
+func (c *consolidation) Validate(ctx context.Context, command disruption.Command, delay time.Duration) (disruption.Command, error) {
+	err := c.checkSaving(ctx, &command)
+	if err == nil {
+		err = c.checkCaps(ctx, command)
+	}
+	if err != nil {
+		c.refused = command.Candidates
+		return disruption.Command{}, disruption.NewValidationError(err)
+	}
+	return c.validator.Validate(ctx, command, delay)
+}
+
+func (c *consolidation) checkSaving(ctx context.Context, command *disruption.Command) error {
+	for _, replacement := range command.Replacements {
+		if !c.market.GrowsDisks(replacement.NodePoolName) {
+			continue
+		}
+		cheaper, ok := c.market.Below(replacement.NodeClaim, command.SourceCost())
+		if !ok || !worthDisrupting(ctx, command, command.SourceCost()-c.market.Price(cheaper), c.totals) {
+			return errNotCheaper
+		}
+		replacement.InstanceTypeOptions = cheaper.InstanceTypeOptions
+	}
+	if stranded := c.market.StrandedPrice(stateNodes(command.Candidates), command.Results); stranded > 0 &&
+		strandedWeight*stranded >= command.SourceCost()-c.market.Priced(command.Results).Price {
+		return errStrands
+	}
+	return nil
+}
+
+// checkCaps returns an error if a spend cap refuses the command's replacement, unless repacking finds another NodePool
+// or plan that the caps allow.
+func (c *consolidation) checkCaps(ctx context.Context, command disruption.Command) error {
+	if len(command.Replacements) == 0 {
+		return nil
+	}
+	purse, err := c.planner.Purse(ctx)
+	if err != nil {
+		return err
+	}
+	if _, err = paidFor(ctx, purse, command); err != nil {
+		_, _, err = c.repack(ctx, command)
+	}
+	return err
+}
+
+// replace finishes a command that has a replacement. It prefers a split into several nodes, because core's single
+// replacement would itself be split later.
+func (c *consolidation) replace(ctx context.Context, command disruption.Command) ([]disruption.Command, error) {
+	if c.split.allowsTogether(ctx, command.Candidates) {
+		if several, _, worthwhile := c.split.propose(ctx, c.market, command.Candidates); worthwhile && len(several.Replacements) > 1 {
+			return c.split.validate(ctx, command.Candidates)
+		}
+		// Planning has taken time since core's last look at the nodes.
+		if _, err := c.validator.Validate(ctx, command, 0); err != nil {
+			return nil, lo.Ternary(disruption.IsValidationError(err), nil, err)
+		}
+	}
+	command, plan, err := c.repack(ctx, command)
+	if err != nil {
+		log.FromContext(ctx).V(1).Info("dropping a consolidation", "error", err.Error())
+		return nil, nil
+	}
+	c.planner.Commit(ctx, &plan)
+	return []disruption.Command{command}, nil
+}
+
+// repack runs the planner on a command without adding nodes. That only removes GPU plans from a replacement that needs
+// none, and keeps the replacement within the spend caps.
+func (c *consolidation) repack(ctx context.Context, command disruption.Command) (disruption.Command, packing.Plan, error) {
+	plan := c.planner.Repack(ctx, packing.Batch{Core: command.Results, Options: simulation, NoMoreNodes: true, Replaces: claimNames(command.Candidates)})
+	if !canDrain(command.Candidates, plan.Chosen.Results) {
+		return command, plan, errCannotDrain
+	}
+	if results, ok := cheaperThan(c.market, plan.Chosen, command.SourceCost()); ok && plan.Changed && len(results.NewNodeClaims) <= 1 {
+		command = withResults(command, results)
+	} else {
+		plan.Chosen, plan.Changed = plan.Core, false
+	}
+	purse, err := c.planner.Purse(ctx)
+	if err == nil {
+		command, err = paidFor(ctx, purse, command)
+	}
+	return command, plan, err
+}
