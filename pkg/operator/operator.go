@@ -33,6 +33,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/hash"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/termination"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodepool/backoff"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodepool/warnings"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/provisioning"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/refresh"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/server/lifecycle"
@@ -40,7 +41,6 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/lease"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/options"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/slim"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/mistakes"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 )
 
@@ -136,7 +136,7 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 	}
 	all = append(all,
 		p.Status,
-		mistakes.NewController(kube, recorder, p.InstanceTypes),
+		warnings.NewController(kube, recorder, p.InstanceTypes),
 		backoffs,
 		spend.NewController(p.Instances.Spend, kube, recorder),
 		hash.NewController(kube),

@@ -48,10 +48,10 @@ func (m Mistake) Message() string { return m.Cause + "; " + m.Fix }
 // plans may be empty, in which case fewer mistakes are found.
 func InPool(pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass, plans []*cloudprovider.InstanceType) []Mistake {
 	uses := labelUses(pool)
-	return slices.Concat(inPoolAlone(pool), unknownValues(uses, plans), excludedOnUKS(uses, class), gpuSpill(pool, class, plans))
+	return slices.Concat(InPoolAlone(pool), unknownValues(uses, plans), excludedOnUKS(uses, class), gpuSpill(pool, class, plans))
 }
 
-// inPoolAlone returns the mistakes that depend on neither the class nor its plans.
-func inPoolAlone(pool *karpv1.NodePool) []Mistake {
+// InPoolAlone returns the mistakes that depend on neither the class nor its plans.
+func InPoolAlone(pool *karpv1.NodePool) []Mistake {
 	return slices.Concat(InBudgets(pool), ignoredInPool(pool), unknownLimits(pool), unknownLabels(labelUses(pool)))
 }

@@ -1,4 +1,5 @@
-package mistakes
+// Package warnings publishes the mistakes of each NodePool as events.
+package warnings
 
 import (
 	"context"
@@ -19,14 +20,15 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/mistakes"
 )
 
 const (
 	interval = 5 * time.Minute
 	// repeatAfter is how often a warning is published again, since the API server drops an event after an hour.
 	repeatAfter = 45 * time.Minute
-	// mostEvents leaves room for a pool's other events, as client-go sends only so many for one object.
-	mostEvents = 8
+	// maxEvents leaves room for a pool's other events, as client-go sends only so many for one object.
+	maxEvents = 8
 )
 
 // Controller puts the mistakes of each NodePool, and the ignored annotations of its class, in their events.
@@ -48,7 +50,7 @@ func (*Controller) Name() string { return "nodepool.mistakes" }
 func (c *Controller) Reconcile(ctx context.Context, pool *karpv1.NodePool) (reconcile.Result, error) {
 	ref := pool.Spec.Template.Spec.NodeClassRef
 	if !v1alpha1.IsNodeClassRef(ref) {
-		c.publish(pool, InClassRef(pool, c.kube.RESTMapper()))
+		c.publish(pool, mistakes.InClassRef(pool, c.kube.RESTMapper()))
 		return reconcile.Result{RequeueAfter: interval}, nil
 	}
 	class := &v1alpha1.UpCloudNodeClass{}
@@ -60,12 +62,12 @@ func (c *Controller) Reconcile(ctx context.Context, pool *karpv1.NodePool) (reco
 		return reconcile.Result{}, err
 	}
 	c.publish(pool, found)
-	c.publish(class, OnClass(class))
+	c.publish(class, mistakes.OnClass(class))
 	return reconcile.Result{RequeueAfter: interval}, nil
 }
 
-func (c *Controller) publish(object client.Object, found []Mistake) {
-	for _, mistake := range lo.Slice(found, 0, mostEvents) {
+func (c *Controller) publish(object client.Object, found []mistakes.Mistake) {
+	for _, mistake := range lo.Slice(found, 0, maxEvents) {
 		message := sizelimit.Message(mistake.Message())
 		c.recorder.Publish(events.Event{
 			InvolvedObject: object, Type: corev1.EventTypeWarning, Reason: string(mistake.Reason), Message: message,
@@ -74,18 +76,19 @@ func (c *Controller) publish(object client.Object, found []Mistake) {
 	}
 }
 
-func (c *Controller) find(ctx context.Context, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass) ([]Mistake, error) {
+func (c *Controller) find(ctx context.Context, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass) ([]mistakes.Mistake, error) {
 	// A wrong event cannot be retracted, so the rules that need the class wait until its image and plans are known.
 	if class.Status.StorageTemplate == nil || !c.instanceTypes.PlansState().Loaded() || !c.instanceTypes.PricesState().Loaded() {
-		return inPoolAlone(pool), nil
+		return mistakes.InPoolAlone(pool), nil
 	}
 	plans, err := c.instanceTypes.List(ctx, class, nil)
-	return InPool(pool, class, plans), err
+	return mistakes.InPool(pool, class, plans), err
 }
 
 // Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	edited := predicate.Or[client.Object](predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, predicate.LabelChangedPredicate{})
+	edited := predicate.Or[client.Object](
+		predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, predicate.LabelChangedPredicate{})
 	return controllerruntime.NewControllerManagedBy(m).
 		Named(c.Name()).
 		For(&karpv1.NodePool{}, builder.WithPredicates(edited)).

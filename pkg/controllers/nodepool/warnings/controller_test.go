@@ -1,7 +1,8 @@
-package mistakes_test
+package warnings_test
 
 import (
 	"context"
+	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -11,14 +12,21 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/mistakes"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodepool/warnings"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/rig"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
+const ours = v1alpha1.Group + "/instance-"
+
+func TestWarnings(t *testing.T) {
+	RegisterFailHandler(Fail)
+	RunSpecs(t, "NodePool warnings")
+}
+
 var _ = It("The controller publishes each mistake of a pool once", func(ctx context.Context) {
 	r, sent := rig.New(simulator.Config{}), record.NewFakeRecorder(100)
-	controller := mistakes.NewController(r.Kube, events.NewRecorder(sent), r.InstanceTypes)
+	controller := warnings.NewController(r.Kube, events.NewRecorder(sent), r.InstanceTypes)
 	eventsOf := func(pool *karpv1.NodePool) []string {
 		Expect(controller.Reconcile(ctx, pool)).Error().NotTo(HaveOccurred())
 		return lo.Times(len(sent.Events), func(int) string { return <-sent.Events })
