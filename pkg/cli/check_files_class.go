@@ -66,7 +66,7 @@ func (c *fileChecker) checkSpec(ctx context.Context, check string, class *v1alph
 	}
 	c.addMistakes(check, failed, found)
 	reported := lo.SliceToMap(found, func(mistake mistakes.Mistake) (string, bool) { return mistake.Message(), true })
-	for _, problem := range lo.Slice(c.Status.Inspect(class), 0, maxErrors) {
+	for _, problem := range lo.Slice(c.NodeClasses.Inspect(class), 0, maxErrors) {
 		c.failOnce(check, problem.Reason, problem.Message, reported)
 	}
 	if invalid := c.tryUserData(ctx, class); invalid != nil {
@@ -122,7 +122,7 @@ func (c *fileChecker) resolveAnywhere(ctx context.Context, class *v1alpha1.UpClo
 	if c.zoneUnknown(class) {
 		resolved.Spec.Zones = lo.Slice(c.zones, 0, v1alpha1.MaxZones)
 	}
-	return resolved, c.Status.Resolve(ctx, resolved)
+	return resolved, c.NodeClasses.Resolve(ctx, resolved)
 }
 
 // checkJoin checks the bootstrap settings and Secrets. Outside the controller's pod it only warns, because a problem

@@ -6,7 +6,7 @@ import (
 	"github.com/awslabs/operatorpkg/status"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	classstatus "github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/status"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/nodeclass"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -28,7 +28,7 @@ func routeFix(class *v1alpha1.UpCloudNodeClass, message string) string {
 	switch route := reachability(class); {
 	case !route.IsFalse() || route.Message != message:
 		return ""
-	case route.Reason == classstatus.ReasonIPFilter:
+	case route.Reason == nodeclass.ReasonIPFilter:
 		return "run `upctl kubernetes modify CLUSTER --kubernetes-api-allow-ip ADDRESS`, with the flag repeated for each entry to keep; see docs/tasks/join/uks.md#the-ip-filter"
 	default:
 		return upcloud.KindTrial.Advice()

@@ -14,7 +14,7 @@ import (
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 )
 
@@ -39,13 +39,13 @@ func (in *invocation) kubeconfig(namespace string) clientcmd.ClientConfig {
 }
 
 // connect finds the cluster as kubectl does, and returns its version.
-func (in *invocation) connect(ctx context.Context) (operator.Kubernetes, string, error) {
+func (in *invocation) connect(ctx context.Context) (providers.Kubernetes, string, error) {
 	config, err := in.kubeconfig("").ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
 		err = errNoKubeconfig
 	}
 	if err != nil {
-		return operator.Kubernetes{}, "", err
+		return providers.Kubernetes{}, "", err
 	}
 	config.Timeout, config.QPS, config.WarningHandler = requestTimeout, -1, rest.NoWarnings{}
 	config.Wrap(readOnly)
@@ -72,14 +72,14 @@ func (in *invocation) namespace() (string, error) {
 }
 
 // disconnected stands in for a cluster that is not there. It sends nothing, and each request fails with the cause.
-func disconnected(cause error) (operator.Kubernetes, error) {
+func disconnected(cause error) (providers.Kubernetes, error) {
 	return newKubernetes(&rest.Config{Host: "https://cluster.invalid", Transport: roundTripper(func(*http.Request) (*http.Response, error) {
 		return nil, fmt.Errorf("this needs the cluster, but %w", cause)
 	})})
 }
 
-func newKubernetes(config *rest.Config) (operator.Kubernetes, error) {
-	kube := operator.Kubernetes{Config: config, Recorder: dryrun.NoEvents{}, Clock: clock.RealClock{}}
+func newKubernetes(config *rest.Config) (providers.Kubernetes, error) {
+	kube := providers.Kubernetes{Config: config, Recorder: dryrun.NoEvents{}, Clock: clock.RealClock{}}
 	var err error
 	if kube.Clientset, err = kubernetes.NewForConfig(config); err != nil {
 		return kube, err

@@ -13,8 +13,8 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/capacity"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/options"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/published"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
@@ -26,7 +26,7 @@ const unknown = "unknown"
 // session is a command's view of the settings, the cluster and the account, any of which may be missing.
 type session struct {
 	*invocation
-	kube        operator.Kubernetes
+	kube        providers.Kubernetes
 	kubeVersion string
 	// offline says why there is no cluster, or is nil.
 	offline error
@@ -40,7 +40,7 @@ type session struct {
 	// problems holds all that is wrong with the settings.
 	problems []error
 
-	*operator.Providers
+	*providers.Providers
 	// listPrices is true if the providers answer from the built-in list, and know nothing of any account.
 	listPrices bool
 }
@@ -153,10 +153,10 @@ func (s *session) startProviders(ctx context.Context) error {
 	opts := *s.opts
 	opts.ClusterName = lo.CoalesceOrEmpty(opts.ClusterName, unknown)
 	var err error
-	if s.Providers, err = operator.NewProviders(ctx, &opts, s.kube); err != nil && opts.ClusterIdentity == "" {
+	if s.Providers, err = providers.New(ctx, &opts, s.kube); err != nil && opts.ClusterIdentity == "" {
 		// Retry with a placeholder identity, since only checkNamesakes needs the real one.
 		opts.ClusterIdentity = unknown
-		s.Providers, err = operator.NewProviders(ctx, &opts, s.kube)
+		s.Providers, err = providers.New(ctx, &opts, s.kube)
 	}
 	return err
 }
@@ -234,7 +234,7 @@ func (s *session) resolve(ctx context.Context, class *v1alpha1.UpCloudNodeClass)
 	// Clear the resource version, so that the copy does not share cached instance types with the stored class.
 	class = class.DeepCopy()
 	class.ResourceVersion, class.Status.Conditions = "", nil
-	if err := s.Status.Resolve(ctx, class); err != nil {
+	if err := s.NodeClasses.Resolve(ctx, class); err != nil {
 		return nil, fmt.Errorf("resolving %s %q: %w", v1alpha1.Kind, class.Name, err)
 	}
 	return class, nil

@@ -31,6 +31,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/record"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/renewal"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/hash"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/status"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/termination"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodepool/backoff"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodepool/warnings"
@@ -39,8 +40,9 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/server/lifecycle"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/server/rules"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/lease"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/options"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/slim"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 )
 
@@ -57,21 +59,21 @@ func Run(ctx context.Context, opts *options.Options) error {
 	if err := slim.Cache(ctx, core.GetCache()); err != nil {
 		return err
 	}
-	kube := Kubernetes{Config: core.GetConfig(), Clientset: core.KubernetesInterface, Client: core.GetClient(), Recorder: core.EventRecorder, Clock: core.Clock}
+	kube := providers.Kubernetes{Config: core.GetConfig(), Clientset: core.KubernetesInterface, Client: core.GetClient(), Recorder: core.EventRecorder, Clock: core.Clock}
 	if !opts.Core.DisableLeaderElection {
 		kube.Lease = tenure
 		// Writes to Kubernetes need the lease too, or the new leader would buy and delete servers for the old one's
 		// NodeClaims.
 		core.GetHTTPClient().Transport = tenure.Guard(core.GetHTTPClient().Transport)
 	}
-	providers, err := NewProviders(ctx, opts, kube)
+	p, err := providers.New(ctx, opts, kube)
 	if err != nil {
 		return err
 	}
-	if err := checkAccount(ctx, opts, providers); err != nil {
+	if err := checkAccount(ctx, opts, p); err != nil {
 		return err
 	}
-	all, err := controllers(coreCtx, opts, core, providers)
+	all, err := controllers(coreCtx, opts, core, p)
 	if err != nil {
 		return err
 	}
@@ -80,10 +82,10 @@ func Run(ctx context.Context, opts *options.Options) error {
 			return fmt.Errorf("registering a controller: %w", err)
 		}
 	}
-	if err := core.Add(onElection(core, providers)); err != nil {
+	if err := core.Add(onElection(core, p)); err != nil {
 		return err
 	}
-	log.FromContext(coreCtx).Info("starting", "cluster-name", opts.ClusterName, "cluster-identity", providers.Instances.Cluster.ID, "version", coreoperator.Version)
+	log.FromContext(coreCtx).Info("starting", "cluster-name", opts.ClusterName, "cluster-identity", p.Instances.Cluster.ID, "version", coreoperator.Version)
 	return core.Manager.Start(ctx)
 }
 
@@ -105,7 +107,7 @@ func newCore(tenure *lease.Tenure) (ctx context.Context, core *coreoperator.Oper
 	return ctx, core, nil
 }
 
-func controllers(ctx context.Context, opts *options.Options, core *coreoperator.Operator, p *Providers) ([]controller.Controller, error) {
+func controllers(ctx context.Context, opts *options.Options, core *coreoperator.Operator, p *providers.Providers) ([]controller.Controller, error) {
 	kube, recorder := core.GetClient(), core.EventRecorder
 	config := cloudprovider.Config{
 		Kube: kube, Instances: p.Instances, InstanceTypes: p.InstanceTypes, ClusterZone: opts.ClusterZone, RepairToleration: opts.RepairToleration,
@@ -135,7 +137,7 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 		return nil, err
 	}
 	all = append(all,
-		p.Status,
+		status.NewController(kube, recorder, p.NodeClasses),
 		warnings.NewController(kube, recorder, p.InstanceTypes),
 		backoffs,
 		spend.NewController(p.Instances.Spend, kube, recorder),
@@ -169,7 +171,7 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 
 // onElection finds the NodeClaims that the previous leader may have launched. Launches block until it has finished. It
 // then keeps running, to resume launches that were paused because UpCloud's list of servers could not be read.
-func onElection(core *coreoperator.Operator, p *Providers) manager.RunnableFunc {
+func onElection(core *coreoperator.Operator, p *providers.Providers) manager.RunnableFunc {
 	return func(ctx context.Context) error {
 		// The poll returns an error only at shutdown.
 		_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {

@@ -18,8 +18,10 @@ import (
 	"sigs.k8s.io/karpenter/pkg/state/nodepoolbackoff"
 
 	provisioner "github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/provisioning"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/options"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/replacement"
 )
@@ -28,7 +30,7 @@ import (
 type packer struct {
 	opts      *options.Options
 	core      *coreoperator.Operator
-	providers *Providers
+	providers *providers.Providers
 	cloud     corecloudprovider.CloudProvider
 	cluster   *state.Cluster
 }
@@ -70,7 +72,7 @@ func (p packer) wrap(ctx context.Context, cores []controller.Controller) ([]cont
 }
 
 func (p packer) planner(devices *deviceallocation.Controller) *packing.Planner {
-	config := p.providers.PlannerConfig(p.opts, p.core.GetClient(), p.core.Clock)
+	config := dryrun.PlannerConfig(p.providers, p.opts, p.core.GetClient(), p.core.Clock)
 	config.Cloud, config.Cluster, config.Devices, config.Ledger = p.cloud, p.cluster, devices, p.providers.Instances.Spend
 	return packing.NewPlanner(config)
 }

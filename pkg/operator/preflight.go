@@ -13,7 +13,8 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/options"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -44,10 +45,10 @@ func checkCluster(ctx context.Context, opts *options.Options) error {
 }
 
 // checkAccount ends start-up only on a clear answer that waiting cannot change. An outage is no reason to.
-func checkAccount(ctx context.Context, opts *options.Options, providers *Providers) error {
+func checkAccount(ctx context.Context, opts *options.Options, p *providers.Providers) error {
 	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
-	zones, err := providers.Networks.Zones(ctx, 0)
+	zones, err := p.Networks.Zones(ctx, 0)
 	if upcloud.KindOf(err) == upcloud.KindUnauthorized && !opts.CredentialsReload {
 		return fmt.Errorf("UpCloud refuses the credentials (%s): check UPCLOUD_TOKEN, or UPCLOUD_USERNAME and UPCLOUD_PASSWORD", upcloud.AsError(err).Summary())
 	}

@@ -13,7 +13,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/cli"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/options"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/compat"
 )
 

@@ -23,8 +23,9 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/cloudprovider"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/options"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/status"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
@@ -48,12 +49,14 @@ func (c Clock) After(d time.Duration) <-chan time.Time {
 
 // Rig is one leading controller's providers, with the catalogue loaded.
 type Rig struct {
-	*operator.Providers
+	*providers.Providers
 	Cloud     *cloudprovider.CloudProvider
 	Simulator *simulator.Simulator
 	Kube      client.Client
 	Clock     Clock
-	ctx       context.Context
+	// Recorder gets the events of Resolve, and of the providers from the next Restart on.
+	Recorder events.Recorder
+	ctx      context.Context
 }
 
 // New returns a rig that ends with the calling spec. The simulator shares its clock.
@@ -61,7 +64,7 @@ func New(config simulator.Config) *Rig {
 	GinkgoHelper()
 	ctx, cancel := context.WithCancel(context.Background())
 	DeferCleanup(cancel)
-	r := &Rig{ctx: ctx, Clock: Clock{clocktesting.NewFakeClock(time.Now())}}
+	r := &Rig{ctx: ctx, Clock: Clock{clocktesting.NewFakeClock(time.Now())}, Recorder: events.NewRecorder(&record.FakeRecorder{})}
 	config.Now = r.Clock.Now
 	r.Simulator = simulator.New(config)
 	Expect(r.Simulator.Start()).To(Succeed())
@@ -90,11 +93,11 @@ func New(config simulator.Config) *Rig {
 func (r *Rig) Restart() {
 	GinkgoHelper()
 	var err error
-	r.Providers, err = operator.NewProviders(r.ctx, &options.Options{
+	r.Providers, err = providers.New(r.ctx, &options.Options{
 		ClusterName: ClusterName, ClusterIdentity: ClusterID, ClusterZone: ClusterZone, Namespace: "kube-system", VMMemoryOverheadPercent: 0.075,
 		CloudControllerManager: true, Credentials: upcloud.Credentials{Token: r.Simulator.Token()}, BaseURL: r.Simulator.URL(),
-	}, operator.Kubernetes{
-		Config: &rest.Config{}, Clientset: newClientset(), Client: r.Kube, Recorder: events.NewRecorder(&record.FakeRecorder{}), Clock: r.Clock,
+	}, providers.Kubernetes{
+		Config: &rest.Config{}, Clientset: newClientset(), Client: r.Kube, Recorder: r.Recorder, Clock: r.Clock,
 	})
 	Expect(err).NotTo(HaveOccurred())
 	Expect(r.Instances.Lead(r.ctx, r.Kube)).To(Succeed())
@@ -136,7 +139,7 @@ func (r *Rig) Edit(class *v1alpha1.UpCloudNodeClass, change func(*v1alpha1.UpClo
 // Resolve runs the status controller on a class.
 func (r *Rig) Resolve(class *v1alpha1.UpCloudNodeClass) {
 	GinkgoHelper()
-	Expect(r.Status.Reconcile(r.ctx, class)).Error().NotTo(HaveOccurred())
+	Expect(status.NewController(r.Kube, r.Recorder, r.NodeClasses).Reconcile(r.ctx, class)).Error().NotTo(HaveOccurred())
 }
 
 // DriftReason returns why a NodeClaim has drifted, or "". It fails for a status that core would ignore.

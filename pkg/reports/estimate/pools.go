@@ -118,7 +118,7 @@ func (e *estimator) readyClass(ctx context.Context, name string, given *v1alpha1
 		class.ResourceVersion, class.Status.Conditions = "", nil
 		// The error is ignored: the join settings do not affect the price, and cannot be checked before the controller
 		// is installed.
-		_ = e.Providers.Status.Resolve(ctx, class)
+		_ = e.Providers.NodeClasses.Resolve(ctx, class)
 		if template := class.StatusConditions(status.WithObservedOnly()).Get(v1alpha1.ConditionStorageTemplateReady); template.IsFalse() {
 			e.assume("NodeClass %s is priced with a public template, as its own was not found: %s.", name, template.Message)
 		}

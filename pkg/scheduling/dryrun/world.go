@@ -26,8 +26,8 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/cloudprovider"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/options"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
@@ -38,7 +38,7 @@ const planningTime = 2 * time.Minute
 type Config struct {
 	Options *options.Options
 	// Providers must have loaded the plans and prices.
-	Providers *operator.Providers
+	Providers *providers.Providers
 	Clock     clock.Clock
 }
 
@@ -58,7 +58,7 @@ func New(ctx context.Context, snapshot *Snapshot, config Config) (context.Contex
 	if err != nil {
 		return nil, nil, err
 	}
-	planner := config.Providers.PlannerConfig(config.Options, snapshot, config.Clock)
+	planner := PlannerConfig(config.Providers, config.Options, snapshot, config.Clock)
 	planner.Cloud, planner.Cluster, planner.Timeout = cloud, state.NewCluster(config.Clock, snapshot, cloud), planningTime
 	w := &World{
 		Planner: packing.NewPlanner(planner), Snapshot: snapshot,

@@ -18,7 +18,8 @@ import (
 	coreoptions "sigs.k8s.io/karpenter/pkg/operator/options"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/options"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/replacement"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/rig"
@@ -51,7 +52,7 @@ var _ = DescribeTable("Drift over a cap, while the pod of another leaving node h
 	pool.StatusConditions().SetTrue(karpv1.ConditionTypeNodeClassReady)
 	Expect(r.Kube.Update(ctx, pool)).To(Succeed())
 
-	config := r.PlannerConfig(&options.Options{Core: settings}, r.Kube, r.Clock)
+	config := dryrun.PlannerConfig(r.Providers, &options.Options{Core: settings}, r.Kube, r.Clock)
 	config.Cloud, config.Cluster = r.Cloud, state.NewCluster(r.Clock, r.Kube, r.Cloud)
 	planner := packing.NewPlanner(config)
 	podOn := func(node, cpu string) *corev1.Pod {

@@ -1,0 +1,74 @@
+package nodeclass
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
+)
+
+const reasonNetworkInvalid = "NetworkValidationFailed"
+
+func (r *resolution) resolveNetworks(ctx context.Context) error {
+	var lookupErr error
+	r.inEachZone(v1alpha1.ConditionValidationSucceeded, func(zone *v1alpha1.ZoneStatus) problem {
+		for i, nic := range r.class.Interfaces() {
+			if nic.Type != v1alpha1.InterfacePrivate {
+				continue
+			}
+			matches, err := r.matchNetworks(ctx, zone.ID, &nic)
+			if err != nil {
+				lookupErr = err
+				return problem{}
+			}
+			field := fmt.Sprintf("spec.network.interfaces[%d]", i)
+			switch len(matches) {
+			case 0:
+				return problem{reasonNetworkInvalid, field + " matches no private network in this zone; " + r.networksOnOffer(ctx, zone.ID, &nic)}
+			case 1:
+				zone.Networks = append(zone.Networks, v1alpha1.PrivateNetwork{UUID: matches[0].UUID, Name: matches[0].Name})
+			default:
+				return problem{reasonNetworkInvalid, fmt.Sprintf("%s matches %s; narrow its networkSelectorTerms to one", field,
+					candidates(matches, func(n upcloud.Network) (string, string) { return n.Name, n.UUID }))}
+			}
+		}
+		return problem{}
+	})
+	return lookupErr
+}
+
+func (r *resolution) matchNetworks(ctx context.Context, zone string, nic *v1alpha1.Interface) ([]upcloud.Network, error) {
+	switch uks := r.class.Status.UKS; {
+	case nic.Network != "":
+		return r.Networks.Select(ctx, zone, []v1alpha1.NetworkSelectorTerm{{UUID: nic.Network}}, r.maxAge)
+	case len(nic.NetworkSelectorTerms) > 0:
+		return r.Networks.Select(ctx, zone, nic.NetworkSelectorTerms, r.maxAge)
+	case uks != nil:
+		return []upcloud.Network{{UUID: uks.Network}}, nil
+	default:
+		return nil, nil
+	}
+}
+
+func (r *resolution) checkServerGroup(ctx context.Context) error {
+	uuid := r.class.Spec.ServerGroup
+	if uuid == "" || r.SkipServerGroupCheck {
+		return nil
+	}
+	_, err := r.Networks.ServerGroup(ctx, uuid, r.maxAge)
+	if kind := upcloud.KindOf(err); (kind == upcloud.KindNotFound && !r.doubts(err)) || kind == upcloud.KindForbidden || kind == upcloud.KindInvalid {
+		r.invalid("ServerGroupValidationFailed", "spec.serverGroup: cannot use %q (%s); %s",
+			uuid, err, r.uuidsOnOffer(ctx, r.listings.groups, uuid, "upctl server-group list"))
+		return nil
+	}
+	return err
+}
+
+func (c *Resolver) cloudControllerProblem(class *v1alpha1.UpCloudNodeClass) problem {
+	if !c.CloudControllerManager || class.HasPrivateInterface() {
+		return problem{}
+	}
+	return problem{"NoPrivateInterface", "UpCloud's cloud controller manager will not initialise nodes that have no private interface; " +
+		"add one to spec.network.interfaces, or set CLOUD_CONTROLLER_MANAGER=false if the cluster runs without it"}
+}

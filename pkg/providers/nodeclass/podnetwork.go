@@ -1,0 +1,72 @@
+package nodeclass
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/network"
+)
+
+const reasonPodNetwork = "PodNetworkBlocked"
+
+// resolvePodNetwork finds what the cluster's network plugin means for nodes that close their public address.
+func (r *resolution) resolvePodNetwork(ctx context.Context) error {
+	filter := lo.FromPtr(r.class.NodeFilter())
+	if !filter.Closed {
+		r.class.Status.NodePortsBypassFilter = false
+		return nil
+	}
+	daemonSets, nodes := &appsv1.DaemonSetList{}, &corev1.NodeList{}
+	if err := cmp.Or(r.Kube.List(ctx, daemonSets, client.UnsafeDisableDeepCopy), r.Kube.List(ctx, nodes, client.UnsafeDisableDeepCopy)); err != nil {
+		return fmt.Errorf("finding the network plugin: %w", err)
+	}
+	mode, plugins := r.class.Spec.Bootstrap.Mode(), network.PluginsOf(daemonSets.Items)
+	// A DaemonSet does not show whether it serves node ports with eBPF, so any plugin that can is taken to. Only on Talos
+	// could needless rules lose connections, so there Calico beside kube-proxy goes without them.
+	mayUseEBPF := mode == v1alpha1.ModeUKS || plugins.Cilium || (plugins.Calico && (mode != v1alpha1.ModeTalos || !plugins.KubeProxy))
+	r.class.Status.NodePortsBypassFilter = mayUseEBPF && !r.InstanceTypes.Balance().Trial
+
+	if r.kubeSpan {
+		return nil
+	}
+	var blocked []string
+	for i := range nodes.Items {
+		if message := blockedOverlay(&nodes.Items[i], network.OverlayOf(&nodes.Items[i], plugins), &filter, mode); message != "" {
+			blocked = append(blocked, message)
+		}
+	}
+	if len(blocked) > 0 {
+		r.invalid(reasonPodNetwork, "%s", slices.Min(blocked))
+	}
+	return nil
+}
+
+// blockedOverlay says why a closed node would get no pods' traffic in a cluster that is set up like the given Node.
+func blockedOverlay(node *corev1.Node, overlay network.Overlay, filter *v1alpha1.NodeFilter, mode v1alpha1.Mode) string {
+	const ownRules = "set spec.firewallRules that admit the other nodes"
+	talos := mode == v1alpha1.ModeTalos
+	switch {
+	case talos && overlay.Protocol != "":
+		return fmt.Sprintf("%s on Node %s uses %s, which Talos's ingress firewall cannot admit; switch it to VXLAN or WireGuard, or %s",
+			overlay.Plugin, node.Name, overlay.Protocol, ownRules)
+	case overlay.PublicAddress == "", overlay.WireGuard && filter.Opens(v1alpha1.UDP, network.WireGuardPort):
+		return ""
+	case overlay.ToInternalIP && !talos:
+		// The join script gives a new node a private address, whatever the other nodes have.
+		return ""
+	}
+	message := fmt.Sprintf("%s on Node %s carries the pod network over the public address %s, which new nodes would close; "+
+		"move it to the private network as docs/tasks/firewall.md describes, or %s", overlay.Plugin, node.Name, overlay.PublicAddress, ownRules)
+	if overlay.WireGuard {
+		message += fmt.Sprintf(", or add %d/udp to spec.openPorts", network.WireGuardPort)
+	}
+	return message
+}

@@ -1,0 +1,126 @@
+// Package nodeclass resolves a NodeClass against UpCloud and the cluster, and says whether it can launch servers. It
+// writes nothing, so the status controller and the subcommands both use it.
+package nodeclass
+
+import (
+	"context"
+	"time"
+
+	"github.com/awslabs/operatorpkg/status"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/network"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/template"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
+)
+
+const (
+	// Interval is how often a class should be resolved.
+	Interval = 15 * time.Second
+	// A settled class is checked against UpCloud once a minute. An edited one gets answers that postdate the edit,
+	// since its author may have just made the network or template.
+	settledMaxAge = time.Minute
+	editedMaxAge  = time.Second
+)
+
+// Config sets up a Resolver.
+type Config struct {
+	Kube          client.Client
+	Clock         clock.Clock
+	Client        *upcloud.Client
+	Templates     *template.Provider
+	Networks      *network.Provider
+	Joins         *join.Provider
+	InstanceTypes *instancetype.Provider
+	ClusterZone   string
+	// SkipServerGroupCheck is for an account that may use a server group but not read it.
+	SkipServerGroupCheck   bool
+	CloudControllerManager bool
+}
+
+// Resolver works out the status of NodeClasses.
+type Resolver struct {
+	Config
+
+	own      *join.OwnCluster
+	listings listings
+}
+
+// NewResolver returns a Resolver.
+func NewResolver(config Config) *Resolver {
+	return &Resolver{Config: config, own: join.NewOwnCluster(config.Joins), listings: newListings(&config)}
+}
+
+// Resolve updates the class's status in memory. It returns the error of a lookup that failed, which leaves a class
+// that was already resolved as it was.
+func (c *Resolver) Resolve(ctx context.Context, class *v1alpha1.UpCloudNodeClass) error {
+	ready := class.StatusConditions(status.WithObservedOnly()).Root()
+	r := &resolution{
+		Config: &c.Config, own: c.own, listings: c.listings, class: class.DeepCopy(), previous: &class.Status, maxAge: editedMaxAge,
+		problems: map[string]problem{}, warnings: map[string]problem{},
+	}
+	defer causesFirst(class)
+	settled := ready != nil && ready.ObservedGeneration == class.Generation && !ready.IsUnknown()
+	switch {
+	case settled && ready.IsTrue():
+		r.maxAge, r.wasReady = settledMaxAge, true
+	case settled:
+		r.maxAge = Interval
+	}
+	conditions := func() status.ConditionSet { return class.StatusConditions(status.WithClock(c.Clock)) }
+	if excess := limitProblem(class); excess.reason != "" {
+		excess.set(conditions(), v1alpha1.ConditionValidationSucceeded)
+		return nil
+	}
+	r.validateSpec()
+	r.checkTrial()
+	r.checkBlocks()
+	failure := r.confirmPlacement(ctx)
+	if failure == nil {
+		failure = r.resolveCluster(ctx)
+		unreachable := r.checkRoute(ctx)
+		if missing := c.catalogueProblem(); missing.reason != "" && failure == nil {
+			r.invalid(missing.reason, "%s", missing.message)
+		}
+		class.Status = r.class.Status
+		class.Status.RefusedTiers = c.InstanceTypes.RefusedTiers(class)
+		unreachable.set(conditions(), v1alpha1.ConditionControlPlaneReachable)
+		for _, condition := range []string{v1alpha1.ConditionZonesReady, v1alpha1.ConditionStorageTemplateReady} {
+			r.show(conditions(), condition)
+		}
+	}
+	if failure != nil && !settled {
+		conditions().SetUnknownWithReason(failure.condition, failure.reason, sizelimit.Message(failure.err.Error()))
+	} else if failure != nil {
+		c.showCatalogueProblem(conditions())
+	}
+	if failure == nil || r.problems[v1alpha1.ConditionValidationSucceeded].reason != "" {
+		r.show(conditions(), v1alpha1.ConditionValidationSucceeded)
+	}
+	if failure != nil && r.zoneMistake.reason != "" {
+		r.zoneMistake.set(conditions(), v1alpha1.ConditionZonesReady)
+	}
+	c.launchProblem(class).set(conditions(), v1alpha1.ConditionLaunchesHealthy)
+	c.cloudControllerProblem(class).set(conditions(), v1alpha1.ConditionCloudControllerCompatible)
+	c.firewallProblem(class).set(conditions(), v1alpha1.ConditionPublicInterfaceFiltered)
+	if failure != nil {
+		return failure.err
+	}
+	return nil
+}
+
+// resolveCluster finds what nodes need from the cluster. The join comes first, as it tells whether Talos has KubeSpan.
+func (r *resolution) resolveCluster(ctx context.Context) *lookupFailure {
+	if err := r.resolveJoin(ctx); err != nil {
+		return &lookupFailure{condition: v1alpha1.ConditionValidationSucceeded, reason: "BootstrapResolutionFailed", err: err}
+	}
+	if err := r.resolvePodNetwork(ctx); err != nil {
+		return &lookupFailure{condition: v1alpha1.ConditionValidationSucceeded, reason: "NetworkResolutionFailed", err: err}
+	}
+	return nil
+}
