@@ -146,12 +146,12 @@ func (c *checker) checkNamesakes(ctx context.Context) {
 	if !c.needs(check, c.account && c.crds && c.opts.ClusterName != "", "working credentials, the CRDs and CLUSTER_NAME") {
 		return
 	}
-	if c.Instances.Cluster.ID == unknown {
+	if c.Cluster.ID == unknown {
 		c.unanswered(check, errors.New("the cluster's identity, the UID of the kube-system namespace, could not be read"))
 		return
 	}
 	// Servers are listed before NodeClaims, so that a server launched between the two calls does not look unclaimed.
-	inventory, err := c.Instances.List(ctx, 0)
+	inventory, err := c.Servers.List(ctx, 0)
 	claims := &karpv1.NodeClaimList{}
 	if err == nil {
 		err = c.kube.Client.List(ctx, claims)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -168,7 +170,7 @@ func (f *renderFlags) render(ctx context.Context, s *session, class *v1alpha1.Up
 	template.InstanceTypeOptions = append(template.InstanceTypeOptions, chosen.instanceType)
 	claim := template.ToNodeClaim()
 	claim.Name, claim.UID = claim.GenerateName+sampleSuffix, sampleUID
-	userData, err := s.Joins.Preview(ctx, class, s.Instances.Node(class, claim, &chosen.shape))
+	userData, err := s.Joins.Preview(ctx, class, instance.Node(s.InstanceTypes, class, claim, &chosen.shape))
 	if err != nil {
 		return nil, err
 	}
@@ -180,7 +182,7 @@ func (f *renderFlags) render(ctx context.Context, s *session, class *v1alpha1.Up
 	}
 	return &rendering{
 		NodeClass: class.Name, Plan: chosen.instanceType.Name, Zone: chosen.Zone(),
-		Request: s.Instances.ServerSpec(class, claim, &chosen.shape), UserData: userData,
+		Request: s.Cluster.ServerSpec(class, claim, &chosen.shape, time.Now()), UserData: userData,
 	}, nil
 }
 

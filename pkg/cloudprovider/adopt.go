@@ -23,16 +23,16 @@ var errClassUnchecked = errors.New("the restored NodeClaim waits for its UpCloud
 // returns instance.ErrNothingToRecover.
 func (c *CloudProvider) adopt(ctx context.Context, request *instance.Request) (*karpv1.NodeClaim, error) {
 	claim, class := request.Claim, request.Class
-	if !c.config.Instances.Restored(ctx, claim, class) {
+	if !c.config.Adopter.Restored(ctx, claim, class) {
 		return nil, instance.ErrNothingToRecover
 	}
 	// Until the NodeClass has a status, the node's template is unknown, so a later change of template would not be seen
 	// as drift.
 	_, unchecked := errors.AsType[*cloudprovider.CreateError](checkReady(class))
-	if unchecked && c.config.Instances.Clock.Since(claim.CreationTimestamp.Time) < classPatience {
+	if unchecked && c.config.Clock.Since(claim.CreationTimestamp.Time) < classPatience {
 		return nil, errClassUnchecked
 	}
-	launched, err := c.config.Instances.Adopt(ctx, claim, class)
+	launched, err := c.config.Adopter.Adopt(ctx, claim, class)
 	if err != nil {
 		return nil, err
 	}

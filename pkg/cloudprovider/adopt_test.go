@@ -47,7 +47,7 @@ var _ = Describe("A NodeClaim restored from a backup", func() {
 		return claim
 	}
 	restart := func() { r.Restart(); r.Refresh() }
-	poll := func(ctx SpecContext) { Expect(r.Instances.List(ctx, 0)).NotTo(BeNil()) }
+	poll := func(ctx SpecContext) { Expect(r.Servers.List(ctx, 0)).NotTo(BeNil()) }
 	addNode := func(ctx SpecContext, labels map[string]string) *corev1.Node {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: server.Hostname, Labels: labels}, Spec: corev1.NodeSpec{ProviderID: backup.Status.ProviderID}}
 		Expect(r.Kube.Create(ctx, node)).To(Succeed())

@@ -21,7 +21,7 @@ type allowance struct {
 
 // allowanceFor returns nil if there is no spend cap. It also does so after an error, which Create will report.
 func (c *CloudProvider) allowanceFor(ctx context.Context, claim *karpv1.NodeClaim) *allowance {
-	budgets, err := c.config.Instances.Spend.Budgets(ctx)
+	budgets, err := c.config.Ledger.Budgets(ctx)
 	if err != nil || !budgets.Capped() {
 		return nil
 	}
@@ -29,7 +29,7 @@ func (c *CloudProvider) allowanceFor(ctx context.Context, claim *karpv1.NodeClai
 	if err != nil {
 		return nil
 	}
-	price, offered := c.config.Instances.LeastPrice(request)
+	price, offered := c.config.Launcher.LeastPrice(request)
 	if !offered {
 		return nil
 	}

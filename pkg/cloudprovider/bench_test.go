@@ -20,7 +20,7 @@ import (
 
 // cachedClass copies a class for each read, as the manager's cache does. The fake client would time JSON instead.
 type cachedClass struct {
-	client.Reader
+	client.Client
 	class *v1alpha1.UpCloudNodeClass
 }
 

@@ -13,24 +13,34 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/controllers/nodeoverlay"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
+	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
 // Config sets up a CloudProvider.
 type Config struct {
 	// Kube reads from the manager's cache.
-	Kube          client.Reader
-	Instances     *instance.Provider
+	Kube          client.Client
+	Clock         clock.PassiveClock
+	Servers       *instance.Servers
+	Launcher      *instance.Launcher
+	Adopter       *instance.Adopter
+	Deleter       *instance.Deleter
+	Ledger        *spend.Ledger
+	Joins         *join.Provider
 	InstanceTypes *instancetype.Provider
 	// Overlays is nil unless the NodeOverlay feature gate is on.
 	Overlays    *nodeoverlay.InstanceTypeStore
@@ -84,10 +94,10 @@ func (c *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) err
 		return err
 	}
 	// The deletion goes ahead even if this fails, because the server is billed for as long as it exists.
-	if err := c.config.Instances.Spend.Deleting(ctx, c.config.Instances.Kube, claim); err != nil {
+	if err := c.config.Ledger.Deleting(ctx, c.config.Kube, claim); err != nil {
 		log.FromContext(ctx).Error(err, "failed saving that a server awaits a replacement")
 	}
-	gone, err := c.config.Instances.Delete(ctx, uuid, claim)
+	gone, err := c.config.Deleter.Delete(ctx, uuid, claim)
 	if errors.Is(err, instance.ErrForeign) {
 		log.FromContext(ctx).Info("leaving a server that does not carry this cluster's labels; if the cluster was restored, set CLUSTER_IDENTITY", "server", uuid)
 	}
@@ -109,24 +119,25 @@ func (c *CloudProvider) Get(ctx context.Context, providerID string) (*karpv1.Nod
 	if !cloudprovider.IsNodeClaimNotFoundError(findErr) {
 		return found, findErr
 	}
-	claim, err := c.config.Instances.ClaimOf(ctx, providerID)
-	if err != nil {
-		return nil, err
+	claims := &karpv1.NodeClaimList{}
+	if err := c.config.Kube.List(ctx, claims, nodeclaimutils.ForProviderID(providerID)); err != nil {
+		return nil, fmt.Errorf("listing NodeClaims, %w", err)
 	}
-	if claim != nil {
-		if released, err := c.config.Instances.ReleaseVolumes(ctx, uuid, claim); !released {
+	if len(claims.Items) > 0 {
+		claim := &claims.Items[0]
+		if released, err := c.config.Deleter.ReleaseVolumes(ctx, uuid, claim); !released {
 			return claim, err
 		}
-	} else if node, err := c.config.Instances.NodeWith(ctx, providerID); err != nil {
+	} else if node, err := instance.NodeWith(ctx, c.config.Kube, providerID); err != nil {
 		return nil, err
-	} else if instance.KubeletMayLive(node) && !c.config.Instances.Deleted(uuid) {
+	} else if instance.KubeletMayLive(node) && !c.config.Deleter.Deleted(uuid) {
 		return &karpv1.NodeClaim{Status: karpv1.NodeClaimStatus{ProviderID: providerID}}, nil
 	}
 	return nil, findErr
 }
 
 func (c *CloudProvider) find(ctx context.Context, uuid string) (*karpv1.NodeClaim, error) {
-	server, err := c.config.Instances.Find(ctx, uuid)
+	server, err := c.config.Servers.Find(ctx, uuid)
 	if err != nil {
 		return nil, notFoundIfGone(err)
 	}
@@ -146,7 +157,7 @@ func (c *CloudProvider) nodeClaims(ctx context.Context) ([]karpv1.NodeClaim, err
 // server. So List includes every live, registered NodeClaim even if UpCloud's list omits it, and leaves it to the
 // lifecycle controller to confirm that the server is gone.
 func (c *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
-	inventory, err := c.config.Instances.List(ctx, instance.PollInterval)
+	inventory, err := c.config.Servers.List(ctx, instance.PollInterval)
 	if err != nil {
 		return nil, err
 	}
@@ -181,7 +192,7 @@ func (c *CloudProvider) Reboot(ctx context.Context, claim *karpv1.NodeClaim, ope
 	if err != nil {
 		return err
 	}
-	err = c.config.Instances.Reboot(ctx, uuid, claim, operationID)
+	err = c.config.Servers.Reboot(ctx, uuid, claim, operationID)
 	if kind := upcloud.KindOf(err); errors.Is(err, instance.ErrNotRunning) || kind == upcloud.KindForbidden || kind == upcloud.KindInvalid {
 		return cloudprovider.NewNodeRebootFailedError(err)
 	}

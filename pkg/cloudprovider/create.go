@@ -30,7 +30,7 @@ const (
 // Create gives a claim exactly one server, and returns without waiting for it to start.
 func (c *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1.NodeClaim, error) {
 	request, err := c.request(ctx, claim)
-	if cloudprovider.IsNodeClassNotReadyError(err) && c.config.Instances.Restored(ctx, claim, nil) {
+	if cloudprovider.IsNodeClassNotReadyError(err) && c.config.Adopter.Restored(ctx, claim, nil) {
 		// A restore may bring the class back after its claims, and core would delete them on this error.
 		return nil, retry(reasonReadinessUnknown, fmt.Errorf("the restored NodeClaim waits for UpCloudNodeClass %s; restore that too", claim.Spec.NodeClassRef.Name))
 	}
@@ -45,7 +45,7 @@ func (c *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 	if err := checkReady(request.Class); err != nil {
 		return nil, err
 	}
-	launched, err := c.config.Instances.Launch(ctx, request)
+	launched, err := c.config.Launcher.Launch(ctx, request)
 	if err != nil {
 		return nil, launchError(err)
 	}
@@ -58,7 +58,7 @@ func (c *CloudProvider) existing(ctx context.Context, request *instance.Request)
 	if adopted, err := c.adopt(ctx, request); !errors.Is(err, instance.ErrNothingToRecover) {
 		return adopted, err
 	}
-	launched, err := c.config.Instances.Recover(ctx, request.Claim, request.Class)
+	launched, err := c.config.Launcher.Recover(ctx, request.Claim, request.Class)
 	if err == nil {
 		return c.describe(ctx, request, launched), nil
 	}

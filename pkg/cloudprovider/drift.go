@@ -32,7 +32,7 @@ func (c *CloudProvider) drift(ctx context.Context, claim *karpv1.NodeClaim) (rea
 }
 
 func (c *CloudProvider) driftNode(class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClaim) *drift.Node {
-	return drift.NodeOf(class, claim, c.config.InstanceTypes, c.config.Instances.Joins)
+	return drift.NodeOf(class, claim, c.config.InstanceTypes, c.config.Joins)
 }
 
 // NameDriftedFields returns a client for Karpenter core's controllers that puts the differing fields in the message of a

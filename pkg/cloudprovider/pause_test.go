@@ -53,7 +53,7 @@ var _ = Describe("Pauses in launching", func() {
 	// provision does for one pod what core does: it makes claims in the first pool that offers anything, until one launches.
 	provision := func(limit time.Duration, pools ...*karpv1.NodePool) *karpv1.NodeClaim {
 		for deadline := r.Clock.Now().Add(limit); r.Clock.Now().Before(deadline); r.Clock.Step(3 * time.Second) {
-			r.Instances.AwaitList(ctx)
+			r.Launcher.AwaitList(ctx)
 			if pool, found := lo.Find(pools, offers); found {
 				launched, err := r.Cloud.Create(ctx, claimOf(pool))
 				if err == nil {
@@ -120,7 +120,9 @@ var _ = Describe("Pauses in launching", func() {
 
 	It("do not count the time that a launch has queued as a slow refusal", func() {
 		pool := r.Pool(class)
-		r.Instances.Kube = slowCreations{Client: r.Kube, clock: r.Clock}
+		r.Kube = slowCreations{Client: r.Kube, clock: r.Clock}
+		r.Restart()
+		r.Refresh()
 		r.Simulator.Inject(simulator.Fault{Method: "POST", Path: "/server", Status: 409, Code: "SERVER_CREATING_LIMIT_REACHED", Times: 4})
 		r.Simulator.Inject(simulator.Fault{Method: "POST", Path: "/server", Status: 409, Code: "SERVER_RESOURCES_UNAVAILABLE", Times: 1})
 		Expect(r.Cloud.Create(ctx, claimOf(pool))).NotTo(BeNil())
@@ -140,7 +142,9 @@ var _ = Describe("Pauses in launching", func() {
 			for _, plan := range plans {
 				r.Simulator.SetSoldOut(plan, "", true)
 			}
-			r.Instances.Kube = slowCreations{Client: r.Kube, clock: r.Clock}
+			r.Kube = slowCreations{Client: r.Kube, clock: r.Clock}
+			r.Restart()
+			r.Refresh()
 		})
 
 		DescribeTable("give the fallback pool a turn within two minutes", func(preferred int) {

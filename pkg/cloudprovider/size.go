@@ -32,7 +32,7 @@ func (c *CloudProvider) describeSize(ctx context.Context, claim *karpv1.NodeClai
 	if price.Hourly > 0 {
 		claim.Annotations[v1alpha1.AnnotationHourlyPrice] = strconv.FormatFloat(price.Hourly, 'f', 4, 64)
 	}
-	maps.Copy(claim.Annotations, c.config.Instances.Spend.Launched(ctx, request.Claim, price.Hourly).Annotations())
+	maps.Copy(claim.Annotations, c.config.Ledger.Launched(ctx, request.Claim, price.Hourly).Annotations())
 	if instanceType, ok := lo.Find(request.Types, func(t *cloudprovider.InstanceType) bool { return t.Name == server.Plan }); ok {
 		nonZero := func(_ corev1.ResourceName, quantity resource.Quantity) bool { return !quantity.IsZero() }
 		claim.Status.Capacity = lo.PickBy(instanceType.Capacity, nonZero)

@@ -73,7 +73,7 @@ func (p *pacedClient) awaitTurn(ctx context.Context, claim *karpv1.NodeClaim) er
 		}
 		generation = pool.Generation
 		if refused := p.takeShared(ctx, claim); refused != nil {
-			p.cloud.config.Instances.Spend.StaticPoolWaits(refused)
+			p.cloud.config.Ledger.StaticPoolWaits(refused)
 			// Karpenter core backs off ever longer after an error from this call, but retries at once when a launch
 			// fails. So the wait ends by letting a NodeClaim through rather than by timing out.
 			return time.Since(began) >= futileInterval && p.firstInAWhile(name), nil

@@ -93,7 +93,7 @@ var _ = Describe("One wrong answer", func() {
 	It("about a foreign server fails no list, even if lists have no labels", func(ctx SpecContext) {
 		r.Simulator.Configure(func(c *simulator.Config) { c.Facts = simulator.Facts{IgnoreLabelFilter: true, ListWithoutLabels: true} })
 		r.Simulator.Inject(simulator.Fault{Path: "/server/" + r.Simulator.SeedServer(simulator.Server{}), Status: http.StatusInternalServerError})
-		Expect(r.Instances.List(ctx, 0)).To(And(HaveField("Servers", HaveKey(server.UUID)), HaveField("Partial", true)))
+		Expect(r.Servers.List(ctx, 0)).To(And(HaveField("Servers", HaveKey(server.UUID)), HaveField("Partial", true)))
 	})
 
 	DescribeTable("does not turn a reboot into a replacement", func(ctx SpecContext, method, path string) {

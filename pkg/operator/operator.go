@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/awslabs/operatorpkg/controller"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -42,6 +43,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/lease"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/slim"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 )
@@ -85,7 +87,7 @@ func Run(ctx context.Context, opts *options.Options) error {
 	if err := core.Add(onElection(core, p)); err != nil {
 		return err
 	}
-	log.FromContext(coreCtx).Info("starting", "cluster-name", opts.ClusterName, "cluster-identity", p.Instances.Cluster.ID, "version", coreoperator.Version)
+	log.FromContext(coreCtx).Info("starting", "cluster-name", opts.ClusterName, "cluster-identity", p.Cluster.ID, "version", coreoperator.Version)
 	return core.Manager.Start(ctx)
 }
 
@@ -110,7 +112,8 @@ func newCore(tenure *lease.Tenure) (ctx context.Context, core *coreoperator.Oper
 func controllers(ctx context.Context, opts *options.Options, core *coreoperator.Operator, p *providers.Providers) ([]controller.Controller, error) {
 	kube, recorder := core.GetClient(), core.EventRecorder
 	config := cloudprovider.Config{
-		Kube: kube, Instances: p.Instances, InstanceTypes: p.InstanceTypes, ClusterZone: opts.ClusterZone, RepairToleration: opts.RepairToleration,
+		Servers: p.Servers, Launcher: p.Launcher, Adopter: p.Adopter, Deleter: p.Deleter, Ledger: p.Ledger, Joins: p.Joins, Clock: core.Clock,
+		Kube: kube, InstanceTypes: p.InstanceTypes, ClusterZone: opts.ClusterZone, RepairToleration: opts.RepairToleration,
 	}
 	if opts.Core.FeatureGates.NodeOverlay {
 		config.Overlays = core.InstanceTypeStore
@@ -124,13 +127,15 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 	}
 	cluster := state.NewCluster(core.Clock, kube, overlaid, state.WithRepairPolicyMatcher(matcher))
 	backoffs := backoff.NewController(backoff.Config{Kube: kube, Recorder: recorder, Clock: core.Clock, Availability: p.InstanceTypes.Availability, Buffers: cluster})
-	p.Instances.Guard = backoffs
-	firewalls := firewall.NewController(kube, recorder, p.Client, p.Instances)
-	if err := p.Instances.UseIndexes(ctx, core.GetFieldIndexer()); err != nil {
+	p.Launcher.Guard = backoffs
+	firewalls := firewall.NewController(firewall.Config{
+		Kube: kube, Recorder: recorder, Clock: core.Clock, Client: p.Client, Servers: p.Servers, Availability: p.InstanceTypes.Availability,
+	})
+	if err := core.GetFieldIndexer().IndexField(ctx, &corev1.PersistentVolume{}, instance.VolumeHandleIndex, instance.VolumeHandle); err != nil {
 		return nil, fmt.Errorf("indexing PersistentVolumes: %w", err)
 	}
 	all, err := packer{opts: opts, core: core, providers: p, cloud: overlaid, cluster: cluster}.wrap(ctx,
-		corecontrollers.NewControllers(ctx, core.Manager, core.Clock, provisioning.Client(cloud.PaceStaticPools(p.Instances.Spend.HideWaitingPods(cloud.NameDriftedFields(kube)))), recorder, overlaid, plain, cluster,
+		corecontrollers.NewControllers(ctx, core.Manager, core.Clock, provisioning.Client(cloud.PaceStaticPools(p.Ledger.HideWaitingPods(cloud.NameDriftedFields(kube)))), recorder, overlaid, plain, cluster,
 			core.InstanceTypeStore, core.PredictionStore, corecontrollers.WithRegistrationHook(firewalls),
 			corecontrollers.WithRegistrationHook(provisioning.NewOpeningOrder(kube, core.Clock))))
 	if err != nil {
@@ -140,18 +145,19 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 		status.NewController(kube, recorder, p.NodeClasses),
 		warnings.NewController(kube, recorder, p.InstanceTypes),
 		backoffs,
-		spend.NewController(p.Instances.Spend, kube, recorder),
+		spend.NewController(p.Ledger, kube, recorder),
 		hash.NewController(kube),
-		record.NewController(kube, p.Instances),
+		record.NewController(kube, p.Client, p.InstanceTypes, p.Joins),
 		termination.NewController(kube, recorder),
 		firewalls,
 		credential.NewController(kube, p.Joins),
 		renewal.NewController(kube, p.Joins),
 		providerid.NewController(kube),
-		labeling.NewController(kube, recorder, p.Instances),
-		billing.NewController(kube, p.Instances, p.InstanceTypes),
+		labeling.NewController(kube, recorder, p.Servers, p.Labeler),
+		billing.NewController(kube, p.Servers, p.InstanceTypes),
 		lifecycle.NewController(lifecycle.Config{
-			Kube: kube, Live: core.GetAPIReader(), Recorder: recorder, Clock: core.Clock, Client: p.Client, Instances: p.Instances, Availability: p.InstanceTypes.Availability,
+			Kube: kube, Live: core.GetAPIReader(), Recorder: recorder, Clock: core.Clock, Client: p.Client, Cluster: p.Cluster,
+			Servers: p.Servers, Labeler: p.Labeler, Deleter: p.Deleter, Attempts: p.Attempts, Availability: p.InstanceTypes.Availability,
 		}, rules.Policy{DryRun: opts.GarbageCollectionDryRun, InitializationTimeout: opts.InitializationTimeout}),
 		capacity.NewController(kube, core.KubernetesInterface.CoreV1().ConfigMaps(opts.Namespace), p.InstanceTypes),
 		paidhour.NewController(kube, recorder, cluster, core.Clock, opts.BillingHour),
@@ -161,7 +167,7 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 		refresh.NewAvailability(p.InstanceTypes),
 	)
 	if opts.ApproveKubeletServingCertificates {
-		all = append(all, servingcert.NewController(servingcert.Config{Kube: kube, Recorder: recorder, Clock: core.Clock, Client: p.Client, Instances: p.Instances}))
+		all = append(all, servingcert.NewController(servingcert.Config{Kube: kube, Recorder: recorder, Clock: core.Clock, Client: p.Client, Servers: p.Servers}))
 	}
 	if opts.CredentialsReload {
 		all = append(all, refresh.NewCredentials(opts.CredentialsDir, p.Client, p.InstanceTypes.Availability))
@@ -175,13 +181,13 @@ func onElection(core *coreoperator.Operator, p *providers.Providers) manager.Run
 	return func(ctx context.Context) error {
 		// The poll returns an error only at shutdown.
 		_ = wait.PollUntilContextCancel(ctx, time.Second, true, func(ctx context.Context) (bool, error) {
-			err := p.Instances.Lead(ctx, core.GetAPIReader())
+			err := p.Attempts.Lead(ctx, core.GetAPIReader())
 			if err != nil && ctx.Err() == nil {
 				log.FromContext(ctx).Error(err, "failed taking over unlaunched NodeClaims")
 			}
 			return err == nil, nil
 		})
-		wait.UntilWithContext(ctx, p.Instances.AwaitList, 3*time.Second)
+		wait.UntilWithContext(ctx, p.Launcher.AwaitList, 3*time.Second)
 		return nil
 	}
 }

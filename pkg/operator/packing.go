@@ -73,7 +73,7 @@ func (p packer) wrap(ctx context.Context, cores []controller.Controller) ([]cont
 
 func (p packer) planner(devices *deviceallocation.Controller) *packing.Planner {
 	config := dryrun.PlannerConfig(p.providers, p.opts, p.core.GetClient(), p.core.Clock)
-	config.Cloud, config.Cluster, config.Devices, config.Ledger = p.cloud, p.cluster, devices, p.providers.Instances.Spend
+	config.Cloud, config.Cluster, config.Devices, config.Ledger = p.cloud, p.cluster, devices, p.providers.Ledger
 	return packing.NewPlanner(config)
 }
 

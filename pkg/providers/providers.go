@@ -43,7 +43,14 @@ type Providers struct {
 	InstanceTypes *instancetype.Provider
 	Networks      *network.Provider
 	Joins         *join.Provider
-	Instances     *instance.Provider
+	Cluster       instance.Cluster
+	Servers       *instance.Servers
+	Labeler       *instance.Labeler
+	Deleter       *instance.Deleter
+	Adopter       *instance.Adopter
+	Attempts      *instance.Attempts
+	Ledger        *spend.Ledger
+	Launcher      *instance.Launcher
 	NodeClasses   *nodeclass.Resolver
 }
 
@@ -69,9 +76,19 @@ func New(ctx context.Context, opts *options.Options, kube Kubernetes) (*Provider
 		Kube: kube.Clientset, RESTConfig: kube.Config, UpCloud: p.Client, Namespace: opts.Namespace,
 		CloudControllerManager: opts.CloudControllerManager, Clock: kube.Clock,
 	})
-	p.Instances = instance.NewProvider(instance.Config{
-		Cluster: cluster, Client: p.Client, InstanceTypes: p.InstanceTypes, Joins: p.Joins, Kube: kube.Client, Recorder: kube.Recorder, Clock: kube.Clock,
-		ClusterCap: spend.ClusterCap(opts.MaxHourlyCost),
+	p.Cluster = cluster
+	p.Servers = instance.NewServers(cluster, p.Client, kube.Clock)
+	p.Labeler = instance.NewLabeler(p.Servers, kube.Client, kube.Recorder)
+	p.Deleter = instance.NewDeleter(p.Servers, p.Labeler, kube.Client, kube.Recorder, p.InstanceTypes.Availability.Freed)
+	p.Adopter = instance.NewAdopter(p.Servers, kube.Client, kube.Recorder)
+	p.Attempts = instance.NewAttempts()
+	p.Ledger = spend.NewLedger(spend.Config{
+		Kube: kube.Client, InstanceTypes: p.InstanceTypes, Clock: kube.Clock, ClusterCap: spend.ClusterCap(opts.MaxHourlyCost),
+		Servers: p.Deleter.Remaining, Unsettled: p.Attempts.Unsettled,
+	})
+	p.Launcher = instance.NewLauncher(instance.LauncherConfig{
+		Servers: p.Servers, Attempts: p.Attempts, InstanceTypes: p.InstanceTypes, Joins: p.Joins, Ledger: p.Ledger,
+		Kube: kube.Client, Recorder: kube.Recorder,
 	})
 	p.NodeClasses = nodeclass.NewResolver(nodeclass.Config{
 		Kube: kube.Client, Clock: kube.Clock, Client: p.Client,

@@ -25,6 +25,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/cloudprovider"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/status"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
@@ -54,6 +55,8 @@ type Rig struct {
 	Simulator *simulator.Simulator
 	Kube      client.Client
 	Clock     Clock
+	// MaxHourlyCost is the setting of that name. It takes effect at the next Restart.
+	MaxHourlyCost string
 	// Recorder gets the events of Resolve, and of the providers from the next Restart on.
 	Recorder events.Recorder
 	ctx      context.Context
@@ -83,6 +86,7 @@ func New(config simulator.Config) *Rig {
 		return []string{object.(*karpv1.NodeClaim).Status.ProviderID}
 	})
 	builder.WithIndex(&corev1.Node{}, "spec.providerID", func(object client.Object) []string { return []string{object.(*corev1.Node).Spec.ProviderID} })
+	builder.WithIndex(&corev1.PersistentVolume{}, instance.VolumeHandleIndex, instance.VolumeHandle)
 	r.Kube = builder.Build()
 	r.Restart()
 	r.Refresh()
@@ -96,13 +100,15 @@ func (r *Rig) Restart() {
 	r.Providers, err = providers.New(r.ctx, &options.Options{
 		ClusterName: ClusterName, ClusterIdentity: ClusterID, ClusterZone: ClusterZone, Namespace: "kube-system", VMMemoryOverheadPercent: 0.075,
 		CloudControllerManager: true, Credentials: upcloud.Credentials{Token: r.Simulator.Token()}, BaseURL: r.Simulator.URL(),
+		MaxHourlyCost: r.MaxHourlyCost,
 	}, providers.Kubernetes{
 		Config: &rest.Config{}, Clientset: newClientset(), Client: r.Kube, Recorder: r.Recorder, Clock: r.Clock,
 	})
 	Expect(err).NotTo(HaveOccurred())
-	Expect(r.Instances.Lead(r.ctx, r.Kube)).To(Succeed())
+	Expect(r.Attempts.Lead(r.ctx, r.Kube)).To(Succeed())
 	r.Cloud = cloudprovider.New(cloudprovider.Config{
-		Kube: r.Kube, Instances: r.Instances, InstanceTypes: r.InstanceTypes, ClusterZone: ClusterZone, RepairToleration: time.Minute,
+		Servers: r.Servers, Launcher: r.Launcher, Adopter: r.Adopter, Deleter: r.Deleter, Ledger: r.Ledger, Joins: r.Joins, Clock: r.Clock,
+		Kube: r.Kube, InstanceTypes: r.InstanceTypes, ClusterZone: ClusterZone, RepairToleration: time.Minute,
 	})
 }
 

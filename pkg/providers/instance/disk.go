@@ -23,12 +23,12 @@ type diskOutcome struct {
 }
 
 // removeDisk is the only caller of UpCloud's disk deletion, and checks fresh details first on every path.
-func (p *Teardown) removeDisk(ctx context.Context, uuid, formerServer string) (diskOutcome, error) {
+func (p *Deleter) removeDisk(ctx context.Context, uuid, formerServer string) (diskOutcome, error) {
 	disk, outcome, err := p.inspectDisk(ctx, uuid, formerServer)
 	if err != nil || outcome != (diskOutcome{}) || disk == nil {
 		return outcome, err
 	}
-	if err := p.Client.DeleteStorage(ctx, uuid); err != nil && !upcloud.IsNotFound(err) {
+	if err := p.api.DeleteStorage(ctx, uuid); err != nil && !upcloud.IsNotFound(err) {
 		return outcome, err
 	}
 	p.account(disk.Labels, uuid)
@@ -37,18 +37,18 @@ func (p *Teardown) removeDisk(ctx context.Context, uuid, formerServer string) (d
 }
 
 // inspectDisk returns a nil disk if it is gone already.
-func (p *Teardown) inspectDisk(ctx context.Context, uuid, formerServer string) (*upcloud.Storage, diskOutcome, error) {
-	disk, err := p.Client.GetStorage(ctx, uuid)
+func (p *Deleter) inspectDisk(ctx context.Context, uuid, formerServer string) (*upcloud.Storage, diskOutcome, error) {
+	disk, err := p.api.GetStorage(ctx, uuid)
 	if err != nil {
 		return nil, diskOutcome{}, lo.Ternary(upcloud.IsNotFound(err), nil, err)
 	}
-	volume, err := p.volumeNaming(ctx, uuid)
+	volume, err := volumeNaming(ctx, p.kube, uuid)
 	var outcome diskOutcome
 	switch {
 	case err != nil:
 	case slices.Contains(disk.Servers, formerServer):
 		outcome.busy, outcome.attached = true, true
-	case !p.Cluster.marksRootDisk(disk.Labels):
+	case !p.cluster.marksRootDisk(disk.Labels):
 		outcome.kept = "it does not carry this cluster's labels"
 	case disk.Type != upcloud.StorageDisk || disk.Origin != "":
 		outcome.kept = "it is a backup or a template"
@@ -62,7 +62,7 @@ func (p *Teardown) inspectDisk(ctx context.Context, uuid, formerServer string) (
 	return &disk, outcome, err
 }
 
-func (p *Teardown) account(labels upcloud.Labels, disk string) {
+func (p *Deleter) account(labels upcloud.Labels, disk string) {
 	p.accounted.SetDefault(labels[v1alpha1.ServerLabelNodeClaimUID], disk)
 }
 
@@ -75,15 +75,15 @@ type LooseDisks struct {
 }
 
 // ListDisks returns the plain disks that carry both the cluster's name and its identity.
-func (p *Teardown) ListDisks(ctx context.Context) ([]upcloud.Storage, error) {
-	disks, err := p.Client.ListStorages(ctx, v1alpha1.ServerLabelClusterID, p.Cluster.ID)
+func (p *Deleter) ListDisks(ctx context.Context) ([]upcloud.Storage, error) {
+	disks, err := p.api.ListStorages(ctx, v1alpha1.ServerLabelClusterID, p.cluster.ID)
 	return slices.DeleteFunc(disks, func(disk upcloud.Storage) bool {
-		return p.Cluster.Ownership(disk.Labels) != Owned || disk.Type != upcloud.StorageDisk || disk.Origin != ""
+		return p.cluster.Ownership(disk.Labels) != Owned || disk.Type != upcloud.StorageDisk || disk.Origin != ""
 	}), err
 }
 
 // SortDisks picks out the loose disks. The claims must have been listed after the disks.
-func (p *Teardown) SortDisks(disks []upcloud.Storage, claims []karpv1.NodeClaim) LooseDisks {
+func (p *Deleter) SortDisks(disks []upcloud.Storage, claims []karpv1.NodeClaim) LooseDisks {
 	claimed := map[string]bool{}
 	for i := range claims {
 		claimed[string(claims[i].UID)] = true
@@ -114,7 +114,7 @@ func (p *Teardown) SortDisks(disks []upcloud.Storage, claims []karpv1.NodeClaim)
 
 // DeleteOrphanedDisk deletes one of SortDisks' orphans if nothing uses it, and reports whether it did or, in a dry
 // run, would.
-func (p *Teardown) DeleteOrphanedDisk(ctx context.Context, uuid string, dryRun bool) (bool, error) {
+func (p *Deleter) DeleteOrphanedDisk(ctx context.Context, uuid string, dryRun bool) (bool, error) {
 	if dryRun {
 		disk, outcome, err := p.inspectDisk(ctx, uuid, "")
 		return disk != nil && err == nil && outcome == diskOutcome{}, err

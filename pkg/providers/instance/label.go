@@ -7,12 +7,28 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
+
+// Labeler keeps the labels of servers and root disks.
+type Labeler struct {
+	servers  *Servers
+	cluster  Cluster
+	api      *upcloud.Client
+	kube     client.Reader
+	recorder events.Recorder
+}
+
+// NewLabeler returns a Labeler for the cluster and the account of servers.
+func NewLabeler(servers *Servers, kube client.Reader, recorder events.Recorder) *Labeler {
+	return &Labeler{servers: servers, cluster: servers.cluster, api: servers.api, kube: kube, recorder: recorder}
+}
 
 // LabelChange is a change to the labels that come from a class's spec.
 type LabelChange struct {
@@ -22,15 +38,15 @@ type LabelChange struct {
 }
 
 // Labelled reports whether a server has the labels that Label would give it.
-func (p *servers) Labelled(server *upcloud.Server, claim *karpv1.NodeClaim, change LabelChange) bool {
+func (p *Labeler) Labelled(server *upcloud.Server, claim *karpv1.NodeClaim, change LabelChange) bool {
 	return maps.Equal(server.Labels, p.mergeLabels(server, claim, change))
 }
 
 // Label gives a claim's server our labels and the class's, and keeps those of other tools. It returns the root disk's
 // UUID, or "" if no disk can safely be called ours.
-func (p *servers) Label(ctx context.Context, uuid string, claim *karpv1.NodeClaim, change LabelChange) (string, error) {
+func (p *Labeler) Label(ctx context.Context, uuid string, claim *karpv1.NodeClaim, change LabelChange) (string, error) {
 	// UpCloud replaces the whole set, so it must be read just before.
-	server, err := p.Get(ctx, uuid, claim)
+	server, err := p.servers.Get(ctx, uuid, claim)
 	if err != nil {
 		return "", err
 	}
@@ -38,7 +54,7 @@ func (p *servers) Label(ctx context.Context, uuid string, claim *karpv1.NodeClai
 		if err := p.relabelRootDisk(ctx, &server, claim); err != nil {
 			return "", err
 		}
-		if err := p.Client.SetServerLabels(ctx, uuid, p.mergeLabels(&server, claim, change)); err != nil {
+		if err := p.api.SetServerLabels(ctx, uuid, p.mergeLabels(&server, claim, change)); err != nil {
 			return "", err
 		}
 		log.FromContext(ctx).Info("labelled server", "server", uuid)
@@ -50,12 +66,12 @@ func (p *servers) Label(ctx context.Context, uuid string, claim *karpv1.NodeClai
 }
 
 // Quarantine marks an orphaned server as not to be deleted. The mark is a label, so that a later leader sees it too.
-func (p *servers) Quarantine(ctx context.Context, uuid string) error {
-	server, err := p.Get(ctx, uuid, nil)
+func (p *Labeler) Quarantine(ctx context.Context, uuid string) error {
+	server, err := p.servers.Get(ctx, uuid, nil)
 	if err != nil || IsQuarantined(&server) {
 		return err
 	}
-	return p.Client.SetServerLabels(ctx, uuid, lo.Assign(server.Labels, upcloud.Labels{v1alpha1.ServerLabelHeld: "true"}))
+	return p.api.SetServerLabels(ctx, uuid, lo.Assign(server.Labels, upcloud.Labels{v1alpha1.ServerLabelHeld: "true"}))
 }
 
 // IsQuarantined reports whether Quarantine has marked a server.
@@ -63,8 +79,8 @@ func IsQuarantined(server *upcloud.Server) bool {
 	return lo.HasKey(server.Labels, v1alpha1.ServerLabelHeld)
 }
 
-func (p *servers) mergeLabels(server *upcloud.Server, claim *karpv1.NodeClaim, change LabelChange) upcloud.Labels {
-	ours := lo.Assign(change.Wanted, p.Cluster.serverLabels(claim, server.Created))
+func (p *Labeler) mergeLabels(server *upcloud.Server, claim *karpv1.NodeClaim, change LabelChange) upcloud.Labels {
+	ours := lo.Assign(change.Wanted, p.cluster.serverLabels(claim, server.Created))
 	if created, ok := server.Labels[v1alpha1.ServerLabelCreatedAt]; ok {
 		ours[v1alpha1.ServerLabelCreatedAt] = created
 	}
@@ -77,12 +93,12 @@ func (p *servers) mergeLabels(server *upcloud.Server, claim *karpv1.NodeClaim, c
 
 // ownRootDisk returns the server's root disk, or "". One that an earlier provider made has no labels, and gets ours
 // only if it is at the first address, has the title that provider gave, and backs no PersistentVolume.
-func (p *servers) ownRootDisk(ctx context.Context, server *upcloud.Server, claim *karpv1.NodeClaim) (string, error) {
-	if uuid := p.Cluster.rootDiskOf(server); uuid != "" {
+func (p *Labeler) ownRootDisk(ctx context.Context, server *upcloud.Server, claim *karpv1.NodeClaim) (string, error) {
+	if uuid := p.cluster.rootDiskOf(server); uuid != "" {
 		return uuid, nil
 	}
 	leave := func(why string) (string, error) {
-		p.warn(ctx, claim, "RootDiskNotRecognised", fmt.Sprintf("no disk of server %s will be deleted with it, because %s; delete its root disk by hand afterwards", server.UUID, why))
+		warn(ctx, p.recorder, claim, "RootDiskNotRecognised", fmt.Sprintf("no disk of server %s will be deleted with it, because %s; delete its root disk by hand afterwards", server.UUID, why))
 		return "", nil
 	}
 	first, found := lo.Find(server.Disks, func(disk upcloud.AttachedDisk) bool { return disk.Address == rootDiskAddress })
@@ -90,7 +106,7 @@ func (p *servers) ownRootDisk(ctx context.Context, server *upcloud.Server, claim
 		return leave(fmt.Sprintf("none at %s is titled %s", rootDiskAddress, rootDiskTitle(server.Hostname)))
 	}
 	// Older answers about a server leave out its disks' labels.
-	disk, err := p.Client.GetStorage(ctx, first.UUID)
+	disk, err := p.api.GetStorage(ctx, first.UUID)
 	if upcloud.IsNotFound(err) {
 		// Trusting this answer would leak the disk, and the caller would read a not-found error as the server being
 		// gone.
@@ -99,10 +115,10 @@ func (p *servers) ownRootDisk(ctx context.Context, server *upcloud.Server, claim
 	if err != nil {
 		return "", err
 	}
-	if p.Cluster.marksRootDisk(disk.Labels) {
+	if p.cluster.marksRootDisk(disk.Labels) {
 		return disk.UUID, nil
 	}
-	volume, err := p.volumeNaming(ctx, disk.UUID)
+	volume, err := volumeNaming(ctx, p.kube, disk.UUID)
 	switch {
 	case err != nil:
 		return "", err
@@ -111,7 +127,7 @@ func (p *servers) ownRootDisk(ctx context.Context, server *upcloud.Server, claim
 	case claim == nil || lo.HasKey(disk.Labels, v1alpha1.ServerLabelClusterID):
 		return leave("its first disk does not carry this cluster's labels")
 	}
-	if err := p.Client.SetStorageLabels(ctx, disk.UUID, lo.Assign(disk.Labels, p.Cluster.diskLabels(claim, server.Hostname, disk.Created))); err != nil {
+	if err := p.api.SetStorageLabels(ctx, disk.UUID, lo.Assign(disk.Labels, p.cluster.diskLabels(claim, server.Hostname, disk.Created))); err != nil {
 		return "", err
 	}
 	log.FromContext(ctx).Info("labelled root disk", "server", server.UUID, "disk", disk.UUID)

@@ -6,10 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/patrickmn/go-cache"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -17,8 +14,6 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/lookup"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -29,34 +24,6 @@ const (
 	// the next NodeClaim.
 	maxRefusals = 25
 )
-
-// Launcher buys servers.
-type Launcher struct {
-	*servers
-	// Spend counts each launch against the caps. It must be told of each server that Launch or Recover returns.
-	Spend *spend.Ledger
-
-	gate  *gate
-	quota *lookup.Cache[struct{}]
-	// inherited holds the NodeClaims that the previous leader may have launched. Lead fills it, then closes leading.
-	leading   chan struct{}
-	inherited sets.Set[types.UID]
-	// spent holds, by UID, the NodeClaims that must not be sent to UpCloud again. The value is a *ReleaseError for one
-	// that was given up.
-	spent  *cache.Cache
-	doubts doubts
-	turns  turns
-}
-
-func newLauncher(s *servers) *Launcher {
-	return &Launcher{
-		servers: s, gate: newGate(), leading: make(chan struct{}), spent: cache.New(time.Hour, time.Minute),
-		doubts: doubts{places: map[place]*doubt{}}, turns: turns{pools: map[types.UID]*turn{}},
-		quota: lookup.New(s.Clock, func(ctx context.Context, _ string) (struct{}, error) {
-			return struct{}{}, s.InstanceTypes.RefreshQuota(ctx)
-		}),
-	}
-}
 
 // Launched is a claim's new server.
 type Launched struct {
@@ -94,9 +61,9 @@ func (p *Launcher) Launch(ctx context.Context, request *Request) (*Launched, err
 		p.unreserve(request.Claim)
 	}
 	if _, released := errors.AsType[*ReleaseError](err); released {
-		p.spent.SetDefault(string(request.Claim.UID), err)
+		p.attempts.markGivenUp(request.Claim, err)
 	} else if err == nil {
-		p.settle(request.Claim)
+		p.attempts.markSent(request.Claim)
 		if o.pool != nil {
 			p.turns.clear(o.pool.UID)
 		}
@@ -105,11 +72,11 @@ func (p *Launcher) Launch(ctx context.Context, request *Request) (*Launched, err
 }
 
 func (p *Launcher) walk(ctx context.Context, o order) (*Launched, error) {
-	verdicts := judge{now: p.Clock.Now}
+	verdicts := judge{now: p.clock.Now}
 	o.asked, o.tooDear = new(time.Time), &tooDear{}
 	why := "no available plan meets the NodeClaim's requirements; see the conditions of UpCloudNodeClass " + o.Class.Name
 	for _, candidate := range p.candidates(o) {
-		shape, known := p.InstanceTypes.Shape(o.Class, candidate.plan, candidate.zone)
+		shape, known := p.instanceTypes.Shape(o.Class, candidate.plan, candidate.zone)
 		if !known {
 			continue
 		}
@@ -155,19 +122,19 @@ func (p *Launcher) walk(ctx context.Context, o order) (*Launched, error) {
 func (p *Launcher) candidates(o order) []candidate {
 	candidates := p.rankWithDisks(o.Request)
 	if o.pool != nil {
-		candidates = p.turns.resume(o.pool.UID, candidates, p.Clock.Now())
+		candidates = p.turns.resume(o.pool.UID, candidates, p.clock.Now())
 	}
-	return p.doubts.postpone(instancetype.VersionOf(o.Class), candidates, p.Clock.Now())
+	return p.doubts.postpone(instancetype.VersionOf(o.Class), candidates, p.clock.Now())
 }
 
 // buy tries one offering. If it is unclear whether UpCloud created the server, it looks for the server.
 func (p *Launcher) buy(ctx context.Context, o order, shape *instancetype.Shape) (*Launched, error) {
-	leave, err := p.doubts.enter(ctx, shape, p.Clock.Now())
+	leave, err := p.doubts.enter(ctx, shape, p.clock.Now())
 	if err != nil {
 		return nil, err
 	}
 	defer leave()
-	sent := p.Clock.Now()
+	sent := p.clock.Now()
 	launched, err := p.attempt(ctx, o, shape)
 	failure := upcloud.AsError(err)
 	if failure.Unclear() {
@@ -177,8 +144,8 @@ func (p *Launcher) buy(ctx context.Context, o order, shape *instancetype.Shape) 
 	if err == nil {
 		p.doubts.clear(shape)
 	} else if errors.Is(err, errNoneAppeared) {
-		if block, due := p.doubts.raise(shape, failure, sent, p.Clock.Now()); due {
-			p.InstanceTypes.Availability.Block(block)
+		if block, due := p.doubts.raise(shape, failure, sent, p.clock.Now()); due {
+			p.instanceTypes.Availability.Block(block)
 			p.warn(ctx, o.Claim, string(block.Kind), block.Message())
 		}
 	}
@@ -187,7 +154,7 @@ func (p *Launcher) buy(ctx context.Context, o order, shape *instancetype.Shape) 
 
 // attempt sends one offering to UpCloud, and repeats the request for as long as UpCloud throttles it.
 func (p *Launcher) attempt(ctx context.Context, o order, shape *instancetype.Shape) (*Launched, error) {
-	queueing, cancel := context.WithTimeout(ctx, latestLaunch-p.Clock.Since(o.Claim.CreationTimestamp.Time))
+	queueing, cancel := context.WithTimeout(ctx, latestLaunch-p.clock.Since(o.Claim.CreationTimestamp.Time))
 	defer cancel()
 	for reported := false; ; reported = true {
 		if err := p.obstacle(ctx, o, shape); err != nil {
@@ -199,7 +166,7 @@ func (p *Launcher) attempt(ctx context.Context, o order, shape *instancetype.Sha
 			}
 			return nil, errTooLate
 		}
-		*o.asked = p.Clock.Now()
+		*o.asked = p.clock.Now()
 		launched, err := p.create(ctx, o, shape)
 		p.gate.leave()
 		failure := upcloud.AsError(err)
@@ -220,7 +187,7 @@ func (p *Launcher) create(ctx context.Context, o order, shape *instancetype.Shap
 		return nil, err
 	}
 	current := &karpv1.NodeClaim{}
-	err := p.Kube.Get(ctx, client.ObjectKeyFromObject(claim), current)
+	err := p.kube.Get(ctx, client.ObjectKeyFromObject(claim), current)
 	if client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("checking the NodeClaim, %w", err)
 	}
@@ -232,38 +199,38 @@ func (p *Launcher) create(ctx context.Context, o order, shape *instancetype.Shap
 		return nil, err
 	}
 	// The deadline is checked again, because minting the join credential may have waited in a queue too.
-	if p.Clock.Since(claim.CreationTimestamp.Time) > latestLaunch {
+	if p.clock.Since(claim.CreationTimestamp.Time) > latestLaunch {
 		return nil, errTooLate
 	}
-	spec := p.ServerSpec(class, claim, shape)
+	spec := p.cluster.ServerSpec(class, claim, shape, p.clock.Now())
 	spec.UserData = userData.Text
-	server, err := p.Client.CreateServer(ctx, spec)
+	server, err := p.api.CreateServer(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
 	log.FromContext(ctx).Info("created server", "server", server.UUID)
 	origin := originOf(class, shape.Zone)
 	origin.KubernetesVersion = userData.KubernetesVersion
-	return p.launched(&server, origin), nil
+	return p.cluster.launched(&server, origin), nil
 }
 
 func (p *Launcher) userData(ctx context.Context, o order, shape *instancetype.Shape) (join.UserData, error) {
-	node := p.Node(o.Class, o.Claim, shape)
-	userData, err := p.Joins.UserData(ctx, o.Class, o.Claim, node)
+	node := Node(p.instanceTypes, o.Class, o.Claim, shape)
+	userData, err := p.joins.UserData(ctx, o.Class, o.Claim, node)
 	if invalid, ok := errors.AsType[*join.InvalidError](err); ok {
 		if p.claimAtFault(ctx, o.Class, node, invalid) {
 			return userData, p.blamePool(ctx, o, invalid.Message)
 		}
 		// The cause is newer than the class's status, or shows only when a credential is made.
 		block := wholeClass(shape)
-		block.Kind, block.Cause, block.Until = upcloud.KindInvalid, invalid.Message, p.Clock.Now().Add(classPause)
-		p.InstanceTypes.Availability.Block(block)
+		block.Kind, block.Cause, block.Until = upcloud.KindInvalid, invalid.Message, p.clock.Now().Add(classPause)
+		p.instanceTypes.Availability.Block(block)
 		p.report(ctx, o.Claim, block.Kind, block.Message())
 		return userData, release("%s", block.Message())
 	}
 	if err == nil && userData.UserDataHash != o.Class.Status.UserDataHash {
 		// A node launched now would look drifted until the status caught up.
-		p.InstanceTypes.Availability.Recheck()
+		p.instanceTypes.Availability.Recheck()
 		err = errors.New("the user data Secret has just changed")
 	}
 	if err != nil {
@@ -273,8 +240,8 @@ func (p *Launcher) userData(ctx context.Context, o order, shape *instancetype.Sh
 	return userData, nil
 }
 
-func (p *servers) launched(server *upcloud.Server, origin Origin) *Launched {
-	return &Launched{Server: *server, RootDisk: p.Cluster.rootDiskOf(server), Origin: origin}
+func (c Cluster) launched(server *upcloud.Server, origin Origin) *Launched {
+	return &Launched{Server: *server, RootDisk: c.rootDiskOf(server), Origin: origin}
 }
 
 func (p *Launcher) report(ctx context.Context, claim *karpv1.NodeClaim, kind upcloud.Kind, message string) {

@@ -79,7 +79,7 @@ func (p *Launcher) rankWithDisks(request *Request) []candidate {
 	candidates := rank(request)
 	for i := range candidates {
 		c := &candidates[i]
-		growth := p.InstanceTypes.GrowthFor(request.Class, c.plan, c.zone, request.StorageBytes(c.plan))
+		growth := p.instanceTypes.GrowthFor(request.Class, c.plan, c.zone, request.StorageBytes(c.plan))
 		c.price, c.growthGB = c.price+growth.Price, growth.GB
 	}
 	return cheapestFirst(candidates, request.Class.Spec.Zones)

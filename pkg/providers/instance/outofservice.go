@@ -26,10 +26,10 @@ var UntilCached = wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Steps
 
 // MarkOutOfService taints a Node so that Kubernetes removes its pods and detaches its volumes without waiting for the
 // kubelet. The server must not be running, or a volume could be written from two nodes.
-func (p *Teardown) MarkOutOfService(ctx context.Context, node *corev1.Node) error {
-	taint := corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute, TimeAdded: new(metav1.NewTime(p.Clock.Now()))}
+func (p *Deleter) MarkOutOfService(ctx context.Context, node *corev1.Node) error {
+	taint := corev1.Taint{Key: corev1.TaintNodeOutOfService, Value: "nodeshutdown", Effect: corev1.TaintEffectNoExecute, TimeAdded: new(metav1.NewTime(p.clock.Now()))}
 	err := retry.RetryOnConflict(UntilCached, func() error {
-		if err := p.Kube.Get(ctx, client.ObjectKeyFromObject(node), node); err != nil {
+		if err := p.kube.Get(ctx, client.ObjectKeyFromObject(node), node); err != nil {
 			return err
 		}
 		if slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) }) {
@@ -37,7 +37,7 @@ func (p *Teardown) MarkOutOfService(ctx context.Context, node *corev1.Node) erro
 		}
 		stored := node.DeepCopy()
 		node.Spec.Taints = append(node.Spec.Taints, taint)
-		return p.Kube.Patch(ctx, node, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
+		return p.kube.Patch(ctx, node, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
 	})
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("tainting Node %s, %w", node.Name, err)
@@ -52,7 +52,7 @@ func KubeletMayLive(node *corev1.Node) bool {
 
 // ReleaseVolumes frees the volumes of a NodeClaim whose server UpCloud did not find. It reports whether the Node may be
 // removed without a drain.
-func (p *Teardown) ReleaseVolumes(ctx context.Context, uuid string, claim *karpv1.NodeClaim) (bool, error) {
+func (p *Deleter) ReleaseVolumes(ctx context.Context, uuid string, claim *karpv1.NodeClaim) (bool, error) {
 	if p.Deleted(uuid) {
 		return true, nil
 	}
@@ -63,7 +63,7 @@ func (p *Teardown) ReleaseVolumes(ctx context.Context, uuid string, claim *karpv
 	d.Lock()
 	defer d.Unlock()
 	if !d.missed {
-		if _, err := p.Client.GetServer(ctx, uuid); !upcloud.IsNotFound(err) {
+		if _, err := p.api.GetServer(ctx, uuid); !upcloud.IsNotFound(err) {
 			return false, err
 		}
 		d.missed = true
@@ -74,7 +74,7 @@ func (p *Teardown) ReleaseVolumes(ctx context.Context, uuid string, claim *karpv
 // releaseVolumes frees the volumes that a dead server's kubelet never unmounted, and reports whether the deletion may
 // go on. Kubernetes heeds the taint only while the Node exists, and otherwise keeps the volumes from their pods for six
 // minutes.
-func (p *Teardown) releaseVolumes(ctx context.Context, claim *karpv1.NodeClaim, d *deletion) (bool, error) {
+func (p *Deleter) releaseVolumes(ctx context.Context, claim *karpv1.NodeClaim, d *deletion) (bool, error) {
 	node, err := p.nodeOf(ctx, claim)
 	if node == nil || len(node.Status.VolumesInUse) == 0 || len(node.Status.VolumesAttached) == 0 {
 		return err == nil, err
@@ -87,24 +87,24 @@ func (p *Teardown) releaseVolumes(ctx context.Context, claim *karpv1.NodeClaim, 
 		}
 		// A volume that is freed from a running server could be written from two nodes, so the state is read again.
 		uuid, _ := upcloud.ParseProviderID(claim.Status.ProviderID)
-		if server, err := p.Client.GetServer(ctx, uuid); !upcloud.IsNotFound(err) && server.State != upcloud.ServerStopped && server.State != upcloud.ServerPendingDelete {
+		if server, err := p.api.GetServer(ctx, uuid); !upcloud.IsNotFound(err) && server.State != upcloud.ServerStopped && server.State != upcloud.ServerPendingDelete {
 			return false, err
 		}
 		if err := p.MarkOutOfService(ctx, node); err != nil {
 			return false, err
 		}
-		d.released = p.Clock.Now()
+		d.released = p.clock.Now()
 	}
-	return p.Clock.Since(d.released) > detachPatience, nil
+	return p.clock.Since(d.released) > detachPatience, nil
 }
 
 // nodeOf returns a NodeClaim's Node, or nil if it has none or the NodeClaim is nil.
-func (p *Teardown) nodeOf(ctx context.Context, claim *karpv1.NodeClaim) (*corev1.Node, error) {
+func (p *Deleter) nodeOf(ctx context.Context, claim *karpv1.NodeClaim) (*corev1.Node, error) {
 	node := &corev1.Node{}
 	if claim == nil || claim.Status.NodeName == "" {
 		return nil, nil
 	}
-	if err := p.Kube.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, node); err != nil || node.Spec.ProviderID != claim.Status.ProviderID {
+	if err := p.kube.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, node); err != nil || node.Spec.ProviderID != claim.Status.ProviderID {
 		return nil, client.IgnoreNotFound(err)
 	}
 	return node, nil

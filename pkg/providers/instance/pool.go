@@ -37,7 +37,7 @@ func (p *Launcher) orderFor(ctx context.Context, request *Request) (order, error
 	if name == "" {
 		return order{Request: request}, nil
 	}
-	if err := p.Kube.Get(ctx, client.ObjectKey{Name: name}, pool); err != nil {
+	if err := p.kube.Get(ctx, client.ObjectKey{Name: name}, pool); err != nil {
 		return order{Request: request}, client.IgnoreNotFound(err)
 	}
 	if p.Guard != nil {
@@ -52,13 +52,13 @@ func (p *Launcher) orderFor(ctx context.Context, request *Request) (order, error
 // the caps. If the NodePool is paused, the error is a *ReleaseError.
 func (p *Launcher) obstacle(ctx context.Context, o order, shape *instancetype.Shape) error {
 	if o.pool != nil {
-		for _, block := range p.InstanceTypes.Availability.PoolBlocks(o.Class, o.pool) {
+		for _, block := range p.instanceTypes.Availability.PoolBlocks(o.Class, o.pool) {
 			if block.Except != o.Claim.UID {
 				return release("%s", block.Message())
 			}
 		}
 	}
-	if p.InstanceTypes.Availability.Obstacle(shape) != "" {
+	if p.instanceTypes.Availability.Obstacle(shape) != "" {
 		return errBlocked
 	}
 	return p.reserve(ctx, o, shape)
@@ -73,8 +73,8 @@ func (p *Launcher) blamePool(ctx context.Context, o order, cause string) error {
 	// A claim from before an edit says nothing about the pool as it is now.
 	if hash, ok := o.Claim.Annotations[karpv1.NodePoolHashAnnotationKey]; o.pool != nil && (!ok || hash == o.pool.Hash()) {
 		block := o.poolBlock("servers of NodePool "+o.pool.Name, instancetype.KindPoolInvalid, cause)
-		block.Until = p.Clock.Now().Add(classPause)
-		p.InstanceTypes.Availability.Block(block)
+		block.Until = p.clock.Now().Add(classPause)
+		p.instanceTypes.Availability.Block(block)
 		cause = block.Message()
 	}
 	p.report(ctx, o.Claim, upcloud.KindInvalid, cause)
@@ -87,10 +87,10 @@ func (p *Launcher) claimAtFault(ctx context.Context, class *v1alpha1.UpCloudNode
 		_, ok := errors.AsType[*join.InvalidError](err)
 		return ok
 	}
-	if _, err := p.Joins.Resolve(ctx, class); isInvalid(err) {
+	if _, err := p.joins.Resolve(ctx, class); isInvalid(err) {
 		return false
 	}
-	_, err := p.Joins.Preview(ctx, class, node)
+	_, err := p.joins.Preview(ctx, class, node)
 	// A preview leaves out the text of a Secret, and so may fit where the real thing does not.
 	return invalid.Reason == join.ReasonUserData || isInvalid(err)
 }
@@ -99,10 +99,10 @@ func (p *Launcher) claimAtFault(ctx context.Context, class *v1alpha1.UpCloudNode
 func (p *Launcher) classHasOtherPool(ctx context.Context, o order) bool {
 	pools := &karpv1.NodePoolList{}
 	// If the list fails, the class is blamed.
-	_ = p.Kube.List(ctx, pools, client.UnsafeDisableDeepCopy)
+	_ = p.kube.List(ctx, pools, client.UnsafeDisableDeepCopy)
 	return slices.ContainsFunc(pools.Items, func(pool karpv1.NodePool) bool {
 		ref := pool.Spec.Template.Spec.NodeClassRef
 		return pool.Name != o.Claim.Labels[karpv1.NodePoolLabelKey] && v1alpha1.IsNodeClassRef(ref) && ref.Name == o.Class.Name &&
-			!slices.ContainsFunc(p.InstanceTypes.Availability.PoolBlocks(o.Class, &pool), func(b instancetype.Block) bool { return b.Kind == instancetype.KindPoolInvalid })
+			!slices.ContainsFunc(p.instanceTypes.Availability.PoolBlocks(o.Class, &pool), func(b instancetype.Block) bool { return b.Kind == instancetype.KindPoolInvalid })
 	})
 }

@@ -15,7 +15,7 @@ import (
 var ErrNotRunning = errors.New("the server is not running")
 
 // Reboot restarts a claim's server once for each operation, and returns when UpCloud has accepted that.
-func (p *servers) Reboot(ctx context.Context, uuid string, claim *karpv1.NodeClaim, operation string) error {
+func (p *Servers) Reboot(ctx context.Context, uuid string, claim *karpv1.NodeClaim, operation string) error {
 	key := uuid + "/" + operation
 	accepted, sent := p.reboots.Get(key)
 	if accepted == true {
@@ -37,7 +37,7 @@ func (p *servers) Reboot(ctx context.Context, uuid string, claim *karpv1.NodeCla
 	case server.State != upcloud.ServerStarted:
 		return fmt.Errorf("%w: its state is %s", ErrNotRunning, server.State)
 	}
-	err = p.Client.RestartServer(ctx, uuid)
+	err = p.api.RestartServer(ctx, uuid)
 	if upcloud.IsNotFound(err) {
 		return errors.New("UpCloud found the server, and then did not")
 	}

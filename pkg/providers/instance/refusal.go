@@ -173,7 +173,7 @@ func wholeClass(refused *shape) instancetype.Block {
 
 // enforce puts a block in force, and returns it with whatever more it finds out about the cause.
 func (p *Launcher) enforce(ctx context.Context, verdicts *judge, block instancetype.Block) instancetype.Block {
-	availability := p.InstanceTypes.Availability
+	availability := p.instanceTypes.Availability
 	availability.Block(block)
 	if block.StopsClass() {
 		// The plans were not at fault after all.
@@ -186,7 +186,7 @@ func (p *Launcher) enforce(ctx context.Context, verdicts *judge, block instancet
 		if _, err := p.quota.Get(ctx, "", 10*time.Second); err != nil {
 			log.FromContext(ctx).V(1).Info("could not read the account's quota", "error", err.Error())
 		}
-		if balance := p.InstanceTypes.Balance(); balance.Trial {
+		if balance := p.instanceTypes.Balance(); balance.Trial {
 			block.Cause = balance.QuotaCause(block.Cause)
 			availability.Block(block)
 		}

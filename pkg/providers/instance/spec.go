@@ -60,13 +60,13 @@ func (o Origin) Annotations() map[string]string {
 }
 
 // Node is what a claim's user data is rendered for.
-func (p *Launcher) Node(class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClaim, shape *instancetype.Shape) bootstrap.Node {
+func Node(types *instancetype.Provider, class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClaim, shape *instancetype.Shape) bootstrap.Node {
 	return bootstrap.Node{
 		Hostname:      Hostname(class.Spec.HostnamePrefix, claim),
 		InstanceType:  shape.Plan.Name,
 		Zone:          shape.Zone,
 		ClaimLabels:   claim.Labels,
-		Labels:        lo.Assign(p.InstanceTypes.Labels(shape.Plan.Name, shape.Zone), claim.Labels),
+		Labels:        lo.Assign(types.Labels(shape.Plan.Name, shape.Zone), claim.Labels),
 		Taints:        claim.Spec.Taints,
 		StartupTaints: claim.Spec.StartupTaints,
 		Kubelet:       kubelet.Resolve(class.Spec.Kubelet, shape.Plan.Cores, shape.Plan.MemoryMiB),
@@ -79,19 +79,21 @@ func (p *Launcher) Node(class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClai
 }
 
 // ServerSpec is the creation request for a claim, but for its user data. The shape's zone must be usable.
-func (p *Launcher) ServerSpec(class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClaim, shape *instancetype.Shape) *upcloud.ServerSpec {
-	spec, zone, now := &class.Spec, class.Status.Zone(shape.Zone), p.Clock.Now()
+func (c Cluster) ServerSpec(
+	class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClaim, shape *instancetype.Shape, now time.Time,
+) *upcloud.ServerSpec {
+	spec, zone := &class.Spec, class.Status.Zone(shape.Zone)
 	name, login := Hostname(spec.HostnamePrefix, claim), lo.FromPtr(spec.LoginUser)
 	return &upcloud.ServerSpec{
 		Hostname: name,
 		Zone:     shape.Zone,
 		Plan:     shape.Plan.Name,
-		Labels: lo.Assign(UserLabels(class), p.Cluster.serverLabels(claim, now), upcloud.Labels{
+		Labels: lo.Assign(UserLabels(class), c.serverLabels(claim, now), upcloud.Labels{
 			v1alpha1.ServerLabelConfig: v1alpha1.Digest(originOf(class, shape.Zone)),
 		}),
 		Disk: upcloud.DiskSpec{
 			Template: zone.Template.UUID, Title: rootDiskTitle(name), SizeGB: shape.DiskGB, Tier: requestedTier(class, shape),
-			Encrypted: Encrypts(class), Labels: p.Cluster.diskLabels(claim, name, now),
+			Encrypted: Encrypts(class), Labels: c.diskLabels(claim, name, now),
 		},
 		Interfaces:   InterfaceSpecs(class.Interfaces(), zone.Networks),
 		Username:     login.Username,

@@ -4,17 +4,12 @@ import (
 	"context"
 	"errors"
 	"math"
-	"time"
 
 	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
-
-// listingLifetime is how long a list of servers counts against the caps on spend.
-const listingLifetime = 2 * time.Minute
 
 // tooDear is the lowest price that a cap on spend has refused during one launch. Offerings that cost as much or more
 // are refused without asking the ledger again.
@@ -23,23 +18,10 @@ type tooDear struct {
 	err   error
 }
 
-func (p *Provider) newLedger() *spend.Ledger {
-	return spend.NewLedger(spend.Config{
-		Kube: p.Kube, InstanceTypes: p.InstanceTypes, Clock: p.Clock, ClusterCap: p.ClusterCap,
-		Servers: func() []upcloud.Server {
-			inventory, _ := p.inventory.Peek("", listingLifetime)
-			return lo.Reject(lo.Values(lo.FromPtr(inventory).Servers), func(server upcloud.Server, _ int) bool { return p.Deleted(server.UUID) })
-		},
-		Unsettled: func(claim *karpv1.NodeClaim) bool {
-			return p.inherited.Has(claim.UID) && !p.released(string(claim.UID))
-		},
-	})
-}
-
 // LeastPrice is the real price of the cheapest offering that meets a claim. It is false if there is none.
 func (p *Launcher) LeastPrice(request *Request) (float64, bool) {
 	prices := lo.Map(p.rankWithDisks(request), func(c candidate, _ int) float64 {
-		shape, _ := p.InstanceTypes.Shape(request.Class, c.plan, c.zone)
+		shape, _ := p.instanceTypes.Shape(request.Class, c.plan, c.zone)
 		shape.DiskGB += c.growthGB
 		return p.billed(&shape)
 	})
@@ -52,7 +34,7 @@ func (p *Launcher) reserve(ctx context.Context, o order, s *shape) error {
 	if o.tooDear.err != nil && price >= o.tooDear.price {
 		return o.tooDear.err
 	}
-	err := p.Spend.Reserve(ctx, o.Claim, price)
+	err := p.ledger.Reserve(ctx, o.Claim, price)
 	if overCap(err) {
 		*o.tooDear = tooDear{price: price, err: err}
 	}
@@ -61,7 +43,7 @@ func (p *Launcher) reserve(ctx context.Context, o order, s *shape) error {
 
 // billed is what UpCloud charges, whatever a NodeOverlay says. It is infinite if that is unknown.
 func (p *Launcher) billed(s *shape) float64 {
-	if price, priced := p.InstanceTypes.PriceOf(s.Node); priced {
+	if price, priced := p.instanceTypes.PriceOf(s.Node); priced {
 		return price.Hourly
 	}
 	return math.Inf(1)
@@ -69,10 +51,10 @@ func (p *Launcher) billed(s *shape) float64 {
 
 // unreserve stops counting a failed launch against the caps on spend, unless it may have bought a server.
 func (p *Launcher) unreserve(claim *karpv1.NodeClaim) {
-	if _, sent := p.spent.Get(string(claim.UID)); sent {
-		p.Spend.Doubt(claim)
+	if p.attempts.wasSent(claim) {
+		p.ledger.Doubt(claim)
 	} else {
-		p.Spend.Release(claim)
+		p.ledger.Release(claim)
 	}
 }
 

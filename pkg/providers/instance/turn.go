@@ -47,8 +47,8 @@ func (p *Launcher) spendTurn(o order, kind upcloud.Kind, refused offering) {
 		return
 	}
 	pause := o.poolBlock("further plans of NodePool "+o.pool.Name, kind, "UpCloud is slow to refuse one offering after another, so other NodePools get a turn")
-	for _, block := range p.turns.refuse(pause, refused, *o.asked, p.Clock.Now()) {
-		p.InstanceTypes.Availability.Block(block)
+	for _, block := range p.turns.refuse(pause, refused, *o.asked, p.clock.Now()) {
+		p.instanceTypes.Availability.Block(block)
 	}
 }
 

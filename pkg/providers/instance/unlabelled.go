@@ -9,6 +9,7 @@ import (
 	"github.com/samber/lo"
 	"golang.org/x/time/rate"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
@@ -22,7 +23,8 @@ const (
 
 // unlabelled looks up the labels of servers, in case UpCloud's lists have none. Only one list is filled at a time.
 type unlabelled struct {
-	*Config
+	api    *upcloud.Client
+	clock  clock.PassiveClock
 	budget *rate.Limiter
 	known  map[string]knownLabels
 }
@@ -40,7 +42,7 @@ func (u *unlabelled) fill(ctx context.Context, servers []upcloud.Server) (bool, 
 	if slices.ContainsFunc(servers, func(s upcloud.Server) bool { return len(s.Labels) > 0 }) {
 		return false, nil
 	}
-	now := u.Clock.Now()
+	now := u.clock.Now()
 	stale := lo.Filter(servers, func(s upcloud.Server, _ int) bool {
 		return !u.known[s.UUID].read || now.Sub(u.known[s.UUID].at) >= labelsLifetime
 	})
@@ -52,7 +54,7 @@ func (u *unlabelled) fill(ctx context.Context, servers []upcloud.Server) (bool, 
 	errs := make([]error, len(stale))
 	workqueue.ParallelizeUntil(ctx, parallelLookups, len(stale), func(i int) {
 		var details upcloud.Server
-		details, errs[i] = u.Client.GetServer(ctx, stale[i].UUID)
+		details, errs[i] = u.api.GetServer(ctx, stale[i].UUID)
 		stale[i].Labels = details.Labels
 	})
 	if ctx.Err() != nil {

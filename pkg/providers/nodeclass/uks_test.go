@@ -179,7 +179,7 @@ var _ = Describe("A class that joins a cluster", Ordered, ContinueOnFailure, fun
 		claim := r.Claim(class)
 		request := func() *upcloud.ServerSpec {
 			shape, _ := r.InstanceTypes.Shape(class, "PREMIUM-2xCPU-4GB", "fi-hel1")
-			return r.Instances.ServerSpec(class, claim, &shape)
+			return r.Cluster.ServerSpec(class, claim, &shape, time.Now())
 		}
 		hash, origin := class.Hash(), request().Labels[v1alpha1.ServerLabelConfig]
 		uks.StorageEncryption = byCluster

@@ -77,7 +77,9 @@ var _ = Describe("Launches under a cap", func() {
 		edit(func() { metav1.SetMetaDataAnnotation(&pool.ObjectMeta, v1alpha1.AnnotationMaxHourlyCost, text) })
 	}
 	capCluster := func(text string) {
-		r.Instances.Spend = spend.NewLedger(spend.Config{Kube: r.Kube, InstanceTypes: r.InstanceTypes, Clock: r.Clock, ClusterCap: spend.ClusterCap(text)})
+		r.MaxHourlyCost = text
+		r.Restart()
+		r.Refresh()
 	}
 	claimIn := func(p *karpv1.NodePool, plans ...string) *karpv1.NodeClaim {
 		claim := r.Claim(class, rig.In(corev1.LabelInstanceTypeStable, plans...))
@@ -133,7 +135,7 @@ var _ = Describe("Launches under a cap", func() {
 	}
 	review := func(pods ...corev1.Pod) []string {
 		recorder := record.NewFakeRecorder(10)
-		Expect(spend.NewController(r.Instances.Spend, withPods{r.Kube, pods}, events.NewRecorder(recorder)).Reconcile(ctx)).Error().NotTo(HaveOccurred())
+		Expect(spend.NewController(r.Ledger, withPods{r.Kube, pods}, events.NewRecorder(recorder)).Reconcile(ctx)).Error().NotTo(HaveOccurred())
 		close(recorder.Events)
 		return lo.ChannelToSlice(recorder.Events)
 	}
@@ -213,7 +215,7 @@ var _ = Describe("Launches under a cap", func() {
 			Expect(r.Kube.Update(ctx, lost)).To(Succeed())
 			Expect(r.Kube.Delete(ctx, lost)).To(Succeed())
 			restart()
-			Expect(r.Instances.List(ctx, time.Second)).Error().NotTo(HaveOccurred())
+			Expect(r.Servers.List(ctx, time.Second)).Error().NotTo(HaveOccurred())
 			Expect(create(claimIn(pool, medium))).To(beOverCap)
 		})
 
@@ -291,7 +293,7 @@ var _ = Describe("Launches under a cap", func() {
 			r.Simulator.SetPrice(medium, "", 1.2*1.7857)
 			r.Refresh()
 			r.Edit(class, func(spec *v1alpha1.UpCloudNodeClassSpec) { spec.TimeZone = "Europe/Helsinki" })
-			rate := func() float64 { return lo.Must(r.Instances.Spend.Budgets(ctx)).Pools[pool.Name].Rate }
+			rate := func() float64 { return lo.Must(r.Ledger.Budgets(ctx)).Pools[pool.Name].Rate }
 			for _, old := range nodes {
 				if !recorded {
 					delete(old.Annotations, v1alpha1.AnnotationBilling)
@@ -314,7 +316,7 @@ var _ = Describe("Launches under a cap", func() {
 			run(medium)
 			setCap("1")
 			r.Edit(class, func(spec *v1alpha1.UpCloudNodeClassSpec) { spec.Storage.Size, spec.Storage.Tier = 0, "" })
-			Expect(lo.Must(r.Instances.Spend.Budgets(ctx)).Pools[pool.Name].Rate).To(BeNumerically("~", 0.017857+80*0.000306, 1e-9))
+			Expect(lo.Must(r.Ledger.Budgets(ctx)).Pools[pool.Name].Rate).To(BeNumerically("~", 0.017857+80*0.000306, 1e-9))
 		})
 
 		It("keep to their own pool's cap if the predecessor is in another", func() {
@@ -338,7 +340,7 @@ var _ = Describe("Launches under a cap", func() {
 			return pod
 		}
 		predecessorsFor := func(pod corev1.Pod) []string {
-			budgets, err := r.Instances.Spend.Budgets(ctx)
+			budgets, err := r.Ledger.Budgets(ctx)
 			Expect(err).NotTo(HaveOccurred())
 			return budgets.PredecessorsFor([]*corev1.Pod{&pod}, nil)
 		}
@@ -461,10 +463,10 @@ var _ = Describe("Launches under a cap", func() {
 		budgets, err := spend.Read(ctx, r.Kube, r.InstanceTypes, spend.Cap{})
 		Expect(err).NotTo(HaveOccurred())
 		waiting := pendingSince(time.Now())
-		r.Instances.Spend.PodsWait(map[*corev1.Pod]error{&waiting: &spend.CapError{Budget: budgets.Tightest(pool.Name), Pool: pool.Name}})
+		r.Ledger.PodsWait(map[*corev1.Pod]error{&waiting: &spend.CapError{Budget: budgets.Tightest(pool.Name), Pool: pool.Name}})
 		seenBy := func(controller string) string {
 			pods := &corev1.PodList{}
-			kube := r.Instances.Spend.HideWaitingPods(withPods{r.Kube, []corev1.Pod{waiting, {ObjectMeta: metav1.ObjectMeta{Name: "other"}}}})
+			kube := r.Ledger.HideWaitingPods(withPods{r.Kube, []corev1.Pod{waiting, {ObjectMeta: metav1.ObjectMeta{Name: "other"}}}})
 			Expect(kube.List(injection.WithControllerName(ctx, controller), pods)).To(Succeed())
 			return strings.Join(lo.Map(pods.Items, func(pod corev1.Pod, _ int) string { return pod.Name }), " ")
 		}

@@ -38,11 +38,11 @@ var errNotLaunched = errors.New("the NodeClaim does not name its server yet")
 
 // Config sets up a Controller.
 type Config struct {
-	Kube      client.Client
-	Recorder  events.Recorder
-	Clock     clock.Clock
-	Client    *upcloud.Client
-	Instances *instance.Provider
+	Kube     client.Client
+	Recorder events.Recorder
+	Clock    clock.Clock
+	Client   *upcloud.Client
+	Servers  *instance.Servers
 }
 
 // Controller never denies a request, so that an administrator or another approver can still approve it.

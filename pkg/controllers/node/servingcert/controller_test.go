@@ -153,7 +153,7 @@ var _ = Describe("A request for a serving certificate", func() {
 		own = requestOf(server.Hostname, lo.FlatMap(server.Interfaces, func(nic simulator.Interface, _ int) []string { return nic.Addresses })...)
 		config = servingcert.Config{
 			Kube: lo.Must(client.New(account, client.Options{Mapper: api.Client.RESTMapper()})), Recorder: events.NewRecorder(recorded),
-			Clock: r.Clock, Client: r.Client, Instances: r.Instances,
+			Clock: r.Clock, Client: r.Client, Servers: r.Servers,
 		}
 		controller = servingcert.NewController(config)
 		r.Simulator.ResetCalls()

@@ -68,7 +68,7 @@ func (h *hosts) fetch(ctx context.Context, claim *karpv1.NodeClaim) (host, error
 	if !ok {
 		return host{}, errors.New("the NodeClaim's provider ID is not UpCloud's")
 	}
-	server, err := h.config.Instances.Get(ctx, uuid, claim)
+	server, err := h.config.Servers.Get(ctx, uuid, claim)
 	if err != nil {
 		return host{}, err
 	}

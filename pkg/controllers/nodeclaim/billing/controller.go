@@ -28,13 +28,13 @@ const interval = time.Minute
 // Controller writes v1alpha1.AnnotationBilling.
 type Controller struct {
 	kube          client.Client
-	instances     *instance.Provider
+	servers       *instance.Servers
 	instanceTypes *instancetype.Provider
 }
 
 // NewController returns a Controller.
-func NewController(kube client.Client, instances *instance.Provider, instanceTypes *instancetype.Provider) *Controller {
-	return &Controller{kube: kube, instances: instances, instanceTypes: instanceTypes}
+func NewController(kube client.Client, servers *instance.Servers, instanceTypes *instancetype.Provider) *Controller {
+	return &Controller{kube: kube, servers: servers, instanceTypes: instanceTypes}
 }
 
 // Name identifies the controller in logs and metrics.
@@ -58,7 +58,7 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	}
 	before, recorded := instancetype.RecordedBilling(claim)
 	if !recorded {
-		server, err := c.instances.Get(ctx, uuid, claim)
+		server, err := c.servers.Get(ctx, uuid, claim)
 		// Other controllers report and handle these.
 		if upcloud.IsNotFound(err) || upcloud.KindOf(err).Passing() || errors.Is(err, instance.ErrForeign) {
 			return later, nil

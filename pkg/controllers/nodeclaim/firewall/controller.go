@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/utils/clock"
 	controllerruntime "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -40,20 +41,23 @@ const (
 	blockScope   = "servers with this class's firewall"
 )
 
-// Controller sets firewalls. It is also core's registration hook.
-type Controller struct {
-	kube      client.Client
-	recorder  events.Recorder
-	client    *upcloud.Client
-	instances *instance.Provider
+// Config sets up a Controller.
+type Config struct {
+	Kube         client.Client
+	Recorder     events.Recorder
+	Clock        clock.PassiveClock
+	Client       *upcloud.Client
+	Servers      *instance.Servers
+	Availability *instancetype.Availability
 }
+
+// Controller sets firewalls. It is also core's registration hook.
+type Controller struct{ config Config }
 
 var _ cloudprovider.NodeLifecycleHook = (*Controller)(nil)
 
 // NewController returns a Controller.
-func NewController(kube client.Client, recorder events.Recorder, upcloudClient *upcloud.Client, instances *instance.Provider) *Controller {
-	return &Controller{kube: kube, recorder: recorder, client: upcloudClient, instances: instances}
-}
+func NewController(config Config) *Controller { return &Controller{config: config} }
 
 // Name identifies the controller in logs and metrics, and the hook in a NodeClaim's Registered condition.
 func (*Controller) Name() string { return "nodeclaim.firewall" }
@@ -62,14 +66,14 @@ func (*Controller) Name() string { return "nodeclaim.firewall" }
 // has passed.
 func (c *Controller) Registered(ctx context.Context, claim *karpv1.NodeClaim) (cloudprovider.NodeLifecycleHookResult, error) {
 	class := &v1alpha1.UpCloudNodeClass{}
-	if err := c.kube.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, class); err != nil {
+	if err := c.config.Kube.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, class); err != nil {
 		return cloudprovider.NodeLifecycleHookResult{}, client.IgnoreNotFound(err)
 	}
 	if inForce(claim, class) != settingsFor(claim, class).state {
 		return cloudprovider.NodeLifecycleHookResult{RequeueAfter: retryInterval}, nil
 	}
 	// Core does not watch the class, so only polling notices that the delay has been removed.
-	if left := v1alpha1.FirewallSettles(claim).Sub(c.instances.Clock.Now()); left > 0 && class.FirewallDelay() > 0 {
+	if left := v1alpha1.FirewallSettles(claim).Sub(c.config.Clock.Now()); left > 0 && class.FirewallDelay() > 0 {
 		return cloudprovider.NodeLifecycleHookResult{RequeueAfter: min(left, retryInterval)}, nil
 	}
 	return cloudprovider.NodeLifecycleHookResult{}, nil
@@ -82,7 +86,7 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 		return reconcile.Result{}, nil
 	}
 	class := &v1alpha1.UpCloudNodeClass{}
-	if err := c.kube.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, class); err != nil {
+	if err := c.config.Kube.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, class); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	wanted := settingsFor(claim, class)
@@ -93,7 +97,7 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 		if done, err := c.apply(ctx, uuid, claim, was, wanted); !done {
 			return c.retry(claim, class, err), nil
 		}
-		c.instances.InstanceTypes.Availability.Lift(func(b instancetype.Block) bool { return b.Scope == blockScope && b.Class.UID == class.UID })
+		c.config.Availability.Lift(func(b instancetype.Block) bool { return b.Scope == blockScope && b.Class.UID == class.UID })
 		log.FromContext(ctx).Info("set firewall", "server", uuid, "rules", len(wanted.rules))
 	}
 	return reconcile.Result{}, client.IgnoreNotFound(c.record(ctx, claim, wanted.state, class.FirewallDelay()))
@@ -104,9 +108,9 @@ func (c *Controller) record(ctx context.Context, claim *karpv1.NodeClaim, state 
 	stored := claim.DeepCopy()
 	claim.Annotations = lo.Assign(claim.Annotations, map[string]string{v1alpha1.AnnotationFirewall: state})
 	if delay > 0 && claim.Status.NodeName == "" {
-		claim.Annotations[v1alpha1.AnnotationFirewallSettles] = c.instances.Clock.Now().Add(delay).UTC().Format(time.RFC3339Nano)
+		claim.Annotations[v1alpha1.AnnotationFirewallSettles] = c.config.Clock.Now().Add(delay).UTC().Format(time.RFC3339Nano)
 	}
-	return c.kube.Patch(ctx, claim, client.MergeFrom(stored))
+	return c.config.Kube.Patch(ctx, claim, client.MergeFrom(stored))
 }
 
 // apply orders its two calls so that a firewall is never on without its rules. Rules that another tool set stay,
@@ -126,13 +130,13 @@ func (c *Controller) apply(ctx context.Context, uuid string, claim *karpv1.NodeC
 		err = c.record(ctx, claim, changing, 0)
 	}
 	if err == nil && wasOn && !on {
-		err = c.client.SetFirewall(ctx, uuid, false)
+		err = c.config.Client.SetFirewall(ctx, uuid, false)
 	}
 	if err == nil && setRules {
-		err = c.client.SetFirewallRules(ctx, uuid, rules)
+		err = c.config.Client.SetFirewallRules(ctx, uuid, rules)
 	}
 	if err == nil && on && (!wasOn || was == changing) {
-		err = c.client.SetFirewall(ctx, uuid, true)
+		err = c.config.Client.SetFirewall(ctx, uuid, true)
 	}
 	return err == nil, err
 }
@@ -140,13 +144,13 @@ func (c *Controller) apply(ctx context.Context, uuid string, claim *karpv1.NodeC
 // modifiable is false while the server is in maintenance, when UpCloud has been seen to refuse rules. It reads the
 // shared list of servers, so that many waiting servers cost one call.
 func (c *Controller) modifiable(ctx context.Context, uuid string, claim *karpv1.NodeClaim) (bool, error) {
-	inventory, err := c.instances.List(ctx, retryInterval)
+	inventory, err := c.config.Servers.List(ctx, retryInterval)
 	if err != nil {
 		return false, err
 	}
 	server, listed := inventory.Servers[uuid]
 	if !listed {
-		if server, err = c.instances.Get(ctx, uuid, claim); err != nil {
+		if server, err = c.config.Servers.Get(ctx, uuid, claim); err != nil {
 			return false, err
 		}
 	}
@@ -159,7 +163,7 @@ func (c *Controller) retry(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeC
 		return reconcile.Result{RequeueAfter: wait.Jitter(retryInterval, 0.2)}
 	}
 	block := instancetype.Block{
-		Scope: blockScope, Class: instancetype.VersionOf(class), Kind: kind, Cause: err.Error(), Until: c.instances.Clock.Now().Add(refusalPause),
+		Scope: blockScope, Class: instancetype.VersionOf(class), Kind: kind, Cause: err.Error(), Until: c.config.Clock.Now().Add(refusalPause),
 	}
 	if isBackstop(claim, class) && kind == upcloud.KindForbidden && !upcloud.AsError(err).AboutTrialFirewall() {
 		block.Cause += "; these rules close node ports, and spec.firewall: false does without them"
@@ -175,9 +179,9 @@ func (c *Controller) retry(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeC
 	// Only an unregistered NodeClaim pauses launches. A registered one never times out, and would renew the pause for
 	// ever.
 	if claim.Status.NodeName == "" && (kind == upcloud.KindInvalid || kind == upcloud.KindForbidden) {
-		c.instances.InstanceTypes.Availability.Block(block)
+		c.config.Availability.Block(block)
 	}
-	c.recorder.Publish(events.Event{
+	c.config.Recorder.Publish(events.Event{
 		InvolvedObject: claim, Type: corev1.EventTypeWarning, Reason: "FirewallNotSet", DedupeValues: []string{string(claim.UID)},
 		Message: fmt.Sprintf("The firewall settings of UpCloudNodeClass %s are not in force: %s", claim.Spec.NodeClassRef.Name, cause),
 	})
@@ -189,7 +193,7 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return controllerruntime.NewControllerManagedBy(m).
 		Named(c.Name()).
 		For(&karpv1.NodeClaim{}).
-		Watches(&v1alpha1.UpCloudNodeClass{}, nodeclaimutils.NodeClassEventHandler(c.kube), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.UpCloudNodeClass{}, nodeclaimutils.NodeClassEventHandler(c.config.Kube), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WithOptions(controller.Options{RateLimiter: reasonable.RateLimiter(), MaxConcurrentReconciles: 10}).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }

@@ -23,7 +23,14 @@ func TestFirewall(t *testing.T) {
 }
 
 func newController(r *rig.Rig) *firewall.Controller {
-	return firewall.NewController(r.Kube, events.NewRecorder(&record.FakeRecorder{}), r.Client, r.Instances)
+	return recordingTo(r, &record.FakeRecorder{})
+}
+
+func recordingTo(r *rig.Rig, recorder *record.FakeRecorder) *firewall.Controller {
+	return firewall.NewController(firewall.Config{
+		Kube: r.Kube, Recorder: events.NewRecorder(recorder), Clock: r.Clock, Client: r.Client, Servers: r.Servers,
+		Availability: r.InstanceTypes.Availability,
+	})
 }
 
 var _ = DescribeTable("A class whose rules get an error", func(ctx SpecContext, status int, code string, staysReady bool) {
@@ -113,7 +120,7 @@ var _ = Describe("A new node with rules", func() {
 			launch(0, 0)
 			r.Simulator.Configure(func(c *simulator.Config) { c.Trial = true })
 			recorder := record.NewFakeRecorder(1)
-			Expect(firewall.NewController(r.Kube, events.NewRecorder(recorder), r.Client, r.Instances).Reconcile(ctx, claim)).Error().NotTo(HaveOccurred())
+			Expect(recordingTo(r, recorder).Reconcile(ctx, claim)).Error().NotTo(HaveOccurred())
 			Expect(recorder.Events).To(Receive(MatchRegexp("403 TRIAL_FIREWALL.*trial account.*remove spec.firewallRules.*first payment")))
 			Expect(takesPods(ctx, 0)).To(BeFalse())
 			r.Clock.Step(48 * time.Hour)

@@ -38,14 +38,15 @@ const (
 
 // Controller labels servers.
 type Controller struct {
-	kube      client.Client
-	recorder  events.Recorder
-	instances *instance.Provider
+	kube     client.Client
+	recorder events.Recorder
+	servers  *instance.Servers
+	labeler  *instance.Labeler
 }
 
 // NewController returns a Controller.
-func NewController(kube client.Client, recorder events.Recorder, instances *instance.Provider) *Controller {
-	return &Controller{kube: kube, recorder: recorder, instances: instances}
+func NewController(kube client.Client, recorder events.Recorder, servers *instance.Servers, labeler *instance.Labeler) *Controller {
+	return &Controller{kube: kube, recorder: recorder, servers: servers, labeler: labeler}
 }
 
 // Name identifies the controller in logs and metrics.
@@ -66,7 +67,7 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	if c.current(ctx, uuid, claim, change) {
 		return later, nil
 	}
-	disk, err := c.instances.Label(ctx, uuid, claim, change)
+	disk, err := c.labeler.Label(ctx, uuid, claim, change)
 	switch kind := upcloud.KindOf(err); {
 	case kind == upcloud.KindWrongState || kind.Passing():
 		return reconcile.Result{RequeueAfter: wait.Jitter(busyRetry, 0.5)}, nil
@@ -103,12 +104,12 @@ func (c *Controller) current(ctx context.Context, uuid string, claim *karpv1.Nod
 	if edited || !lo.HasKey(claim.Annotations, v1alpha1.AnnotationRootDisk) {
 		return false
 	}
-	inventory, err := c.instances.List(ctx, interval)
+	inventory, err := c.servers.List(ctx, interval)
 	if err != nil {
 		return true
 	}
 	if server, listed := inventory.Servers[uuid]; listed {
-		return c.instances.Labelled(&server, claim, change)
+		return c.labeler.Labelled(&server, claim, change)
 	}
 	// A server whose labels were wiped is not listed, but then neither is a new one.
 	return instance.MayBeUnlisted(claim, inventory)

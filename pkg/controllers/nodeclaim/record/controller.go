@@ -21,19 +21,23 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/drift"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
 // Controller writes v1alpha1.AnnotationLaunchedWith where a launch has not.
 type Controller struct {
-	kube       client.Client
-	instances  *instance.Provider
-	firstRetry func() time.Time
+	kube          client.Client
+	api           *upcloud.Client
+	instanceTypes *instancetype.Provider
+	joins         *join.Provider
+	firstRetry    func() time.Time
 }
 
 // NewController returns a Controller.
-func NewController(kube client.Client, instances *instance.Provider) *Controller {
-	return &Controller{kube: kube, instances: instances, firstRetry: sync.OnceValue(time.Now)}
+func NewController(kube client.Client, api *upcloud.Client, instanceTypes *instancetype.Provider, joins *join.Provider) *Controller {
+	return &Controller{kube: kube, api: api, instanceTypes: instanceTypes, joins: joins, firstRetry: sync.OnceValue(time.Now)}
 }
 
 // Name identifies the controller in logs and metrics.
@@ -50,7 +54,7 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	if err := c.kube.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, class); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	node, record := drift.NodeOf(class, claim, c.instances.InstanceTypes, c.instances.Joins), drift.RecordOf(claim)
+	node, record := drift.NodeOf(class, claim, c.instanceTypes, c.joins), drift.RecordOf(claim)
 	if record == nil {
 		return c.reconstruct(ctx, node)
 	}
@@ -102,7 +106,7 @@ func (c *Controller) encrypted(ctx context.Context, claim *karpv1.NodeClaim) (bo
 	if uuid == "" {
 		return false, nil
 	}
-	disk, err := c.instances.Client.GetStorage(ctx, uuid)
+	disk, err := c.api.GetStorage(ctx, uuid)
 	if upcloud.KindOf(err).Passing() {
 		return false, fmt.Errorf("getting the root disk, %w", err)
 	}

@@ -34,7 +34,7 @@ var _ = Describe("The record of a launch", func() {
 	})
 	run := func(ctx context.Context) reconcile.Result {
 		GinkgoHelper()
-		result, err := record.NewController(r.Kube, r.Instances).Reconcile(ctx, claim)
+		result, err := record.NewController(r.Kube, r.Client, r.InstanceTypes, r.Joins).Reconcile(ctx, claim)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(r.Kube.Get(ctx, client.ObjectKeyFromObject(claim), claim)).To(Succeed())
 		return result

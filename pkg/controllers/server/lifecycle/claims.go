@@ -69,7 +69,7 @@ func (c *Controller) actOnClaim(ctx context.Context, v rules.Verdict) error {
 // replace deletes the claim last, so that a failure on the way is retried by the next pass.
 func (c *Controller) replace(ctx context.Context, v rules.Verdict) error {
 	if v.Node != nil {
-		if err := c.Instances.MarkOutOfService(ctx, v.Node.DeepCopy()); err != nil {
+		if err := c.Deleter.MarkOutOfService(ctx, v.Node.DeepCopy()); err != nil {
 			return err
 		}
 	}

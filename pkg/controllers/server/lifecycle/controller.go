@@ -41,7 +41,11 @@ type Config struct {
 	Recorder     events.Recorder
 	Clock        clock.Clock
 	Client       *upcloud.Client
-	Instances    *instance.Provider
+	Cluster      instance.Cluster
+	Servers      *instance.Servers
+	Labeler      *instance.Labeler
+	Deleter      *instance.Deleter
+	Attempts     *instance.Attempts
 	Availability *instancetype.Availability
 }
 

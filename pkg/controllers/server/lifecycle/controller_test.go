@@ -32,7 +32,8 @@ func TestLifecycle(t *testing.T) {
 func newController(r *rig.Rig) *lifecycle.Controller {
 	return lifecycle.NewController(lifecycle.Config{
 		Kube: r.Kube, Live: r.Kube, Recorder: events.NewRecorder(&record.FakeRecorder{}), Clock: r.Clock,
-		Client: r.Client, Instances: r.Instances, Availability: r.InstanceTypes.Availability,
+		Client: r.Client, Cluster: r.Cluster, Servers: r.Servers, Labeler: r.Labeler, Deleter: r.Deleter, Attempts: r.Attempts,
+		Availability: r.InstanceTypes.Availability,
 	}, rules.Policy{})
 }
 

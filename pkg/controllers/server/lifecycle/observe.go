@@ -39,13 +39,13 @@ type judgement struct {
 // server and classifies again.
 func (c *Controller) judge(ctx context.Context) (judgement, error) {
 	c.listDisks(ctx)
-	inventory, err := c.Instances.List(ctx, lo.Ternary(c.Clock.Now().Before(c.listDue), instance.PollInterval, freshList))
+	inventory, err := c.Servers.List(ctx, lo.Ternary(c.Clock.Now().Before(c.listDue), instance.PollInterval, freshList))
 	if err != nil {
 		return judgement{}, err
 	}
 	c.jobs.wait()
 	disks := c.disks.Swap(nil)
-	s, err := c.snapshot(ctx, c.Kube, rules.Sources{Cluster: c.Instances.Cluster, Inventory: inventory, GaveUp: c.Instances.GaveUp}, disks)
+	s, err := c.snapshot(ctx, c.Kube, rules.Sources{Cluster: c.Cluster, Inventory: inventory, GaveUp: c.Attempts.GaveUp}, disks)
 	if err != nil {
 		return judgement{}, err
 	}
@@ -71,7 +71,7 @@ func (c *Controller) listDisks(ctx context.Context) {
 	}
 	c.disksDue = c.Clock.Now().Add(diskInterval - freshList)
 	c.jobs.start(ctx, "disks", false, func(ctx context.Context) error {
-		disks, err := c.Instances.ListDisks(ctx)
+		disks, err := c.Deleter.ListDisks(ctx)
 		if err == nil {
 			c.disks.Store(&disks)
 		}
@@ -87,9 +87,9 @@ func (c *Controller) snapshot(ctx context.Context, reader client.Reader, sources
 			return nil, fmt.Errorf("listing %T, %w", list, err)
 		}
 	}
-	sources.Now, sources.Claims, sources.Nodes, sources.Deletions = c.Clock.Now(), claims.Items, nodes.Items, c.Instances.Deletions()
+	sources.Now, sources.Claims, sources.Nodes, sources.Deletions = c.Clock.Now(), claims.Items, nodes.Items, c.Deleter.Deletions()
 	if disks != nil {
-		sources.Disks = new(c.Instances.SortDisks(*disks, claims.Items))
+		sources.Disks = new(c.Deleter.SortDisks(*disks, claims.Items))
 	}
 	return rules.NewSnapshot(sources), nil
 }
@@ -136,7 +136,7 @@ func (c *Controller) probe(ctx context.Context, m *rules.Machine) (probe rules.P
 func (c *Controller) lookUp(ctx context.Context, m *rules.Machine) (rules.Reason, error) {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	switch server, err := c.Instances.Get(ctx, m.UUID, m.Claim); {
+	switch server, err := c.Servers.Get(ctx, m.UUID, m.Claim); {
 	case upcloud.IsNotFound(err):
 		return rules.ServerVanished, nil
 	case errors.Is(err, instance.ErrForeign):

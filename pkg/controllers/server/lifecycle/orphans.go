@@ -23,7 +23,7 @@ func (c *Controller) quarantineServer(ctx context.Context, v rules.Verdict) erro
 	if instance.IsQuarantined(v.Server) {
 		return nil
 	}
-	return c.Instances.Quarantine(ctx, v.UUID)
+	return c.Labeler.Quarantine(ctx, v.UUID)
 }
 
 // removeServer takes one step towards deleting an orphaned server. Once deletion has begun, every later pass continues
@@ -36,7 +36,7 @@ func (c *Controller) removeServer(ctx context.Context, v rules.Verdict) error {
 			return err
 		}
 	}
-	gone, err := c.Instances.Delete(ctx, v.UUID, nil)
+	gone, err := c.Deleter.Delete(ctx, v.UUID, nil)
 	if gone {
 		c.report.removed(ctx, v)
 	} else if v.Action != rules.Drain {
@@ -61,7 +61,7 @@ func (c *Controller) removeNode(ctx context.Context, v rules.Verdict) error {
 // removeDisk deletes a disk that nothing uses. With onlyLook, or in a dry run, it only finds out whether it would.
 func (c *Controller) removeDisk(ctx context.Context, v rules.Verdict, onlyLook bool) error {
 	dryRun := v.Reason == rules.DryRun
-	free, err := c.Instances.DeleteOrphanedDisk(ctx, v.UUID, onlyLook || dryRun)
+	free, err := c.Deleter.DeleteOrphanedDisk(ctx, v.UUID, onlyLook || dryRun)
 	if err != nil {
 		return err
 	}

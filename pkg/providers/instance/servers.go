@@ -1,15 +1,23 @@
+// Package instance launches, finds, labels, restarts and deletes the servers of NodeClaims. It alone decides which
+// servers and disks are this cluster's. Its types are safe for concurrent use.
 package instance
 
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
 	"github.com/awslabs/operatorpkg/status"
+	"github.com/patrickmn/go-cache"
+	"golang.org/x/time/rate"
+	"k8s.io/utils/clock"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/lookup"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -35,16 +43,55 @@ type Inventory struct {
 	byClaim map[string][]string
 }
 
+// ErrForeign is returned for a server that exists but is not this cluster's. Nothing was done to it.
+var ErrForeign = errors.New("the server is not this cluster's")
+
+// errOtherIdentity is ErrForeign for a server that has the NodeClaim's UID but another cluster identity, as happens
+// after the cluster's identity was changed or the cluster was copied.
+var errOtherIdentity = fmt.Errorf("%w, although it was launched for this NodeClaim", ErrForeign)
+
+// Servers finds and restarts the cluster's servers.
+type Servers struct {
+	cluster Cluster
+	api     *upcloud.Client
+	clock   clock.Clock
+
+	inventory  *lookup.Cache[*Inventory]
+	details    *lookup.Cache[upcloud.Server]
+	reboots    *cache.Cache
+	unlabelled *unlabelled
+}
+
+// NewServers makes no call to UpCloud.
+func NewServers(cluster Cluster, api *upcloud.Client, clk clock.Clock) *Servers {
+	p := &Servers{
+		cluster: cluster, api: api, clock: clk,
+		details:    lookup.New(clk, api.GetServer),
+		reboots:    cache.New(time.Hour, time.Minute),
+		unlabelled: &unlabelled{api: api, clock: clk, budget: rate.NewLimiter(lookupsPerSecond, lookupBurst)},
+	}
+	p.inventory = lookup.New(clk, p.fetchInventory)
+	return p
+}
+
+// cached returns the latest inventory without calling UpCloud. It is empty if there is none younger than maxAge.
+func (p *Servers) cached(maxAge time.Duration) *Inventory {
+	if inventory, ok := p.inventory.Peek("", maxAge); ok {
+		return inventory
+	}
+	return &Inventory{}
+}
+
 // List returns an inventory that is at most maxAge old, or fails.
-func (p *servers) List(ctx context.Context, maxAge time.Duration) (*Inventory, error) {
+func (p *Servers) List(ctx context.Context, maxAge time.Duration) (*Inventory, error) {
 	return p.inventory.Get(ctx, "", maxAge)
 }
 
 // Get asks UpCloud for a claim's server. It returns ErrForeign if that is not this cluster's.
-func (p *servers) Get(ctx context.Context, uuid string, claim *karpv1.NodeClaim) (upcloud.Server, error) {
-	server, err := p.Client.GetServer(ctx, uuid)
+func (p *Servers) Get(ctx context.Context, uuid string, claim *karpv1.NodeClaim) (upcloud.Server, error) {
+	server, err := p.api.GetServer(ctx, uuid)
 	switch {
-	case err != nil || p.Cluster.manages(&server, claim):
+	case err != nil || p.cluster.manages(&server, claim):
 		return server, err
 	case claim != nil && claim.UID != "" && server.Labels[v1alpha1.ServerLabelNodeClaimUID] == string(claim.UID):
 		return upcloud.Server{}, errOtherIdentity
@@ -53,9 +100,9 @@ func (p *servers) Get(ctx context.Context, uuid string, claim *karpv1.NodeClaim)
 	}
 }
 
-func (p *servers) fetchInventory(ctx context.Context, _ string) (*Inventory, error) {
-	inventory := &Inventory{Servers: map[string]upcloud.Server{}, Taken: p.Clock.Now(), byClaim: map[string][]string{}}
-	servers, err := p.Client.ListServers(ctx, v1alpha1.ServerLabelManagedBy, p.Cluster.Name)
+func (p *Servers) fetchInventory(ctx context.Context, _ string) (*Inventory, error) {
+	inventory := &Inventory{Servers: map[string]upcloud.Server{}, Taken: p.clock.Now(), byClaim: map[string][]string{}}
+	servers, err := p.api.ListServers(ctx, v1alpha1.ServerLabelManagedBy, p.cluster.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +113,7 @@ func (p *servers) fetchInventory(ctx context.Context, _ string) (*Inventory, err
 		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.UUID, b.UUID))
 	})
 	for _, server := range servers {
-		switch p.Cluster.Ownership(server.Labels) {
+		switch p.cluster.Ownership(server.Labels) {
 		case Owned, Unidentified:
 			inventory.Servers[server.UUID] = server
 			for _, key := range []string{server.Labels[v1alpha1.ServerLabelNodeClaim], server.Labels[v1alpha1.ServerLabelNodeClaimUID]} {
@@ -82,7 +129,7 @@ func (p *servers) fetchInventory(ctx context.Context, _ string) (*Inventory, err
 
 // Find asks UpCloud for a server without checking who owns it. It is for callers that only need to know whether the
 // server still exists.
-func (p *servers) Find(ctx context.Context, uuid string) (upcloud.Server, error) {
+func (p *Servers) Find(ctx context.Context, uuid string) (upcloud.Server, error) {
 	// Core asks every second while it drains a node that is not Ready.
 	return p.details.Get(ctx, uuid, 5*time.Second)
 }
