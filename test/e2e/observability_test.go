@@ -25,6 +25,20 @@ var (
 	groupedSeries  = regexp.MustCompile(`by \(([^)]*)\) \((?:rate\(|increase\()?([a-z_]+)\{`)
 )
 
+// Core logs a lost race for an object as an error, and retries. These controllers run core's code, and are excused that.
+// Every other controller counts as ours, so a new one is checked without being named here.
+var (
+	lostRace = regexp.MustCompile(
+		`the object has been modified|(nodeclaims|NodeClaim|nodes|Node|pods|Pod)(\.karpenter\.sh)? "[^"]+" not found`)
+	coreControllers = []string{
+		"disruption", "disruption.queue", "eviction-queue", "provisioner", "node.hydration", "node.termination",
+		"nodeclaim.consistency", "nodeclaim.disruption", "nodeclaim.expiration", "nodeclaim.garbagecollection", "nodeclaim.hydration",
+		"nodeclaim.lifecycle", "nodeclaim.podevents", "nodeclaim.reboot",
+		"nodepool.counter", "nodepool.hash", "nodepool.readiness", "nodepool.registrationhealth", "nodepool.validation",
+		"state.node", "state.nodeclaim", "state.pod", "state.pricing",
+	}
+)
+
 // unexportedSeries returns each metric, label or label value that the queries in a file name and a scrape lacks.
 func unexportedSeries(path string, scrape cluster.Metrics) []string {
 	GinkgoHelper()
@@ -109,11 +123,13 @@ var _ = Describe("Observability", Ordered, func() {
 					HaveKeyWithValue("plan", server.Plan), HaveKeyWithValue("zone", server.Zone)))), message)
 			}
 		}
-		// Core logs a lost race for an object as an error, and retries. Any other error may have come from the provider.
-		coresRace := regexp.MustCompile(`the object has been modified|(nodeclaims|NodeClaim|nodes|Node|pods|Pod)(\.karpenter\.sh)? "[^"]+" not found`)
-		ours := regexp.MustCompile(`^(nodeclass|refresh|metrics\.upcloud|node\.(capacity|providerid|paidhour)|nodeclaim\.(garbagecollection\.|interruption|labeling|firewall|credential|billing))`)
+		for _, name := range coreControllers {
+			running := scrape().Select("controller_runtime_max_concurrent_reconciles", map[string]string{"controller": name})
+			Expect(running).NotTo(BeEmpty(), "no controller is called %s", name)
+		}
 		Expect(lo.FilterMap(logs, func(entry cluster.LogEntry, _ int) (string, bool) {
-			return entry.Raw, entry.Level == "ERROR" && (ours.MatchString(entry.Controller) || !coresRace.MatchString(entry.Error))
+			excused := slices.Contains(coreControllers, entry.Controller) && lostRace.MatchString(entry.Error)
+			return entry.Raw, entry.Level == "ERROR" && !excused
 		})).To(BeEmpty())
 	})
 
