@@ -2,22 +2,42 @@ export GOTOOLCHAIN := go1.27.3
 
 TOOL := go tool -modfile=go.tools.mod
 # Each e2e process runs a control plane of its own, and mostly waits.
-PROCS ?= 5
+PROCS ?= 6
+# Fixes the order of the specs, and the faults of the storm and the soak.
+export SEED ?= 1
+# Gomega's own default of a second is too short for a busy machine.
+export GOMEGA_DEFAULT_EVENTUALLY_TIMEOUT := 1m
+
+E2E = go tool ginkgo --tags e2e --procs=$(PROCS) --seed=$(SEED) --fail-on-empty
+# With FOCUS, a target runs the specs that match, whether or not they are labelled long.
+e2e-filter = $(if $(value FOCUS),--focus='$(subst ','\'',$(value FOCUS))',--label-filter='$(1)')
 
 .DEFAULT_GOAL := help
 
 .PHONY: help
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-18s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 .PHONY: build
 build: ## Build bin/controller
 	go build -o bin/controller ./cmd/controller
 
+.PHONY: programs
+programs: ## Install the control plane that the tests run, which they otherwise do on first use
+	go run ./hack/program etcd kube-apiserver kube-scheduler kube-controller-manager kubectl helm kwok
+
 .PHONY: test
-test: ## Run the package tests, then e2e (FOCUS=regexp narrows e2e, PROCS=n sets its parallelism)
-	go test ./...
-	go tool ginkgo --tags e2e --procs=$(PROCS) $(if $(value FOCUS),--fail-on-empty --focus='$(subst ','\'',$(value FOCUS))') ./test/e2e
+test: $(if $(value FOCUS),,test-packages) ## Run the package tests, then the quick e2e specs (FOCUS=regexp runs only the e2e specs that match)
+	$(E2E) $(call e2e-filter,!long) ./test/e2e
+
+# The slowest packages mostly wait for an API server, so more of them run at once than a small machine has cores.
+.PHONY: test-packages
+test-packages: ## Run the package tests alone
+	go test -p $(PROCS) ./... -ginkgo.seed=$(SEED)
+
+.PHONY: test-long
+test-long: ## Run the e2e specs that make test leaves out (SEED=n changes their order and the storm's faults)
+	$(E2E) $(call e2e-filter,long) ./test/e2e
 
 .PHONY: lint
 lint: ## Run golangci-lint and actionlint

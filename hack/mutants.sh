@@ -22,7 +22,7 @@ mutant() {
   printf '{"Replace": {"%s": "%s"}}\n' "$file" "$work/mutant.go" >"$work/overlay.json"
   go build -buildvcs=false -overlay "$work/overlay.json" -o "$work/controller" ./cmd/controller
   # Failing is not enough: a bed that cannot start fails too.
-  if (cd test/e2e && KARPENTER_TEST_BINARY="$work/controller" "$work/e2e" -ginkgo.no-color -ginkgo.focus="$focus" >"$work/log" 2>&1) ||
+  if (cd test/e2e && KARPENTER_TEST_BINARY="$work/controller" "$work/e2e" -ginkgo.no-color -ginkgo.seed=1 -ginkgo.focus="$focus" >"$work/log" 2>&1) ||
     ! grep -m1 -E "\[FAILED\] .*($expected)" "$work/log"; then
     tail -n 40 "$work/log" >&2
     echo "$name: not caught" >&2

@@ -14,13 +14,12 @@ concurrency:
 
 jobs:
   ci:
-    name: Generated files, lint, tests and image
+    name: Generated files, lint and tests
     runs-on: ubuntu-latest
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v6
         with:
-          fetch-depth: 0 # make test-upgrade builds the released commit
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:

@@ -13,7 +13,7 @@ concurrency: release
 
 jobs:
   test:
-    name: Generated files, lint, tests and image
+    name: Generated files, lint and tests
     runs-on: ubuntu-latest
     timeout-minutes: 90
     permissions:
@@ -22,7 +22,6 @@ jobs:
       - uses: actions/checkout@v6
         with:
           ref: ${{ github.sha }}
-          fetch-depth: 0 # make test-upgrade builds the released commit
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:
@@ -30,9 +29,15 @@ jobs:
           cache: false
       - run: .ci/run
 
+  long:
+    name: Long tests
+    permissions:
+      contents: read
+    uses: ./.github/workflows/nightly.yaml
+
   publish:
     name: Image, charts and binaries
-    needs: test
+    needs: [test, long]
     runs-on: ubuntu-latest
     timeout-minutes: 75
     permissions:

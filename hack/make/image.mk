@@ -14,4 +14,4 @@ push-charts: package ## Push both charts (CHARTS=oci://registry/path)
 
 .PHONY: test-image
 test-image: ## Push the image and charts to a loopback registry, pull them, and launch a node
-	go test -tags image -count=1 -timeout=60m ./test/image
+	go test -tags image -count=1 -timeout=60m ./test/image -ginkgo.seed=$(SEED)

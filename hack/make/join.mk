@@ -6,8 +6,8 @@ test-join: ## Join a real kubelet with real cloud-init (needs root and the packa
 	go run ./hack/program etcd kube-apiserver kube-scheduler kube-controller-manager kubelet kubeadm helm kwok talosctl
 	go build -o /dev/null ./cmd/controller
 	hack/join-image.sh .cache/join-image
-	go test -count=1 -tags join -timeout 20m -exec 'unshare --net --mount' ./test/join
-	go test -count=1 -tags join ./test/join/talosctl
+	go test -count=1 -tags join -timeout 20m -exec 'unshare --net --mount' ./test/join -ginkgo.seed=$(SEED)
+	go test -count=1 -tags join ./test/join/talosctl -ginkgo.seed=$(SEED)
 	cd test/join/talos && go test -count=1 ./...
 
 .PHONY: test-join-packages

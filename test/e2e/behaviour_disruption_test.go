@@ -15,7 +15,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("Documented disruption", Ordered, ContinueOnFailure, func() {
+var _ = Describe("Documented disruption", Ordered, ContinueOnFailure, long, func() {
 	const (
 		lifetime, grace = 40 * time.Second, 30 * time.Second
 		// A tenth of these, rounded up, is two.

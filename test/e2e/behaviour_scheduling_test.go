@@ -18,7 +18,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("Documented scheduling", Ordered, ContinueOnFailure, func() {
+var _ = Describe("Documented scheduling", Ordered, ContinueOnFailure, long, func() {
 	const (
 		oneGPU       = "limits: {nvidia.com/gpu: 1}"
 		l4, spotL4   = "GPU-8xCPU-64GB-1xL4", "GPU-SPOT-8xCPU-64GB-1xL4"

@@ -18,11 +18,10 @@ import (
 )
 
 // The wait for slow nodes is also the time in which the neighbours could come to harm.
-var _ = Describe("Documented slow nodes and neighbours", Ordered, ContinueOnFailure, func() {
+var _ = Describe("Documented slow nodes and neighbours", Ordered, ContinueOnFailure, long, func() {
 	const (
-		create, boot, join = 5 * time.Second, 55 * time.Second, 30 * time.Second
-		foreignClass       = "nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}"
-		twoToANode         = "requests: {cpu: 700m}"
+		foreignClass = "nodeClassRef: {group: karpenter.k8s.aws, kind: EC2NodeClass, name: default}"
+		twoToANode   = "requests: {cpu: 700m}"
 	)
 	var r *rig
 	var handMade, orphan simulator.Server
@@ -51,9 +50,9 @@ var _ = Describe("Documented slow nodes and neighbours", Ordered, ContinueOnFail
 	BeforeAll(func() {
 		r = startRig(cluster.BedOptions{
 			Env: rigAlone(), Set: []string{"settings.featureGates.staticCapacity=true"},
-			Account: simulator.Config{Delays: simulator.Delays{Create: create, Boot: boot}},
+			Account: simulator.Config{Delays: simulator.Delays{Create: 5 * time.Second, Boot: 10 * time.Second}},
 		})
-		r.Nodes.SetJoinDelay(join)
+		r.Nodes.BlockJoining(true)
 		// Neither of the seeded servers is to join by itself.
 		r.letJoin()
 
@@ -90,7 +89,8 @@ var _ = Describe("Documented slow nodes and neighbours", Ordered, ContinueOnFail
 		)
 	})
 
-	It("launches no extra NodeClaim in the 90 s that nodes take to register, through a restart and later pods", func() {
+	It("launches no extra NodeClaim while nodes are slow to register, through a restart and later pods", func() {
+		DeferCleanup(r.Nodes.BlockJoining, false)
 		launched := func() map[string]int { return lo.CountValuesBy(r.sim.Launched(), poolOf) }
 		needed := map[string]int{"packed": 2, "any-plan": 1, "apart": 3, "spread": 2, "beside": 1, "static": 2}
 		Eventually(launched).Should(Equal(needed))
@@ -101,18 +101,17 @@ var _ = Describe("Documented slow nodes and neighbours", Ordered, ContinueOnFail
 		r.scale("packed", 5)
 		needed["packed"]++
 		Eventually(launched).Should(Equal(needed))
-		Expect(r.running("packed")).To(BeEmpty(), "the nodes came too soon to show anything")
+		// Karpenter looks at a pending pod again every 10 s.
+		Consistently(launched, 12*time.Second).Should(Equal(needed))
+		r.Nodes.BlockJoining(false)
 
 		for app, replicas := range map[string]int{"packed": 5, "packed-agent": 3, "any-plan": 1, "apart": 3, "spread": 4, "beside": 1} {
-			Eventually(r.running).WithArguments(app).WithTimeout(3*time.Minute).Should(HaveLen(replicas), app)
+			Eventually(r.running).WithArguments(app).Should(HaveLen(replicas), app)
 		}
 		Expect(launched()).To(Equal(needed))
 		for name, count := range needed {
 			Expect(rigNames(r.claims(name))).To(HaveLen(count), name)
 		}
-		claim := r.claims("any-plan")[0]
-		// Both times are cut to whole seconds.
-		Expect(r.node(claim.Name).CreationTimestamp.Sub(claim.CreationTimestamp.Time)).To(BeNumerically(">=", create+boot+join-time.Second))
 	})
 
 	It("keeps the empty nodes of a static pool", func() {

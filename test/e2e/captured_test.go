@@ -3,8 +3,6 @@
 package e2e
 
 import (
-	"time"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
@@ -18,7 +16,11 @@ var _ = Describe("Objects captured from", func() {
 	latest := lo.Must(snapshot.Latest())
 
 	for _, release := range lo.Must(snapshot.Releases()) {
-		Describe(release.Commit, Ordered, ContinueOnFailure, func() {
+		var labels Labels
+		if release != latest {
+			labels = long
+		}
+		Describe(release.Commit, Ordered, ContinueOnFailure, labels, func() {
 			var r *releaseRig
 
 			BeforeAll(func() {
@@ -40,7 +42,7 @@ var _ = Describe("Objects captured from", func() {
 			// The latest release's facts include those of the earlier ones.
 			if release == latest {
 				It("give every metric and label that the release exported", func() {
-					Eventually(func() ([]string, error) { return snapshot.Lost(compat.MetricsFile, r.metricFacts()) }, 30*time.Second).Should(BeEmpty())
+					Eventually(func() ([]string, error) { return snapshot.Lost(compat.MetricsFile, r.metricFacts()) }).Should(BeEmpty())
 				})
 
 				It("give every JSON field that the release's subcommands printed", func() {

@@ -15,7 +15,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("A missing part of the catalogue", func() {
+var _ = Describe("A missing part of the catalogue", long, func() {
 	It("shows on the class, and holds up launches only while it is needed and missing", func() {
 		b := startBed(cluster.BedOptions{NoController: true, Env: map[string]string{"DISABLE_LEADER_ELECTION": "true"}})
 		allow := b.Simulator.Forbid(http.MethodGet, "/price")

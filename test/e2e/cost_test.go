@@ -12,7 +12,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
 )
 
-var _ = It("cost agrees with the metrics, and foretells what following its steps saves", func() {
+var _ = It("cost agrees with the metrics, and foretells what following its steps saves", long, func() {
 	type costs struct {
 		HourlyCost, MonthlyCost float64
 		Unrequested             struct{ HourlyCost float64 }

@@ -20,7 +20,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("The demo's cluster", Ordered, ContinueOnFailure, func() {
+var _ = Describe("The demo's cluster", Ordered, ContinueOnFailure, long, func() {
 	var b *bed
 	var port int
 	control := func(args ...string) {

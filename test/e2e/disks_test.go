@@ -15,7 +15,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("Disks", Ordered, func() {
+var _ = Describe("Disks", Ordered, startFirst, func() {
 	var r *rig
 	nodes, volumes := map[string]rigNode{}, map[string]string{}
 	// kept holds every disk that is the user's.

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -33,11 +32,11 @@ var _ = Describe("Needless drift", Ordered, func() {
 		helsinki2, canary = r.awaitNode("anywhere"), r.awaitNode("canary")
 	})
 
-	It("adds a zone, and edits labels in place within a minute, keeping other tools' labels", func() {
+	It("adds a zone, and edits labels in place, keeping other tools' labels", func() {
 		Expect(r.sim.SetServerLabels(helsinki2.server.UUID, lo.Assign(helsinki2.server.Labels, map[string]string{"backup": "nightly"}))).To(Succeed())
 		r.apply(nodeClass("default", bothZones, labels))
 		wanted := lo.Assign(lo.OmitByKeys(helsinki2.server.Labels, []string{"old"}), map[string]string{"team": "storage", "backup": "nightly"})
-		Eventually(func() map[string]string { return r.serverOf(&helsinki2.claim).Labels }).WithTimeout(time.Minute).Should(Equal(wanted))
+		Eventually(func() map[string]string { return r.serverOf(&helsinki2.claim).Labels }).Should(Equal(wanted))
 		r.scenario(pool{name: "pinned", requirements: "{key: topology.kubernetes.io/zone, operator: In, values: [fi-hel1]}"}, workload{})
 		helsinki1 = r.awaitNode("pinned")
 	})

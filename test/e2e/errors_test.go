@@ -19,7 +19,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("Errors from UpCloud", Ordered, ContinueOnFailure, func() {
+var _ = Describe("Errors from UpCloud", Ordered, ContinueOnFailure, long, func() {
 	var r *rig
 	var healthy rigNode
 	var began time.Time

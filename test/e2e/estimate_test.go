@@ -16,7 +16,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("An estimate", func() {
+var _ = Describe("An estimate", long, func() {
 	It("is within 10% of what the controller then buys for the example's workloads", func() {
 		r := startRig(cluster.BedOptions{Env: rigAlone()})
 		pools := nodeClass("default") + "\n---\n" + pool{

@@ -18,7 +18,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("The example of GPU time-slicing", Ordered, func() {
+var _ = Describe("The example of GPU time-slicing", Ordered, long, func() {
 	const name = "gpu-time-slicing"
 	var r *rig
 	var shipped corev1.ConfigMap

@@ -17,7 +17,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("One server for each NodeClaim", Ordered, func() {
+var _ = Describe("One server for each NodeClaim", Ordered, startFirst, func() {
 	var r *rig
 	spoilNext := func(fault simulator.Fault) {
 		fault.Method, fault.Path, fault.Times = http.MethodPost, "/server", 1
@@ -60,7 +60,7 @@ var _ = Describe("One server for each NodeClaim", Ordered, func() {
 		late = r.launchedFor("given-up")[0]
 		delay(simulator.Delays{})
 
-		Eventually(r.creations).WithTimeout(time.Minute).Should(HaveLen(7))
+		Eventually(r.creations).Should(HaveLen(7))
 		for _, node := range r.awaitNodes("given-up", 2) {
 			Expect(node.server.UUID).NotTo(Equal(late.UUID))
 			Expect(node.server.Plan).To(Equal(first.server.Plan))

@@ -12,7 +12,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
 )
 
-var _ = Describe("Learned capacity", func() {
+var _ = Describe("Learned capacity", long, func() {
 	It("buys one server too small when k3s user data reserves CPU", func() {
 		b := startBed(cluster.BedOptions{Set: []string{"bootstrap.k3s.enabled=true"}, Env: map[string]string{"DISABLE_LEADER_ELECTION": "true"}})
 		version, err := b.Clientset.Discovery().ServerVersion()

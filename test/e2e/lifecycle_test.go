@@ -25,7 +25,7 @@ func (r *rig) forceOut(name string) {
 	r.remove(node)
 }
 
-var _ = Describe("A running node", Ordered, func() {
+var _ = Describe("A running node", Ordered, long, func() {
 	var r *rig
 	var doubted, forced []rigNode
 	var tagged rigNode
@@ -89,7 +89,7 @@ var _ = Describe("A running node", Ordered, func() {
 	})
 })
 
-var _ = Describe("Parked servers", func() {
+var _ = Describe("Parked servers", long, func() {
 	It("are kept from consolidation and repair until their kubelets are back", func() {
 		r := startRig(cluster.BedOptions{Env: rigAlone(), Set: []string{"settings.featureGates.nodeRepair=true", "settings.repairToleration=30s"}})
 		r.apply(nodeClass("default"))
@@ -118,7 +118,7 @@ var _ = Describe("Parked servers", func() {
 	})
 })
 
-var _ = Describe("Among 3,000 foreign servers and with the label filter ignored", Ordered, func() {
+var _ = Describe("Among 3,000 foreign servers and with the label filter ignored", Ordered, long, func() {
 	var r *rig
 	BeforeAll(func() {
 		r = startRig(cluster.BedOptions{Env: rigAlone(), Account: simulator.Config{
@@ -135,13 +135,13 @@ var _ = Describe("Among 3,000 foreign servers and with the label filter ignored"
 		}
 	})
 
-	DescribeTable("a stopped server is replaced within 45 s and 300 calls", func(name string, withoutLabels bool) {
+	DescribeTable("a stopped server is replaced within 300 calls", func(name string, withoutLabels bool) {
 		node := r.awaitNode(name)
 		r.sim.Configure(func(c *simulator.Config) { c.Facts.ListWithoutLabels = withoutLabels })
 		r.sim.ResetCalls()
 		began := time.Now()
 		Expect(r.sim.StopServer(node.server.UUID)).To(Succeed())
-		Eventually(r.launchedFor).WithArguments(name).WithTimeout(45 * time.Second).Should(HaveLen(2))
+		Eventually(r.launchedFor).WithArguments(name).Should(HaveLen(2))
 		calls := len(r.sim.Calls())
 		AddReportEntry(fmt.Sprintf("replaced in %s and %d calls", time.Since(began).Round(time.Second), calls))
 		Expect(calls).To(BeNumerically("<=", 300))

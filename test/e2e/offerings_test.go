@@ -18,7 +18,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("What is known of offerings", Ordered, func() {
+var _ = Describe("What is known of offerings", Ordered, long, func() {
 	const (
 		starter  = "{key: karpenter.k8s.upcloud/instance-family, operator: In, values: [starter]}"
 		onDemand = "{key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}"

@@ -16,7 +16,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("Ownership", Ordered, func() {
+var _ = Describe("Ownership", Ordered, startFirst, func() {
 	var r *rig
 	var orphan, busy, looseDisk simulator.Server
 	var lost []rigNode

@@ -48,7 +48,7 @@ func (r *rig) awaitLarge(name string) rigNode {
 	return rigNode{claim: claim, server: r.serverOf(&claim)}
 }
 
-var _ = Describe("Packing", Ordered, ContinueOnFailure, func() {
+var _ = Describe("Packing", Ordered, ContinueOnFailure, startFirst, func() {
 	const (
 		scratch     = "requests: {cpu: 100m, ephemeral-storage: 300Gi}"
 		growingDisk = "storage: {template: " + simulator.UbuntuTemplate + ", maxSize: %d}"
@@ -161,7 +161,7 @@ var _ = Describe("Packing", Ordered, ContinueOnFailure, func() {
 	})
 })
 
-var _ = Describe("Packing on a small account", func() {
+var _ = Describe("Packing on a small account", long, func() {
 	It("leaves a quarter of the addresses and of the node limit free, and buys the rest at once", func() {
 		r := startRig(cluster.BedOptions{Env: rigAlone(), Account: simulator.Config{Quotas: simulator.Quotas{simulator.QuotaPublicIPv4: 8}}, Set: []string{"settings.packingNodeLimit=12"}})
 		web := func(name string) string {

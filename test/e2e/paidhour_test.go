@@ -23,7 +23,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("The paid hour", Ordered, func() {
+var _ = Describe("The paid hour", Ordered, long, func() {
 	const on = "usePaidHour: true"
 	var b *bed
 	// behind is how far the simulator's clock is set back, which makes a new server look that old.

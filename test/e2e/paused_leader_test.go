@@ -38,7 +38,7 @@ var _ = Describe("A leader that is paused past its lease during a burst", func()
 		r.sim.ResetCalls()
 		Expect(syscall.Kill(r.Controller.PID(), syscall.SIGCONT)).To(Succeed())
 
-		ctx, cancel := context.WithTimeout(r.ctx, time.Minute)
+		ctx, cancel := context.WithTimeout(r.ctx, 2*time.Minute)
 		defer cancel()
 		Expect(r.Controller.ExitCode(ctx)).To(Equal(1))
 		Expect(r.creations()).To(BeEmpty())

@@ -21,7 +21,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("A NodePool that cannot launch", Ordered, ContinueOnFailure, func() {
+var _ = Describe("A NodePool that cannot launch", Ordered, ContinueOnFailure, long, func() {
 	var r *rig
 	awaitPause := func(name, pattern string) {
 		GinkgoHelper()

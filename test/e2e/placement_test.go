@@ -15,7 +15,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("Images, networks and firewall", Ordered, ContinueOnFailure, func() {
+var _ = Describe("Images, networks and firewall", Ordered, ContinueOnFailure, long, func() {
 	var b *bed
 	BeforeAll(func() { b = startBed(cluster.BedOptions{}) })
 	run := func(name string, extra ...string) {

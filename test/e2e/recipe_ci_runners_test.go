@@ -19,7 +19,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("Recipe: CI runners", func() {
+var _ = Describe("Recipe: CI runners", long, func() {
 	It("grows a disk for a job, reuses the paid node, keeps to the cap and lets a running job finish", func() {
 		const (
 			name, app = "ci-runners", "ci-build"

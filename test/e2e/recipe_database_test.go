@@ -10,7 +10,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 )
 
-var _ = Describe("Recipe: database", func() {
+var _ = Describe("Recipe: database", long, func() {
 	It("keeps a drifted node until its pod is released, and then moves the volume", func() {
 		r := startUKSRecipe("database", "fi-hel1")
 		// Like the CSI driver's own DaemonSet, this one has no tolerations.

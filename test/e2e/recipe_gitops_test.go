@@ -58,7 +58,7 @@ var _ = Describe("Recipe: Argo CD and Flux", func() {
 		Expect(output).To(ContainSubstring("spec.usePaidHours"))
 	})
 
-	It("installs in the manifests' order, survives a second sync, and loses nodes only with their pool", func() {
+	It("installs in the manifests' order, survives a second sync, and loses nodes only with their pool", long, func() {
 		steps := gitopsArgoSteps()
 		Expect(gitopsFluxSteps()).To(Equal(steps))
 		Expect(steps).To(HaveLen(3))

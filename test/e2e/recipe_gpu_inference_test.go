@@ -16,7 +16,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("Recipe: gpu-inference", func() {
+var _ = Describe("Recipe: gpu-inference", long, func() {
 	It("gives the model server an on-demand GPU node, on UKS and on k3s", func() {
 		r := startUKSRecipe("gpu-inference", "fi-hel2", "bootstrap.k3s.enabled=true")
 		text, err := os.ReadFile("../../examples/gpu-device-plugin.yaml")

@@ -9,7 +9,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("Recipe: private-cluster", func() {
+var _ = Describe("Recipe: private-cluster", long, func() {
 	It("launches a node that has no public address and is told to pull through the mirror", func() {
 		// This cluster's node groups are not private, so only the class keeps the public interface off.
 		r := startUKSRecipe("private-cluster", "fi-hel1")

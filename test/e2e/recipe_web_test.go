@@ -15,7 +15,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("Recipe: web", func() {
+var _ = Describe("Recipe: web", long, func() {
 	It("takes nodes out of the load balancer before their servers stop, and keeps two pods running", func() {
 		r := startUKSRecipe("web", "fi-hel1")
 		r.applyFiles("pool.yaml", "workload.yaml")

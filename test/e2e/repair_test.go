@@ -18,7 +18,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("Repair", Ordered, func() {
+var _ = Describe("Repair", Ordered, long, func() {
 	const toleration = 15 * time.Second
 	var r *rig
 	var marked time.Time

@@ -86,7 +86,7 @@ var _ = Describe("Scaling", func() {
 		Expect(b.Simulator.Disks()).To(HaveLen(1))
 	},
 		Entry("when the NodePool names no capacity type", ""),
-		Entry("when the NodePool names on-demand", "{key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}"),
+		Entry("when the NodePool names on-demand", long, "{key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}"),
 	)
 })
 

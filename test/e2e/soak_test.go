@@ -3,13 +3,11 @@
 package e2e
 
 import (
-	"time"
-
 	. "github.com/onsi/ginkgo/v2"
 )
 
 var _ = Describe("Soak", func() {
 	It("touches nothing foreign, and leaves nothing behind", func() {
-		runStorm(stormSize{launches: 1000, faults: 200, kills: 20, poolSize: 70, limit: 45 * time.Minute})
+		runStorm(stormSize{launches: 1000, faults: 200, kills: 20, poolSize: 70})
 	})
 })

@@ -17,7 +17,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("Caps on spend", Ordered, func() {
+var _ = Describe("Caps on spend", Ordered, startFirst, func() {
 	// Two such servers cost 0.0357 an hour.
 	const (
 		plan    = "STARTER-2xCPU-4GB"

@@ -13,7 +13,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("Splitting", Ordered, ContinueOnFailure, func() {
+var _ = Describe("Splitting", Ordered, ContinueOnFailure, long, func() {
 	const on = "packing: {split: true}"
 	var r *rig
 	old := map[string]rigNode{}

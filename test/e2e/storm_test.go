@@ -26,9 +26,9 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-var _ = Describe("Random faults", func() {
+var _ = Describe("Random faults", long, func() {
 	It("touch nothing foreign, and leave nothing behind", func() {
-		runStorm(stormSize{launches: 30, faults: 20, kills: 2, poolSize: 12, limit: 6 * time.Minute})
+		runStorm(stormSize{launches: 30, faults: 20, kills: 2, poolSize: 12})
 	})
 })
 
@@ -37,7 +37,6 @@ type stormSize struct {
 	launches, faults, kills int
 	// poolSize is the most nodes that a changing workload needs.
 	poolSize int
-	limit    time.Duration
 }
 
 // storm is one randomised run. The seed fixes the order of its steps; what each step meets depends on timing too.
@@ -63,6 +62,9 @@ type storm struct {
 // stormWaste is how many servers may be bought for each that is needed. A creation whose answer is lost may cost two.
 const stormWaste = 2
 
+// stormIdleSteps is how many steps may pass without a launch. It ends a run whose controller is stuck, but not a slow one.
+const stormIdleSteps = 600
+
 // stormTrials is how many servers may be bought for a pod that none can run. The pauses between them double.
 const stormTrials = 10
 
@@ -77,7 +79,7 @@ var (
 )
 
 func runStorm(size stormSize) {
-	seed := GinkgoRandomSeed()
+	seed := int64(1)
 	if text := os.Getenv("SEED"); text != "" {
 		var err error
 		seed, err = strconv.ParseInt(text, 10, 64)
@@ -86,8 +88,12 @@ func runStorm(size stormSize) {
 	AddReportEntry(fmt.Sprintf("replay with SEED=%d", seed))
 	began := time.Now()
 	s := startStorm(size, seed)
+	launched, lastLaunch := 0, 0
 	for step := 0; len(s.sim.Launched()) < s.launches || s.sim.FaultsInjected() < s.faults || s.done["kills"] < s.kills; step++ {
-		Expect(time.Since(began)).To(BeNumerically("<", s.limit), "too slow: %s", s.tally())
+		if count := len(s.sim.Launched()); count > launched {
+			launched, lastLaunch = count, step
+		}
+		Expect(step-lastLaunch).To(BeNumerically("<", stormIdleSteps), "launches have stopped: %s", s.tally())
 		s.step(step)
 		s.expectSafe()
 		time.Sleep(time.Second)

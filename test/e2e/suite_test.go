@@ -11,6 +11,14 @@ import (
 	. "github.com/onsi/gomega"
 )
 
+var (
+	// long moves specs from make test to make test-long. The specs of an Ordered container depend on each other, so label
+	// the whole container.
+	long = Label("long")
+	// startFirst is for the slowest containers of make test, so that no process begins one when the others have finished.
+	startFirst = SpecPriority(1)
+)
+
 func TestE2E(t *testing.T) {
 	RegisterFailHandler(Fail)
 	SetDefaultEventuallyTimeout(2 * time.Minute)
