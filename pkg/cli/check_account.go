@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/pretty"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -62,10 +62,10 @@ func (c *checker) checkBalance(ctx context.Context) {
 		c.needs("quota", false, workingCredentials)
 		return
 	}
-	err := c.InstanceTypes.RefreshQuota(ctx)
+	err := c.InstanceTypes.Quota.Refresh(ctx)
 	// The prices are loaded only for their currency. checkCatalogue reports a failure to load them.
 	_ = c.Pricing.Refresh(ctx)
-	balance := c.InstanceTypes.Balance()
+	balance := c.InstanceTypes.Quota.Account()
 	const optional = "nothing, as launches work without it; to see it here and in the metrics, allow the UpCloud account to read it"
 	switch credits := balance.Credits; {
 	case credits == nil:
@@ -88,17 +88,17 @@ func (c *checker) checkBalance(ctx context.Context) {
 
 // checkQuotas fails if cores or memory are used up, since every server needs those. Other quotas only warn here, and
 // the check of each NodeClass shows whether they block it.
-func (c *checker) checkQuotas(balance instancetype.Balance) {
+func (c *checker) checkQuotas(balance quota.Account) {
 	const check = "quota"
 	var roomy []string
-	for _, quota := range balance.Quotas {
-		use := fmt.Sprintf("%d of %d %s", quota.Used, quota.Limit, quota.Resource)
-		switch essential := quota.Resource == "cores" || quota.Resource == "memory_mib"; {
-		case essential && quota.Used >= quota.Limit:
-			c.add(check, failed, balance.QuotaCause("the account uses "+use), upcloud.KindQuota.Advice())
-		case quota.Used > 0 && float64(quota.Used) >= nearLimit*float64(quota.Limit):
-			c.add(check, warned, balance.QuotaCause("the account uses "+use), upcloud.KindQuota.Advice())
-		case essential || quota.Used > 0:
+	for _, q := range balance.Quotas {
+		use := fmt.Sprintf("%d of %d %s", q.Used, q.Limit, q.Resource)
+		switch essential := q.Resource == quota.Cores || q.Resource == quota.MemoryMiB; {
+		case essential && q.Used >= q.Limit:
+			c.add(check, failed, balance.Cause("the account uses "+use), upcloud.KindQuota.Advice())
+		case q.Used > 0 && float64(q.Used) >= nearLimit*float64(q.Limit):
+			c.add(check, warned, balance.Cause("the account uses "+use), upcloud.KindQuota.Advice())
+		case essential || q.Used > 0:
 			roomy = append(roomy, use)
 		}
 	}

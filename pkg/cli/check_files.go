@@ -112,7 +112,7 @@ func (c *fileChecker) checkSources(ctx context.Context) {
 		} else {
 			// The balance tells whether this is a trial account. GPU stock is not loaded, as it changes from run to
 			// run.
-			_ = c.InstanceTypes.RefreshQuota(ctx)
+			_ = c.InstanceTypes.Quota.Refresh(ctx)
 			c.pass("catalogue", "plans and zones are the account's")
 			return
 		}

@@ -69,7 +69,7 @@ func (s *session) importSource(ctx context.Context) (*nodegroups.Source, error) 
 	if err != nil {
 		return nil, err
 	}
-	source := &nodegroups.Source{Trial: s.InstanceTypes.Balance().Trial, Admit: func(class *v1alpha1.UpCloudNodeClass) error { return refusalOf(ctx, class) }}
+	source := &nodegroups.Source{Trial: s.InstanceTypes.Quota.Account().Trial, Admit: func(class *v1alpha1.UpCloudNodeClass) error { return refusalOf(ctx, class) }}
 	if source.Cluster, err = clusterToImport(clusters, lo.FirstOrEmpty(s.args)); err != nil {
 		return nil, err
 	}

@@ -135,7 +135,7 @@ func (s *session) loadAvailability(ctx context.Context) {
 	if err := s.InstanceTypes.RefreshStock(ctx); err != nil {
 		s.note("Availability ignores the GPU stock: %v.", err)
 	}
-	if err := s.InstanceTypes.RefreshQuota(ctx); err != nil {
+	if err := s.InstanceTypes.Quota.Refresh(ctx); err != nil {
 		s.note("Availability ignores the account's quota: %v.", err)
 	}
 }

@@ -31,7 +31,7 @@ var _ = Describe("A trial account", func() {
 
 	It("launches as any other if it may", func(ctx SpecContext) {
 		r.Simulator.Configure(func(c *simulator.Config) { c.Facts.TrialFirewallOffAccepted = true })
-		Expect(r.InstanceTypes.RefreshQuota(ctx)).To(Succeed())
+		Expect(r.InstanceTypes.Quota.Refresh(ctx)).To(Succeed())
 		Expect(r.Launch(r.Claim(r.Class(spec{}))).Firewall).To(BeFalse())
 	})
 
@@ -55,14 +55,14 @@ var _ = Describe("A trial account", func() {
 	)
 
 	It("buys no server for a class with rules, through an outage too, until the trial ends", func(ctx SpecContext) {
-		Expect(r.InstanceTypes.RefreshQuota(ctx)).To(Succeed())
+		Expect(r.InstanceTypes.Quota.Refresh(ctx)).To(Succeed())
 		class := r.Class(spec{FirewallRules: []v1alpha1.FirewallRule{{Direction: "in", Action: "drop"}}})
 		mend := r.Simulator.Inject(simulator.Fault{Path: "/account", Drop: true})
-		Expect(r.InstanceTypes.RefreshQuota(ctx)).NotTo(Succeed())
+		Expect(r.InstanceTypes.Quota.Refresh(ctx)).NotTo(Succeed())
 		Expect(condition(class, v1alpha1.ConditionValidationSucceeded)).To(MatchRegexp("^False TrialAccount: .*remove spec.firewallRules"))
 		mend()
 		r.Simulator.Configure(func(c *simulator.Config) { c.Trial = false })
-		Expect(r.InstanceTypes.RefreshQuota(ctx)).To(Succeed())
+		Expect(r.InstanceTypes.Quota.Refresh(ctx)).To(Succeed())
 		Expect(condition(class, "Ready")).To(HavePrefix("True"))
 	})
 })
@@ -70,7 +70,7 @@ var _ = Describe("A trial account", func() {
 var _ = It("launches below zero on an account that may run into debt", func(ctx SpecContext) {
 	r := rig.New(simulator.Config{MaxDebt: 5000})
 	r.Simulator.SetCredits(-100)
-	Expect(r.InstanceTypes.RefreshQuota(ctx)).To(Succeed())
+	Expect(r.InstanceTypes.Quota.Refresh(ctx)).To(Succeed())
 	class := r.Class(spec{})
 	r.Launch(r.Claim(class))
 	r.Simulator.SetCredits(-5000)

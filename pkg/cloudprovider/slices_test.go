@@ -51,10 +51,10 @@ var _ = Describe("A class with GPU time slices", func() {
 	It("counts whole GPUs against the account's quota", func(ctx SpecContext) {
 		r.Simulator.SetGPUStock(twoGPUs, "fi-hel2", 5)
 		r.Simulator.SetQuota(simulator.QuotaGPUs, 2)
-		Expect(r.InstanceTypes.RefreshQuota(ctx)).To(Succeed())
+		Expect(r.InstanceTypes.Quota.Refresh(ctx)).To(Succeed())
 		Expect(typeOf(ctx, twoGPUs).Offerings.Available()).To(HaveLen(1))
 		launch()
-		Expect(r.InstanceTypes.RefreshQuota(ctx)).To(Succeed())
+		Expect(r.InstanceTypes.Quota.Refresh(ctx)).To(Succeed())
 		Expect(typeOf(ctx, twoGPUs).Offerings.Available()).To(BeEmpty())
 		Expect(typeOf(ctx, oneGPU).Offerings.Available()).To(HaveLen(1))
 	})

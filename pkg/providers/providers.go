@@ -70,7 +70,8 @@ func New(ctx context.Context, opts *options.Options, kube Kubernetes) (*Provider
 	}
 	p := &Providers{Client: upcloudClient, Pricing: pricing.NewProvider(upcloudClient), Networks: network.NewProvider(upcloudClient, kube.Clock)}
 	p.InstanceTypes = instancetype.NewProvider(instancetype.Config{
-		Client: p.Client, Pricing: p.Pricing, Clock: kube.Clock, ClusterZone: opts.ClusterZone, MemoryOverhead: opts.VMMemoryOverheadPercent,
+		Client: p.Client, Pricing: p.Pricing, Kube: kube.Client, Clock: kube.Clock,
+		ClusterZone: opts.ClusterZone, MemoryOverhead: opts.VMMemoryOverheadPercent,
 	})
 	p.Joins = join.NewProvider(join.Config{
 		Kube: kube.Clientset, RESTConfig: kube.Config, UpCloud: p.Client, Namespace: opts.Namespace,

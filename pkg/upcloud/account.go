@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -29,48 +30,22 @@ func (a *Account) UnmarshalJSON(data []byte) error {
 	return err
 }
 
-// Resources are the amounts that quotas count. An amount is nil when it is unlimited or unknown.
-type Resources struct {
-	Cores      *int `json:"cores"`
-	MemoryMiB  *int `json:"memory"`
-	GPUs       *int `json:"gpus"`
-	PublicIPv4 *int `json:"public_ipv4"`
-	MaxIOPSGB  *int `json:"storage_maxiops"`
-	StandardGB *int `json:"storage_standard"`
-	HDDGB      *int `json:"storage_hdd"`
-	DiskGB     *int `json:"storage_total"`
-	// SmallestStarters counts the servers of the plan SmallestStarter.
-	SmallestStarters *int `json:"cloud_server_starter_1xcpu_1gb_plans"`
-}
+// Resources are the amounts that quotas count, by UpCloud's name for each. What is unlimited or unknown is absent.
+type Resources map[string]int
 
-// SmallestStarter is the one plan on sale that has a quota of its own.
-const SmallestStarter = "STARTER-1xCPU-1GB"
-
-// Quota is one limit and its use.
-type Quota struct {
-	// Resource ends in the unit, if there is one.
-	Resource    string
-	Limit, Used int
-}
-
-// Quotas pairs limits with usage. It leaves out what is unlimited or unknown.
-func Quotas(limits, used Resources) []Quota {
-	var quotas []Quota
-	add := func(resource string, limit, used *int) {
-		if limit != nil && used != nil && *limit >= 0 {
-			quotas = append(quotas, Quota{Resource: resource, Limit: *limit, Used: *used})
+// UnmarshalJSON leaves out each entry that is not a whole number, such as the null of an unlimited resource.
+func (r *Resources) UnmarshalJSON(data []byte) error {
+	var wire map[string]json.RawMessage
+	if err := json.Unmarshal(data, &wire); err != nil {
+		return err
+	}
+	*r = Resources{}
+	for name, raw := range wire {
+		if amount, err := strconv.Atoi(string(raw)); err == nil {
+			(*r)[name] = amount
 		}
 	}
-	add("cores", limits.Cores, used.Cores)
-	add("memory_mib", limits.MemoryMiB, used.MemoryMiB)
-	add("gpus", limits.GPUs, used.GPUs)
-	add("public_ipv4", limits.PublicIPv4, used.PublicIPv4)
-	add("storage_maxiops_gb", limits.MaxIOPSGB, used.MaxIOPSGB)
-	add("storage_standard_gb", limits.StandardGB, used.StandardGB)
-	add("storage_hdd_gb", limits.HDDGB, used.HDDGB)
-	add("storage_total_gb", limits.DiskGB, used.DiskGB)
-	add("smallest_starter_servers", limits.SmallestStarters, used.SmallestStarters)
-	return quotas
+	return nil
 }
 
 // OutOfCredits reports whether the balance is empty, at which UpCloud shuts every server down unless it lets the
@@ -84,20 +59,5 @@ func (c *Client) GetAccount(ctx context.Context) (Account, error) {
 
 // GetUsage returns how much of its quotas the account uses.
 func (c *Client) GetUsage(ctx context.Context) (Resources, error) {
-	used, err := readOptional(ctx, c, "get usage", "/account/resource-usage", at[Resources]())
-	if freed := c.freed.Load(); freed != nil {
-		for i, less := range freed.amounts() {
-			if amount := used.amounts()[i]; amount != nil && less != nil {
-				*amount = max(*amount-*less, 0)
-			}
-		}
-	}
-	return used, err
-}
-
-// AssumeFreed makes GetUsage answer as if these amounts had been given back, for planning what comes after a deletion.
-func (c *Client) AssumeFreed(freed Resources) { c.freed.Store(&freed) }
-
-func (r *Resources) amounts() []*int {
-	return []*int{r.Cores, r.MemoryMiB, r.GPUs, r.PublicIPv4, r.MaxIOPSGB, r.StandardGB, r.HDDGB, r.DiskGB, r.SmallestStarters}
+	return readOptional(ctx, c, "get usage", "/account/resource-usage", at[Resources]())
 }

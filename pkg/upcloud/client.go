@@ -49,7 +49,6 @@ type Client struct {
 	http    *http.Client
 	pacer   *pacer
 	session atomic.Pointer[session]
-	freed   atomic.Pointer[Resources]
 }
 
 type session struct {

@@ -25,7 +25,7 @@ func (r *run) askCatalogue(ctx context.Context) error {
 	r.settle(qUKSImages, "%s", images(templates, "K8s"))
 
 	usage, err := r.client.GetUsage(ctx)
-	r.askShape(ctx, qUsage, "/account/resource-usage", err == nil && usage.Cores != nil && usage.MemoryMiB != nil)
+	r.askShape(ctx, qUsage, "/account/resource-usage", err == nil && lo.HasKey(usage, "cores") && lo.HasKey(usage, "memory"))
 	stock, err := r.client.GetGPUStock(ctx)
 	if err == nil && len(stock) == 0 {
 		r.unsettled(qStock, reason("the answer is empty"))

@@ -85,14 +85,14 @@ func (c *Controller) publishOfferings(ctx context.Context, classes []v1alpha1.Up
 }
 
 func (c *Controller) publishBalance() {
-	balance := c.instanceTypes.Balance()
+	balance := c.instanceTypes.Quota.Account()
 	var credits, limits, used []metrics.Series
 	if balance.Credits != nil {
 		credits = append(credits, metrics.Series{Labels: []string{c.instanceTypes.Currency()}, Value: *balance.Credits / 100})
 	}
 	for _, quota := range balance.Quotas {
-		limits = append(limits, metrics.Series{Labels: []string{quota.Resource}, Value: float64(quota.Limit)})
-		used = append(used, metrics.Series{Labels: []string{quota.Resource}, Value: float64(quota.Used)})
+		limits = append(limits, metrics.Series{Labels: []string{quota.Resource.String()}, Value: float64(quota.Limit)})
+		used = append(used, metrics.Series{Labels: []string{quota.Resource.String()}, Value: float64(quota.Used)})
 	}
 	metrics.Credits.Replace(credits)
 	metrics.QuotaLimit.Replace(limits)

@@ -21,49 +21,58 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/lastgood"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/lookup"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/pricing"
 )
 
 const (
 	catalogueInterval    = 30 * time.Minute
 	availabilityInterval = 2 * time.Minute
-	// soon is the longest wait before a reload while launches are blocked by a missing plan list or price list, or by a
-	// missing entry in one.
+	// soon is the longest wait before a failed load is tried again, and how often the data is asked whether it is stale.
 	soon = 15 * time.Second
 )
 
-// Controller reloads one thing at intervals, and sooner after a failure.
+// Controller reloads one thing at intervals, and sooner if it is stale or a load has failed.
 type Controller struct {
 	name     string
-	interval time.Duration
 	load     func(context.Context) error
-	// state is nil for data that launches can do without: the GPU stock and the quota.
-	state *lastgood.State
+	interval func() time.Duration
+	// stale reports whether to reload before the interval is over.
+	stale func(context.Context) bool
 	// A standby loads the catalogue too, so that it has one if it takes over during an outage.
 	leaderOnly bool
 }
 
 // NewPlans returns the controller that reloads the plans.
 func NewPlans(kube client.Reader, instanceTypes *instancetype.Provider) *Controller {
-	return &Controller{name: "refresh.plans", interval: catalogueInterval, state: instanceTypes.PlansState(), load: func(ctx context.Context) error {
+	return newCatalogue("refresh.plans", instanceTypes.PlansState(), func(ctx context.Context) error {
 		claims := &karpv1.NodeClaimList{}
 		if err := kube.List(ctx, claims, client.UnsafeDisableDeepCopy); err != nil {
 			return fmt.Errorf("listing NodeClaims, %w", err)
 		}
 		return instanceTypes.RefreshPlans(ctx, claims.Items)
-	}}
+	})
 }
 
 // NewPrices returns the controller that reloads the prices.
 func NewPrices(prices *pricing.Provider) *Controller {
-	return &Controller{name: "refresh.prices", interval: catalogueInterval, state: prices.State(), load: prices.Refresh}
+	return newCatalogue("refresh.prices", prices.State(), prices.Refresh)
+}
+
+func newCatalogue(name string, state *lookup.State, load func(context.Context) error) *Controller {
+	return &Controller{
+		name: name,
+		load: load,
+		// A list that has just changed may have been incomplete, so the waits start short and double.
+		interval: func() time.Duration { return min(max(state.Age(), 2*soon), catalogueInterval) },
+		stale:    func(context.Context) bool { return state.Doubted() },
+	}
 }
 
 // NewAvailability returns the controller that reloads the GPU stock and the quota. Launches work without either, and
 // an account may not be allowed to read them, so a failure is no error.
 func NewAvailability(instanceTypes *instancetype.Provider) *Controller {
-	return &Controller{name: "refresh.availability", interval: availabilityInterval, leaderOnly: true, load: func(ctx context.Context) error {
+	load := func(ctx context.Context) error {
 		var stock sync.WaitGroup
 		defer stock.Wait()
 		stock.Go(func() {
@@ -71,11 +80,19 @@ func NewAvailability(instanceTypes *instancetype.Provider) *Controller {
 				log.FromContext(ctx).V(1).Info("carrying on without the GPU stock", "error", err.Error())
 			}
 		})
-		if err := instanceTypes.RefreshQuota(ctx); err != nil {
+		// The first provisioning round or a refused launch may have just read the quota.
+		if err := instanceTypes.Quota.RefreshIfOlder(ctx, soon); err != nil {
 			log.FromContext(ctx).V(1).Info("carrying on without the account's quota", "error", err.Error())
 		}
 		return nil
-	}}
+	}
+	return &Controller{
+		name:       "refresh.availability",
+		load:       load,
+		interval:   func() time.Duration { return availabilityInterval },
+		stale:      instanceTypes.Quota.Stale,
+		leaderOnly: true,
+	}
 }
 
 // Name identifies the controller in logs and metrics.
@@ -86,23 +103,15 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	if err := c.load(ctx); err != nil {
 		return reconciler.Result{}, err
 	}
-	next := c.interval
-	if c.state != nil {
-		// A list that has just changed may have been incomplete, so the waits start short and double.
-		next = min(max(c.state.Age(), 2*soon), next)
-	}
-	return reconciler.Result{RequeueAfter: wait.Jitter(next, 0.1)}, nil
+	return reconciler.Result{RequeueAfter: wait.Jitter(c.interval(), 0.1)}, nil
 }
 
-// onDoubt reloads the plans or prices early when a NodeClass has found no price for one of its zones.
-func (c *Controller) onDoubt(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-	if c.state != nil {
-		go wait.UntilWithContext(ctx, func(context.Context) {
-			if c.state.Doubted() {
-				queue.Add(reconcile.Request{})
-			}
-		}, soon)
-	}
+func (c *Controller) reloadWhenStale(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+	go wait.UntilWithContext(ctx, func(ctx context.Context) {
+		if c.stale(ctx) {
+			queue.Add(reconcile.Request{})
+		}
+	}, soon)
 	return nil
 }
 
@@ -111,7 +120,7 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return controllerruntime.NewControllerManagedBy(m).
 		Named(c.Name()).
 		WatchesRawSource(singleton.Source()).
-		WatchesRawSource(source.Func(c.onDoubt)).
+		WatchesRawSource(source.Func(c.reloadWhenStale)).
 		WithOptions(controller.Options{
 			RateLimiter:        workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](time.Second, soon),
 			NeedLeaderElection: &c.leaderOnly,

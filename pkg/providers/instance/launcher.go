@@ -11,7 +11,6 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/lookup"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
@@ -46,7 +45,6 @@ type Launcher struct {
 	recorder      events.Recorder
 
 	gate   *gate
-	quota  *lookup.Cache[struct{}]
 	doubts doubts
 	turns  turns
 }
@@ -59,9 +57,6 @@ func NewLauncher(config LauncherConfig) *Launcher {
 		attempts: config.Attempts, instanceTypes: config.InstanceTypes, joins: config.Joins, ledger: config.Ledger,
 		kube: config.Kube, recorder: config.Recorder, gate: newGate(),
 		doubts: doubts{places: map[place]*doubt{}}, turns: turns{pools: map[types.UID]*turn{}},
-		quota: lookup.New(servers.clock, func(ctx context.Context, _ string) (struct{}, error) {
-			return struct{}{}, config.InstanceTypes.RefreshQuota(ctx)
-		}),
 	}
 }
 

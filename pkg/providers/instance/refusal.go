@@ -183,11 +183,11 @@ func (p *Launcher) enforce(ctx context.Context, verdicts *judge, block instancet
 	}
 	if block.Kind == upcloud.KindQuota {
 		// The exact headroom saves the next claims from trying each smaller size.
-		if _, err := p.quota.Get(ctx, "", 10*time.Second); err != nil {
+		if err := p.instanceTypes.Quota.RefreshIfOlder(ctx, 10*time.Second); err != nil {
 			log.FromContext(ctx).V(1).Info("could not read the account's quota", "error", err.Error())
 		}
-		if balance := p.instanceTypes.Balance(); balance.Trial {
-			block.Cause = balance.QuotaCause(block.Cause)
+		if balance := p.instanceTypes.Quota.Account(); balance.Trial {
+			block.Cause = balance.Cause(block.Cause)
 			availability.Block(block)
 		}
 	}

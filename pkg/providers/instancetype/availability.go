@@ -11,6 +11,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -27,11 +28,11 @@ type Availability struct {
 	clock   clock.PassiveClock
 	changed chan struct{}
 
-	mu       sync.Mutex
-	counter  uint64
-	blocks   map[blockKey]Block
-	stock    upcloud.GPUStock
-	headroom upcloud.Resources
+	mu      sync.Mutex
+	counter uint64
+	blocks  map[blockKey]Block
+	stock   upcloud.GPUStock
+	account quota.Account
 	// refusedTiers is read without the lock, as the planner asks for shapes very often.
 	refusedTiers atomic.Pointer[[]v1alpha1.RefusedTier]
 }
@@ -114,8 +115,8 @@ func (a *Availability) Obstacle(shape *Shape) string {
 	if a.stock != nil && shape.Plan.GPUs > 0 && a.stock[shape.Zone][shape.Plan.Name] <= 0 {
 		return "UpCloud has none in stock"
 	}
-	if quota := exceeded(&a.headroom, shape); quota != "" {
-		return "the account's quota has no room for its " + quota
+	if resource, exceeded := a.account.Exceeded(shape.Node); exceeded {
+		return "the account's quota has no room for its " + resource.Noun()
 	}
 	return ""
 }

@@ -14,7 +14,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/lastgood"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/lookup"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -67,10 +67,10 @@ func (p *Provider) fetchPlans(ctx context.Context, claims []karpv1.NodeClaim) (*
 }
 
 // PlansState reports whether the plans have loaded, and why a load failed.
-func (p *Provider) PlansState() *lastgood.State { return &p.catalogue.State }
+func (p *Provider) PlansState() *lookup.State { return &p.catalogue.State }
 
 // PricesState reports whether the prices have loaded, and why a load failed.
-func (p *Provider) PricesState() *lastgood.State { return p.config.Pricing.State() }
+func (p *Provider) PricesState() *lookup.State { return p.config.Pricing.State() }
 
 // Priced reports whether any plan on sale has a price in the zone, with the class's disk and addresses.
 func (p *Provider) Priced(class *v1alpha1.UpCloudNodeClass, zone string) bool {

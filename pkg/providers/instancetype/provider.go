@@ -12,13 +12,15 @@ import (
 	"github.com/patrickmn/go-cache"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/learned"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/lastgood"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/lookup"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/pricing"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -29,7 +31,9 @@ const firstLoadWait = 20 * time.Second
 type Config struct {
 	Client  *upcloud.Client
 	Pricing *pricing.Provider
-	Clock   clock.PassiveClock
+	// Kube is nil where there is no cluster.
+	Kube  client.Reader
+	Clock clock.PassiveClock
 	// ClusterZone is for classes that name no zone.
 	ClusterZone string
 	// MemoryOverhead is the share of a plan's memory that the kernel is assumed to keep, until a node shows the truth.
@@ -40,12 +44,13 @@ type Config struct {
 type Provider struct {
 	// Availability is told of refused launches.
 	Availability *Availability
+	// Quota reads the account, and tells Availability.
+	Quota *quota.Provider
 
 	config    Config
-	catalogue lastgood.Copy[catalogue]
+	catalogue lookup.Copy[catalogue]
 	learned   atomic.Pointer[LearnedMemory]
 	findings  atomic.Pointer[learned.Findings]
-	balance   atomic.Pointer[Balance]
 	started   time.Time
 
 	building sync.Mutex
@@ -76,7 +81,11 @@ type variants struct {
 
 // NewProvider returns a provider with no catalogue yet.
 func NewProvider(config Config) *Provider {
-	return &Provider{Availability: newAvailability(config.Clock), config: config, started: time.Now(), built: cache.New(time.Hour, time.Hour)}
+	p := &Provider{Availability: newAvailability(config.Clock), config: config, started: time.Now(), built: cache.New(time.Hour, time.Hour)}
+	p.Quota = quota.NewProvider(quota.Config{
+		Client: config.Client, Kube: config.Kube, Clock: config.Clock, OnRefresh: p.Availability.SetAccount,
+	})
+	return p
 }
 
 // List returns every plan's instance type for a class, launchable or not. The slice is the caller's, but the types are

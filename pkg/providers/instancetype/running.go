@@ -10,6 +10,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/pricing"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -66,4 +67,22 @@ func (p *Provider) RunningShape(claim *karpv1.NodeClaim, class *v1alpha1.UpCloud
 		shape.DiskGB = cmp.Or(v1alpha1.GrownDiskGB(claim), diskGBOf(claim.Status.Capacity.StorageEphemeral()), shape.DiskGB)
 	}
 	return shape, true
+}
+
+// QuotaUsage returns the function for quota.Cluster.UsageOf.
+func (p *Provider) QuotaUsage(classes []v1alpha1.UpCloudNodeClass) func(*karpv1.NodeClaim) quota.Amounts {
+	byName := map[string]*v1alpha1.UpCloudNodeClass{}
+	for i := range classes {
+		byName[classes[i].Name] = &classes[i]
+	}
+	return func(claim *karpv1.NodeClaim) quota.Amounts {
+		if !v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) {
+			return quota.Amounts{}
+		}
+		shape, known := p.RunningShape(claim, byName[claim.Spec.NodeClassRef.Name])
+		if !known {
+			return quota.Amounts{}
+		}
+		return quota.Of(shape.Node)
+	}
 }

@@ -8,7 +8,7 @@ import (
 
 // checkTrial rejects firewall rules on a trial account, which cannot set them. Its servers would never register.
 func (r *resolution) checkTrial() {
-	if len(r.class.Spec.FirewallRules) > 0 && r.InstanceTypes.Balance().Trial {
+	if len(r.class.Spec.FirewallRules) > 0 && r.InstanceTypes.Quota.Account().Trial {
 		r.invalid(string(upcloud.KindTrial), "spec.firewallRules: this is a trial account; %s; or %s", instance.TrialFirewallAdvice, upcloud.KindTrial.Advice())
 	}
 }
@@ -16,7 +16,7 @@ func (r *resolution) checkTrial() {
 // firewallProblem warns of nodes that anyone can reach.
 func (c *Resolver) firewallProblem(class *v1alpha1.UpCloudNodeClass) problem {
 	const reason, exposed = "NoFirewall", "nodes get a public address, on which anyone can reach the kubelet and the overlay network"
-	spec, trial := &class.Spec, c.InstanceTypes.Balance().Trial
+	spec, trial := &class.Spec, c.InstanceTypes.Quota.Account().Trial
 	// Only its cluster tells whether a UKS class has a public interface by default.
 	undecided := spec.UKS() != nil && class.Status.UKS == nil && len(spec.Network.Interfaces) == 0
 	switch {

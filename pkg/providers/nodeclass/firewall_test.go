@@ -17,7 +17,7 @@ var _ = Describe("PublicInterfaceFiltered", func() {
 	DescribeTable("warns, and leaves the class Ready", func(ctx SpecContext, trial bool, wanted spec, warning string) {
 		r, heard := rig.New(simulator.Config{Trial: trial}), &recorder{}
 		r.Recorder = heard
-		Expect(r.InstanceTypes.RefreshQuota(ctx)).To(Succeed())
+		Expect(r.InstanceTypes.Quota.Refresh(ctx)).To(Succeed())
 		class := r.Class(wanted)
 		Expect(class.StatusConditions().Root().IsTrue()).To(BeTrue())
 		Expect(class.StatusConditions().Get(v1alpha1.ConditionPublicInterfaceFiltered).IsTrue()).To(Equal(warning == ""))

@@ -42,7 +42,7 @@ func (c *Resolver) launchProblem(class *v1alpha1.UpCloudNodeClass) problem {
 	case len(blocks) == 1:
 		return problem{string(blocks[0].Kind), blocks[0].Message()}
 	case quota != "":
-		cause := c.InstanceTypes.Balance().QuotaCause(fmt.Sprintf("the account's quota of %s has no room for another server", quota))
+		cause := c.InstanceTypes.Quota.Account().Cause(fmt.Sprintf("the account's quota of %s has no room for another server", quota))
 		return problem{string(upcloud.KindQuota), cause + "; " + upcloud.KindQuota.Advice()}
 	default:
 		return problem{}

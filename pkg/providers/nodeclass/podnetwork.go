@@ -32,7 +32,7 @@ func (r *resolution) resolvePodNetwork(ctx context.Context) error {
 	// A DaemonSet does not show whether it serves node ports with eBPF, so any plugin that can is taken to. Only on Talos
 	// could needless rules lose connections, so there Calico beside kube-proxy goes without them.
 	mayUseEBPF := mode == v1alpha1.ModeUKS || plugins.Cilium || (plugins.Calico && (mode != v1alpha1.ModeTalos || !plugins.KubeProxy))
-	r.class.Status.NodePortsBypassFilter = mayUseEBPF && !r.InstanceTypes.Balance().Trial
+	r.class.Status.NodePortsBypassFilter = mayUseEBPF && !r.InstanceTypes.Quota.Account().Trial
 
 	if r.kubeSpan {
 		return nil

@@ -119,7 +119,7 @@ var _ = Describe("The cluster's pod network", func() {
 
 	It("asks for no rules on a trial account, which cannot set them", func(ctx SpecContext) {
 		r.Simulator.Configure(func(c *simulator.Config) { c.Trial = true })
-		Expect(r.InstanceTypes.RefreshQuota(ctx)).To(Succeed())
+		Expect(r.InstanceTypes.Quota.Refresh(ctx)).To(Succeed())
 		runs(ctx, "cilium-agent")
 		Expect(classOf(k3s, "").NodeFilter().BehindRules).To(BeFalse())
 	})

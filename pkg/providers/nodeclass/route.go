@@ -122,7 +122,7 @@ func publicAddressesIn(filter []string) (count uint64, readable bool) {
 func (r *resolution) trialObstacle(ctx context.Context) obstacle {
 	way := routeOf(r.class)
 	// Where a class's own user data connects is unknown.
-	if way.mode == "" || !r.InstanceTypes.Balance().Trial {
+	if way.mode == "" || !r.InstanceTypes.Quota.Account().Trial {
 		return obstacle{}
 	}
 	found := obstacle{

@@ -47,7 +47,7 @@ var _ = Describe("The route to the API server", Ordered, ContinueOnFailure, func
 	})
 	setTrial := func(trial bool) {
 		r.Simulator.Configure(func(c *simulator.Config) { c.Trial = trial })
-		Expect(r.InstanceTypes.RefreshQuota(ctx)).To(Succeed())
+		Expect(r.InstanceTypes.Quota.Refresh(ctx)).To(Succeed())
 	}
 	classIn := func(managed uks, endpoint string) *v1alpha1.UpCloudNodeClass {
 		managed.Kubeconfig, managed.GatewayAddress = "clusters: [{cluster: {server: '"+public+"'}}]", gateway

@@ -8,7 +8,7 @@ import (
 
 	"github.com/samber/lo"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/lastgood"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/lookup"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -20,7 +20,7 @@ type List struct {
 // Provider keeps the current List.
 type Provider struct {
 	client *upcloud.Client
-	list   lastgood.Copy[List]
+	list   lookup.Copy[List]
 }
 
 // NewProvider returns a provider with no prices yet.
@@ -51,7 +51,7 @@ func (p *Provider) fetch(ctx context.Context) (*List, error) {
 func (p *Provider) List() *List { return p.list.Get() }
 
 // State reports whether the prices have loaded, and why a load failed.
-func (p *Provider) State() *lastgood.State { return &p.list.State }
+func (p *Provider) State() *lookup.State { return &p.list.State }
 
 // Currency is the account's currency, or "" if UpCloud did not say.
 func (l *List) Currency() string { return l.prices.Currency }

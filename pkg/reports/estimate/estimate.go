@@ -11,9 +11,9 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/published"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
 // lookupAge is long enough for one cached lookup at UpCloud to serve a whole run.
@@ -40,8 +40,8 @@ type estimator struct {
 	// servers are those of today's nodes, by the Node's name.
 	servers map[string]server
 	// quotas are the account's current quotas, and freed is how much of them the nodes to be replaced use.
-	quotas    []upcloud.Quota
-	freed     upcloud.Resources
+	quotas    []quota.Quota
+	freed     quota.Amounts
 	obstacles obstacles
 }
 
@@ -50,7 +50,7 @@ type estimator struct {
 func Run(ctx context.Context, workloads *Workloads, config Config) (*Report, error) {
 	ctx = config.Context(ctx)
 	e := &estimator{Config: config, Workloads: workloads, servers: map[string]server{}, obstacles: obstacles{byMessage: map[string]*Obstacle{}}}
-	steps := []func(context.Context) error{e.providePools, e.podObstacles, e.selectorObstacles}
+	steps := []func(context.Context) error{e.providePools, e.podObstacles, e.selectorObstacles, e.freeQuota}
 	if e.cluster != nil {
 		steps = append([]func(context.Context) error{e.readServers, e.evictionObstacles}, steps...)
 	}
@@ -59,7 +59,6 @@ func Run(ctx context.Context, workloads *Workloads, config Config) (*Report, err
 			return nil, err
 		}
 	}
-	e.freeQuota(ctx)
 	ours, err := e.buy(ctx, true)
 	if err != nil {
 		return nil, err

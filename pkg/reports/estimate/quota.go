@@ -4,57 +4,68 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/samber/lo"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/pricing"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 )
 
 // freeQuota makes the planner count the quota used by the nodes to be replaced as free.
-func (e *estimator) freeQuota(ctx context.Context) {
-	e.quotas = e.Providers.InstanceTypes.Balance().Quotas
-	going := lo.FilterMapToSlice(e.servers, func(name string, s server) (pricing.Node, bool) {
-		return s.Node, s.inAccount && e.cluster.stays[name] == ""
-	})
-	if len(going) == 0 {
-		return
+func (e *estimator) freeQuota(ctx context.Context) error {
+	quotas := e.Providers.InstanceTypes.Quota
+	e.quotas = quotas.Account().Quotas
+	if len(e.quotas) == 0 {
+		return nil
 	}
-	e.freed = packing.Usage(going)
-	e.Providers.Client.AssumeFreed(e.freed)
-	// The command has already printed a note if the quota cannot be read.
-	_ = e.Providers.InstanceTypes.RefreshQuota(ctx)
+	for name, server := range e.servers {
+		if server.inAccount && e.cluster.stays[name] == "" {
+			e.freed = e.freed.Plus(quota.Of(server.Node))
+		}
+	}
+	remaining := &karpv1.NodeClaimList{}
+	if err := e.snapshot.List(ctx, remaining); err != nil {
+		return err
+	}
+	quotas.Set(quotas.Account().Without(e.freed, remaining.Items))
+	return nil
 }
 
+// quotaObstacles reports each quota that the fleet does not fit.
 func (e *estimator) quotaObstacles(b *buyer) {
-	const raise = "ask UpCloud to raise the quota"
-	need := packing.Usage(lo.Map(b.bought, func(node *boughtNode, _ int) pricing.Node { return node.Shape.Node }))
+	var needs quota.Amounts
+	for _, node := range b.bought {
+		needs = needs.Plus(quota.Of(node.Shape.Node))
+	}
 	if e.ListPrices {
-		for _, quota := range upcloud.Quotas(packing.SmallAccount(), need) {
-			if float64(quota.Used) > float64(quota.Limit)*(1-packing.Reserve) {
-				e.obstacles.add(Obstacle{
-					Kind: Quota, Message: "on a small account's quotas the fleet would cost more, or would not fit", Fix: "set UPCLOUD_TOKEN to estimate with your own quotas",
-				}, fmt.Sprintf("%s (needs %d of %d)", quota.Resource, quota.Used, quota.Limit))
-			}
-		}
+		e.smallAccountObstacles(needs)
 		return
 	}
-	needed, freed := byResource(need), byResource(e.freed)
-	for _, quota := range e.quotas {
-		need, free := needed[quota.Resource], max(quota.Limit-quota.Used, 0)
+	const raise = "ask UpCloud to raise the quota"
+	for _, q := range e.quotas {
+		need := int(needs[q.Resource])
+		freeNow := max(q.Limit-q.Used, 0)
+		freeAfterwards := max(q.Limit-q.Used+int(e.freed[q.Resource]), 0)
 		switch {
-		case need <= free:
-		case need > quota.Limit-quota.Used+freed[quota.Resource]:
+		case need > freeAfterwards:
 			e.obstacles.add(Obstacle{Kind: Quota, Message: "the account's quota has no room for the fleet", Fix: raise},
-				fmt.Sprintf("%s (needs %d, and %d would be free)", quota.Resource, need, max(quota.Limit-quota.Used+freed[quota.Resource], 0)))
-		default:
+				fmt.Sprintf("%s (needs %d, and %d would be free)", q.Resource, need, freeAfterwards))
+		case need > freeNow:
 			e.obstacles.add(Obstacle{
-				Kind: Quota, Message: "the account's quota has no room for the old nodes and the new at once", Fix: "remove the old nodes a few at a time, or " + raise,
-			}, fmt.Sprintf("%s (needs %d, and %d are free)", quota.Resource, need, free))
+				Kind:    Quota,
+				Message: "the account's quota has no room for the old nodes and the new at once",
+				Fix:     "remove the old nodes a few at a time, or " + raise,
+			}, fmt.Sprintf("%s (needs %d, and %d are free)", q.Resource, need, freeNow))
 		}
 	}
 }
 
-func byResource(amounts upcloud.Resources) map[string]int {
-	return lo.SliceToMap(upcloud.Quotas(amounts, amounts), func(quota upcloud.Quota) (string, int) { return quota.Resource, quota.Used })
+func (e *estimator) smallAccountObstacles(needs quota.Amounts) {
+	for _, q := range quota.SmallLimits {
+		if need := needs[q.Resource]; need > float64(q.Limit)*(1-quota.Reserve) {
+			e.obstacles.add(Obstacle{
+				Kind:    Quota,
+				Message: "on a small account's quotas the fleet would cost more, or would not fit",
+				Fix:     "set UPCLOUD_TOKEN to estimate with your own quotas",
+			}, fmt.Sprintf("%s (needs %d of %d)", q.Resource, int(need), q.Limit))
+		}
+	}
 }

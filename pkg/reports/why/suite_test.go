@@ -145,7 +145,7 @@ func (s *scene) open() (context.Context, why.Config) {
 	ctx := context.Background()
 	s.Refresh()
 	Expect(s.InstanceTypes.RefreshStock(ctx)).To(Succeed())
-	Expect(s.InstanceTypes.RefreshQuota(ctx)).To(Succeed())
+	Expect(s.InstanceTypes.Quota.Refresh(ctx)).To(Succeed())
 	s.Simulator.ResetCalls()
 	DeferCleanup(func() {
 		Expect(s.Simulator.Calls()).NotTo(ContainElement(HaveField("Method", Not(Equal("GET")))))

@@ -153,7 +153,7 @@ func (t *trial) obstacle(pod *corev1.Pod, shape *instancetype.Shape, stock upclo
 	case obstacle != "" && plan.GPUs > 0 && len(stock) > 0 && stock[shape.Zone][plan.Name] <= 0:
 		return because(Stock, "%s %s", fits, obstacle).fixedBy("wait, or %s", upcloud.KindSoldOut.Advice()), true
 	default:
-		return because(Quota, "%s", plans.Balance().QuotaCause(fits+" "+obstacle)).fixedBy("%s", upcloud.KindQuota.Advice()), obstacle != ""
+		return because(Quota, "%s", plans.Quota.Account().Cause(fits+" "+obstacle)).fixedBy("%s", upcloud.KindQuota.Advice()), obstacle != ""
 	}
 }
 

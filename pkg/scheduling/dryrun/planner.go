@@ -20,9 +20,7 @@ import (
 func PlannerConfig(p *providers.Providers, opts *options.Options, kube client.Client, clk clock.Clock) packing.Config {
 	config := packing.Config{
 		Kube: kube, Clock: clk, InstanceTypes: p.InstanceTypes, ClusterCap: spend.ClusterCap(opts.MaxHourlyCost),
-		Account: packing.NewAccount(packing.AccountConfig{
-			Client: p.Client, InstanceTypes: p.InstanceTypes, Kube: kube, Clock: clk, NodeLimit: opts.PackingNodeLimit,
-		}),
+		NodeLimit: opts.PackingNodeLimit,
 		Scheduling: []scheduler.Options{
 			scheduler.MinValuesPolicy(opts.Core.MinValuesPolicy), scheduler.NumConcurrentReconciles(int(math.Ceil(float64(opts.Core.CPURequests) / 1000))),
 		},

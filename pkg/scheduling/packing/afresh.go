@@ -85,9 +85,6 @@ func (p *Planner) cheapestFleet(ctx context.Context, pods []*corev1.Pod, nodes [
 func (p *Planner) without(gone sets.Set[string]) *Planner {
 	config := p.Config
 	config.Kube = withoutServers{Client: p.Kube, gone: gone}
-	// The shared readings still include those servers, so Account.room subtracts them as deleted since the reading.
-	config.Account = &Account{config: p.Account.config, readings: p.Account.readings}
-	config.Account.config.Kube = config.Kube
 	return &Planner{Config: config}
 }
 

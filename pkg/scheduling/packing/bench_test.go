@@ -60,7 +60,7 @@ func BenchmarkRound(b *testing.B) {
 			w := catalogueWorld(NewWithT(b), b, workloads.Catalogues[0], simulator.Config{Delays: simulator.RealDelays()})
 			core := w.core(w.podsOf(workloads.Wide(1, size.pods, size.shapes)))
 			for b.Loop() {
-				w.limitNodes(0)
+				w.NodeLimit = 0
 				w.g.Expect(w.Repack(w.ctx, packing.Batch{Core: core, PodsWait: true}).Changed).To(BeTrue())
 			}
 		})

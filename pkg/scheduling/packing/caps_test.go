@@ -144,7 +144,7 @@ var _ = Describe("Under a cap on spend", func() {
 
 	DescribeTable("nodes that were bought one by one, and expire together, are all replaced", func(p pool, nodeLimit, nodes, each int, requests string) {
 		w.add(p)
-		w.limitNodes(nodeLimit)
+		w.NodeLimit = nodeLimit
 		var pods []*corev1.Pod
 		for i := range nodes {
 			name := fmt.Sprint("old-", i)

@@ -18,6 +18,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 )
 
 // Market is what the NodePools can buy at one moment, and at what price. It is for one goroutine.
@@ -161,23 +162,23 @@ func (m *Market) Priced(results scheduler.Results) Fleet {
 }
 
 // usage returns what the NodeClaims would take of the account's quotas.
-func (m *Market) usage(claims []*scheduler.NodeClaim) usage {
-	var total usage
+func (m *Market) usage(claims []*scheduler.NodeClaim) quota.Amounts {
+	var total quota.Amounts
 	for _, claim := range claims {
 		if choice, priced := m.cheapest(claim); priced {
-			total = total.plus(m.pools[claim.NodePoolName].usage(choice))
+			total = total.Plus(m.pools[claim.NodePoolName].usage(choice))
 		}
 	}
 	return total
 }
 
-func (p *pool) usage(c choice) usage {
+func (p *pool) usage(c choice) quota.Amounts {
 	shape, known := p.provider.Shape(p.class, c.instanceType.Name, c.zone)
 	if !known {
-		return usage{}
+		return quota.Amounts{}
 	}
 	shape.DiskGB += c.growthGB
-	return usageOf(&shape)
+	return quota.Of(shape.Node)
 }
 
 // GrowsDisks reports whether a NodePool's root disks may grow.

@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/binpack"
 )
 
@@ -45,7 +46,7 @@ type offer struct {
 	choice
 	place string
 	room  []int64
-	usage usage
+	usage quota.Amounts
 	// diskBytes is the ephemeral storage that DaemonSets and pods may request together.
 	diskBytes int64
 }
@@ -180,9 +181,9 @@ func (m *model) diskSurcharge(o *offer) func([]int64) float64 {
 }
 
 // drafts deals the pods out to a fleet's bins, and returns what the fleet takes of the account.
-func (m *model) drafts(fleet binpack.Fleet) ([]draft, usage) {
+func (m *model) drafts(fleet binpack.Fleet) ([]draft, quota.Amounts) {
 	dealt := make([]int, len(m.items))
-	var total usage
+	var total quota.Amounts
 	batch := lo.Ternary(lo.SomeBy(fleet, func(bin binpack.Bin) bool { return bin.Late }), rand.String(8), "")
 	drafts := lo.Map(fleet, func(bin binpack.Bin, _ int) draft {
 		o := m.offers[bin.Offer]
@@ -195,7 +196,7 @@ func (m *model) drafts(fleet binpack.Fleet) ([]draft, usage) {
 		}
 		grown := o.choice
 		grown.growthGB = m.pool.growth(d.plan, o.zone, lo.SumBy(d.pods, func(pod *podInfo) int64 { return pod.data.Requests.StorageEphemeral().Value() })).GB
-		total = total.plus(m.pool.usage(grown))
+		total = total.Plus(m.pool.usage(grown))
 		return d
 	})
 	return drafts, total

@@ -50,7 +50,8 @@ type Config struct {
 	Cluster       *state.Cluster
 	Clock         clock.Clock
 	InstanceTypes *instancetype.Provider
-	Account       *Account
+	// NodeLimit counts as one more quota, on all of the cluster's nodes. 0 is no limit.
+	NodeLimit int
 	// ClusterCap is the cluster's cap on spend. Those of NodePools are read from their annotations.
 	ClusterCap spend.Cap
 	// Ledger adds the launches under way, and has the cluster's cap itself. It is nil outside the controller.
@@ -152,8 +153,8 @@ func (p *Planner) cheapestPlan(ctx context.Context, batch Batch) (plan Plan) {
 
 // LeavesReserve reports whether a quarter of each quota would stay free after a purchase.
 func (p *Planner) LeavesReserve(ctx context.Context, market *Market, claims []*scheduler.NodeClaim) bool {
-	free, err := p.Account.room(ctx)
-	return err == nil && market.usage(claims).within(free.beyondReserve)
+	free, err := p.room(ctx)
+	return err == nil && market.usage(claims).Within(free.BeyondReserve)
 }
 
 // FallBack logs and counts a failure after which core's own result is used.

@@ -134,7 +134,7 @@ var _ = Describe("The account", func() {
 
 	DescribeTable("keeps a quarter free", func(config simulator.Config, nodeLimit, mostNodes, mostCores int, mostCents float64) {
 		w := newSpecWorld(config, pool{})
-		w.limitNodes(nodeLimit)
+		w.NodeLimit = nodeLimit
 		chosen := w.plan(w.pods("web", 100, web, "")).Chosen
 		Expect(podCount(chosen)).To(Equal(100))
 		Expect(len(chosen.NewNodeClaims)).To(BeNumerically("<=", mostNodes))
@@ -165,7 +165,7 @@ var _ = Describe("The account", func() {
 
 	It("tells a split when core's own nodes would take the reserve", func() {
 		w := newSpecWorld(simulator.Config{}, pool{})
-		w.limitNodes(8)
+		w.NodeLimit = 8
 		market, err := w.Market(w.ctx)
 		Expect(err).NotTo(HaveOccurred())
 		claims := w.core(w.pods("app", 7, web, apartFrom("app"))).NewNodeClaims

@@ -12,6 +12,7 @@ import (
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/binpack"
 )
 
@@ -24,14 +25,14 @@ type regrouping struct {
 	claims []*scheduler.NodeClaim
 	pods   map[types.UID]*podInfo
 	// others is what the rest of the purchase takes of the account.
-	others usage
+	others quota.Amounts
 	// limits is what is left of the NodePool's limits for these pods.
 	limits corev1.ResourceList
 }
 
 type regrouped struct {
 	drafts []draft
-	usage  usage
+	usage  quota.Amounts
 	// spill is the likely price of nodes for the pods that kube-scheduler leaves over.
 	spill float64
 }
@@ -48,7 +49,7 @@ func (s *search) regroup(ctx context.Context, r regrouping) (regrouped, error) {
 	if len(podsOnClaims(r.claims)) < 2 || (s.NoMoreNodes && len(r.claims) == 1) {
 		return regrouped{}, nil
 	}
-	free, err := s.Account.room(ctx)
+	free, err := s.room(ctx)
 	if err != nil {
 		return regrouped{}, err
 	}
@@ -66,7 +67,7 @@ func (s *search) regroup(ctx context.Context, r regrouping) (regrouped, error) {
 			continue
 		}
 		// The solver does not count the growth of disks against their quotas.
-		if drafts, used := model.drafts(solution.Fleet); used.within(allowed) {
+		if drafts, used := model.drafts(solution.Fleet); used.Within(allowed) {
 			return regrouped{drafts: drafts, usage: used, spill: solution.Expected - solution.Fleet.Price()}, nil
 		}
 	}
@@ -76,19 +77,19 @@ func (s *search) regroup(ctx context.Context, r regrouping) (regrouped, error) {
 // allowances returns how much of the account's quotas a regrouping may use, in the order to try. It may have more nodes
 // than core's fleet only while Reserve stays free. If core's fleet already uses some of the reserve, the second
 // allowance lets a regrouping use as much as that fleet does.
-func (s *search) allowances(free room, others, cores usage) []usage {
-	saving := lo.Ternary(s.thrifty, free.all, free.beyondReserve).minus(others).atLeast(usage{})
+func (s *search) allowances(free quota.Room, others, cores quota.Amounts) []quota.Amounts {
+	saving := lo.Ternary(s.thrifty, free.All, free.BeyondReserve).Minus(others).AtLeast(quota.Amounts{})
 	if s.NoMoreNodes {
-		saving[quotaNodes] = min(saving[quotaNodes], cores[quotaNodes])
+		saving[quota.Nodes] = min(saving[quota.Nodes], cores[quota.Nodes])
 	}
 	// If even core's fleet exceeds the quotas, there is no second allowance: its large nodes fit the most pods into the
 	// quota that is left.
-	if cores.within(saving) || !cores.within(free.all.minus(others)) {
-		return []usage{saving}
+	if cores.Within(saving) || !cores.Within(free.All.Minus(others)) {
+		return []quota.Amounts{saving}
 	}
-	likeCore := saving.atLeast(cores)
-	likeCore[quotaNodes] = cores[quotaNodes]
-	return []usage{saving, likeCore}
+	likeCore := saving.AtLeast(cores)
+	likeCore[quota.Nodes] = cores[quota.Nodes]
+	return []quota.Amounts{saving, likeCore}
 }
 
 // beats compares a solution with core's grouping. Of two fleets with about the same price, the smaller wins.
@@ -109,10 +110,10 @@ type budget struct {
 	use  func(*offer) float64
 }
 
-func (r *regrouping) budgets(model *model, allowed usage, thrifty bool) []budget {
+func (r *regrouping) budgets(model *model, allowed quota.Amounts, thrifty bool) []budget {
 	var budgets []budget
-	for quota, most := range allowed {
-		budgets = append(budgets, budget{most: most, use: func(o *offer) float64 { return o.usage[quota] }})
+	for resource, most := range allowed {
+		budgets = append(budgets, budget{most: most, use: func(o *offer) float64 { return o.usage[resource] }})
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.limits)) {
 		left, whole := r.limits[name], r.pool.Spec.Limits[name]

@@ -79,7 +79,7 @@ func (s *search) rework(ctx context.Context, outline scheduler.Results) (Fleet, 
 			return Fleet{}, errors.New("NodePool " + name + " changed during planning")
 		}
 		movable, fixed := lo.FilterReject(byPool[name], func(claim *scheduler.NodeClaim, _ int) bool { return s.mayRegroup(pool, claim) })
-		others := taken.minus(s.market.usage(movable))
+		others := taken.Minus(s.market.usage(movable))
 		regrouped, err := s.regroup(ctx, regrouping{pool: pool, claims: movable, pods: pods, others: others, limits: pool.limitsLeft(outline, fixed)})
 		if err != nil {
 			return Fleet{}, err
@@ -88,7 +88,7 @@ func (s *search) rework(ctx context.Context, outline scheduler.Results) (Fleet, 
 			kept = append(kept, movable...)
 			continue
 		}
-		drafts, spill, taken = append(drafts, regrouped.drafts...), spill+regrouped.spill, others.plus(regrouped.usage)
+		drafts, spill, taken = append(drafts, regrouped.drafts...), spill+regrouped.spill, others.Plus(regrouped.usage)
 	}
 	made, err := s.judge(ctx, outline, kept, drafts)
 	if err != nil {

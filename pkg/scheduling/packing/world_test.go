@@ -65,21 +65,16 @@ func newWorld(g Gomega, t cleaner, config simulator.Config, changes ...func(*sim
 	var err error
 	w.api, err = upcloud.NewClient(upcloud.Config{Credentials: upcloud.Credentials{Token: w.sim.Token()}, BaseURL: w.sim.URL()})
 	g.Expect(err).NotTo(HaveOccurred())
+	kube := fake.NewClientBuilder().WithIndex(&corev1.Pod{}, "spec.nodeName", func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }).Build()
 	prices := pricing.NewProvider(w.api)
-	catalogue := instancetype.NewProvider(instancetype.Config{Client: w.api, Pricing: prices, Clock: w.clock, MemoryOverhead: 0.075})
+	catalogue := instancetype.NewProvider(instancetype.Config{Client: w.api, Pricing: prices, Kube: kube, Clock: w.clock, MemoryOverhead: 0.075})
 	g.Expect(prices.Refresh(w.ctx)).To(Succeed())
 	g.Expect(catalogue.RefreshPlans(w.ctx, nil)).To(Succeed())
-	kube := fake.NewClientBuilder().WithIndex(&corev1.Pod{}, "spec.nodeName", func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }).Build()
 	cloud := cloudprovider.New(cloudprovider.Config{Kube: kube, InstanceTypes: catalogue})
 	w.Planner = packing.NewPlanner(packing.Config{
 		Kube: kube, Cloud: cloud, Cluster: state.NewCluster(w.clock, kube, cloud), Clock: w.clock, InstanceTypes: catalogue, Timeout: time.Minute,
 	})
-	w.limitNodes(0)
 	return w
-}
-
-func (w *world) limitNodes(limit int) {
-	w.Account = packing.NewAccount(packing.AccountConfig{Client: w.api, InstanceTypes: w.InstanceTypes, Kube: w.Kube, Clock: w.clock, NodeLimit: limit})
 }
 
 func decode[T any](g Gomega, format string, args ...any) *T {

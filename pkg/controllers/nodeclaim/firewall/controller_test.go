@@ -136,9 +136,9 @@ var _ = Describe("A new node with rules", func() {
 		})
 
 		It("stops the class until the trial ends", func(ctx SpecContext) {
-			Expect(r.InstanceTypes.RefreshQuota(ctx)).To(Succeed())
+			Expect(r.InstanceTypes.Quota.Refresh(ctx)).To(Succeed())
 			r.Simulator.Configure(func(c *simulator.Config) { c.Trial = false })
-			Expect(r.InstanceTypes.RefreshQuota(ctx)).To(Succeed())
+			Expect(r.InstanceTypes.Quota.Refresh(ctx)).To(Succeed())
 			r.Resolve(class)
 			Expect(class.StatusConditions().Root().IsTrue()).To(BeTrue())
 		})

@@ -1,25 +1,19 @@
-package lastgood_test
+package lookup_test
 
 import (
 	"context"
 	"errors"
-	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/lastgood"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/lookup"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
-func TestLastGood(t *testing.T) {
-	RegisterFailHandler(Fail)
-	RunSpecs(t, "Last good")
-}
-
 var _ = Describe("Copy", func() {
 	// An empty answer stands for a failure.
-	refresh := func(ctx context.Context, c *lastgood.Copy[string], answers ...string) {
+	refresh := func(ctx context.Context, c *lookup.Copy[string], answers ...string) {
 		GinkgoHelper()
 		failed := answers[len(answers)-1] == ""
 		err := c.Refresh(ctx, func(context.Context) (*string, error) {
@@ -34,7 +28,7 @@ var _ = Describe("Copy", func() {
 	}
 
 	DescribeTable("changes only on more than one answer", func(ctx context.Context, answers []string, want string) {
-		c := &lastgood.Copy[string]{}
+		c := &lookup.Copy[string]{}
 		refresh(ctx, c, "old", "old")
 		refresh(ctx, c, answers...)
 		Expect(c.Get()).To(HaveValue(Equal(want)))
@@ -46,7 +40,7 @@ var _ = Describe("Copy", func() {
 	)
 
 	It("reports UpCloud's own refusal, not the pause that followed it", func(ctx context.Context) {
-		c, refusal := &lastgood.Copy[string]{}, &upcloud.Error{Kind: upcloud.KindUnavailable, Status: 503}
+		c, refusal := &lookup.Copy[string]{}, &upcloud.Error{Kind: upcloud.KindUnavailable, Status: 503}
 		for _, err := range []error{refusal, &upcloud.Error{Kind: upcloud.KindThrottled, Unsent: true}} {
 			Expect(c.Refresh(ctx, func(context.Context) (*string, error) { return nil, err })).NotTo(Succeed())
 		}

@@ -1,6 +1,4 @@
-// Package lastgood keeps a list that is reloaded in the background, such as the plans, so that no single failed or wrong
-// answer changes it.
-package lastgood
+package lookup
 
 import (
 	"context"
@@ -13,7 +11,8 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
-// Copy is the last good answer. Its zero value has loaded nothing.
+// Copy keeps a list that is reloaded in the background, such as the plans, so that no single failed or wrong answer
+// changes it. Its zero value has loaded nothing.
 type Copy[T any] struct {
 	State
 	current atomic.Pointer[T]

@@ -1,4 +1,5 @@
-// Package lookup caches the results of slow calls, and lets concurrent callers share one call.
+// Package lookup keeps the answers of slow calls in memory. A Cache fetches when it is asked, and a Copy is reloaded in the
+// background. Both can outlast an outage with their last good answer.
 package lookup
 
 import (
