@@ -6,7 +6,6 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap/kubelet"
@@ -24,7 +23,7 @@ type Agent struct {
 	CloudControllerManager bool
 }
 
-// agentConfig is a drop-in. A "+" appends to the lists in the user's own config.yaml.
+// agentConfig is a file in config.yaml.d. A key that ends in "+" appends to the lists in the user's own config.yaml.
 type agentConfig struct {
 	Server      string   `json:"server"`
 	TokenFile   string   `json:"token-file"`
@@ -63,13 +62,14 @@ func (a *Agent) step(node *Node) (string, error) {
 	s.write(config.TokenFile, a.Token)
 	if len(node.Kubelet.Extra) > 0 {
 		path := directory + "/karpenter-kubelet.yaml"
-		s.write(path, s.yaml(s.kubeletFields(metav1.TypeMeta{APIVersion: "kubelet.config.k8s.io/v1beta1", Kind: "KubeletConfiguration"}, node)))
+		s.write(path, s.yaml(s.kubeletFields(kubeletConfigType, node)))
 		config.KubeletArgs = append(config.KubeletArgs, "config="+path)
 	}
 	if mirrors := node.Host.RegistryMirrors; len(mirrors) > 0 {
-		s.feed(s.yaml(lo.SliceToMap(mirrors, func(mirror v1alpha1.RegistryMirror) (string, agentMirror) {
+		byRegistry := lo.SliceToMap(mirrors, func(mirror v1alpha1.RegistryMirror) (string, agentMirror) {
 			return mirror.Registry, agentMirror{Endpoints: mirror.Endpoints}
-		})), "add_mirrors", directory+"/registries.yaml")
+		})
+		s.feed(s.yaml(byRegistry), "add_mirrors", directory+"/registries.yaml")
 	}
 	if node.hasGPU() {
 		s.run("use_nvidia_runtime", a.Distribution)

@@ -1,7 +1,6 @@
 package bootstrap
 
 import (
-	_ "embed"
 	"fmt"
 	"net/url"
 	"strings"
@@ -11,9 +10,6 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
-
-//go:embed scripts/containerd.sh
-var containerdFunctions string
 
 // The releases that a node installs when its distribution has nothing suitable.
 const (
@@ -45,10 +41,12 @@ func (s *script) prepareContainerd(node *Node, kubeletVersion string) {
 		return
 	}
 	s.run("ensure_containerd", oldestContainerd(kubelet), containerdURL, containerdSHA256)
+	var configPath string
 	for _, mirror := range node.Host.RegistryMirrors {
+		configPath = mirrorsFolder
 		s.write(mirrorsFolder+"/"+mirror.Registry+"/hosts.toml", hostsFile(mirror))
 	}
-	s.run("configure_containerd", node.Host.SandboxImage, lo.Ternary(len(node.Host.RegistryMirrors) > 0, mirrorsFolder, ""))
+	s.run("configure_containerd", node.Host.SandboxImage, configPath)
 	if node.hasGPU() {
 		s.run("use_nvidia_runtime")
 	}
@@ -56,7 +54,7 @@ func (s *script) prepareContainerd(node *Node, kubeletVersion string) {
 	s.run("start_containerd")
 }
 
-// hostsFile names no server, so containerd falls back on the registry itself.
+// hostsFile returns a registry's hosts.toml. It has no server line, so containerd falls back on the registry itself.
 func hostsFile(mirror v1alpha1.RegistryMirror) string {
 	var text strings.Builder
 	for _, endpoint := range lo.Uniq(mirror.Endpoints) {

@@ -103,9 +103,11 @@ func (d document) overlay(other document) {
 }
 
 // unmasked are the keys that say what a document is, and those that patching reads.
-var unmasked = []string{"apiVersion", "kind", "version", "type", "image", "validSubnets", "ingress", "ports", "protocol", "podSubnets", "enabled"}
+var unmasked = []string{
+	"apiVersion", "kind", "version", "type", "image", "validSubnets", "ingress", "ports", "protocol", "podSubnets", "enabled",
+}
 
-// mask hides every other value.
+// mask replaces each value with Mask, except those of the unmasked keys.
 func (d document) mask() {
 	for key, value := range d {
 		if inner, ok := value.(document); ok {

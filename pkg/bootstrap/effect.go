@@ -33,8 +33,9 @@ func Effects(node *Node, sources []Source, joining bool) ([][]Effect, error) {
 		// Text that passes through is not repaired part by part, so a MIME message counts as one text.
 		parts := []part{{mediaType: formatOf(source.Text), body: source.Text}}
 		if joining || len(sources) > 1 {
-			if parts, err = partsOf(source.Text); err != nil {
-				return nil, source.blame(err)
+			parts, err = partsOf(source.Text)
+			if err != nil {
+				return nil, source.wrap(err)
 			}
 		}
 		effects = append(effects, lo.Map(parts, effectOf))
@@ -74,7 +75,8 @@ var (
 	yamlFalse = regexp.MustCompile(`^(no|No|NO|false|False|FALSE|off|Off|OFF)$`)
 	yamlNull  = regexp.MustCompile(`^(~|null|Null|NULL|)$`)
 	// yamlTyped matches every number, date and special key, and a few strings that look like one.
-	yamlTyped = regexp.MustCompile(`^([-+]?(0x[0-9a-fA-F_]+|0b[01_]+|[0-9_:.]*[0-9][0-9_:.]*([eE][-+]?[0-9]+)?|\.(?i:inf|nan))|\d{4}-\d\d?-\d\d?([Tt \t].*)?|<<|=)$`)
+	yamlTyped = regexp.MustCompile(`^([-+]?(0x[0-9a-fA-F_]+|0b[01_]+|[0-9_:.]*[0-9][0-9_:.]*([eE][-+]?[0-9]+)?|\.(?i:inf|nan))` +
+		`|\d{4}-\d\d?-\d\d?([Tt \t].*)?|<<|=)$`)
 )
 
 // valueOf drops a YAML node's comments, style, anchors and order of keys.
@@ -127,8 +129,7 @@ func HostEffect(host v1alpha1.Host) (v1alpha1.Host, error) {
 	certificates := lo.Compact(strings.SplitAfter(host.CACertificates, "-----END CERTIFICATE-----\n"))
 	host.CACertificates = strings.Join(slices.Compact(slices.Sorted(slices.Values(certificates))), "")
 	if host.Proxy != nil {
-		always := noProxy(&Node{Host: v1alpha1.Host{Proxy: &v1alpha1.Proxy{}}}, "")
-		direct := slices.Sorted(slices.Values(lo.Without(host.Proxy.NoProxy, always...)))
+		direct := slices.Sorted(slices.Values(lo.Without(host.Proxy.NoProxy, defaultNoProxy("")...)))
 		host.Proxy = &v1alpha1.Proxy{URL: v1alpha1.HTTPURL(withPort(host.Proxy.URL)), NoProxy: direct}
 	}
 	return host, nil

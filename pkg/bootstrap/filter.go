@@ -1,16 +1,12 @@
 package bootstrap
 
 import (
-	_ "embed"
 	"fmt"
 	"strconv"
 	"strings"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
-
-//go:embed scripts/filter.sh
-var filterFunctions string
 
 const (
 	metadataAddress = "169.254.169.254"
@@ -45,7 +41,7 @@ func filterChains(filter *v1alpha1.NodeFilter) []string {
 			rules = append(rules, fmt.Sprintf("%s dport %s accept", open.Protocol, open.Ports()))
 		}
 		if filter.BehindRules {
-			// eBPF has already turned such a packet towards a pod, so only UpCloud's rules saw the port that it came to.
+			// An eBPF plugin has already rewritten such a packet for a pod. Only UpCloud's rules saw its original port.
 			rules = append(rules, "fib daddr type unicast accept")
 		}
 		// This runs after connection tracking and before kube-proxy's DNAT, so it covers node ports and host ports too.
@@ -67,7 +63,8 @@ func filterChains(filter *v1alpha1.NodeFilter) []string {
 
 // nftTable replaces our own table in one step, and leaves those of kube-proxy and the network plugin alone.
 func nftTable(family string, chains ...string) string {
-	return fmt.Sprintf("table %[1]s karpenter\ndelete table %[1]s karpenter\ntable %[1]s karpenter {\n%[2]s}", family, strings.Join(chains, ""))
+	return fmt.Sprintf("table %[1]s karpenter\ndelete table %[1]s karpenter\ntable %[1]s karpenter {\n%[2]s}",
+		family, strings.Join(chains, ""))
 }
 
 func nftChain(name, kind string, rules ...string) string {

@@ -1,23 +1,15 @@
 package bootstrap
 
 import (
-	"cmp"
-	_ "embed"
-	"encoding/pem"
 	"fmt"
-	"net"
 	"net/url"
 	"regexp"
 	"strings"
 
-	"github.com/samber/lo"
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
-
-//go:embed scripts/host.sh
-var hostFunctions string
 
 // plainWord has no meaning of its own in TOML, a systemd environment file or a comma-separated list.
 var plainWord = regexp.MustCompile(`^[][A-Za-z0-9._~:/@-]+$`)
@@ -33,11 +25,12 @@ func checkedHost(host v1alpha1.Host) (v1alpha1.Host, error) {
 	}
 	checkURL := func(field string, value v1alpha1.HTTPURL) {
 		parsed, parseErr := url.Parse(string(value))
-		check(field, string(value), parseErr == nil && strings.HasPrefix(parsed.Scheme, "http") && parsed.Hostname() != "" && parsed.User == nil,
-			"https://10.0.0.3:5000, with no user name or password")
+		valid := parseErr == nil && strings.HasPrefix(parsed.Scheme, "http") && parsed.Hostname() != "" && parsed.User == nil
+		check(field, string(value), valid, "https://10.0.0.3:5000, with no user name or password")
 	}
 	for i, mirror := range host.RegistryMirrors {
-		check(fmt.Sprintf("registryMirrors[%d].registry", i), mirror.Registry, !strings.Contains(mirror.Registry, "/") && !strings.HasPrefix(mirror.Registry, "."), "docker.io")
+		isHost := !strings.Contains(mirror.Registry, "/") && !strings.HasPrefix(mirror.Registry, ".")
+		check(fmt.Sprintf("registryMirrors[%d].registry", i), mirror.Registry, isHost, "docker.io")
 		for j, endpoint := range mirror.Endpoints {
 			checkURL(fmt.Sprintf("registryMirrors[%d].endpoints[%d]", i, j), endpoint)
 		}
@@ -69,17 +62,8 @@ func certificatesIn(text string) (string, error) {
 	if begun := strings.Count(text, "BEGIN CERTIFICATE-"); begun != len(certificates) {
 		return "", fmt.Errorf("%s: only %d of %d can be read", advice, len(certificates), begun)
 	}
-	var encoded []byte
-	for _, certificate := range certificates {
-		encoded = append(encoded, pem.EncodeToMemory(&pem.Block{Type: certutil.CertificateBlockType, Bytes: certificate.Raw})...)
-	}
-	return string(encoded), nil
-}
-
-// withPort spells out the default port of a checked URL, as curl would take a proxy's to be 1080.
-func withPort(proxy v1alpha1.HTTPURL) string {
-	parsed, _ := url.Parse(string(proxy))
-	return parsed.Scheme + "://" + net.JoinHostPort(parsed.Hostname(), cmp.Or(parsed.Port(), lo.Ternary(parsed.Scheme == "https", "443", "80")))
+	encoded, err := certutil.EncodeCertificates(certificates...)
+	return string(encoded), err
 }
 
 // prepareNetwork sets up what downloads need. The services get the proxy too, and reach the endpoint without it.

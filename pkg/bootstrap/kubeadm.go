@@ -2,7 +2,6 @@ package bootstrap
 
 import (
 	"cmp"
-	_ "embed"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -13,9 +12,6 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 )
-
-//go:embed scripts/kubeadm.sh
-var kubeadmFunctions string
 
 // Kubeadm joins with kubeadm and a bootstrap token.
 type Kubeadm struct {
@@ -58,9 +54,9 @@ func (k *Kubeadm) step(node *Node) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("reading the control plane's version: %w", err)
 	}
-	config := joinConfiguration{
-		APIVersion: lo.Ternary(controlPlane.AtLeast(version.MajorMinor(1, 31)), "kubeadm.k8s.io/v1beta4", "kubeadm.k8s.io/v1beta3"),
-		Kind:       "JoinConfiguration",
+	config := joinConfiguration{APIVersion: "kubeadm.k8s.io/v1beta3", Kind: "JoinConfiguration"}
+	if controlPlane.AtLeast(version.MajorMinor(1, 31)) {
+		config.APIVersion = "kubeadm.k8s.io/v1beta4"
 	}
 	// Discovery by file keeps an overridden endpoint, and needs no signature in cluster-info for each token.
 	config.Discovery.File.KubeConfigPath = directory + "/discovery.conf"

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 	"sigs.k8s.io/yaml"
 
@@ -19,6 +20,8 @@ const (
 	clusterCAPath           = "/etc/kubernetes/pki/ca.crt"
 	containerdSocket        = "unix:///run/containerd/containerd.sock"
 )
+
+var kubeletConfigType = metav1.TypeMeta{APIVersion: "kubelet.config.k8s.io/v1beta1", Kind: "KubeletConfiguration"}
 
 // Cluster is how a kubelet reaches the control plane.
 type Cluster struct {
@@ -51,17 +54,17 @@ func settingsOf(node *Node) kubeletSettings {
 	}
 }
 
-// bootTimeName matches what fill replaces.
-var bootTimeName = regexp.MustCompile(`@(PROVIDER_ID|NODE_IPS?|CGROUP_DRIVER|RESOLV_CONF|KUBELET|PUBLIC|INTERFACES)@`)
+// placeholder matches the names that the join script replaces with the server's own values at boot.
+var placeholder = regexp.MustCompile(`@(PROVIDER_ID|NODE_IPS?|CGROUP_DRIVER|RESOLV_CONF|KUBELET|PUBLIC|INTERFACES)@`)
 
-// kubeletFields returns the fields of a kubelet configuration by name, with the node's further settings over them.
+// kubeletFields returns the fields of a kubelet configuration by name, overridden by those of spec.kubelet.config.
 func (s *script) kubeletFields(config any, node *Node) map[string]json.RawMessage {
 	fields := map[string]json.RawMessage{}
 	if err := yaml.Unmarshal([]byte(s.yaml(config)), &fields); err != nil {
 		s.err = fmt.Errorf("encoding the kubelet's settings: %w", err)
 	}
 	for name, value := range node.Kubelet.Extra {
-		if match := bootTimeName.Find(value); match != nil {
+		if match := placeholder.Find(value); match != nil {
 			s.err = fmt.Errorf("spec.kubelet.config.%s has %s, which the join step would replace; use another value", name, match)
 		}
 		fields[name] = value
@@ -84,10 +87,11 @@ func (c *Cluster) newKubeletScript(node *Node, kubeletVersion, functions string)
 // kubeconfig pins the cluster's CA.
 func (c *Cluster) kubeconfig(user *clientcmdv1.AuthInfo) clientcmdv1.Config {
 	const name = "default"
+	cluster := clientcmdv1.Cluster{Server: c.Endpoint, CertificateAuthorityData: []byte(c.CABundle)}
 	return clientcmdv1.Config{
 		APIVersion:     "v1",
 		Kind:           "Config",
-		Clusters:       []clientcmdv1.NamedCluster{{Name: name, Cluster: clientcmdv1.Cluster{Server: c.Endpoint, CertificateAuthorityData: []byte(c.CABundle)}}},
+		Clusters:       []clientcmdv1.NamedCluster{{Name: name, Cluster: cluster}},
 		AuthInfos:      []clientcmdv1.NamedAuthInfo{{Name: name, AuthInfo: *user}},
 		Contexts:       []clientcmdv1.NamedContext{{Name: name, Context: clientcmdv1.Context{Cluster: name, AuthInfo: name}}},
 		CurrentContext: name,

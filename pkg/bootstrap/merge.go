@@ -13,13 +13,13 @@ import (
 )
 
 const (
-	// cloud-init runs scripts in the order of their names, runcmd among them. The join step is a script and not a
-	// cloud-config, so there is nothing for the user's cloud-config to replace or be replaced by.
+	// joinFilename sorts last, as cloud-init runs scripts in the order of their names, runcmd among them. The join step
+	// is a script, because a cloud-config could override the user's, or be overridden by it.
 	joinFilename = "zzz-karpenter-join"
 	// appendLists keeps one source's runcmd or write_files from replacing the other's.
 	appendLists = "list(append)+dict(no_replace,recurse_list)+str()"
-	// leastHeaderSize is less than any part's headers take.
-	leastHeaderSize = 100
+	// minHeaderSize is less than any part's headers take.
+	minHeaderSize = 100
 )
 
 var (
@@ -30,19 +30,21 @@ var (
 // merge returns the sources, and then the join script if there is one, as one MIME message.
 func merge(sources []Source, joinScript string) (string, error) {
 	var all []part
-	taken, size := map[string]bool{"runcmd": true}, 0
+	var size int
+	taken := map[string]bool{"runcmd": true}
 	for i, source := range sources {
 		parts, err := partsOf(source.Text)
 		if err != nil {
-			return "", source.blame(err)
+			return "", source.wrap(err)
 		}
 		for _, p := range parts {
 			// Naming the parts and choosing a boundary take more than linear time, so stop once they cannot fit.
-			if size += leastHeaderSize + len(p.filename) + len(p.body); size > MaxSize {
-				return "", source.blame(tooLarge(size))
+			size += minHeaderSize + len(p.filename) + len(p.body)
+			if size > MaxSize {
+				return "", source.wrap(tooLarge(size))
 			}
 			if err := p.check(joinScript != ""); err != nil {
-				return "", source.blame(err)
+				return "", source.wrap(err)
 			}
 			if i > 0 && p.mergeType == "" && (p.mediaType == typeCloudConfig || innerFormatOf(p.body) == typeCloudConfig) {
 				p.mergeType = appendLists
@@ -73,7 +75,8 @@ func (p *part) check(joining bool) error {
 
 // freeName keeps the user's name, and so the order of their scripts, unless it is taken or would run after the join.
 func freeName(name string, taken map[string]bool) string {
-	if name = unsafeInFilename.ReplaceAllString(name, "_"); name >= "zzz" {
+	name = unsafeInFilename.ReplaceAllString(name, "_")
+	if name >= "zzz" {
 		name = "zzy-" + name
 	}
 	for taken[name] {
@@ -91,7 +94,8 @@ func writeMessage(parts []part) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "Content-Type: %s; boundary=%q\nMIME-Version: 1.0\n", typeMultipart, boundary)
 	for _, p := range parts {
-		fmt.Fprintf(&out, "\n--%s\nContent-Type: %s; charset=\"utf-8\"\nContent-Disposition: attachment; filename=%q\n", boundary, p.mediaType, p.filename)
+		fmt.Fprintf(&out, "\n--%s\nContent-Type: %s; charset=\"utf-8\"\nContent-Disposition: attachment; filename=%q\n",
+			boundary, p.mediaType, p.filename)
 		if p.mergeType != "" {
 			fmt.Fprintf(&out, "Merge-Type: %s\n", p.mergeType)
 		}

@@ -3,7 +3,6 @@ package bootstrap
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"text/template"
@@ -22,7 +21,7 @@ const (
 	maxStrings = 16 << 20
 )
 
-// limitError quotes nothing of the template.
+// limitError says which limit a template is over. It quotes nothing of the template, which may be a secret.
 type limitError struct {
 	excess string
 	limit  int
@@ -43,10 +42,10 @@ func within(amount, limit int, excess string) error {
 // need not print anything, so the meter inserts one-byte text nodes, called marks, into the parsed template, and counts
 // the work each time one is written.
 type meter struct {
-	out io.Writer
+	out strings.Builder
 	// marks are recognised by their memory address, so a template's own text cannot forge one.
 	marks map[*byte]charge
-	// labels is the size of the only map, which each range over it sorts.
+	// labels is the size of NodeLabels. Each range is charged for sorting that map.
 	labels int
 
 	steps, depth, built int
@@ -88,7 +87,8 @@ func (m *meter) insertMarks(list *parse.ListNode, depth int) error {
 		case *parse.WithNode:
 			branch = &node.BranchNode
 		case *parse.RangeNode:
-			branch, nodes = &node.BranchNode, append(nodes, m.mark(m.labels, 0))
+			branch = &node.BranchNode
+			nodes = append(nodes, m.mark(m.labels, 0))
 		case *parse.TemplateNode:
 			nodes = append(nodes, m.mark(m.weigh(node), depth), node, m.mark(0, -depth))
 			continue
@@ -111,7 +111,7 @@ func (m *meter) insertMarks(list *parse.ListNode, depth int) error {
 	return within(depth, maxDepth, "levels of nesting")
 }
 
-// weigh returns the steps that an action counts for. Its length stands for its operands and the names to look up.
+// weigh returns the steps that an action costs. Its length is a measure of how many operands and names it has.
 func (m *meter) weigh(action parse.Node) int {
 	text := action.String()
 	m.variables += strings.Count(text, ":=")
@@ -119,16 +119,19 @@ func (m *meter) weigh(action parse.Node) int {
 	return 1 + len(text)/8
 }
 
-// mark returns a piece of text, which a template runs far faster than a call to a function.
+// mark returns a new mark. It is a text node, because a template writes text far faster than it calls a function.
 func (m *meter) mark(steps, depth int) parse.Node {
 	text := make([]byte, 1)
 	m.marks[&text[0]] = charge{steps: steps, depth: depth}
 	return &parse.TextNode{Text: text}
 }
 
-// Write counts a mark, and passes on any other output.
+// Write counts a mark, and keeps any other output, up to MaxSize.
 func (m *meter) Write(data []byte) (int, error) {
 	if len(data) != 1 || !lo.HasKey(m.marks, &data[0]) {
+		if m.out.Len()+len(data) > MaxSize {
+			return 0, errExpandsTooFar
+		}
 		return m.out.Write(data)
 	}
 	passed := m.marks[&data[0]]
@@ -156,7 +159,8 @@ func (m *meter) printf(format string, args ...any) (string, error) {
 			width, _ := strconv.Atoi(digits)
 			padding += min(width, maxString)
 		}
-		if estimate += verbBytes + min(padding, maxString)*sizes.elements; strings.Contains(options, "[") {
+		estimate += verbBytes + min(padding, maxString)*sizes.elements
+		if strings.Contains(options, "[") {
 			estimate += sizes.largest
 		}
 	}
@@ -170,7 +174,8 @@ func (m *meter) build(estimate int, function func() string) (string, error) {
 		text = function()
 	}
 	size := max(estimate, len(text))
-	m.built, m.longest = m.built+size, max(m.longest, len(text))
+	m.built += size
+	m.longest = max(m.longest, len(text))
 	if size > maxString {
 		return "", within(size, maxString, "bytes in one string")
 	}
@@ -196,7 +201,8 @@ func measure(args []any) argumentSizes {
 			width, _ := strconv.Atoi(strings.TrimPrefix(text, "-"))
 			sizes.number = max(sizes.number, min(width, maxString))
 		}
-		sizes.total, sizes.largest = sizes.total+1+len(text), max(sizes.largest, len(text))
+		sizes.total += 1 + len(text)
+		sizes.largest = max(sizes.largest, len(text))
 	}
 	return sizes
 }

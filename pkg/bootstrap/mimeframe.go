@@ -19,9 +19,10 @@ var (
 	// A header that ends with a blank line may also have odd names, such as one with a space.
 	closedPartHeader    = regexp.MustCompile("^(?:[\\w!#$%&'*+.^`|~-][\\w !#$%&'*+.^`|~-]*:.*\n(?:[ \t].*\n)*)*\r?\n")
 	closedMessageHeader = regexp.MustCompile(`^(?:[^ \t\n:][^\n:]*:.*\n(?:[ \t].*\n)*|:.*\n)*\r?\n`)
-	usualField          = regexp.MustCompile(`(?i)^(|content-.*|x-.*|mime-version|merge-type|launch-index|number-attachments|from|to|subject|date)$`)
-	boothookField       = regexp.MustCompile(`(?im)^content-type:\s*` + typeBoothook)
-	encodingField       = regexp.MustCompile(`(?im)^content-transfer-encoding:\s*(base64|quoted-printable)`)
+	usualField          = regexp.MustCompile(`(?i)^(|content-.*|x-.*|mime-version|merge-type|launch-index|` +
+		`number-attachments|from|to|subject|date)$`)
+	boothookField = regexp.MustCompile(`(?im)^content-type:\s*` + typeBoothook)
+	encodingField = regexp.MustCompile(`(?im)^content-transfer-encoding:\s*(base64|quoted-printable)`)
 
 	errOpenHeader = errors.New("a MIME part's first lines would be taken for headers and lost; put a blank line after its headers")
 )
@@ -44,16 +45,19 @@ func readHeader(text string, closedHeader *regexp.Regexp) (entity, error) {
 		head = ""
 	}
 	// So does a command such as "chown a:b c", with which a boothook may start.
-	if boothookField.MatchString(open[0]) && !isBlank(strings.TrimPrefix(head, open[0])) && !encodingField.MatchString(head) && formatOf(text[len(head):]) == "" {
+	hasOddFields := !isBlank(strings.TrimPrefix(head, open[0]))
+	if boothookField.MatchString(open[0]) && hasOddFields && !encodingField.MatchString(head) && formatOf(text[len(head):]) == "" {
 		head = ""
 	}
 	e := entity{closed: head != ""}
 	if !e.closed {
-		if head = open[0]; !usualField.MatchString(open[1]) {
+		head = open[0]
+		if !usualField.MatchString(open[1]) {
 			return e, errOpenHeader
 		}
 	}
-	if e.body = text[len(head):]; isBlank(head) {
+	e.body = text[len(head):]
+	if isBlank(head) {
 		return e, nil
 	}
 	message, err := mail.ReadMessage(strings.NewReader(head))
@@ -67,7 +71,7 @@ func readHeader(text string, closedHeader *regexp.Regexp) (entity, error) {
 // frame is the text between two boundaries.
 type frame struct {
 	text string
-	// lineEnd is the last of the text. It belongs to the next boundary, but may also be the blank line after a header.
+	// lineEnd is the line ending that text ends with. It belongs to the next boundary, but may also be the blank line after a header.
 	lineEnd string
 }
 
@@ -76,7 +80,8 @@ func framesOf(body, boundary string) []frame {
 	opening := "--" + boundary
 	closing := opening + "--"
 	var frames []frame
-	start, end, crlf := -1, 0, false
+	start, end := -1, 0
+	var crlf bool
 	finish := func() {
 		if start >= 0 {
 			f := frame{text: body[start:end], lineEnd: "\n"}
@@ -90,12 +95,14 @@ func framesOf(body, boundary string) []frame {
 	for line := range strings.Lines(body) {
 		bare := strings.TrimRight(line, " \t\r\n")
 		// Python would leave a last line such as "--boundary--\" in the part, where it fails as a command or as YAML.
-		if bare == closing || end+len(line) >= last && strings.HasPrefix(bare, closing) {
+		isLast := end+len(line) >= last
+		if bare == closing || (isLast && strings.HasPrefix(bare, closing)) {
 			break
 		}
 		if bare == opening {
 			finish()
-			start, crlf = end+len(line), strings.HasSuffix(line, "\r\n")
+			start = end + len(line)
+			crlf = strings.HasSuffix(line, "\r\n")
 		}
 		end += len(line)
 	}

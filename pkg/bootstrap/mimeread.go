@@ -20,7 +20,6 @@ const (
 )
 
 var (
-	// With this field anywhere in the header, cloud-init reads a text as a message.
 	versionField = regexp.MustCompile(`(?im)^mime-version:`)
 
 	errUnknownFormat = errors.New(`cloud-init would ignore this text; start it with "#!/bin/sh", "#cloud-config", ` +
@@ -52,7 +51,7 @@ func boundaryOf(text string) string {
 // partsOf splits user data of any format into flat parts.
 func partsOf(text string) ([]part, error) {
 	switch format := formatOf(text); {
-	case format == typeMultipart, format == "" && versionField.MatchString(fields.FindString(envelopeLine.ReplaceAllString(text, ""))):
+	case format == typeMultipart, format == "" && hasMIMEVersion(text):
 		message, err := readHeader(text, closedMessageHeader)
 		if err != nil {
 			return nil, err
@@ -68,6 +67,11 @@ func partsOf(text string) ([]part, error) {
 	}
 }
 
+// hasMIMEVersion looks for the field anywhere in the header, which is enough for cloud-init to read a text as a message.
+func hasMIMEVersion(text string) bool {
+	return versionField.MatchString(fields.FindString(envelopeLine.ReplaceAllString(text, "")))
+}
+
 func readEntity(e entity, depth int) ([]part, error) {
 	mediaType, parameters, err := contentType(e.header.Get("Content-Type"))
 	if err != nil {
@@ -81,7 +85,8 @@ func readEntity(e entity, depth int) ([]part, error) {
 	}
 	frames := framesOf(e.body, parameters["boundary"])
 	if parameters["boundary"] == "" || len(frames) == 0 {
-		return nil, errors.New(`the MIME message is malformed, and cloud-init would find no part in it; start each part with "--" and the boundary that Content-Type names`)
+		return nil, errors.New(`the MIME message is malformed, and cloud-init would find no part in it; ` +
+			`start each part with "--" and the boundary that Content-Type names`)
 	}
 	var parts []part
 	for _, f := range frames {
@@ -111,7 +116,8 @@ func contentType(declared string) (string, map[string]string, error) {
 	}
 	mediaType, parameters, _, repairErr := mediatype.Parse(declared)
 	// cloud-init would not know a type that itself needed repair.
-	if written, _, _ := strings.Cut(declared, ";"); repairErr != nil || mediaType == "" || !strings.EqualFold(strings.TrimSpace(written), mediaType) {
+	written, _, _ := strings.Cut(declared, ";")
+	if repairErr != nil || mediaType == "" || !strings.EqualFold(strings.TrimSpace(written), mediaType) {
 		return "", nil, err
 	}
 	return mediaType, parameters, nil
@@ -136,18 +142,18 @@ func readLeaf(mediaType string, header mail.Header, body string) ([]part, error)
 	}
 	_, disposition, _ := mime.ParseMediaType(header.Get("Content-Disposition"))
 	leaf := part{mediaType: mediaType, filename: disposition["filename"], body: string(data)}
-	if leaf.mergeType = header.Get("Merge-Type"); leaf.mergeType == "" {
-		leaf.mergeType = header.Get("X-Merge-Type")
-	}
+	leaf.mergeType = cmp.Or(header.Get("Merge-Type"), header.Get("X-Merge-Type"))
 	if !strings.HasPrefix(mediaType, "text/") {
 		return []part{leaf}, nil
 	}
-	if leaf.body, err = repair(leaf.body); err != nil || isBlank(leaf.body) {
+	leaf.body, err = repair(leaf.body)
+	if err != nil || isBlank(leaf.body) {
 		return nil, err
 	}
 	// For these types cloud-init goes by the first line.
 	if mediaType == "text/plain" || mediaType == "text/x-not-multipart" || mediaType == typeScript {
-		if leaf.mediaType = formatOf(leaf.body); leaf.mediaType == "" || leaf.mediaType == typeMultipart {
+		leaf.mediaType = formatOf(leaf.body)
+		if leaf.mediaType == "" || leaf.mediaType == typeMultipart {
 			return nil, errUnknownFormat
 		}
 	}
@@ -155,5 +161,6 @@ func readLeaf(mediaType string, header mail.Header, body string) ([]part, error)
 }
 
 func malformed(cause error) error {
-	return &quotingError{summary: "the MIME message is malformed; check each part's Content-Type, and that its text is in its Content-Transfer-Encoding", cause: cause}
+	const summary = "the MIME message is malformed; check each part's Content-Type, and that its text is in its Content-Transfer-Encoding"
+	return &quotingError{summary: summary, cause: cause}
 }

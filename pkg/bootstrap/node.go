@@ -22,7 +22,7 @@ type Node struct {
 	Hostname     string
 	InstanceType string
 	Zone         string
-	// ClaimLabels are the claim's labels before launch, which the template variables publish.
+	// ClaimLabels are the NodeClaim's labels before launch. Templates read them as NodeLabels.
 	ClaimLabels map[string]string
 	// Labels are ClaimLabels and those of the chosen plan.
 	Labels        map[string]string
@@ -41,9 +41,8 @@ func (n *Node) validate() error {
 	if problems := content.IsDNS1123Subdomain(n.Hostname); len(problems) > 0 {
 		return fmt.Errorf("hostname %q cannot name a Node: %s", n.Hostname, problems[0])
 	}
-	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
 	for _, taint := range n.taints() {
-		if !isLabel(taint.Key, taint.Value) || !slices.Contains(effects, taint.Effect) {
+		if !IsValidTaint(&taint) {
 			return fmt.Errorf("taint %q is not valid; fix it in the NodePool", taint.ToString())
 		}
 	}
@@ -53,16 +52,16 @@ func (n *Node) validate() error {
 // taints are what the node registers with. The API server refuses two with the same key and effect.
 func (n *Node) taints() []corev1.Taint {
 	all := slices.Concat(n.Taints, n.StartupTaints, []corev1.Taint{karpv1.UnregisteredNoExecuteTaint})
-	return lo.Map(lo.UniqBy(all, func(taint corev1.Taint) string { return taint.Key + ":" + string(taint.Effect) }),
-		func(taint corev1.Taint, _ int) corev1.Taint {
-			return corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect}
-		})
+	all = lo.UniqBy(all, func(taint corev1.Taint) string { return taint.Key + ":" + string(taint.Effect) })
+	return lo.Map(all, func(taint corev1.Taint, _ int) corev1.Taint {
+		return corev1.Taint{Key: taint.Key, Value: taint.Value, Effect: taint.Effect}
+	})
 }
 
 // labels are the key=value pairs that the node registers with. Core adds those that a kubelet may not set. As the node
 // brings all its taints, core is told not to add them, which would bring back any that an agent has already removed.
 func (n *Node) labels() []string {
-	labels := lo.PickBy(n.Labels, func(key, value string) bool { return isLabel(key, value) && kubeletMaySet(key) })
+	labels := lo.PickBy(n.Labels, func(key, value string) bool { return IsValidLabel(key, value) && kubeletMaySet(key) })
 	labels[karpv1.NodeDoNotSyncTaintsLabelKey] = "true"
 	return pairs(labels, "=")
 }
@@ -80,7 +79,14 @@ func (n *Node) hasGPU() bool {
 	return count != "" && count != "0"
 }
 
-func isLabel(key, value string) bool {
+// IsValidTaint reports whether Kubernetes accepts a taint.
+func IsValidTaint(taint *corev1.Taint) bool {
+	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
+	return IsValidLabel(taint.Key, taint.Value) && slices.Contains(effects, taint.Effect)
+}
+
+// IsValidLabel reports whether Kubernetes accepts a label.
+func IsValidLabel(key, value string) bool {
 	return len(content.IsLabelKey(key)) == 0 && len(content.IsLabelValue(value)) == 0
 }
 

@@ -40,7 +40,7 @@ type Join interface {
 	step(node *Node) (string, error)
 }
 
-// UserDataError blames the user's own user data, not the join settings.
+// UserDataError is a problem in the user's own user data, and not in the join settings.
 type UserDataError struct{ message string }
 
 func (e *UserDataError) Error() string { return e.message }
@@ -55,8 +55,8 @@ func (e *quotingError) Error() string { return fmt.Sprintf("%s: %v", e.summary, 
 
 var lineNumber = regexp.MustCompile(`^(?:template: userData:|yaml: line )(\d+)`)
 
-// discreet removes any quoted text from an error, and keeps the line number. It is for text from a Secret.
-func discreet(err error) error {
+// withoutQuotes removes any quoted text from an error, and keeps the line number. It is for text from a Secret.
+func withoutQuotes(err error) error {
 	quoting, ok := errors.AsType[*quotingError](err)
 	if !ok {
 		return err
@@ -67,9 +67,10 @@ func discreet(err error) error {
 	return errors.New(quoting.summary)
 }
 
-func (s *Source) blame(err error) error {
+// wrap makes a *UserDataError that names the source.
+func (s *Source) wrap(err error) error {
 	if s.Secret {
-		err = discreet(err)
+		err = withoutQuotes(err)
 	}
 	return &UserDataError{message: fmt.Sprintf("%s: %v", s.Field, err)}
 }
@@ -97,7 +98,7 @@ func Render(node *Node, sources []Source, join Join) (string, error) {
 	}
 }
 
-// ifFits returns a text that counts as the given size, if that is allowed.
+// ifFits returns the text, or an error if the size that it counts as is over MaxSize.
 func ifFits(text string, size int) (string, error) {
 	if size > MaxSize {
 		return "", tooLarge(size)
@@ -107,10 +108,11 @@ func ifFits(text string, size int) (string, error) {
 
 func tooLarge(size int) error {
 	return &UserDataError{message: fmt.Sprintf(
-		"user data comes to at least %d bytes, over the limit of %d; move large files into the template, or download them at boot", size, MaxSize)}
+		"user data comes to at least %d bytes, over the limit of %d; move large files into the template, or download them at boot",
+		size, MaxSize)}
 }
 
-// prepare expands the sources and drops the blank ones, but for a lone source that passes through.
+// prepare expands the sources and drops the blank ones. A lone source that passes through is kept even if it is blank.
 func prepare(node *Node, sources []Source, passThrough bool) ([]Source, error) {
 	var prepared []Source
 	for _, source := range sources {
@@ -126,9 +128,10 @@ func prepare(node *Node, sources []Source, passThrough bool) ([]Source, error) {
 			text, err = repair(text)
 		}
 		if err != nil {
-			return nil, source.blame(err)
+			return nil, source.wrap(err)
 		}
-		if source.Text = text; !isBlank(text) || (passThrough && len(sources) == 1) {
+		source.Text = text
+		if !isBlank(text) || (passThrough && len(sources) == 1) {
 			prepared = append(prepared, source)
 		}
 	}
@@ -149,7 +152,7 @@ func composeJoin(node Node, sources []Source, join Join) (string, error) {
 	}
 	if _, isTalos := join.(*Talos); isTalos {
 		if len(sources) > 0 {
-			return "", sources[0].blame(errors.New("there is no cloud-init on Talos; put these settings in the machine config"))
+			return "", sources[0].wrap(errors.New("there is no cloud-init on Talos; put these settings in the machine config"))
 		}
 		return ifFits(step, len(step))
 	}
@@ -159,7 +162,8 @@ func composeJoin(node Node, sources []Source, join Join) (string, error) {
 		return "", err
 	}
 	if len(ours) > maxJoinSize {
-		return "", fmt.Errorf("the join step comes to %d bytes, over the limit of %d; shorten spec.host or spec.kubelet", len(ours), maxJoinSize)
+		return "", fmt.Errorf("the join step comes to %d bytes, over the limit of %d; shorten spec.host or spec.kubelet",
+			len(ours), maxJoinSize)
 	}
 	text, err := merge(append(sources, hook), step)
 	if err != nil {

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/samber/lo"
 	"sigs.k8s.io/yaml"
 )
 
@@ -18,6 +17,16 @@ var (
 	kubeletFunctions string
 	//go:embed scripts/agent.sh
 	agentFunctions string
+	//go:embed scripts/uks.sh
+	uksFunctions string
+	//go:embed scripts/kubeadm.sh
+	kubeadmFunctions string
+	//go:embed scripts/host.sh
+	hostFunctions string
+	//go:embed scripts/filter.sh
+	filterFunctions string
+	//go:embed scripts/containerd.sh
+	containerdFunctions string
 )
 
 // Placeholders for values that the server learns at boot. No valid label, taint or hostname holds an "@".
@@ -36,7 +45,7 @@ type script struct {
 // comment matches a line that is only a comment. Those are left out, as UpCloud's limit on user data is unknown.
 var comment = regexp.MustCompile(`(?m)^ *# .*\n`)
 
-// newScript starts a script that has the given fragments' functions.
+// newScript starts a script with the shell functions that every mode needs, and those in the given fragments.
 func newScript(node *Node, fragments ...string) *script {
 	if node.Host.Proxy != nil || node.Host.CACertificates != "" {
 		fragments = append(fragments, hostFunctions)
@@ -52,10 +61,13 @@ func newScript(node *Node, fragments ...string) *script {
 	return s
 }
 
-func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
-
+// call returns a shell command with each argument in quotes.
 func call(function string, arguments []string) string {
-	return strings.Join(append([]string{function}, lo.Map(arguments, func(argument string, _ int) string { return quote(argument) })...), " ")
+	words := []string{function}
+	for _, argument := range arguments {
+		words = append(words, "'"+strings.ReplaceAll(argument, "'", `'\''`)+"'")
+	}
+	return strings.Join(words, " ")
 }
 
 // run calls one of the script's functions.

@@ -1,19 +1,12 @@
 package bootstrap
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"maps"
-	"regexp"
 	"strings"
 
 	"github.com/samber/lo"
-
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
-
-var imageTag = regexp.MustCompile(`(:[^:/@]+?(-slim|-fat)?)?(@.*)?$`)
 
 // Talos joins with a worker's machine config, patched for the node. Talos cannot put the server's UUID into its
 // kubelet's settings, so the node registers with no provider ID and is given one afterwards.
@@ -31,47 +24,49 @@ func (t *Talos) step(node *Node) (string, error) {
 	}
 	text, err := t.patch(node)
 	if err != nil {
-		return "", fmt.Errorf("spec.bootstrap.talos.machineConfigSecretRef: %w", discreet(err))
+		return "", fmt.Errorf("spec.bootstrap.talos.machineConfigSecretRef: %w", withoutQuotes(err))
 	}
 	return text, nil
 }
 
 func (t *Talos) patch(node *Node) (string, error) {
-	documents, err := readDocuments(t.MachineConfig)
+	config, err := readTalosConfig(t.MachineConfig)
 	if err != nil {
 		return "", err
 	}
-	main, found := lo.Find(documents, func(d document) bool { return d["machine"] != nil })
-	if !found {
+	main := config.main
+	if main == nil {
 		return "", errors.New("the Secret holds no machine config; store the worker.yaml from talosctl gen config")
 	}
 	if main.text("machine", "type") != "worker" || main.text("machine", "ca", "key") != "" || main.text("cluster", "ca", "key") != "" {
-		return "", errors.New("this is not a worker's machine config, and a control plane's keys must not reach user data; store worker.yaml")
+		return "", errors.New("this is not a worker's machine config, and a control plane's keys must not reach user data; " +
+			"store worker.yaml")
 	}
-	config := &talosConfig{main: main, documents: documents}
-	ofKind := func(kind string) document { return lo.FirstOrEmpty(config.ofKind(kind)) }
 	if t.Masked {
-		for _, d := range documents {
+		for _, d := range config.documents {
 			d.mask()
 		}
 	}
 	// Newer releases move these settings into documents of their own, and refuse a config that has both forms.
-	if hostname := ofKind("HostnameConfig"); hostname != nil {
-		hostname["auto"], hostname["hostname"] = "off", node.Hostname
+	if hostname := config.first("HostnameConfig"); hostname != nil {
+		hostname["auto"] = "off"
+		hostname["hostname"] = node.Hostname
 	} else {
 		main.at("machine", "network")["hostname"] = node.Hostname
 	}
-	kubelet, configKey := ofKind("KubeletConfig"), "config"
+	kubelet, configKey := config.first("KubeletConfig"), "config"
 	if kubelet == nil {
 		kubelet, configKey = main.at("machine", "kubelet"), "extraConfig"
 	}
 	if err := t.patchKubelet(kubelet, configKey, node); err != nil {
 		return "", err
 	}
-	identity := ofKind("KubeNodeConfig")
-	if identity == nil && ofKind("KubeletConfig") != nil {
-		return "", errors.New("a machine config with a KubeletConfig document needs a KubeNodeConfig too, for the node's address; add one")
-	} else if identity == nil {
+	identity := config.first("KubeNodeConfig")
+	if identity == nil {
+		if config.first("KubeletConfig") != nil {
+			return "", errors.New("a machine config with a KubeletConfig document needs a KubeNodeConfig too, " +
+				"for the node's address; add one")
+		}
 		identity = main.at("machine", "kubelet")
 	}
 	if strings.Contains(node.Hostname, ".") {
@@ -89,52 +84,39 @@ func (t *Talos) patch(node *Node) (string, error) {
 	return writeDocuments(config.documents)
 }
 
-func (t *Talos) patchKubelet(kubelet document, configKey string, node *Node) error {
-	image := cmp.Or(kubelet.text("image"), "ghcr.io/siderolabs/kubelet")
-	tag := imageTag.FindStringSubmatch(image)
-	kubelet["image"] = strings.TrimSuffix(image, tag[0]) + ":" + t.KubeletVersion + tag[2]
-
-	arguments := kubelet.at("extraArgs")
-	// Flags would win over the settings below. A fixed provider ID or address cannot suit more than one node.
-	for _, name := range []string{
-		"provider-id", "node-ip", "hostname-override", "register-with-taints", "max-pods", "pods-per-core", "reserved-cpus",
-		"kube-reserved", "system-reserved", "eviction-hard", "eviction-soft", "eviction-soft-grace-period",
-	} {
-		delete(arguments, name)
-	}
-	arguments["node-labels"] = strings.Join(lo.Compact(append([]string{arguments.text("node-labels")}, node.labels()...)), ",")
-	arguments["cloud-provider"] = cloudProvider(t.CloudControllerManager)
-
-	settings := kubeletSettings{Config: node.Kubelet, RegisterWithTaints: node.taints()}
-	settings.Extra = nil
-	// Left empty, this gets Talos's own reservation, which the scheduler knows nothing of.
-	settings.SystemReserved = lo.Assign(v1alpha1.Reservation{"cpu": "0", "memory": "0"}, settings.SystemReserved)
-	if len(settings.ClusterDNS) > 0 {
-		kubelet["clusterDNS"], settings.ClusterDNS = settings.ClusterDNS, nil
-	}
-	ours, err := documentOf(settings)
-	if err != nil {
-		return err
-	}
-	config := kubelet.at(configKey)
-	if err := applyKubeletExtra(config, arguments, node); err != nil {
-		return err
-	}
-	for _, name := range []string{"providerID", "podsPerCore", "reservedSystemCPUs", "evictionSoft", "evictionSoftGracePeriod"} {
-		delete(config, name)
-	}
-	maps.Copy(config, ours)
-	return nil
+// talosConfig is a machine config. A setting goes into a document of its own if the config has one of that kind, which
+// shows that its release knows the kind. Otherwise it goes into the main document, which every release reads.
+type talosConfig struct {
+	main      document
+	documents []document
 }
 
-// chooseAddress keeps the kubelet off the public address.
-func chooseAddress(nodeIP document, node *Node) error {
-	if subnets, _ := nodeIP["validSubnets"].([]any); len(subnets) > 0 {
-		return nil
+// readTalosConfig leaves main nil if no document has a machine section.
+func readTalosConfig(text string) (*talosConfig, error) {
+	documents, err := readDocuments(text)
+	main, _ := lo.Find(documents, func(d document) bool { return d["machine"] != nil })
+	return &talosConfig{main: main, documents: documents}, err
+}
+
+// first returns the first document of a kind, or nil.
+func (c *talosConfig) first(kind string) document { return lo.FirstOrEmpty(c.ofKind(kind)) }
+
+func (c *talosConfig) ofKind(kind string) []document {
+	return lo.Filter(c.documents, func(d document, _ int) bool { return d["kind"] == kind })
+}
+
+// named returns nil if there is no such document.
+func (c *talosConfig) named(kind, name string) document {
+	match, _ := lo.Find(c.ofKind(kind), func(d document) bool { return d["name"] == name })
+	return match
+}
+
+// ensure returns a named document, adding it if need be.
+func (c *talosConfig) ensure(kind, name string) document {
+	match := c.named(kind, name)
+	if match == nil {
+		match = document{"apiVersion": "v1alpha1", "kind": kind, "name": name}
+		c.documents = append(c.documents, match)
 	}
-	if node.hasInterface(v1alpha1.InterfacePrivate) && node.hasInterface(v1alpha1.InterfaceUtility) {
-		return errors.New("a private address cannot be told from a utility one; set the kubelet's nodeIP.validSubnets to the private network's range")
-	}
-	nodeIP["validSubnets"] = privateSubnets
-	return nil
+	return match
 }

@@ -22,7 +22,7 @@ var (
 // closeIngress turns on Talos's ingress firewall. The config's own rules keep deciding the ports that they name.
 func (c *talosConfig) closeIngress(filter *v1alpha1.NodeFilter) {
 	const kind = "NetworkDefaultActionConfig"
-	action := lo.FirstOrEmpty(c.ofKind(kind))
+	action := c.first(kind)
 	if action == nil {
 		action = document{"apiVersion": "v1alpha1", "kind": kind}
 		c.documents = append(c.documents, action)
@@ -88,11 +88,10 @@ func (c *talosConfig) podSubnets() []string {
 
 // UsesKubeSpan reports whether a machine config sends all traffic between nodes through WireGuard.
 func UsesKubeSpan(machineConfig string) bool {
-	documents, _ := readDocuments(machineConfig) // rendering reports the error
-	main, _ := lo.Find(documents, func(d document) bool { return d["machine"] != nil })
-	return (&talosConfig{main: main, documents: documents}).usesKubeSpan()
+	config, _ := readTalosConfig(machineConfig) // rendering reports the error
+	return config.usesKubeSpan()
 }
 
 func (c *talosConfig) usesKubeSpan() bool {
-	return c.main.value("machine", "network", "kubespan", "enabled") == true || lo.FirstOrEmpty(c.ofKind("KubeSpanConfig"))["enabled"] == true
+	return c.main.value("machine", "network", "kubespan", "enabled") == true || c.first("KubeSpanConfig")["enabled"] == true
 }

@@ -47,8 +47,10 @@ func (c *talosConfig) addMirror(mirror v1alpha1.RegistryMirror) {
 		// The main document has one overridePath for all of a registry's endpoints.
 		override := slices.ContainsFunc(endpoints, func(e talosEndpoint) bool { return e.OverridePath })
 		entry = c.main.at("machine", "registries", "mirrors", mirror.Registry)
-		entry["endpoints"] = lo.Map(endpoints, func(e talosEndpoint, _ int) string { return lo.Ternary(override, e.root(), e.URL) })
-		if delete(entry, "overridePath"); override {
+		entry["endpoints"] = lo.Map(endpoints, func(e talosEndpoint, _ int) string { return e.URL })
+		delete(entry, "overridePath")
+		if override {
+			entry["endpoints"] = lo.Map(endpoints, func(e talosEndpoint, _ int) string { return e.root() })
 			entry["overridePath"] = true
 		}
 	}
@@ -59,8 +61,7 @@ func (c *talosConfig) addMirror(mirror v1alpha1.RegistryMirror) {
 
 // mainMirrors returns nil if the main document has none.
 func (c *talosConfig) mainMirrors() document {
-	registries, _ := c.main.at("machine")["registries"].(document)
-	mirrors, _ := registries["mirrors"].(document)
+	mirrors, _ := c.main.value("machine", "registries", "mirrors").(document)
 	return mirrors
 }
 

@@ -51,33 +51,32 @@ func expand(text string, node *Node) (string, error) {
 	if err := within(strings.Count(text, "{{"), maxActions, "actions"); err != nil {
 		return "", err
 	}
-	var out boundedBuilder
-	work := &meter{out: &out, marks: map[*byte]charge{}, labels: len(node.ClaimLabels)}
+	m := &meter{marks: map[*byte]charge{}, labels: len(node.ClaimLabels)}
 	for _, piece := range pieces {
-		if err := execute(&out, work, piece, values); err != nil {
+		if err := m.execute(piece, values); err != nil {
 			return "", err
 		}
 	}
-	return out.text.String(), nil
+	return m.out.String(), nil
 }
 
-func execute(out *boundedBuilder, work *meter, text string, values *variables) error {
+func (m *meter) execute(text string, values *variables) error {
 	if !strings.Contains(text, "{{") {
-		out.text.WriteString(text)
+		m.out.WriteString(text)
 		return nil
 	}
 	parsed, err := template.New("userData").Option("missingkey=error").Parse(text)
 	// A Jinja template is left alone, unless it was written to pass through Go's templates first.
 	meantForGo := goVariable.MatchString(text) || (err == nil && goEscape.MatchString(text))
 	if jinjaHeader.MatchString(text) && !meantForGo {
-		out.text.WriteString(text)
+		m.out.WriteString(text)
 		return nil
 	}
 	if err == nil {
-		err = work.attach(parsed)
+		err = m.attach(parsed)
 	}
 	if err == nil {
-		err = parsed.Execute(work, values)
+		err = parsed.Execute(m, values)
 	}
 	if limit, ok := errors.AsType[*limitError](err); ok {
 		return limit
@@ -90,13 +89,4 @@ func execute(out *boundedBuilder, work *meter, text string, values *variables) e
 			`with "## template: jinja" and use none of the Go variables in it`,
 		cause: err,
 	}
-}
-
-type boundedBuilder struct{ text strings.Builder }
-
-func (b *boundedBuilder) Write(data []byte) (int, error) {
-	if b.text.Len()+len(data) > MaxSize {
-		return 0, errExpandsTooFar
-	}
-	return b.text.Write(data)
 }

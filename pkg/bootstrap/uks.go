@@ -1,17 +1,13 @@
 package bootstrap
 
 import (
-	_ "embed"
-
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	clientcmdv1 "k8s.io/client-go/tools/clientcmd/api/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
-
-//go:embed scripts/uks.sh
-var uksFunctions string
 
 // UKS joins UpCloud Managed Kubernetes with a short-lived client certificate, which the kubelet exchanges for its own.
 type UKS struct {
@@ -25,10 +21,9 @@ type UKS struct {
 
 // kubeletConfiguration relies on the file format's defaults, which turn anonymous access off and webhooks on.
 type kubeletConfiguration struct {
+	metav1.TypeMeta `json:",inline"`
 	kubeletSettings `json:",inline"`
 
-	APIVersion     string `json:"apiVersion"`
-	Kind           string `json:"kind"`
 	Authentication struct {
 		X509 struct {
 			ClientCAFile string `json:"clientCAFile"`
@@ -44,14 +39,15 @@ func (u *UKS) step(wanted *Node) (string, error) {
 	node := *wanted
 	// Whether UKS removes Cilium's taint is unknown. It is not needed either: Cilium is the only network plugin, so
 	// the node is not Ready before its agent runs.
-	node.StartupTaints = lo.Reject(node.StartupTaints, func(taint corev1.Taint, _ int) bool { return taint.Key == v1alpha1.CiliumNotReadyTaint })
+	node.StartupTaints = lo.Reject(node.StartupTaints, func(taint corev1.Taint, _ int) bool {
+		return taint.Key == v1alpha1.CiliumNotReadyTaint
+	})
 	if len(node.Kubelet.ClusterDNS) == 0 {
 		node.Kubelet.ClusterDNS = u.ClusterDNS
 	}
 	config := kubeletConfiguration{
 		kubeletSettings:          settingsOf(&node),
-		APIVersion:               "kubelet.config.k8s.io/v1beta1",
-		Kind:                     "KubeletConfiguration",
+		TypeMeta:                 kubeletConfigType,
 		ClusterDomain:            u.ClusterDomain,
 		ContainerRuntimeEndpoint: containerdSocket,
 		RotateCertificates:       true,

@@ -95,7 +95,7 @@ func exponents(kubelet any) error {
 		for key, quantity := range quantities {
 			text, _ := quantity.(string)
 			if match := exponent.FindStringSubmatch(text); match != nil && len(match[1]) > exponentDigits {
-				return &Error{Field: "spec.kubelet." + name + "." + key, size: len(match[1]), limit: exponentDigits, unit: "digits in its exponent"}
+				return check("spec.kubelet."+name+"."+key, len(match[1]), exponentDigits, "digits in its exponent")
 			}
 		}
 	}
@@ -122,7 +122,8 @@ func walk(value any, field, pattern string, depth int) error {
 			return err
 		}
 		for _, key := range slices.Sorted(maps.Keys(value)) {
-			if err := cmp.Or(check(field, len(key), defaultBytes, "bytes in a key"), walk(value[key], field+"."+key, pattern+"."+key, depth+1)); err != nil {
+			keyErr := check(field, len(key), defaultBytes, "bytes in a key")
+			if err := cmp.Or(keyErr, walk(value[key], field+"."+key, pattern+"."+key, depth+1)); err != nil {
 				return err
 			}
 		}

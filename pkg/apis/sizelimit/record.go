@@ -15,7 +15,8 @@ const recordBytes = 16 << 10
 func LabelRecord(labels map[string]string) string {
 	encoded, _ := json.Marshal(labels) //nolint:errchkjson // a map of strings
 	if len(encoded) > recordBytes {
-		encoded, _ = json.Marshal(lo.MapValues(labels, func(value, _ string) string { return v1alpha1.Digest(value) })) //nolint:errchkjson // the same
+		digests := lo.MapValues(labels, func(value, _ string) string { return v1alpha1.Digest(value) })
+		encoded, _ = json.Marshal(digests) //nolint:errchkjson // a map of strings
 	}
 	return string(encoded)
 }

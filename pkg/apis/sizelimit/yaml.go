@@ -12,7 +12,7 @@ import (
 
 const (
 	yamlDepth = 64
-	// valueBytes is what a value counts for besides its text.
+	// valueBytes is the overhead that is counted for each value, on top of its text.
 	valueBytes = 16
 	// repeatBytes is the size of the error that a decoder keeps for each pair of equal keys.
 	repeatBytes = 64
@@ -37,7 +37,8 @@ func Documents(text string, limit int, check func(*yaml.Node) error) (malformed,
 		size += valueBytes + len(node.Value) + len(node.Tag) + repeatedKeys(node)
 		switch {
 		case size > limit:
-			return fmt.Errorf("line %d: the YAML expands to over the limit of %d bytes; use fewer values, aliases and repeated keys", node.Line, limit)
+			return fmt.Errorf("line %d: the YAML expands to over the limit of %d bytes; use fewer values, aliases and repeated keys",
+				node.Line, limit)
 		case depth > yamlDepth:
 			return fmt.Errorf("line %d: the YAML is nested over the limit of %d levels; flatten it", node.Line, yamlDepth)
 		}
@@ -63,9 +64,10 @@ func Documents(text string, limit int, check func(*yaml.Node) error) (malformed,
 	}
 }
 
-// repeatedKeys is the size of the errors about a mapping's equal keys.
+// repeatedKeys returns the size of the errors that a decoder would build about a mapping's equal keys.
 func repeatedKeys(node *yaml.Node) int {
-	size, seen := 0, map[string]int{}
+	var size int
+	seen := map[string]int{}
 	for i := 0; node.Kind == yaml.MappingNode && i < len(node.Content); i += 2 {
 		key := node.Content[i].Value
 		size += seen[key] * (repeatBytes + len(key))

@@ -70,10 +70,11 @@ func (p Ports) Range() (first, last int, err error) {
 
 // MergePorts sorts ranges, and joins those that overlap or touch.
 func MergePorts(ranges []PortRange) []PortRange {
-	var merged []PortRange
-	for _, next := range slices.SortedFunc(slices.Values(ranges), func(a, b PortRange) int {
+	sorted := slices.SortedFunc(slices.Values(ranges), func(a, b PortRange) int {
 		return cmp.Or(cmp.Compare(a.Protocol, b.Protocol), cmp.Compare(a.First, b.First))
-	}) {
+	})
+	var merged []PortRange
+	for _, next := range sorted {
 		if last := len(merged) - 1; last >= 0 && merged[last].Protocol == next.Protocol && next.First <= merged[last].Last+1 {
 			merged[last].Last = max(merged[last].Last, next.Last)
 		} else {
@@ -109,7 +110,7 @@ func (c *UpCloudNodeClass) NodeFilter() *NodeFilter {
 	case !c.HasPublicInterface():
 		return &NodeFilter{}
 	case len(c.Spec.FirewallRules) > 0:
-		// Edits to the rules apply in place. A closed node could not follow them, so the rules alone decide.
+		// Edits to the rules apply to running servers, but a node's filter is fixed at launch. So the filter stays open.
 		return &NodeFilter{BehindRules: true}
 	}
 	ports, _ := c.Spec.ParseOpenPorts() // a class with an error launches nothing

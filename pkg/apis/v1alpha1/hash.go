@@ -48,17 +48,14 @@ type hashedInterface struct {
 }
 
 // Hash digests the settings that make one node differ from another. Spelling out a fixed default does not change it.
-// Drift goes by it only for a node without AnnotationLaunchedWith, and in earlier releases after a rollback.
+// Drift uses it only for a node without AnnotationLaunchedWith. Earlier releases also use it, after a rollback.
 func (c *UpCloudNodeClass) Hash() string {
 	spec := &c.Spec
 	login := lo.FromPtr(spec.LoginUser)
-	// The status is left out, so that the hash does not move while a UKS cluster is being looked up.
-	interfaces := (&UpCloudNodeClass{Spec: c.Spec}).Interfaces()
 	// Drift compares the template and networks that a node got, so naming the same ones in another way replaces
 	// nothing. Only a class without bootstrap can have nodes from before those were recorded.
-	unrecorded := func(uuid string) string { return lo.Ternary(spec.Bootstrap == nil, uuid, "") }
-	return Digest(hashed{
-		Template:       unrecorded(spec.Storage.Template),
+	hashUUIDs := spec.Bootstrap == nil
+	h := hashed{
 		Size:           spec.Storage.Size,
 		Tier:           spec.Storage.Tier,
 		Encrypted:      spec.Storage.Encrypted,
@@ -67,22 +64,26 @@ func (c *UpCloudNodeClass) Hash() string {
 		UserDataSecret: spec.UserDataSecretRef != nil,
 		Username:       unlessDefault(login.Username, "root"),
 		SSHKeys:        slices.Sorted(slices.Values(login.SSHKeys)),
-		Interfaces: lo.Map(interfaces, func(i Interface, _ int) hashedInterface {
-			return hashedInterface{
-				Type:       i.Type,
-				Network:    lo.Ternary(i.Type == InterfacePrivate, unrecorded(i.Network), ""),
-				Families:   i.Families(),
-				Unfiltered: !lo.FromPtrOr(i.SourceIPFiltering, true),
-			}
-		}),
 		ServerGroup:    spec.ServerGroup,
 		SimpleBackup:   unlessDefault(spec.SimpleBackup, "no"),
 		TimeZone:       unlessDefault(spec.TimeZone, "UTC"),
 		HostnamePrefix: spec.HostnamePrefix,
 		Kubelet:        canonicalKubelet(spec.Kubelet),
 		Host:           canonicalHost(spec.Host),
-		TimeSlices:     lo.Ternary(spec.GPU.Slices() == 1, 0, spec.GPU.Slices()),
-	})
+		TimeSlices:     unlessDefault(spec.GPU.Slices(), 1),
+	}
+	if hashUUIDs {
+		h.Template = spec.Storage.Template
+	}
+	// The status is left out, so that the hash does not move while a UKS cluster is being looked up.
+	for _, i := range (&UpCloudNodeClass{Spec: c.Spec}).Interfaces() {
+		entry := hashedInterface{Type: i.Type, Families: i.Families(), Unfiltered: !lo.FromPtrOr(i.SourceIPFiltering, true)}
+		if hashUUIDs && i.Type == InterfacePrivate {
+			entry.Network = i.Network
+		}
+		h.Interfaces = append(h.Interfaces, entry)
+	}
+	return Digest(h)
 }
 
 // Digest is a short, stable digest of a value's JSON form.
@@ -92,13 +93,19 @@ func Digest[T any](value T) string {
 	return hex.EncodeToString(sum[:12])
 }
 
-func unlessDefault(value, fallback string) string {
-	return lo.Ternary(value == fallback, "", value)
+// unlessDefault returns the zero value in place of the default, so that it is left out of the hash.
+func unlessDefault[T comparable](value, defaultValue T) T {
+	if value == defaultValue {
+		return lo.Empty[T]()
+	}
+	return value
 }
 
 // canonicalHost ignores the order of sets.
 func canonicalHost(h Host) Host {
-	h.RegistryMirrors = slices.SortedFunc(slices.Values(h.RegistryMirrors), func(a, b RegistryMirror) int { return strings.Compare(a.Registry, b.Registry) })
+	h.RegistryMirrors = slices.SortedFunc(slices.Values(h.RegistryMirrors), func(a, b RegistryMirror) int {
+		return strings.Compare(a.Registry, b.Registry)
+	})
 	h.CACertificates = strings.Join(strings.Fields(h.CACertificates), " ")
 	if h.Proxy != nil {
 		h.Proxy = &Proxy{URL: h.Proxy.URL, NoProxy: slices.Sorted(slices.Values(h.Proxy.NoProxy))}
@@ -124,10 +131,13 @@ func canonicalKubelet(k Kubelet) Kubelet {
 	k.SystemReserved = canonicalQuantities(k.SystemReserved)
 	k.KubeReserved = canonicalQuantities(k.KubeReserved)
 	defaults := canonicalQuantities(DefaultEvictionHard())
-	k.EvictionHard = canonicalQuantities(lo.OmitBy(canonicalQuantities(k.EvictionHard), func(signal string, level Threshold) bool { return level == defaults[signal] }))
+	isDefault := func(signal string, level Threshold) bool { return level == defaults[signal] }
+	k.EvictionHard = canonicalQuantities(lo.OmitBy(canonicalQuantities(k.EvictionHard), isDefault))
 	k.EvictionSoft = canonicalQuantities(k.EvictionSoft)
 	k.EvictionSoftGracePeriod = canonicalPeriods(k.EvictionSoftGracePeriod)
-	k.ClusterDNS = lo.Ternary(len(k.ClusterDNS) == 0, nil, k.ClusterDNS)
+	if len(k.ClusterDNS) == 0 {
+		k.ClusterDNS = nil
+	}
 	return k
 }
 

@@ -122,7 +122,10 @@ const (
 
 // DefaultEvictionHard returns the kubelet's own hard thresholds on Linux.
 func DefaultEvictionHard() Thresholds {
-	return Thresholds{"memory.available": "100Mi", "nodefs.available": "10%", "nodefs.inodesFree": "5%", "imagefs.available": "15%", "imagefs.inodesFree": "5%"}
+	return Thresholds{
+		"memory.available": "100Mi", "nodefs.available": "10%", "nodefs.inodesFree": "5%",
+		"imagefs.available": "15%", "imagefs.inodesFree": "5%",
+	}
 }
 
 // A huge exponent takes minutes to parse, so exponents have at most two digits.

@@ -33,9 +33,9 @@ const (
 	ServerLabelNodeClass    = Group + "/nodeclass"
 	ServerLabelClusterID    = "karpenter_cluster_id"
 	ServerLabelNodeClaimUID = "karpenter_nodeclaim_uid"
-	// ServerLabelConfig is a digest of what the server was launched from, for when the launch's answer is lost.
+	// ServerLabelConfig is a digest of the server's launch settings. It is read if UpCloud's response to the launch is lost.
 	ServerLabelConfig = "karpenter_config"
-	// ServerLabelHeld marks a quarantined server: an orphan that is left, because many lost their NodeClaims at once.
+	// ServerLabelHeld marks a quarantined server. It has no NodeClaim, but is kept because many lost theirs at once.
 	ServerLabelHeld = "karpenter_held"
 	// DiskLabelRootOf holds the hostname of the server that a root disk was made for.
 	DiskLabelRootOf = "karpenter_root_of"
@@ -75,6 +75,9 @@ const (
 	AnnotationUserDataHash      = Group + "/user-data-hash"
 	AnnotationHourlyPrice       = Group + "/hourly-price"
 	AnnotationCurrency          = Group + "/currency"
+	// AnnotationBilling holds, in JSON, the root disk and the addresses that its server is billed for, and
+	// what the server costs by the account's latest price list.
+	AnnotationBilling = Group + "/billing"
 	// AnnotationInterruptionHeld says why a server is parked: it has stopped, and is kept. On a Node it marks a
 	// do-not-repair annotation as the controller's.
 	AnnotationInterruptionHeld = Group + "/interruption-held"

@@ -61,9 +61,13 @@ func extraOf(folded *v1alpha1.Kubelet, rest map[string]json.RawMessage) map[stri
 	// configuration.
 	if folded.ImageGCHighThresholdPercent != nil || folded.ImageGCLowThresholdPercent != nil {
 		high, low := imageGCThresholds(folded)
-		extra["imageGCHighThresholdPercent"], extra["imageGCLowThresholdPercent"] = fmt.Append(nil, high), fmt.Append(nil, low)
+		extra["imageGCHighThresholdPercent"] = fmt.Append(nil, high)
+		extra["imageGCLowThresholdPercent"] = fmt.Append(nil, low)
 	}
-	return lo.Ternary(len(extra) == 0, nil, lo.Assign(impliedBy(extra), extra))
+	if len(extra) == 0 {
+		return nil
+	}
+	return lo.Assign(impliedBy(extra), extra)
 }
 
 // impliedBy returns the kubelet's defaults for the settings that must agree with those given. A node could otherwise
@@ -72,7 +76,8 @@ func impliedBy(given map[string]json.RawMessage) map[string]json.RawMessage {
 	implied := map[string]json.RawMessage{}
 	priorities, byPriority := given["shutdownGracePeriodByPodPriority"]
 	if lo.HasKey(given, "shutdownGracePeriod") || (byPriority && string(priorities) != "[]") {
-		implied["shutdownGracePeriod"], implied["shutdownGracePeriodCriticalPods"] = []byte(`"0s"`), []byte(`"0s"`)
+		implied["shutdownGracePeriod"] = []byte(`"0s"`)
+		implied["shutdownGracePeriodCriticalPods"] = []byte(`"0s"`)
 		implied["shutdownGracePeriodByPodPriority"] = []byte("[]")
 	}
 	if pulls, limited := given["maxParallelImagePulls"]; limited && string(pulls) != "1" {
@@ -98,10 +103,11 @@ func (c *Config) Overhead(capacity corev1.ResourceList) *cloudprovider.InstanceT
 	}
 }
 
-// CautiousOverhead is Overhead for a kubelet that someone else configures. It also keeps clear of a soft memory threshold.
+// CautiousOverhead is Overhead for a kubelet that user data configures. It counts a soft memory threshold, if that is higher.
 func (c *Config) CautiousOverhead(capacity corev1.ResourceList) *cloudprovider.InstanceTypeOverhead {
 	overhead := c.Overhead(capacity)
-	if soft, _ := thresholdOf(c.EvictionSoft[signalMemory], capacity.Memory().Value()); soft.Cmp(*overhead.EvictionThreshold.Memory()) > 0 {
+	soft, _ := thresholdOf(c.EvictionSoft[signalMemory], capacity.Memory().Value())
+	if soft.Cmp(*overhead.EvictionThreshold.Memory()) > 0 {
 		overhead.EvictionThreshold[corev1.ResourceMemory] = soft
 	}
 	return overhead

@@ -12,7 +12,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
 
-// band reserves a share of the next size units.
+// band is one step of a sliding scale, like a tax band: of the next size units, share is reserved.
 type band struct{ size, share float64 }
 
 var (
@@ -20,8 +20,8 @@ var (
 	memoryBands = []band{{4096, 0.25}, {4096, 0.20}, {8192, 0.10}, {114688, 0.06}, {math.Inf(1), 0.02}}
 )
 
-// defaultReservation takes the smaller of what a full node's pods cost and a share of the plan, since a small server
-// never runs enough pods to need the former.
+// defaultReservation reserves memory for each pod slot, but at most a share of the plan, since a small server never
+// fills its slots.
 func defaultReservation(cores, memoryMiB int, pods int64) v1alpha1.Reservation {
 	memory := min(255+11*pods, max(255, banded(memoryMiB, memoryBands)))
 	return v1alpha1.Reservation{

@@ -12,6 +12,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	cliflag "k8s.io/component-base/cli/flag"
 	kubeletv1 "k8s.io/kubelet/config/v1beta1"
 
@@ -23,7 +24,7 @@ import (
 
 const healthzPort = 10248
 
-// checkSettings checks the values of a config that has already passed checkType.
+// checkSettings checks the values of a config whose types are right.
 func checkSettings(c *kubeletv1.KubeletConfiguration) error {
 	return errors.Join(checkJoin(c), checkRanges(c), checkChoices(c), checkImages(c), checkShutdown(c), checkCgroups(c), checkTLS(c))
 }
@@ -32,10 +33,13 @@ func checkSettings(c *kubeletv1.KubeletConfiguration) error {
 func checkJoin(c *kubeletv1.KubeletConfiguration) error {
 	healthz, _ := netip.ParseAddr(cmp.Or(c.HealthzBindAddress, "127.0.0.1"))
 	return errors.Join(
-		refuseIf(lo.FromPtrOr(c.HealthzPort, healthzPort) != healthzPort, "healthzPort must be %d, where the join looks for the kubelet; remove it", healthzPort),
-		refuseIf(healthz.String() != "127.0.0.1" && !healthz.IsUnspecified(), "healthzBindAddress must be 127.0.0.1, 0.0.0.0 or ::, so that the join finds the kubelet"),
+		refuseIf(lo.FromPtrOr(c.HealthzPort, healthzPort) != healthzPort,
+			"healthzPort must be %d, where the join looks for the kubelet; remove it", healthzPort),
+		refuseIf(healthz.String() != "127.0.0.1" && !healthz.IsUnspecified(),
+			"healthzBindAddress must be 127.0.0.1, 0.0.0.0 or ::, so that the join finds the kubelet"),
 		refuseIf(!lo.FromPtrOr(c.LocalStorageCapacityIsolation, true),
-			"localStorageCapacityIsolation cannot be false, as nodes would lack the ephemeral-storage that the scheduler counts on; remove it, and use spec.kubelet.evictionHard to relax eviction"),
+			"localStorageCapacityIsolation cannot be false, as nodes would lack the ephemeral-storage that the scheduler counts on; "+
+				"remove it, and use spec.kubelet.evictionHard to relax eviction"),
 	)
 }
 
@@ -48,7 +52,9 @@ func checkRanges(c *kubeletv1.KubeletConfiguration) error {
 	_, sizeErr := v1alpha1.ParseQuantity(cmp.Or(c.ContainerLogMaxSize, "10Mi"))
 	throttling := lo.FromPtrOr(c.MemoryThrottlingFactor, 1)
 	ids := lo.FromPtrOr(lo.FromPtr(c.UserNamespaces).IDsPerPod, idBlock)
-	period, restart, monitor := c.CPUCFSQuotaPeriod, c.CrashLoopBackOff.MaxContainerRestartPeriod, c.ContainerLogMonitorInterval
+	outside := func(value *metav1.Duration, least, most time.Duration) bool {
+		return value != nil && (value.Duration < least || value.Duration > most)
+	}
 	return errors.Join(
 		within("port", &c.Port, 0, math.MaxUint16),
 		within("readOnlyPort", &c.ReadOnlyPort, 0, math.MaxUint16),
@@ -66,10 +72,12 @@ func checkRanges(c *kubeletv1.KubeletConfiguration) error {
 		refuseIf(addressErr != nil, "address must be an IP address"),
 		refuseIf(c.PodLogsDir != "" && !strings.HasPrefix(c.PodLogsDir, "/"), "podLogsDir must be an absolute path"),
 		refuseIf(throttling == 0 || throttling > 1, "memoryThrottlingFactor must be above 0 and at most 1"),
-		refuseIf(ids == 0 || ids%idBlock != 0 || ids > math.MaxUint32, "userNamespaces.idsPerPod must be a multiple of %d, above 0 and below 2^32", idBlock),
-		refuseIf(period != nil && (period.Duration < time.Millisecond || period.Duration > time.Second), "cpuCFSQuotaPeriod must be from 1ms to 1s"),
-		refuseIf(restart != nil && (restart.Duration < time.Second || restart.Duration > 5*time.Minute), "crashLoopBackOff.maxContainerRestartPeriod must be from 1s to 5m"),
-		refuseIf(monitor != nil && monitor.Duration < 3*time.Second, "containerLogMonitorInterval must be at least 3s"),
+		refuseIf(ids == 0 || ids%idBlock != 0 || ids > math.MaxUint32,
+			"userNamespaces.idsPerPod must be a multiple of %d, above 0 and below 2^32", idBlock),
+		refuseIf(outside(c.CPUCFSQuotaPeriod, time.Millisecond, time.Second), "cpuCFSQuotaPeriod must be from 1ms to 1s"),
+		refuseIf(outside(c.CrashLoopBackOff.MaxContainerRestartPeriod, time.Second, 5*time.Minute),
+			"crashLoopBackOff.maxContainerRestartPeriod must be from 1s to 5m"),
+		refuseIf(outside(c.ContainerLogMonitorInterval, 3*time.Second, math.MaxInt64), "containerLogMonitorInterval must be at least 3s"),
 	)
 }
 
@@ -95,20 +103,23 @@ func oneOf[V ~string](name string, value V, choices ...string) error {
 }
 
 func checkImages(c *kubeletv1.KubeletConfiguration) error {
-	youngest, oldest := cmp.Or(c.ImageMinimumGCAge.Duration, 2*time.Minute), c.ImageMaximumGCAge.Duration
+	minAge, maxAge := cmp.Or(c.ImageMinimumGCAge.Duration, 2*time.Minute), c.ImageMaximumGCAge.Duration
 	return errors.Join(
-		refuseIf(oldest > 0 && oldest <= youngest, "imageMaximumGCAge must be above imageMinimumGCAge (%s)", youngest),
-		refuseIf(lo.FromPtr(c.SerializeImagePulls) && lo.FromPtr(c.MaxParallelImagePulls) > 1, "maxParallelImagePulls above 1 needs serializeImagePulls: false"),
+		refuseIf(maxAge > 0 && maxAge <= minAge, "imageMaximumGCAge must be above imageMinimumGCAge (%s)", minAge),
+		refuseIf(lo.FromPtr(c.SerializeImagePulls) && lo.FromPtr(c.MaxParallelImagePulls) > 1,
+			"maxParallelImagePulls above 1 needs serializeImagePulls: false"),
 	)
 }
 
 func checkShutdown(c *kubeletv1.KubeletConfiguration) error {
 	whole, critical := c.ShutdownGracePeriod.Duration, c.ShutdownGracePeriodCriticalPods.Duration
 	return errors.Join(
-		refuseIf(critical > whole, "shutdownGracePeriodCriticalPods (%s) is a part of shutdownGracePeriod (%s); raise shutdownGracePeriod", critical, whole),
+		refuseIf(critical > whole,
+			"shutdownGracePeriodCriticalPods (%s) is a part of shutdownGracePeriod (%s); raise shutdownGracePeriod", critical, whole),
 		refuseIf(whole > 0 && whole < time.Second, "shutdownGracePeriod must be 0s or at least 1s"),
 		refuseIf(critical > 0 && critical < time.Second, "shutdownGracePeriodCriticalPods must be 0s or at least 1s"),
-		refuseIf(whole > 0 && len(c.ShutdownGracePeriodByPodPriority) > 0, "shutdownGracePeriodByPodPriority and shutdownGracePeriod exclude each other; keep one"),
+		refuseIf(whole > 0 && len(c.ShutdownGracePeriodByPodPriority) > 0,
+			"shutdownGracePeriodByPodPriority and shutdownGracePeriod exclude each other; keep one"),
 	)
 }
 
@@ -123,9 +134,12 @@ func checkCgroups(c *kubeletv1.KubeletConfiguration) error {
 	}
 	for _, entry := range enforced {
 		errs = append(errs,
-			oneOf(name, entry, "pods", "none", "system-reserved", "kube-reserved", "system-reserved-compressible", "kube-reserved-compressible"),
-			refuseIf(strings.HasPrefix(entry, "system-reserved") && c.SystemReservedCgroup == "", "%s: %s needs systemReservedCgroup", name, entry),
-			refuseIf(strings.HasPrefix(entry, "kube-reserved") && c.KubeReservedCgroup == "", "%s: %s needs kubeReservedCgroup", name, entry),
+			oneOf(name, entry, "pods", "none", "system-reserved", "kube-reserved",
+				"system-reserved-compressible", "kube-reserved-compressible"),
+			refuseIf(strings.HasPrefix(entry, "system-reserved") && c.SystemReservedCgroup == "",
+				"%s: %s needs systemReservedCgroup", name, entry),
+			refuseIf(strings.HasPrefix(entry, "kube-reserved") && c.KubeReservedCgroup == "",
+				"%s: %s needs kubeReservedCgroup", name, entry),
 		)
 	}
 	return errors.Join(errs...)
@@ -138,7 +152,8 @@ func checkTLS(c *kubeletv1.KubeletConfiguration) error {
 		at(configPath+".tlsCipherSuites", cipherErr),
 		oneOf("tlsMinVersion", c.TLSMinVersion, cliflag.TLSPossibleVersions()...),
 		refuseIf((c.TLSCertFile == "") != (c.TLSPrivateKeyFile == ""), "tlsCertFile and tlsPrivateKeyFile need each other; set both"),
-		refuseIf(c.ServerTLSBootstrap && gated && !rotates, "serverTLSBootstrap needs the feature gate RotateKubeletServerCertificate; do not turn it off"),
+		refuseIf(c.ServerTLSBootstrap && gated && !rotates,
+			"serverTLSBootstrap needs the feature gate RotateKubeletServerCertificate; do not turn it off"),
 	)
 }
 
@@ -149,13 +164,15 @@ func checkManagers(c *kubeletv1.KubeletConfiguration, folded *v1alpha1.Kubelet) 
 	overhead := smallest.Overhead(nil).Total()
 	static := c.CPUManagerPolicy == "static"
 	errs := []error{
-		refuseIf(static && overhead.Cpu().IsZero(), "cpuManagerPolicy: static needs reserved CPU; set spec.kubelet.kubeReserved.cpu above 0"),
+		refuseIf(static && overhead.Cpu().IsZero(),
+			"cpuManagerPolicy: static needs reserved CPU; set spec.kubelet.kubeReserved.cpu above 0"),
 		refuseIf(!static && len(c.CPUManagerPolicyOptions) > 0, "cpuManagerPolicyOptions needs cpuManagerPolicy: static"),
 	}
 	var reserved resource.Quantity
 	for i, node := range c.ReservedMemory {
 		_, hasMemory := node.Limits[corev1.ResourceMemory]
-		errs = append(errs, refuseIf(len(node.Limits) != 1 || !hasMemory || node.Limits.Memory().IsZero(), "reservedMemory[%d].limits must have memory above 0, and nothing else", i))
+		errs = append(errs, refuseIf(len(node.Limits) != 1 || !hasMemory || node.Limits.Memory().IsZero(),
+			"reservedMemory[%d].limits must have memory above 0, and nothing else", i))
 		reserved.Add(*node.Limits.Memory())
 	}
 	repeated := lo.FindDuplicatesBy(c.ReservedMemory, func(node kubeletv1.MemoryReservation) int32 { return node.NumaNode })
@@ -167,7 +184,8 @@ func checkManagers(c *kubeletv1.KubeletConfiguration, folded *v1alpha1.Kubelet) 
 			"set spec.kubelet.kubeReserved.memory, and give evictionHard[memory.available] as a quantity"))
 	default:
 		errs = append(errs, refuseIf(reserved.IsZero() || reserved.Cmp(*overhead.Memory()) != 0,
-			"memoryManagerPolicy: Static needs reservedMemory to add up to %s, the memory in kubeReserved, systemReserved and evictionHard", overhead.Memory()))
+			"memoryManagerPolicy: Static needs reservedMemory to add up to %s, the memory in kubeReserved, systemReserved and evictionHard",
+			overhead.Memory()))
 	}
 	return errors.Join(errs...)
 }

@@ -120,17 +120,20 @@ func checkFoldedKeys(spec, folded *v1alpha1.Kubelet) error {
 		checkEach(configPath+".evictionSoft", given.EvictionSoft, checkNotZero),
 	}
 	for _, signal := range slices.Sorted(maps.Keys(given.EvictionSoft)) {
-		errs = append(errs, refuseIf(!lo.HasKey(folded.EvictionSoftGracePeriod, signal), "evictionSoft[%s] needs an entry in evictionSoftGracePeriod", signal))
+		errs = append(errs, refuseIf(!lo.HasKey(folded.EvictionSoftGracePeriod, signal),
+			"evictionSoft[%s] needs an entry in evictionSoftGracePeriod", signal))
 	}
 	for _, signal := range slices.Sorted(maps.Keys(given.EvictionSoftGracePeriod)) {
-		errs = append(errs, refuseIf(!lo.HasKey(folded.EvictionSoft, signal), "evictionSoftGracePeriod[%s] needs an entry in evictionSoft", signal))
+		errs = append(errs, refuseIf(!lo.HasKey(folded.EvictionSoft, signal),
+			"evictionSoftGracePeriod[%s] needs an entry in evictionSoft", signal))
 	}
 	return errors.Join(errs...)
 }
 
 func checkImageGC(folded *v1alpha1.Kubelet) error {
 	if high, low := imageGCThresholds(folded); high <= low {
-		return fmt.Errorf("%s.imageGCHighThresholdPercent (%d) must be above imageGCLowThresholdPercent (%d); set both, as the defaults are %d and %d",
+		return fmt.Errorf("%s.imageGCHighThresholdPercent (%d) must be above imageGCLowThresholdPercent (%d); "+
+			"set both, as the defaults are %d and %d",
 			specPath, high, low, v1alpha1.DefaultImageGCHighThresholdPercent, v1alpha1.DefaultImageGCLowThresholdPercent)
 	}
 	return nil
@@ -149,7 +152,9 @@ func checkNotZero(value v1alpha1.Threshold) error {
 }
 
 func checkEach[V ~string](path string, values map[string]V, check func(V) error) error {
-	return errors.Join(lo.Map(slices.Sorted(maps.Keys(values)), func(key string, _ int) error { return at(path+"["+key+"]", check(values[key])) })...)
+	return errors.Join(lo.Map(slices.Sorted(maps.Keys(values)), func(key string, _ int) error {
+		return at(path+"["+key+"]", check(values[key]))
+	})...)
 }
 
 func checkKeys[V any](name string, values map[string]V, known []string) error {
