@@ -28,7 +28,7 @@ var (
 			{Verb: "create", Group: certificatesv1.GroupName, Resource: signingRequests},
 			{Verb: "get", Group: certificatesv1.GroupName, Resource: signingRequests},
 			{Verb: "update", Group: certificatesv1.GroupName, Resource: signingRequests, Subresource: "approval"},
-			{Verb: "approve", Group: certificatesv1.GroupName, Resource: "signers", Name: certificatesv1.KubeAPIServerClientKubeletSignerName},
+			{Verb: "approve", Group: certificatesv1.GroupName, Resource: "signers", Name: kubeletSigner},
 			listRequests, deleteRequests,
 		},
 	}
@@ -38,7 +38,7 @@ var (
 // leave denials in the audit log when the mode is not enabled.
 func (p *Provider) checkAccess(ctx context.Context, spec *v1alpha1.Bootstrap) error {
 	for _, needed := range permissions[credentialKindOf(spec)] {
-		allowed, err := p.may(ctx, needed)
+		allowed, err := p.allowed(ctx, needed)
 		if err != nil {
 			return err
 		}
@@ -49,14 +49,15 @@ func (p *Provider) checkAccess(ctx context.Context, spec *v1alpha1.Bootstrap) er
 	return nil
 }
 
-func (p *Provider) may(ctx context.Context, needed permission) (bool, error) {
+func (p *Provider) allowed(ctx context.Context, needed permission) (bool, error) {
 	return p.access.Recent(ctx, describe(needed), resolveMaxAge)
 }
 
 func (p *Provider) reviewAccess(ctx context.Context, description string) (bool, error) {
-	needed, _ := lo.Find(append(lo.Flatten(lo.Values(permissions)), readKubeProxy), func(each permission) bool { return describe(each) == description })
-	review, err := p.config.Kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx,
-		&authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &needed}}, metav1.CreateOptions{})
+	all := append(lo.Flatten(lo.Values(permissions)), readKubeProxy)
+	needed, _ := lo.Find(all, func(each permission) bool { return describe(each) == description })
+	review := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &needed}}
+	review, err := p.config.Kube.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, review, metav1.CreateOptions{})
 	if err != nil {
 		return false, fmt.Errorf("asking whether the controller may %s: %w", description, err)
 	}
@@ -72,5 +73,6 @@ func describe(needed permission) string {
 }
 
 func notEnabled(mode v1alpha1.Mode, action string) error {
-	return invalidf(ReasonBootstrap, "spec.bootstrap.%s needs permission to %s; set the chart value bootstrap.%s.enabled=true", mode, action, mode)
+	return invalidf(ReasonBootstrap, "spec.bootstrap.%s needs permission to %s; set the chart value bootstrap.%s.enabled=true",
+		mode, action, mode)
 }

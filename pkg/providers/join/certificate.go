@@ -17,6 +17,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
+	certificatesclient "k8s.io/client-go/kubernetes/typed/certificates/v1"
 	certutil "k8s.io/client-go/util/cert"
 	"k8s.io/client-go/util/keyutil"
 
@@ -26,12 +27,17 @@ import (
 const (
 	nodeUserPrefix = "system:node:"
 	nodesGroup     = "system:nodes"
+	kubeletSigner  = certificatesv1.KubeAPIServerClientKubeletSignerName
 	signingTimeout = 30 * time.Second
 	// clockSkew is how far the signer's clock may be ahead of ours.
 	clockSkew = 10 * time.Minute
 )
 
 func requestName(claimName string) string { return "karpenter-" + v1alpha1.Digest(claimName) }
+
+func (p *Provider) requests() certificatesclient.CertificateSigningRequestInterface {
+	return p.config.Kube.CertificatesV1().CertificateSigningRequests()
+}
 
 func (p *Provider) mintCertificate(ctx context.Context, request *mintRequest) (credential, error) {
 	keyPEM, err := keyutil.MakeEllipticPrivateKeyPEM()
@@ -42,15 +48,16 @@ func (p *Provider) mintCertificate(ctx context.Context, request *mintRequest) (c
 	if err != nil {
 		return credential{}, err
 	}
-	requestPEM, err := certutil.MakeCSR(key, &pkix.Name{CommonName: nodeUserPrefix + request.hostname, Organization: []string{nodesGroup}}, nil, nil)
+	subject := &pkix.Name{CommonName: nodeUserPrefix + request.hostname, Organization: []string{nodesGroup}}
+	requestPEM, err := certutil.MakeCSR(key, subject, nil, nil)
 	if err != nil {
 		return credential{}, err
 	}
-	filed, err := replace(ctx, p.config.Kube.CertificatesV1().CertificateSigningRequests(), &certificatesv1.CertificateSigningRequest{
-		ObjectMeta: request.objectMeta(requestName(request.claim.Name)),
+	filed, err := replace(ctx, p.requests(), &certificatesv1.CertificateSigningRequest{
+		ObjectMeta: request.objectMeta(requestName(request.claimName)),
 		Spec: certificatesv1.CertificateSigningRequestSpec{
 			Request:           requestPEM,
-			SignerName:        certificatesv1.KubeAPIServerClientKubeletSignerName,
+			SignerName:        kubeletSigner,
 			ExpirationSeconds: new(int32(CredentialLifetime / time.Second)),
 			Usages:            []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageClientAuth},
 		},
@@ -67,8 +74,8 @@ func (p *Provider) mintCertificate(ctx context.Context, request *mintRequest) (c
 		return credential{}, err
 	}
 	if end := certificates[0].NotAfter; end.After(p.config.Clock.Now().Add(CredentialLifetime + clockSkew)) {
-		return credential{}, fmt.Errorf("the cluster's signer ignored the lifetime of %s and issued a certificate that lasts until %s, too long to put in user data",
-			CredentialLifetime, end.Format(time.RFC3339))
+		return credential{}, fmt.Errorf("the cluster's signer ignored the lifetime of %s and issued a certificate that lasts until %s, "+
+			"too long to put in user data", CredentialLifetime, end.Format(time.RFC3339))
 	}
 	return credential{certificate: string(issued), key: string(keyPEM)}, nil
 }
@@ -80,7 +87,7 @@ func (p *Provider) awaitCertificate(ctx context.Context, filed *certificatesv1.C
 	}
 	var issued []byte
 	err := wait.PollUntilContextTimeout(ctx, 200*time.Millisecond, signingTimeout, false, func(ctx context.Context) (bool, error) {
-		current, err := p.config.Kube.CertificatesV1().CertificateSigningRequests().Get(ctx, filed.Name, metav1.GetOptions{})
+		current, err := p.requests().Get(ctx, filed.Name, metav1.GetOptions{})
 		if err != nil {
 			return false, err
 		}
@@ -102,7 +109,7 @@ func (p *Provider) approve(ctx context.Context, request *certificatesv1.Certific
 	request.Status.Conditions = append(request.Status.Conditions, certificatesv1.CertificateSigningRequestCondition{
 		Type: certificatesv1.CertificateApproved, Status: corev1.ConditionTrue, Reason: "KarpenterApproved", Message: why,
 	})
-	_, err := p.config.Kube.CertificatesV1().CertificateSigningRequests().UpdateApproval(ctx, request.Name, request, metav1.UpdateOptions{})
+	_, err := p.requests().UpdateApproval(ctx, request.Name, request, metav1.UpdateOptions{})
 	return err
 }
 
@@ -112,11 +119,11 @@ func (p *Provider) ApproveRenewals(ctx context.Context, nodeNames []string) erro
 	if len(nodeNames) == 0 {
 		return nil
 	}
-	if allowed, err := p.may(ctx, listRequests); err != nil || !allowed {
+	if allowed, err := p.allowed(ctx, listRequests); err != nil || !allowed {
 		return err
 	}
-	requests, err := p.config.Kube.CertificatesV1().CertificateSigningRequests().List(ctx, metav1.ListOptions{
-		FieldSelector: "spec.signerName=" + certificatesv1.KubeAPIServerClientKubeletSignerName, ResourceVersion: "0",
+	requests, err := p.requests().List(ctx, metav1.ListOptions{
+		FieldSelector: "spec.signerName=" + kubeletSigner, ResourceVersion: "0",
 	})
 	if err != nil {
 		return fmt.Errorf("listing signing requests: %w", err)
@@ -129,7 +136,8 @@ func (p *Provider) ApproveRenewals(ctx context.Context, nodeNames []string) erro
 		if !isNode || len(request.Status.Conditions) > 0 || !lo.HasKey(ours, name) || !asksForOwnName(request) {
 			continue
 		}
-		if err := p.approve(ctx, request, "A node that Karpenter launched is renewing its own certificate."); !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+		err := p.approve(ctx, request, "A node that Karpenter launched is renewing its own certificate.")
+		if !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
 			errs = append(errs, err)
 		}
 	}
@@ -142,8 +150,13 @@ func asksForOwnName(request *certificatesv1.CertificateSigningRequest) bool {
 		return false
 	}
 	parsed, err := x509.ParseCertificateRequest(block.Bytes)
-	usages := []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageKeyEncipherment, certificatesv1.UsageClientAuth}
-	return err == nil && parsed.Subject.CommonName == request.Spec.Username && slices.Equal(parsed.Subject.Organization, []string{nodesGroup}) &&
-		slices.Contains(request.Spec.Groups, nodesGroup) && lo.Every(usages, request.Spec.Usages) &&
-		len(parsed.DNSNames)+len(parsed.IPAddresses)+len(parsed.EmailAddresses)+len(parsed.URIs) == 0
+	if err != nil {
+		return false
+	}
+	isOwnName := parsed.Subject.CommonName == request.Spec.Username && slices.Equal(parsed.Subject.Organization, []string{nodesGroup})
+	hasOtherNames := len(parsed.DNSNames)+len(parsed.IPAddresses)+len(parsed.EmailAddresses)+len(parsed.URIs) > 0
+	clientOnly := lo.Every([]certificatesv1.KeyUsage{
+		certificatesv1.UsageDigitalSignature, certificatesv1.UsageKeyEncipherment, certificatesv1.UsageClientAuth,
+	}, request.Spec.Usages)
+	return isOwnName && !hasOtherNames && clientOnly && slices.Contains(request.Spec.Groups, nodesGroup)
 }

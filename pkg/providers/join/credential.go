@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap"
@@ -37,8 +36,8 @@ type credential struct {
 
 var (
 	maskedCredential = credential{token: bootstrap.Mask, certificate: bootstrap.Mask, key: bootstrap.Mask, masked: true}
-	// trialCredential is at least as long as a real one.
-	trialCredential = credential{token: strings.Repeat("x", 23), certificate: strings.Repeat("x", 2048), key: strings.Repeat("x", 256)}
+	// sampleCredential is at least as long as a real one.
+	sampleCredential = credential{token: strings.Repeat("x", 23), certificate: strings.Repeat("x", 2048), key: strings.Repeat("x", 256)}
 )
 
 func credentialKindOf(spec *v1alpha1.Bootstrap) credentialKind {
@@ -53,10 +52,11 @@ func credentialKindOf(spec *v1alpha1.Bootstrap) credentialKind {
 }
 
 type mintRequest struct {
-	claim    *karpv1.NodeClaim
-	kind     credentialKind
-	mode     v1alpha1.Mode
-	hostname string
+	claimName string
+	claimUID  types.UID
+	kind      credentialKind
+	mode      v1alpha1.Mode
+	hostname  string
 }
 
 // objectMeta makes the NodeClaim the owner, so that Kubernetes deletes a credential that the controller fails to
@@ -65,57 +65,50 @@ func (r *mintRequest) objectMeta(name string) metav1.ObjectMeta {
 	return metav1.ObjectMeta{
 		Name:            name,
 		Labels:          map[string]string{"app.kubernetes.io/managed-by": "karpenter"},
-		OwnerReferences: []metav1.OwnerReference{{APIVersion: "karpenter.sh/v1", Kind: "NodeClaim", Name: r.claim.Name, UID: r.claim.UID}},
+		OwnerReferences: []metav1.OwnerReference{{APIVersion: "karpenter.sh/v1", Kind: "NodeClaim", Name: r.claimName, UID: r.claimUID}},
 	}
 }
 
-// purpose is what a credential was minted for.
-type purpose struct {
-	claim    types.UID
-	mode     v1alpha1.Mode
-	hostname string
-}
-
-// minted is a claim's credential. It is held only in memory, since reading it back would take the right to read every
-// Secret in kube-system. After a restart the claim's next launch replaces it.
+// minted is a NodeClaim's credential. It is held only in memory, since reading it back would take the right to read
+// every Secret in kube-system. After a restart the NodeClaim's next launch replaces it.
 type minted struct {
-	mu      sync.Mutex
-	purpose purpose
+	mu sync.Mutex
+	// request is what value was minted for. It is empty if there is no usable value.
+	request mintRequest
 	value   credential
 	at      time.Time
 }
 
 func (p *Provider) credentialFor(ctx context.Context, request mintRequest) (credential, error) {
 	p.mu.Lock()
-	entry := p.minted[request.claim.Name]
+	entry := p.minted[request.claimName]
 	if entry == nil {
 		entry = &minted{}
-		p.minted[request.claim.Name] = entry
+		p.minted[request.claimName] = entry
 	}
 	p.mu.Unlock()
 
 	entry.mu.Lock()
 	defer entry.mu.Unlock()
-	wanted := purpose{claim: request.claim.UID, mode: request.mode, hostname: request.hostname}
-	if entry.purpose == wanted && p.config.Clock.Since(entry.at) < CredentialLifetime/2 {
+	if entry.request == request && p.config.Clock.Since(entry.at) < CredentialLifetime/2 {
 		return entry.value, nil
 	}
-	select {
-	case p.minting <- struct{}{}:
-		defer func() { <-p.minting }()
-	case <-ctx.Done():
-		return credential{}, fmt.Errorf("waiting to mint a join credential: %w", ctx.Err())
+	if err := p.minting.Acquire(ctx, 1); err != nil {
+		return credential{}, fmt.Errorf("waiting to mint a join credential: %w", err)
 	}
+	defer p.minting.Release(1)
 	mint := p.mintToken
 	if request.kind == clientCertificate {
 		mint = p.mintCertificate
 	}
-	entry.purpose, entry.at = purpose{}, p.config.Clock.Now()
+	entry.request = mintRequest{}
+	entry.at = p.config.Clock.Now()
 	value, err := mint(ctx, &request)
 	if err != nil {
 		return credential{}, fmt.Errorf("minting a join credential: %w", err)
 	}
-	entry.purpose, entry.value = wanted, value
+	entry.request = request
+	entry.value = value
 	return value, nil
 }
 
@@ -126,14 +119,14 @@ func (p *Provider) Revoke(ctx context.Context, claimName string) error {
 	delete(p.minted, claimName)
 	p.mu.Unlock()
 	remove := func(needed permission, name string, del func(context.Context, string, metav1.DeleteOptions) error) error {
-		if allowed, err := p.may(ctx, needed); err != nil || !allowed {
+		if allowed, err := p.allowed(ctx, needed); err != nil || !allowed {
 			return err
 		}
 		return client.IgnoreNotFound(del(ctx, name, metav1.DeleteOptions{}))
 	}
 	return errors.Join(
 		remove(deleteTokens, tokenSecretName(claimName), p.config.Kube.CoreV1().Secrets(metav1.NamespaceSystem).Delete),
-		remove(deleteRequests, requestName(claimName), p.config.Kube.CertificatesV1().CertificateSigningRequests().Delete),
+		remove(deleteRequests, requestName(claimName), p.requests().Delete),
 	)
 }
 

@@ -3,66 +3,30 @@ package join
 import (
 	"context"
 	"fmt"
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/clientcmd"
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
-// uksEndpointMaxAge is long because the answer that holds the endpoint also holds an administrator's credentials.
-const uksEndpointMaxAge = 6 * time.Hour
+const noRootCA = "ConfigMap kube-public/kube-root-ca.crt is missing or holds no certificate"
 
-func (p *Provider) findUKSEndpoint(ctx context.Context, clusterID string) (string, error) {
-	endpoint, err := p.config.UpCloud.KubernetesEndpoint(ctx, clusterID)
-	if err != nil && ctx.Err() == nil && !upcloud.KindOf(err).Passing() {
-		return "", invalidf(ReasonBootstrap,
-			"cannot find the API server of the cluster in spec.bootstrap.uks.clusterID: %v; check the ID and the account's access, or set spec.bootstrap.uks.endpoint", err)
-	}
-	return endpoint, err
-}
-
-func (p *Provider) findKubeadmEndpoint(ctx context.Context, _ string) (string, error) {
-	text, err := p.publicValue(ctx, v1alpha1.ModeKubeadm, "cluster-info", "kubeconfig")
-	if err != nil {
-		return "", err
-	}
-	if server := serverIn(text); server != "" {
-		return server, nil
-	}
-	return "", invalidf(ReasonBootstrap, "ConfigMap kube-public/cluster-info is missing or names no API server; set spec.bootstrap.kubeadm.endpoint")
-}
-
-// serverIn returns the first server of a kubeconfig, or "".
-func serverIn(kubeconfig string) string {
-	if config, err := clientcmd.Load([]byte(kubeconfig)); err == nil {
-		for _, name := range slices.Sorted(maps.Keys(config.Clusters)) {
-			if server := config.Clusters[name].Server; server != "" {
-				return server
-			}
-		}
-	}
-	return ""
-}
-
-// findBuiltInCloudController reports whether k3s or RKE2 runs its own, which shows in its servers' provider IDs.
+// findBuiltInCloudController reports whether k3s or RKE2 runs its own cloud controller, which shows in its servers' provider IDs.
 func (p *Provider) findBuiltInCloudController(ctx context.Context, mode v1alpha1.Mode) (bool, error) {
 	servers, err := p.agentServers(ctx)
 	if err != nil {
 		return false, fmt.Errorf("listing the control plane's servers: %w", err)
 	}
-	return slices.ContainsFunc(servers, func(node corev1.Node) bool { return strings.HasPrefix(node.Spec.ProviderID, string(mode)+"://") }), nil
+	return slices.ContainsFunc(servers, func(node corev1.Node) bool {
+		return strings.HasPrefix(node.Spec.ProviderID, string(mode)+"://")
+	}), nil
 }
 
 // findClusterCA returns the CA bundle byte for byte, as k3s pins its hash. It prefers the kube-root-ca.crt ConfigMap to
@@ -72,16 +36,29 @@ func (p *Provider) findClusterCA(ctx context.Context, mode v1alpha1.Mode) (strin
 	if err != nil {
 		return "", err
 	}
-	if own := p.config.RESTConfig; bundle == "" && own != nil {
-		if own = rest.CopyConfig(own); rest.LoadTLSFiles(own) == nil {
-			bundle = string(own.CAData)
-		}
+	if bundle == "" {
+		bundle = p.ownCA()
 	}
-	if _, err := certificatesOnly(bundle); err != nil {
-		return "", invalidf(ReasonBootstrap, "ConfigMap kube-public/kube-root-ca.crt is missing or holds no certificate; set spec.bootstrap.%s.%s",
-			mode, lo.Ternary(isAgent(mode), "tokenSecretRef", "caBundle"))
+	if len(certificatesIn(bundle)) > 0 {
+		return bundle, nil
 	}
-	return bundle, nil
+	field := "caBundle"
+	if isAgent(mode) {
+		field = "tokenSecretRef"
+	}
+	return "", invalidf(ReasonBootstrap, "%s; set spec.bootstrap.%s.%s", noRootCA, mode, field)
+}
+
+// ownCA returns the CA bundle with which the controller itself connects, or "".
+func (p *Provider) ownCA() string {
+	if p.config.RESTConfig == nil {
+		return ""
+	}
+	own := rest.CopyConfig(p.config.RESTConfig)
+	if rest.LoadTLSFiles(own) != nil {
+		return ""
+	}
+	return string(own.CAData)
 }
 
 // publicValue returns "" if the ConfigMap or its key is missing.
@@ -118,7 +95,8 @@ func (p *Provider) findClusterDNS(ctx context.Context, _ string) ([]string, erro
 		func(s *corev1.Service) bool { return s.Name == "kube-dns" },
 		func(s *corev1.Service) bool { return s.Name == "coredns" },
 		func(s *corev1.Service) bool {
-			return s.Labels["k8s-app"] == "kube-dns" && slices.ContainsFunc(s.Spec.Ports, func(port corev1.ServicePort) bool { return port.Port == 53 })
+			return s.Labels["k8s-app"] == "kube-dns" &&
+				slices.ContainsFunc(s.Spec.Ports, func(port corev1.ServicePort) bool { return port.Port == 53 })
 		},
 	} {
 		for i := range services.Items {

@@ -3,8 +3,14 @@ package join
 import (
 	"cmp"
 	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
 // StatedEndpoint returns the API server's URL if the class itself gives it.
@@ -24,13 +30,53 @@ func StatedEndpoint(spec *v1alpha1.Bootstrap) string {
 // Endpoint returns the URL that a class's nodes join at. It is "" if that is inside a Talos config or the class's own
 // user data, or if it cannot be found, which Resolve reports.
 func (p *Provider) Endpoint(ctx context.Context, spec *v1alpha1.Bootstrap) string {
-	endpoint := StatedEndpoint(spec)
-	switch {
-	case endpoint != "":
-	case spec.Mode() == v1alpha1.ModeUKS:
-		endpoint, _ = p.uksEndpoints.Recent(ctx, spec.UKS.ClusterID, uksEndpointMaxAge)
-	case spec.Mode() == v1alpha1.ModeKubeadm:
-		endpoint, _ = p.kubeadmEndpoint.Recent(ctx, "", resolveMaxAge)
-	}
+	endpoint, _ := p.endpoint(ctx, spec, resolveMaxAge)
 	return endpoint
+}
+
+func (p *Provider) endpoint(ctx context.Context, spec *v1alpha1.Bootstrap, maxAge time.Duration) (string, error) {
+	switch stated := StatedEndpoint(spec); {
+	case stated == "" && spec.Mode() == v1alpha1.ModeUKS:
+		return p.uksEndpoints.Recent(ctx, spec.UKS.ClusterID, max(maxAge, uksEndpointMaxAge))
+	case stated == "" && spec.Mode() == v1alpha1.ModeKubeadm:
+		return p.kubeadmEndpoint.Recent(ctx, "", maxAge)
+	default:
+		return stated, nil
+	}
+}
+
+// uksEndpointMaxAge is long because the answer that holds the endpoint also holds an administrator's credentials.
+const uksEndpointMaxAge = 6 * time.Hour
+
+func (p *Provider) findUKSEndpoint(ctx context.Context, clusterID string) (string, error) {
+	endpoint, err := p.config.UpCloud.KubernetesEndpoint(ctx, clusterID)
+	if err != nil && ctx.Err() == nil && !upcloud.KindOf(err).Passing() {
+		return "", invalidf(ReasonBootstrap, "cannot find the API server of the cluster in spec.bootstrap.uks.clusterID: %v; "+
+			"check the ID and the account's access, or set spec.bootstrap.uks.endpoint", err)
+	}
+	return endpoint, err
+}
+
+func (p *Provider) findKubeadmEndpoint(ctx context.Context, _ string) (string, error) {
+	text, err := p.publicValue(ctx, v1alpha1.ModeKubeadm, "cluster-info", "kubeconfig")
+	if err != nil {
+		return "", err
+	}
+	if server := serverIn(text); server != "" {
+		return server, nil
+	}
+	return "", invalidf(ReasonBootstrap, "ConfigMap kube-public/cluster-info is missing or names no API server; "+
+		"set spec.bootstrap.kubeadm.endpoint")
+}
+
+// serverIn returns the first server of a kubeconfig, or "".
+func serverIn(kubeconfig string) string {
+	if config, err := clientcmd.Load([]byte(kubeconfig)); err == nil {
+		for _, name := range slices.Sorted(maps.Keys(config.Clusters)) {
+			if server := config.Clusters[name].Server; server != "" {
+				return server
+			}
+		}
+	}
+	return ""
 }

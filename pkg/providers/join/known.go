@@ -1,8 +1,6 @@
 package join
 
-import (
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-)
+import "github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 
 // Known is what the Provider has in memory about the values that a class leaves to the cluster.
 type Known struct {
@@ -12,7 +10,7 @@ type Known struct {
 	ClusterDNS []string
 }
 
-// Known makes no call. Resolve keeps its answer current.
+// Known reads only the caches, which Resolve keeps current.
 func (p *Provider) Known(class *v1alpha1.UpCloudNodeClass) Known {
 	var known Known
 	known.ClusterDNS, _ = p.clusterDNS.Peek("", launchMaxAge)

@@ -12,8 +12,11 @@ import (
 
 const defaultDownloadURL = "https://dl.k8s.io/release"
 
+// joinFunc completes the settings of a join mode with a node's credential.
+type joinFunc func(credential) bootstrap.Join
+
 // addJoin discovers what the class's mode needs.
-func (p *Provider) addJoin(ctx context.Context, r *recipe, class *v1alpha1.UpCloudNodeClass, maxAge time.Duration) error {
+func (p *Provider) addJoin(ctx context.Context, in *inputs, class *v1alpha1.UpCloudNodeClass, maxAge time.Duration) error {
 	spec := class.Spec.Bootstrap
 	if spec.Mode() == "" {
 		return nil
@@ -23,59 +26,58 @@ func (p *Provider) addJoin(ctx context.Context, r *recipe, class *v1alpha1.UpClo
 		return err
 	}
 	if spec.UKS == nil {
-		r.KubernetesVersion = wanted
+		in.KubernetesVersion = wanted
 	}
 	switch {
 	case spec.UKS != nil:
-		r.join, err = p.uks(ctx, class, controlPlane, maxAge)
+		in.join, err = p.uks(ctx, class, controlPlane, maxAge)
 	case spec.Kubeadm != nil:
 		var cluster bootstrap.Cluster
 		cluster, err = p.cluster(ctx, spec, &spec.Kubeadm.ControlPlane, controlPlane, maxAge)
-		r.join = func(secret credential) bootstrap.Join {
+		in.join = func(secret credential) bootstrap.Join {
 			return &bootstrap.Kubeadm{Cluster: cluster, KubeletVersion: wanted, Token: secret.token}
 		}
 	case spec.Talos != nil:
 		var config string
-		config, err = p.secretValue(ctx, spec.Talos.MachineConfigSecretRef, ReasonBootstrap, "spec.bootstrap.talos.machineConfigSecretRef")
-		r.KubeSpan = bootstrap.UsesKubeSpan(config)
-		r.join = func(secret credential) bootstrap.Join {
-			return &bootstrap.Talos{MachineConfig: config, KubeletVersion: wanted, CloudControllerManager: p.config.CloudControllerManager, Masked: secret.masked}
+		const field = "spec.bootstrap.talos.machineConfigSecretRef"
+		config, err = p.secretValue(ctx, spec.Talos.MachineConfigSecretRef, ReasonBootstrap, field)
+		in.KubeSpan = bootstrap.UsesKubeSpan(config)
+		in.join = func(secret credential) bootstrap.Join {
+			return &bootstrap.Talos{
+				MachineConfig: config, KubeletVersion: wanted, Masked: secret.masked,
+				CloudControllerManager: p.config.CloudControllerManager,
+			}
 		}
 	default:
-		r.join, err = p.agent(ctx, spec, wanted, maxAge)
+		in.join, err = p.agent(ctx, spec, wanted, maxAge)
 	}
 	return err
 }
 
 func (p *Provider) cluster(
 	ctx context.Context, spec *v1alpha1.Bootstrap, overrides *v1alpha1.ControlPlane, version string, maxAge time.Duration,
-) (cluster bootstrap.Cluster, err error) {
-	cluster = bootstrap.Cluster{
-		Endpoint:               overrides.Endpoint,
-		CABundle:               overrides.CABundle,
+) (bootstrap.Cluster, error) {
+	endpoint, err := p.endpoint(ctx, spec, maxAge)
+	if err != nil {
+		return bootstrap.Cluster{}, err
+	}
+	cluster := bootstrap.Cluster{
+		Endpoint:               endpoint,
 		Version:                version,
 		DownloadURL:            strings.TrimRight(cmp.Or(overrides.DownloadURL, defaultDownloadURL), "/"),
 		CloudControllerManager: p.config.CloudControllerManager,
 	}
-	switch {
-	case cluster.Endpoint != "":
-	case spec.UKS != nil:
-		cluster.Endpoint, err = p.uksEndpoints.Recent(ctx, spec.UKS.ClusterID, max(maxAge, uksEndpointMaxAge))
-	default:
-		cluster.Endpoint, err = p.kubeadmEndpoint.Recent(ctx, "", maxAge)
-	}
-	if err != nil {
+	if overrides.CABundle == "" {
+		cluster.CABundle, err = p.clusterCA.Recent(ctx, string(spec.Mode()), maxAge)
 		return cluster, err
 	}
-	if cluster.CABundle == "" {
-		cluster.CABundle, err = p.clusterCA.Recent(ctx, string(spec.Mode()), maxAge)
-	} else if cluster.CABundle, err = certificatesOnly(cluster.CABundle); err != nil {
+	if cluster.CABundle, err = certificatesOnly(overrides.CABundle); err != nil {
 		err = invalidf(ReasonBootstrap, "spec.bootstrap.%s.caBundle must be certificates in PEM, not encoded further: %v", spec.Mode(), err)
 	}
 	return cluster, err
 }
 
-func (p *Provider) uks(ctx context.Context, class *v1alpha1.UpCloudNodeClass, version string, maxAge time.Duration) (func(credential) bootstrap.Join, error) {
+func (p *Provider) uks(ctx context.Context, class *v1alpha1.UpCloudNodeClass, version string, maxAge time.Duration) (joinFunc, error) {
 	spec := class.Spec.Bootstrap
 	cluster, err := p.cluster(ctx, spec, &spec.UKS.ControlPlane, version, maxAge)
 	settings, _, _ := class.Spec.Kubelet.Fold() // the class's validation reports the error
@@ -91,32 +93,29 @@ func (p *Provider) uks(ctx context.Context, class *v1alpha1.UpCloudNodeClass, ve
 	}, err
 }
 
-func (p *Provider) agent(ctx context.Context, spec *v1alpha1.Bootstrap, version string, maxAge time.Duration) (func(credential) bootstrap.Join, error) {
-	mode, agent := spec.Mode(), cmp.Or(spec.K3s, spec.RKE2)
+func (p *Provider) agent(ctx context.Context, spec *v1alpha1.Bootstrap, version string, maxAge time.Duration) (joinFunc, error) {
+	mode := string(spec.Mode())
+	agent := cmp.Or(spec.K3s, spec.RKE2)
 	// A node must not wait for the built-in cloud controller: older releases would replace its instance type with "k3s".
-	builtIn, err := p.builtInCloudController.Recent(ctx, string(mode), maxAge)
+	builtIn, err := p.builtInCloudController.Recent(ctx, mode, maxAge)
 	if err != nil {
 		return nil, err
 	}
-	// The whole token comes from a Secret, or its start pins the CA and the rest is minted.
-	var start string
+	var storedToken, clusterCA string
 	if agent.TokenSecretRef != nil {
-		start, err = p.agentToken(ctx, *agent.TokenSecretRef, "spec.bootstrap."+string(mode)+".tokenSecretRef")
+		storedToken, err = p.agentToken(ctx, *agent.TokenSecretRef, "spec.bootstrap."+mode+".tokenSecretRef")
 	} else {
-		start, err = p.clusterCA.Recent(ctx, string(mode), maxAge)
-		start = secureTokenPrefix(start)
+		clusterCA, err = p.clusterCA.Recent(ctx, mode, maxAge)
 	}
 	return func(secret credential) bootstrap.Join {
-		token := start + secret.token
-		switch {
-		case secret.masked:
-			token = bootstrap.Mask
-		case agent.TokenSecretRef != nil:
-			token = start
+		token := bootstrap.Mask
+		if !secret.masked {
+			token = cmp.Or(storedToken, secureTokenPrefix(clusterCA)+secret.token)
 		}
 		return &bootstrap.Agent{
-			Distribution: string(mode), ServerURL: agent.ServerURL, Version: version, Token: token,
-			InstallerURL: cmp.Or(agent.InstallerURL, "https://get."+string(mode)+".io"), CloudControllerManager: p.config.CloudControllerManager && !builtIn,
+			Distribution: mode, ServerURL: agent.ServerURL, Version: version, Token: token,
+			InstallerURL:           cmp.Or(agent.InstallerURL, "https://get."+mode+".io"),
+			CloudControllerManager: p.config.CloudControllerManager && !builtIn,
 		}
 	}, err
 }

@@ -11,7 +11,6 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
-	"k8s.io/client-go/rest"
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
@@ -54,10 +53,10 @@ type OwnCluster struct {
 // NewOwnCluster returns an OwnCluster that has looked nothing up yet.
 func NewOwnCluster(p *Provider) *OwnCluster {
 	o := &OwnCluster{provider: p}
-	o.rootCA = shared(p, func(ctx context.Context, _ string) (string, error) {
+	o.rootCA = newCache(p, func(ctx context.Context, _ string) (string, error) {
 		return p.publicValue(ctx, v1alpha1.ModeUKS, "kube-root-ca.crt", "ca.crt")
 	})
-	o.comparisons = shared(p, o.compare)
+	o.comparisons = newCache(p, o.compare)
 	return o
 }
 
@@ -69,10 +68,11 @@ func (o *OwnCluster) Compare(ctx context.Context, clusterID string) Comparison {
 		return Comparison{RelationUnanswered, "ConfigMap kube-public/kube-root-ca.crt cannot be read"}
 	}
 	if len(certificatesIn(rootCA)) == 0 {
-		return Comparison{RelationUnproven, "ConfigMap kube-public/kube-root-ca.crt is missing or holds no certificate"}
+		return Comparison{RelationUnproven, noRootCA}
 	}
 	// With the CA in the key, a rotated one is never compared with a kubeconfig from before the rotation.
-	key, maxAge := clusterID+"\n"+rootCA, uksEndpointMaxAge
+	key := clusterID + "\n" + rootCA
+	maxAge := uksEndpointMaxAge
 	if last, known := o.comparisons.Peek(key, maxAge); known && last.Relation == RelationUnanswered {
 		maxAge = unansweredMaxAge
 	} else if known && last.Relation != RelationSame {
@@ -98,10 +98,11 @@ func (o *OwnCluster) compare(ctx context.Context, key string) (Comparison, error
 		return Comparison{RelationUnanswered, fmt.Sprintf("its kubeconfig cannot be read (%s)", failure.Summary())}, nil
 	case len(theirs) == 0:
 		return Comparison{RelationUnproven, "its kubeconfig names no certificate authority"}, nil
-	case related(theirs, certificatesIn(rootCA)):
+	case shareAuthority(theirs, certificatesIn(rootCA)):
 		return Comparison{Relation: RelationSame}, nil
 	case o.connectsLike(server.Endpoint, theirs):
-		return Comparison{RelationUnproven, "its certificate authority is not the one in kube-root-ca.crt, though the controller connects with its address or authority"}, nil
+		return Comparison{RelationUnproven, "its certificate authority is not the one in kube-root-ca.crt, " +
+			"though the controller connects with its address or authority"}, nil
 	default:
 		return Comparison{RelationOther, "its kubeconfig and this cluster's kube-root-ca.crt have no certificate authority in common"}, nil
 	}
@@ -109,12 +110,9 @@ func (o *OwnCluster) compare(ctx context.Context, key string) (Comparison, error
 
 // connectsLike reports whether the controller itself uses a kubeconfig's address or trusts its authority.
 func (o *OwnCluster) connectsLike(endpoint string, authorities []*x509.Certificate) bool {
-	if o.provider.config.RESTConfig == nil {
-		return false
-	}
-	own := rest.CopyConfig(o.provider.config.RESTConfig)
-	return strings.TrimRight(own.Host, "/") == strings.TrimRight(endpoint, "/") ||
-		(rest.LoadTLSFiles(own) == nil && related(authorities, certificatesIn(string(own.CAData))))
+	own := o.provider.config.RESTConfig
+	sameAddress := own != nil && strings.TrimRight(own.Host, "/") == strings.TrimRight(endpoint, "/")
+	return sameAddress || shareAuthority(authorities, certificatesIn(o.provider.ownCA()))
 }
 
 func certificatesIn(bundle string) []*x509.Certificate {
@@ -122,11 +120,12 @@ func certificatesIn(bundle string) []*x509.Certificate {
 	return certificates
 }
 
-// related also accepts an authority that was issued anew with the same key, or that one in the other bundle signed.
-func related(these, those []*x509.Certificate) bool {
+// shareAuthority also accepts an authority that was issued anew with the same key, or that one in the other bundle signed.
+func shareAuthority(these, those []*x509.Certificate) bool {
 	return slices.ContainsFunc(these, func(a *x509.Certificate) bool {
 		return slices.ContainsFunc(those, func(b *x509.Certificate) bool {
-			return bytes.Equal(a.RawSubjectPublicKeyInfo, b.RawSubjectPublicKeyInfo) || a.CheckSignatureFrom(b) == nil || b.CheckSignatureFrom(a) == nil
+			sameKey := bytes.Equal(a.RawSubjectPublicKeyInfo, b.RawSubjectPublicKeyInfo)
+			return sameKey || a.CheckSignatureFrom(b) == nil || b.CheckSignatureFrom(a) == nil
 		})
 	})
 }
@@ -144,7 +143,8 @@ func (o *OwnCluster) SafeVersion(ctx context.Context, changing bool) (*version.V
 	}
 	var newest *version.Version
 	for i := range nodes.Items {
-		if kubelet, err := version.ParseSemantic(nodes.Items[i].Status.NodeInfo.KubeletVersion); err == nil && (newest == nil || newest.LessThan(kubelet)) {
+		kubelet, err := version.ParseSemantic(nodes.Items[i].Status.NodeInfo.KubeletVersion)
+		if err == nil && (newest == nil || newest.LessThan(kubelet)) {
 			newest = kubelet
 		}
 	}

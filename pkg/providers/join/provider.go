@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/client-go/kubernetes"
@@ -40,7 +41,7 @@ type Config struct {
 	Clock                  clock.Clock
 }
 
-// Resolved is what a NodeClass's bootstrap settings currently come to.
+// Resolved holds the values that were looked up for a NodeClass's bootstrap settings.
 type Resolved struct {
 	// KubernetesVersion is empty when the image decides it.
 	KubernetesVersion string
@@ -71,21 +72,26 @@ type Provider struct {
 	// minted is keyed by claim name.
 	minted map[string]*minted
 	// minting bounds the calls that a burst of launches has open.
-	minting chan struct{}
+	minting *semaphore.Weighted
 }
 
 // NewProvider returns a Provider that has looked nothing up yet.
 func NewProvider(config Config) *Provider {
-	p := &Provider{config: config, minted: map[string]*minted{}, minting: make(chan struct{}, 32)}
-	p.secrets, p.access = shared(p, p.readSecret), shared(p, p.reviewAccess)
-	p.uksEndpoints, p.kubeadmEndpoint, p.clusterCA = shared(p, p.findUKSEndpoint), shared(p, p.findKubeadmEndpoint), shared(p, p.findClusterCA)
-	p.clusterDNS, p.versions = shared(p, p.findClusterDNS), shared(p, p.oldestServer)
-	p.kubeProxyEndpoint, p.builtInCloudController = shared(p, p.findKubeProxyEndpoint), shared(p, p.findBuiltInCloudController)
+	p := &Provider{config: config, minted: map[string]*minted{}, minting: semaphore.NewWeighted(32)}
+	p.secrets = newCache(p, p.readSecret)
+	p.access = newCache(p, p.reviewAccess)
+	p.uksEndpoints = newCache(p, p.findUKSEndpoint)
+	p.kubeadmEndpoint = newCache(p, p.findKubeadmEndpoint)
+	p.kubeProxyEndpoint = newCache(p, p.findKubeProxyEndpoint)
+	p.clusterCA = newCache(p, p.findClusterCA)
+	p.clusterDNS = newCache(p, p.findClusterDNS)
+	p.versions = newCache(p, p.oldestServer)
+	p.builtInCloudController = newCache(p, p.findBuiltInCloudController)
 	return p
 }
 
-// shared keeps the first caller's cancellation from ending a lookup that others wait for.
-func shared[K ~string, T any](p *Provider, fetch func(context.Context, K) (T, error)) *lookup.Cache[T] {
+// newCache keeps the first caller's cancellation from ending a lookup that others wait for.
+func newCache[K ~string, T any](p *Provider, fetch func(context.Context, K) (T, error)) *lookup.Cache[T] {
 	return lookup.New(p.config.Clock, func(ctx context.Context, key string) (T, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
 		defer cancel()
@@ -98,82 +104,87 @@ func (p *Provider) Resolve(ctx context.Context, class *v1alpha1.UpCloudNodeClass
 	if err := p.checkAccess(ctx, class.Spec.Bootstrap); err != nil {
 		return Resolved{}, err
 	}
-	r, err := p.recipeFor(ctx, class, resolveMaxAge)
+	in, err := p.inputsFor(ctx, class, resolveMaxAge)
 	if err != nil {
 		return Resolved{}, err
 	}
-	if _, err := r.render(trialNode(class, r.sources), trialCredential); err != nil {
+	if _, err := in.render(sampleNode(class, in.sources), sampleCredential); err != nil {
 		return Resolved{}, err
 	}
-	if err := p.checkStockNode(ctx, class); err != nil {
+	if err := p.checkPublicTemplate(ctx, class); err != nil {
 		return Resolved{}, err
 	}
-	return r.Resolved, nil
+	return in.Resolved, nil
 }
 
 // UserData returns the user data for a claim's server. Calls for the same claim share one credential.
-func (p *Provider) UserData(ctx context.Context, class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClaim, node bootstrap.Node) (UserData, error) {
-	r, err := p.recipeFor(ctx, class, launchMaxAge)
+func (p *Provider) UserData(
+	ctx context.Context, class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClaim, node bootstrap.Node,
+) (UserData, error) {
+	in, err := p.inputsFor(ctx, class, launchMaxAge)
 	if err != nil {
 		return UserData{}, err
 	}
 	var secret credential
 	if kind := credentialKindOf(class.Spec.Bootstrap); kind != noCredential {
 		// Nothing is minted for user data that cannot be rendered.
-		if _, err := r.render(&node, maskedCredential); err != nil {
+		if _, err := in.render(&node, maskedCredential); err != nil {
 			return UserData{}, err
 		}
-		if secret, err = p.credentialFor(ctx, mintRequest{claim: claim, kind: kind, mode: class.Spec.Bootstrap.Mode(), hostname: node.Hostname}); err != nil {
+		secret, err = p.credentialFor(ctx, mintRequest{
+			claimName: claim.Name, claimUID: claim.UID, kind: kind, mode: class.Spec.Bootstrap.Mode(), hostname: node.Hostname,
+		})
+		if err != nil {
 			return UserData{}, err
 		}
 	}
-	text, err := r.render(&node, secret)
-	return UserData{Text: text, Resolved: r.Resolved}, err
+	text, err := in.render(&node, secret)
+	return UserData{Text: text, Resolved: in.Resolved}, err
 }
 
 // Preview returns what UserData would, with nothing minted and every secret masked.
 func (p *Provider) Preview(ctx context.Context, class *v1alpha1.UpCloudNodeClass, node bootstrap.Node) (string, error) {
-	r, err := p.recipeFor(ctx, class, resolveMaxAge)
+	in, err := p.inputsFor(ctx, class, resolveMaxAge)
 	if err != nil {
 		return "", err
 	}
-	for i := range r.sources {
-		r.sources[i].Masked = r.sources[i].Secret
+	for i := range in.sources {
+		in.sources[i].Masked = in.sources[i].Secret
 	}
-	return r.render(&node, maskedCredential)
+	return in.render(&node, maskedCredential)
 }
 
-// recipe is all of a class's user data but the node and its credential.
-type recipe struct {
+// inputs are what a class's user data is rendered from, apart from the node and its credential.
+type inputs struct {
 	Resolved
 	sources []bootstrap.Source
 	// join is nil when user data passes through.
-	join func(credential) bootstrap.Join
+	join joinFunc
 }
 
-func (p *Provider) recipeFor(ctx context.Context, class *v1alpha1.UpCloudNodeClass, maxAge time.Duration) (*recipe, error) {
-	r := &recipe{}
+func (p *Provider) inputsFor(ctx context.Context, class *v1alpha1.UpCloudNodeClass, maxAge time.Duration) (*inputs, error) {
+	in := &inputs{}
 	if ref := class.Spec.UserDataSecretRef; ref != nil {
 		const field = "spec.userDataSecretRef"
 		text, err := p.secretValue(ctx, *ref, ReasonUserData, field)
 		if err != nil {
 			return nil, err
 		}
-		r.UserDataHash = v1alpha1.Digest([]byte(text))
-		r.sources = append(r.sources, bootstrap.Source{Field: field, Text: text, Secret: true})
+		in.UserDataHash = v1alpha1.Digest([]byte(text))
+		in.sources = append(in.sources, bootstrap.Source{Field: field, Text: text, Secret: true})
 	}
 	if class.Spec.UserData != "" {
-		r.sources = append(r.sources, bootstrap.Source{Field: "spec.userData", Text: class.Spec.UserData})
+		in.sources = append(in.sources, bootstrap.Source{Field: "spec.userData", Text: class.Spec.UserData})
 	}
-	return r, p.addJoin(ctx, r, class, maxAge)
+	return in, p.addJoin(ctx, in, class, maxAge)
 }
 
-func (r *recipe) render(node *bootstrap.Node, secret credential) (string, error) {
+func (in *inputs) render(node *bootstrap.Node, secret credential) (string, error) {
 	var join bootstrap.Join
-	if r.join != nil {
-		join = r.join(secret)
+	if in.join != nil {
+		join = in.join(secret)
 	}
-	text, err := bootstrap.Render(node, r.sources, join)
+	text, err := bootstrap.Render(node, in.sources, join)
 	if _, usersOwn := errors.AsType[*bootstrap.UserDataError](err); usersOwn {
 		return "", invalidf(ReasonUserData, "%v", err)
 	}

@@ -20,12 +20,15 @@ var (
 	withoutContainerd = regexp.MustCompile(`^(Rocky|AlmaLinux|CentOS)`)
 )
 
-// checkStockNode rejects a NodeClass whose nodes could not work on an unmodified public template. One with user data or
+// checkPublicTemplate rejects a NodeClass whose nodes could not work on an unmodified public template. One with user data or
 // a private template is not checked, as the user may have supplied what is missing.
-func (p *Provider) checkStockNode(ctx context.Context, class *v1alpha1.UpCloudNodeClass) error {
+func (p *Provider) checkPublicTemplate(ctx context.Context, class *v1alpha1.UpCloudNodeClass) error {
 	spec, template := &class.Spec, class.Status.StorageTemplate
 	mode := spec.Bootstrap.Mode()
-	if (mode != v1alpha1.ModeKubeadm && mode != v1alpha1.ModeUKS) || spec.UserData != "" || spec.UserDataSecretRef != nil || template == nil || template.Tier != "" {
+	hasUserData := spec.UserData != "" || spec.UserDataSecretRef != nil
+	// Only a private template has a tier.
+	isPublic := template != nil && template.Tier == ""
+	if (mode != v1alpha1.ModeKubeadm && mode != v1alpha1.ModeUKS) || hasUserData || !isPublic {
 		return nil
 	}
 	if withoutContainerd.MatchString(template.Title) {
@@ -41,14 +44,15 @@ func (p *Provider) checkStockNode(ctx context.Context, class *v1alpha1.UpCloudNo
 			return err
 		}
 		if p.needsHostSetup(endpoint) {
-			return invalidf(ReasonBootstrap, "ConfigMap kube-public/cluster-info names the API server %s, which a new server cannot reach; "+
+			return invalidf(ReasonBootstrap, "ConfigMap kube-public/cluster-info names the API server %s, "+
+				"which a new server cannot reach; "+
 				"set spec.bootstrap.kubeadm.endpoint to an address that is in the API server's certificate", endpoint)
 		}
 	}
 	endpoint, err := p.kubeProxyEndpoint.Recent(ctx, "", resolveMaxAge)
 	if err == nil && p.needsHostSetup(endpoint) {
-		return invalidf(ReasonBootstrap, "ConfigMap kube-system/kube-proxy names the API server %s, which a new server cannot reach, so Services would not work on it; "+
-			"give kube-proxy a real address, or set up that address from spec.userData", endpoint)
+		return invalidf(ReasonBootstrap, "ConfigMap kube-system/kube-proxy names the API server %s, which a new server cannot reach, "+
+			"so Services would not work on it; give kube-proxy a real address, or set up that address from spec.userData", endpoint)
 	}
 	return err
 }
@@ -76,7 +80,7 @@ func isLoopback(host string) bool {
 
 // findKubeProxyEndpoint returns "" if the cluster has no kube-proxy, or the controller may not look.
 func (p *Provider) findKubeProxyEndpoint(ctx context.Context, _ string) (string, error) {
-	if allowed, err := p.may(ctx, readKubeProxy); err != nil || !allowed {
+	if allowed, err := p.allowed(ctx, readKubeProxy); err != nil || !allowed {
 		return "", err
 	}
 	configMap, err := p.config.Kube.CoreV1().ConfigMaps(readKubeProxy.Namespace).Get(ctx, readKubeProxy.Name, metav1.GetOptions{})

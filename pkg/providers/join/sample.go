@@ -17,8 +17,9 @@ import (
 // labelAccess matches a key after a dot, or in quotes as index takes it.
 var labelAccess = regexp.MustCompile("\\.([\\pL_][\\pL\\pN_]*)|[\"`]([\\w./-]+)[\"`]")
 
-// trialNode has more and longer labels and taints than most nodes, so that what fits for it fits at launch.
-func trialNode(class *v1alpha1.UpCloudNodeClass, sources []bootstrap.Source) *bootstrap.Node {
+// sampleNode is the node that Resolve renders user data for. It has more and longer labels and taints than most nodes,
+// so that user data that fits for it also fits at launch.
+func sampleNode(class *v1alpha1.UpCloudNodeClass, sources []bootstrap.Source) *bootstrap.Node {
 	node := &bootstrap.Node{
 		Hostname:     strings.Repeat("h", 63),
 		InstanceType: "GPU-SPOT-192xCPU-1920GB-8xRTXPRO6000",
@@ -39,8 +40,7 @@ func trialNode(class *v1alpha1.UpCloudNodeClass, sources []bootstrap.Source) *bo
 			node.Taints = append(node.Taints, corev1.Taint{Key: key, Value: value, Effect: corev1.TaintEffectNoSchedule})
 		}
 	}
-	// The NodePool's labels are unknown here, so the trial node gets every label that a template could refer to by
-	// name.
+	// The NodePool's labels are unknown here, so the sample gets every label that a template could refer to by name.
 	for _, source := range sources {
 		for _, action := range strings.Split(source.Text[:min(len(source.Text), sizelimit.SourceBytes)], "{{")[1:] {
 			action, _, _ = strings.Cut(action, "}}")

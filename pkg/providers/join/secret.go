@@ -32,13 +32,16 @@ func (p *Provider) secretValue(ctx context.Context, ref v1alpha1.SecretKeyRef, r
 	secret, err := p.secrets.Get(ctx, ref.Name, secretMaxAge)
 	switch {
 	case apierrors.IsNotFound(err):
-		return "", invalidf(reason, "%s: Secret %s/%s does not exist; create it in that namespace, the only one that the controller reads", field, namespace, ref.Name)
+		return "", invalidf(reason, "%s: Secret %s/%s does not exist; "+
+			"create it in that namespace, the only one that the controller reads", field, namespace, ref.Name)
 	case apierrors.IsForbidden(err):
-		return "", invalidf(reason, "%s: the controller may not read Secret %s/%s; grant its service account get on it", field, namespace, ref.Name)
+		return "", invalidf(reason, "%s: the controller may not read Secret %s/%s; grant its service account get on it",
+			field, namespace, ref.Name)
 	case err != nil:
 		return "", fmt.Errorf("reading Secret %s/%s: %w", namespace, ref.Name, err)
 	}
-	keys, key := slices.Sorted(maps.Keys(secret.Data)), ref.Key
+	keys := slices.Sorted(maps.Keys(secret.Data))
+	key := ref.Key
 	if key == "" && len(keys) == 1 {
 		key = keys[0]
 	}
@@ -60,7 +63,8 @@ func (p *Provider) agentToken(ctx context.Context, ref v1alpha1.SecretKeyRef, fi
 	}
 	token := strings.Trim(value, " \t\r\n\uFEFF")
 	if len(token) > maxTokenSize || !oneWord.MatchString(token) {
-		return "", invalidf(ReasonBootstrap, "%s: the value is not a token; store the token alone, as one word of printable ASCII within the limit of %d bytes", field, maxTokenSize)
+		return "", invalidf(ReasonBootstrap, "%s: the value is not a token; "+
+			"store the token alone, as one word of printable ASCII within the limit of %d bytes", field, maxTokenSize)
 	}
 	return token, nil
 }

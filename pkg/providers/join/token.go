@@ -13,7 +13,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	certutil "k8s.io/client-go/util/cert"
 )
 
 // tokenID is the public half of a claim's token: six base-36 digits.
@@ -26,12 +25,13 @@ func tokenID(claimName string) string {
 func tokenSecretName(claimName string) string { return "bootstrap-token-" + tokenID(claimName) }
 
 func (p *Provider) mintToken(ctx context.Context, request *mintRequest) (credential, error) {
-	id, secret := tokenID(request.claim.Name), strings.ToLower(rand.Text()[:16])
+	id := tokenID(request.claimName)
+	secret := strings.ToLower(rand.Text()[:16])
 	_, err := replace(ctx, p.config.Kube.CoreV1().Secrets(metav1.NamespaceSystem), &corev1.Secret{
-		ObjectMeta: request.objectMeta(tokenSecretName(request.claim.Name)),
+		ObjectMeta: request.objectMeta(tokenSecretName(request.claimName)),
 		Type:       corev1.SecretTypeBootstrapToken,
 		StringData: map[string]string{
-			"description":                    "Joins the node of NodeClaim " + request.claim.Name,
+			"description":                    "Joins the node of NodeClaim " + request.claimName,
 			"token-id":                       id,
 			"token-secret":                   secret,
 			"expiration":                     p.config.Clock.Now().Add(CredentialLifetime).UTC().Format(time.RFC3339),
@@ -46,7 +46,7 @@ func (p *Provider) mintToken(ctx context.Context, request *mintRequest) (credent
 // as the DER of its root.
 func secureTokenPrefix(bundle string) string {
 	hashed := []byte(bundle)
-	if certificates, _ := certutil.ParseCertsPEM(hashed); len(certificates) > 1 {
+	if certificates := certificatesIn(bundle); len(certificates) > 1 {
 		options := x509.VerifyOptions{Roots: x509.NewCertPool(), Intermediates: x509.NewCertPool()}
 		for _, certificate := range certificates[1:] {
 			if certificate.CheckSignatureFrom(certificate) == nil {

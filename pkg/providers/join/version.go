@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/version"
@@ -26,7 +25,9 @@ var apiServerImage = regexp.MustCompile(`/kube-apiserver[^:/]*:(v\d+\.\d+\.\d+)`
 func isAgent(mode v1alpha1.Mode) bool { return mode == v1alpha1.ModeK3s || mode == v1alpha1.ModeRKE2 }
 
 // versionsFor returns the control plane's version and the one that nodes get.
-func (p *Provider) versionsFor(ctx context.Context, spec *v1alpha1.Bootstrap, maxAge time.Duration) (controlPlane, wanted string, err error) {
+func (p *Provider) versionsFor(
+	ctx context.Context, spec *v1alpha1.Bootstrap, maxAge time.Duration,
+) (controlPlane, wanted string, err error) {
 	mode := spec.Mode()
 	oldest, err := p.versions.Recent(ctx, string(mode), maxAge)
 	if err != nil {
@@ -36,7 +37,8 @@ func (p *Provider) versionsFor(ctx context.Context, spec *v1alpha1.Bootstrap, ma
 	if isAgent(mode) && strings.HasPrefix(oldest.BuildMetadata(), string(mode)) {
 		controlPlane += "+" + oldest.BuildMetadata()
 	} else if isAgent(mode) && spec.PinnedVersion() == "" {
-		return "", "", invalidf(ReasonBootstrap, "the control plane's version v%s is not a release of %s; choose another mode, or set spec.bootstrap.%s.version", oldest, mode, mode)
+		return "", "", invalidf(ReasonBootstrap, "the control plane's version v%s is not a release of %s; "+
+			"choose another mode, or set spec.bootstrap.%s.version", oldest, mode, mode)
 	}
 	if spec.PinnedVersion() == "" {
 		return controlPlane, controlPlane, nil
@@ -46,11 +48,11 @@ func (p *Provider) versionsFor(ctx context.Context, spec *v1alpha1.Bootstrap, ma
 	case err != nil:
 		return "", "", invalidf(ReasonBootstrap, "spec.bootstrap.%s.version must be a full version such as %s", mode, controlPlane)
 	case pinned.GreaterThan(oldest) && !samePatch(pinned, oldest):
-		return "", "", invalidf(ReasonBootstrap, "spec.bootstrap.%s.version %s is newer than the control plane's %s; upgrade the control plane first, or remove the field",
-			mode, spec.PinnedVersion(), controlPlane)
+		return "", "", invalidf(ReasonBootstrap, "spec.bootstrap.%s.version %s is newer than the control plane's %s; "+
+			"upgrade the control plane first, or remove the field", mode, spec.PinnedVersion(), controlPlane)
 	case pinned.Minor()+maxSkew < oldest.Minor():
-		return "", "", invalidf(ReasonBootstrap, "spec.bootstrap.%s.version %s is over %d minor versions behind the control plane's %s; raise it, or remove the field",
-			mode, spec.PinnedVersion(), maxSkew, controlPlane)
+		return "", "", invalidf(ReasonBootstrap, "spec.bootstrap.%s.version %s is over %d minor versions behind the control plane's %s; "+
+			"raise it, or remove the field", mode, spec.PinnedVersion(), maxSkew, controlPlane)
 	}
 	return controlPlane, spec.PinnedVersion(), nil
 }
@@ -76,7 +78,7 @@ func (p *Provider) oldestServer(ctx context.Context, mode v1alpha1.Mode) (*versi
 	if err != nil {
 		return nil, fmt.Errorf("asking for the control plane's version: %w", err)
 	}
-	answering, err := version.ParseSemantic(info.GitVersion)
+	oldest, err := version.ParseSemantic(info.GitVersion)
 	if err != nil {
 		return nil, fmt.Errorf("reading the control plane's version: %w", err)
 	}
@@ -84,16 +86,18 @@ func (p *Provider) oldestServer(ctx context.Context, mode v1alpha1.Mode) (*versi
 	if err != nil {
 		return nil, fmt.Errorf("listing the control plane's servers: %w", err)
 	}
-	all := append(lo.FilterMap(others, func(text string, _ int) (*version.Version, bool) {
-		parsed, err := version.ParseSemantic(text)
-		return parsed, err == nil
-	}), answering)
-	return lo.MinBy(all, Older), nil
+	for _, text := range others {
+		if other, err := version.ParseSemantic(text); err == nil && Older(other, oldest) {
+			oldest = other
+		}
+	}
+	return oldest, nil
 }
 
 // agentServers lists the servers of k3s or RKE2.
 func (p *Provider) agentServers(ctx context.Context) ([]corev1.Node, error) {
-	nodes, err := p.config.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{LabelSelector: "node-role.kubernetes.io/control-plane", ResourceVersion: "0"})
+	options := metav1.ListOptions{LabelSelector: "node-role.kubernetes.io/control-plane", ResourceVersion: "0"}
+	nodes, err := p.config.Kube.CoreV1().Nodes().List(ctx, options)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +119,8 @@ func (p *Provider) serverVersions(ctx context.Context, mode v1alpha1.Mode) ([]st
 			}
 		}
 	case mode != v1alpha1.ModeUKS:
-		pods, err := p.config.Kube.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: "tier=control-plane", ResourceVersion: "0"})
+		options := metav1.ListOptions{LabelSelector: "tier=control-plane", ResourceVersion: "0"}
+		pods, err := p.config.Kube.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, options)
 		if err != nil {
 			return nil, err
 		}

@@ -31,13 +31,16 @@ func FirewallRules(rules []v1alpha1.FirewallRule) ([]upcloud.FirewallRule, error
 		}
 	}
 	if len(converted) > maxFirewallRules {
-		return nil, fmt.Errorf("spec.firewallRules come to %d rules and UpCloud allows %d; set family on those that need only one", len(converted), maxFirewallRules)
+		return nil, fmt.Errorf("spec.firewallRules come to %d rules and UpCloud allows %d; set family on those that need only one",
+			len(converted), maxFirewallRules)
 	}
 	return converted, nil
 }
 
 func firewallRule(rule *v1alpha1.FirewallRule) (upcloud.FirewallRule, error) {
-	out := upcloud.FirewallRule{Direction: rule.Direction, Action: rule.Action, Protocol: rule.Protocol, Comment: rule.Comment, Family: string(rule.Family)}
+	out := upcloud.FirewallRule{
+		Direction: rule.Direction, Action: rule.Action, Protocol: rule.Protocol, Comment: rule.Comment, Family: string(rule.Family),
+	}
 	var err error
 	if out.SourceAddressStart, out.SourceAddressEnd, err = addressRange(rule.Source, &out.Family); err != nil {
 		return out, fmt.Errorf("source: %w", err)
@@ -73,7 +76,8 @@ func addressRange(text v1alpha1.Addresses, family *string) (first, last string, 
 	if prefix.Addr().Is4() {
 		own = v1alpha1.IPv4
 	}
-	if *family = cmp.Or(*family, string(own)); *family != string(own) {
+	*family = cmp.Or(*family, string(own))
+	if *family != string(own) {
 		return "", "", fmt.Errorf("%s is %s and the rest of the rule is %s; write one rule for each", text, own, *family)
 	}
 	end := prefix.Addr().AsSlice()

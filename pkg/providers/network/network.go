@@ -14,7 +14,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
-// Provider looks places up, and keeps the last good answers through an outage.
+// Provider caches these lookups, and keeps the last good answers through an outage.
 type Provider struct {
 	zones    *lookup.Cache[[]upcloud.Zone]
 	networks *lookup.Cache[[]upcloud.Network]
@@ -38,11 +38,14 @@ func (p *Provider) Zones(ctx context.Context, maxAge time.Duration) ([]upcloud.Z
 }
 
 // Select returns the zone's private networks that match any term.
-func (p *Provider) Select(ctx context.Context, zone string, terms []v1alpha1.NetworkSelectorTerm, maxAge time.Duration) ([]upcloud.Network, error) {
+func (p *Provider) Select(
+	ctx context.Context, zone string, terms []v1alpha1.NetworkSelectorTerm, maxAge time.Duration,
+) ([]upcloud.Network, error) {
 	all, err := p.networks.LastGood(ctx, zone, maxAge)
 	return slices.DeleteFunc(slices.Clone(all), func(n upcloud.Network) bool {
 		return !slices.ContainsFunc(terms, func(term v1alpha1.NetworkSelectorTerm) bool {
-			return (term.UUID == "" || strings.EqualFold(term.UUID, n.UUID)) && (term.Name == "" || term.Name == n.Name) && n.Labels.Contains(term.Labels)
+			return (term.UUID == "" || strings.EqualFold(term.UUID, n.UUID)) &&
+				(term.Name == "" || term.Name == n.Name) && n.Labels.Contains(term.Labels)
 		})
 	}), err
 }

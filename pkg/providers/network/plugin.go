@@ -23,17 +23,17 @@ type Plugins struct {
 	IPsec bool
 }
 
-// PluginsOf goes by the names of the containers, which charts and operators leave alone.
+// PluginsOf recognises plugins by the names of their containers, which charts and operators do not change.
 func PluginsOf(daemonSets []appsv1.DaemonSet) Plugins {
 	var found Plugins
 	for i := range daemonSets {
+		pod := &daemonSets[i].Spec.Template.Spec
 		runs := func(name string) bool {
-			return slices.ContainsFunc(daemonSets[i].Spec.Template.Spec.Containers, func(c corev1.Container) bool { return c.Name == name })
+			return slices.ContainsFunc(pod.Containers, func(c corev1.Container) bool { return c.Name == name })
 		}
 		found.Cilium = found.Cilium || runs("cilium-agent")
-		found.IPsec = found.IPsec || slices.ContainsFunc(daemonSets[i].Spec.Template.Spec.Volumes, func(v corev1.Volume) bool {
-			return v.Name == "cilium-ipsec-secrets"
-		})
+		found.IPsec = found.IPsec ||
+			slices.ContainsFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == "cilium-ipsec-secrets" })
 		// In Canal, Calico only enforces policy.
 		found.Calico = found.Calico || (runs("calico-node") && !runs("kube-flannel"))
 		found.KubeProxy = found.KubeProxy || (runs("kube-proxy") && daemonSets[i].Status.DesiredNumberScheduled > 0)

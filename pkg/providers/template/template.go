@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/version"
 	"k8s.io/utils/clock"
 
@@ -41,7 +42,8 @@ func (p *Provider) Get(ctx context.Context, uuid string, maxAge time.Duration) (
 func (p *Provider) Select(ctx context.Context, terms []v1alpha1.TemplateSelectorTerm, maxAge time.Duration) ([]upcloud.Storage, error) {
 	return p.filter(ctx, maxAge, func(t *upcloud.Storage) bool {
 		return slices.ContainsFunc(terms, func(term v1alpha1.TemplateSelectorTerm) bool {
-			return (term.UUID == "" || strings.EqualFold(term.UUID, t.UUID)) && (term.Title == "" || term.Title == t.Title) && t.Labels.Contains(term.Labels)
+			return (term.UUID == "" || strings.EqualFold(term.UUID, t.UUID)) &&
+				(term.Title == "" || term.Title == t.Title) && t.Labels.Contains(term.Labels)
 		})
 	})
 }
@@ -66,5 +68,5 @@ func UKSVersion(title string) *version.Version {
 
 func (p *Provider) filter(ctx context.Context, maxAge time.Duration, matches func(*upcloud.Storage) bool) ([]upcloud.Storage, error) {
 	all, err := p.all.LastGood(ctx, "", maxAge)
-	return slices.DeleteFunc(slices.Clone(all), func(t upcloud.Storage) bool { return t.Type != upcloud.StorageTemplate || !matches(&t) }), err
+	return lo.Filter(all, func(t upcloud.Storage, _ int) bool { return t.Type == upcloud.StorageTemplate && matches(&t) }), err
 }
