@@ -30,22 +30,24 @@ type annotation struct {
 	synonyms *regexp.Regexp
 	// onlyTrue is set if any value but "true" is ignored.
 	onlyTrue bool
-	// without is what holds in its absence.
-	without string
+	// consequence says what happens if the annotation is ignored.
+	consequence string
 }
 
 var (
 	mentionsMoney = regexp.MustCompile(`cost|spend|price`)
 	punctuation   = strings.NewReplacer("-", "", "_", "", ".", "")
 
-	spendCap = annotation{key: v1alpha1.AnnotationMaxHourlyCost, place: poolAnnotations, synonyms: mentionsMoney, without: "it caps nothing"}
-
+	spendCap = annotation{
+		key: v1alpha1.AnnotationMaxHourlyCost, place: poolAnnotations, consequence: "it caps nothing",
+		synonyms: mentionsMoney,
+	}
 	doNotDisrupt = annotation{
-		key: karpv1.DoNotDisruptAnnotationKey, place: nodeAnnotations, onlyTrue: true, without: "it protects no node",
+		key: karpv1.DoNotDisruptAnnotationKey, place: nodeAnnotations, onlyTrue: true, consequence: "it protects no node",
 		synonyms: regexp.MustCompile(`^(donot|dont|no)(disrupt|evict|consolidat)`),
 	}
 	doNotRepair = annotation{
-		key: karpv1.DoNotRepairAnnotationKey, place: nodeAnnotations, onlyTrue: true, without: "it stops no repair",
+		key: karpv1.DoNotRepairAnnotationKey, place: nodeAnnotations, onlyTrue: true, consequence: "it stops no repair",
 		synonyms: regexp.MustCompile(`^(dont|no)repair`),
 	}
 )
@@ -62,7 +64,8 @@ func (a annotation) resembles(key string) bool {
 		domain, name = "", domain
 	}
 	_, realName, _ := strings.Cut(a.key, "/")
-	name, realName = punctuation.Replace(name), punctuation.Replace(realName)
+	name = punctuation.Replace(name)
+	realName = punctuation.Replace(realName)
 	switch {
 	case isKarpentersDomain(domain):
 		return isNear(name, realName) || a.synonyms.MatchString(name)
@@ -79,7 +82,7 @@ func isKarpentersDomain(domain string) bool {
 }
 
 func isNear(text, right string) bool {
-	return len(text) <= longestKey && levenshtein.ComputeDistance(text, right) <= 2
+	return len(text) <= maxKeyLength && levenshtein.ComputeDistance(text, right) <= 2
 }
 
 func resembledAnnotation(key string) (annotation, bool) {
@@ -89,8 +92,10 @@ func resembledAnnotation(key string) (annotation, bool) {
 func ignoredInPool(pool *karpv1.NodePool) []Mistake {
 	template := &pool.Spec.Template
 	return slices.Concat(
-		ignoredKeys(poolAnnotations, pool.Annotations), ignoredKeys(place{"NodePool", "metadata.labels"}, pool.Labels),
-		ignoredKeys(nodeAnnotations, template.Annotations), ignoredKeys(place{"NodePool", "spec.template.metadata.labels"}, template.Labels),
+		ignoredKeys(poolAnnotations, pool.Annotations),
+		ignoredKeys(place{"NodePool", "metadata.labels"}, pool.Labels),
+		ignoredKeys(nodeAnnotations, template.Annotations),
+		ignoredKeys(place{"NodePool", "spec.template.metadata.labels"}, template.Labels),
 	)
 }
 
@@ -99,7 +104,8 @@ func OnClass(class *v1alpha1.UpCloudNodeClass) []Mistake {
 	const kind = "NodeClass"
 	serverLabels := lo.MapValues(class.Spec.Labels, func(value v1alpha1.LabelValue, _ string) string { return string(value) })
 	return slices.Concat(
-		ignoredKeys(place{kind, "metadata.annotations"}, class.Annotations), ignoredKeys(place{kind, "metadata.labels"}, class.Labels),
+		ignoredKeys(place{kind, "metadata.annotations"}, class.Annotations),
+		ignoredKeys(place{kind, "metadata.labels"}, class.Labels),
 		ignoredKeys(place{kind, "spec.labels"}, serverLabels),
 	)
 }
@@ -111,10 +117,11 @@ func ignoredKeys(where place, values map[string]string) []Mistake {
 		switch {
 		case !resembles:
 		case key != meant.key || where != meant.place:
-			cause := fmt.Sprintf("%s: Karpenter does not read %.100q on this part of a %s, so %s", where.field, key, where.kind, meant.without)
+			cause := fmt.Sprintf("%s: Karpenter does not read %.100q on this part of a %s, so %s",
+				where.field, key, where.kind, meant.consequence)
 			found = append(found, Mistake{IgnoredAnnotation, cause, meant.fix()})
 		case meant.onlyTrue && values[key] != "true" && values[key] != "false":
-			cause := fmt.Sprintf("%s: %s is %.63q, so %s", where.field, key, values[key], meant.without)
+			cause := fmt.Sprintf("%s: %s is %.63q, so %s", where.field, key, values[key], meant.consequence)
 			found = append(found, Mistake{IgnoredAnnotation, cause, `write "true"`})
 		}
 	}

@@ -23,10 +23,11 @@ func InBudgets(pool *karpv1.NodePool) []Mistake {
 		case err != nil:
 			found = append(found, Mistake{
 				Reason: InvalidSchedule,
-				Cause:  fmt.Sprintf("%s cannot be read (%.200v), so no node of the pool is consolidated or replaced for drift, at any time", field, err),
-				Fix:    `write five cron fields; the days of the week run from sun (0) to sat (6), so a weekend is "sat,sun"`,
+				Cause: fmt.Sprintf("%s cannot be read (%.200v), so no node of the pool is consolidated or replaced for drift, at any time",
+					field, err),
+				Fix: `write five cron fields; the days of the week run from sun (0) to sat (6), so a weekend is "sat,sun"`,
 			})
-		// February 29 comes within the five years that the parser looks ahead from this day.
+		// The parser looks five years ahead. Starting in a leap year, it finds every date that exists.
 		case schedule.Next(time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC)).IsZero():
 			found = append(found, Mistake{
 				Reason: InvalidSchedule,

@@ -32,8 +32,9 @@ func BeingDeleted(class *v1alpha1.UpCloudNodeClass) []Mistake {
 	return []Mistake{{
 		Reason: Terminating,
 		Cause:  "it was deleted, so it launches nothing and goes with its last node, even if it has been applied again since",
-		Fix: fmt.Sprintf("to keep it and its nodes, run `kubectl patch upcloudnodeclass %s --type merge -p '{\"metadata\":{\"finalizers\":null}}'` "+
-			"and then apply its manifest again; if it is meant to go, it waits for the nodes of its NodePools", class.Name),
+		Fix: fmt.Sprintf("to keep it and its nodes, run `kubectl patch upcloudnodeclass %s --type merge "+
+			"-p '{\"metadata\":{\"finalizers\":null}}'` and then apply its manifest again; "+
+			"if it is meant to go, it waits for the nodes of its NodePools", class.Name),
 	}}
 }
 

@@ -18,8 +18,9 @@ func InClassRef(pool *karpv1.NodePool, kinds meta.RESTMapper) []Mistake {
 	if ref == nil || v1alpha1.IsNodeClassRef(ref) {
 		return nil
 	}
-	mistaken := resemblesGroup(strings.ToLower(ref.Group)) || ref.Group == awsGroup ||
-		ref.Kind == "EC2NodeClass" || strings.HasPrefix(strings.ToLower(ref.Kind), "up") && advice.Nearest(ref.Kind, []string{v1alpha1.Kind}) != ""
+	isAWS := ref.Group == awsGroup || ref.Kind == "EC2NodeClass"
+	resemblesKind := strings.HasPrefix(strings.ToLower(ref.Kind), "up") && advice.Nearest(ref.Kind, []string{v1alpha1.Kind}) != ""
+	mistaken := isAWS || resemblesKind || resemblesGroup(strings.ToLower(ref.Group))
 	if kinds != nil && ref.Group != v1alpha1.Group {
 		_, err := kinds.RESTMapping(ref.GroupKind())
 		mistaken = err != nil && (mistaken || meta.IsNoMatchError(err))
@@ -29,7 +30,9 @@ func InClassRef(pool *karpv1.NodePool, kinds meta.RESTMapper) []Mistake {
 	}
 	return []Mistake{{
 		Reason: UnknownNodeClassKind,
-		Cause:  fmt.Sprintf("spec.template.spec.nodeClassRef names the kind %.63q in the group %.253q, so this provider launches no node for the pool", ref.Kind, ref.Group),
-		Fix:    fmt.Sprintf("use the kind %s and the group %s; neither can be edited, so a pool that is already applied must be deleted first", v1alpha1.Kind, v1alpha1.Group),
+		Cause: fmt.Sprintf("spec.template.spec.nodeClassRef names the kind %.63q in the group %.253q, "+
+			"so this provider launches no node for the pool", ref.Kind, ref.Group),
+		Fix: fmt.Sprintf("use the kind %s and the group %s; "+
+			"neither can be edited, so a pool that is already applied must be deleted first", v1alpha1.Kind, v1alpha1.Group),
 	}}
 }

@@ -17,13 +17,13 @@ import (
 
 const (
 	awsGroup = "karpenter.k8s.aws"
-	// longestKey is the longest label key that Kubernetes allows.
-	longestKey = 253 + 1 + 63
+	// maxKeyLength is the longest label key that Kubernetes allows.
+	maxKeyLength = 253 + 1 + 63
 )
 
-// byMeaning maps AWS's label names and other synonyms, without their "instance-" prefix, to our labels. AWS's other
+// labelSynonyms maps AWS's label names and other synonyms, without their "instance-" prefix, to our labels. AWS's other
 // labels, such as instance-generation, have no equivalent in UpCloud's plans.
-var byMeaning = map[string]string{
+var labelSynonyms = map[string]string{
 	"category":                 v1alpha1.LabelInstanceFamily,
 	"size":                     v1alpha1.LabelInstanceCPU,
 	"cores":                    v1alpha1.LabelInstanceCPU,
@@ -43,43 +43,48 @@ var byMeaning = map[string]string{
 	"ec2nodeclass":             v1alpha1.LabelNodeClass,
 }
 
+type requirement = karpv1.NodeSelectorRequirementWithMinValues
+
 // labelUse is a requirement of a pool, or a label of its template, which core treats as a requirement too.
 type labelUse struct {
-	karpv1.NodeSelectorRequirementWithMinValues
+	requirement
 	field string
-	// stated is true for a label of the template.
-	stated bool
+	// isLabel is true for a label of the template.
+	isLabel bool
 }
 
 func labelUses(pool *karpv1.NodePool) []labelUse {
 	var uses []labelUse
-	for i, requirement := range pool.Spec.Template.Spec.Requirements {
-		uses = append(uses, labelUse{requirement, fmt.Sprintf("spec.template.spec.requirements[%d]", i), false})
+	for i, given := range pool.Spec.Template.Spec.Requirements {
+		uses = append(uses, labelUse{given, fmt.Sprintf("spec.template.spec.requirements[%d]", i), false})
 	}
 	labels := pool.Spec.Template.Labels
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		requirement := karpv1.NodeSelectorRequirementWithMinValues{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{labels[key]}}
-		uses = append(uses, labelUse{requirement, "spec.template.metadata.labels", true})
+		label := requirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{labels[key]}}
+		uses = append(uses, labelUse{label, "spec.template.metadata.labels", true})
 	}
 	return uses
 }
 
 func unknownLabels(uses []labelUse) []Mistake {
-	return lo.FilterMap(uses, func(use labelUse, _ int) (Mistake, bool) {
-		if _, misplaced := resembledAnnotation(use.Key); misplaced && use.stated {
-			// ignoredInPool has a better fix.
-			return Mistake{}, false
-		}
+	var found []Mistake
+	for _, use := range uses {
 		fix, mistaken := LabelFix(use.Key)
+		// For an annotation that was written as a label, ignoredInPool has a better fix.
+		if _, isAnnotation := resembledAnnotation(use.Key); !mistaken || (isAnnotation && use.isLabel) {
+			continue
+		}
 		effect := "it rules out no plan, and nodes get a made-up value"
 		switch {
-		case use.stated:
+		case use.isLabel:
 			effect = "nodes get it whatever their plan"
 		case use.Operator == corev1.NodeSelectorOpDoesNotExist:
 			effect = "it rules out no plan"
 		}
-		return Mistake{UnknownLabel, fmt.Sprintf("%s: UpCloud's plans have no label %s, so %s", use.field, use.Key, effect), fix}, mistaken
-	})
+		cause := fmt.Sprintf("%s: UpCloud's plans have no label %s, so %s", use.field, use.Key, effect)
+		found = append(found, Mistake{UnknownLabel, cause, fix})
+	}
+	return found
 }
 
 // LabelFix says what to write in place of a label that NearestLabel finds mistaken.
@@ -103,11 +108,12 @@ func LabelFix(key string) (fix string, mistaken bool) {
 func NearestLabel(key string) (nearest string, mistaken bool) {
 	known := realLabels()
 	domain, name, qualified := strings.Cut(strings.ToLower(key), "/")
-	if !qualified || len(key) > longestKey || slices.Contains(known, key) || lo.HasKey(karpv1.NormalizedLabels, key) {
+	if !qualified || len(key) > maxKeyLength || slices.Contains(known, key) || lo.HasKey(karpv1.NormalizedLabels, key) {
 		return "", false
 	}
-	if describesPlans(domain) {
-		byName := lo.Assign(byMeaning, lo.KeyBy(known, shortName))
+	// Every label in our domain, a misspelling of it, or one of AWS's is meant to describe a plan.
+	if resemblesGroup(domain) || domain == awsGroup || domain == "topology.k8s.aws" {
+		byName := lo.Assign(labelSynonyms, lo.KeyBy(known, shortName))
 		return byName[advice.Nearest(shortName(key), slices.Sorted(maps.Keys(byName)))], true
 	}
 	// Other domains, including Kubernetes's, have many valid labels that we do not know. So only a near miss of a known
@@ -123,21 +129,17 @@ func realLabels() []string {
 	return slices.Sorted(slices.Values(append(karpv1.WellKnownLabels.UnsortedList(), v1alpha1.LabelNodeClass)))
 }
 
-// describesPlans reports whether a label domain is ours, a misspelling of ours, or AWS's.
-func describesPlans(domain string) bool {
-	return domain == awsGroup || domain == "topology.k8s.aws" || resemblesGroup(domain)
-}
-
 func resemblesGroup(domain string) bool {
-	return strings.Contains(domain, "karpenter") && strings.Contains(domain, "upcloud") ||
-		len(domain) <= longestKey && levenshtein.ComputeDistance(domain, v1alpha1.Group) <= 3
+	hasBothNames := strings.Contains(domain, "karpenter") && strings.Contains(domain, "upcloud")
+	return hasBothNames || (len(domain) <= maxKeyLength && levenshtein.ComputeDistance(domain, v1alpha1.Group) <= 3)
 }
 
 // shortName drops a label's domain and its "instance-" prefix. Most labels share those, which would make any two of
 // them look alike.
 func shortName(key string) string {
 	_, name, _ := strings.Cut(strings.ToLower(key), "/")
-	if first, rest, found := strings.Cut(strings.ReplaceAll(name, "_", "-"), "-"); found && advice.Nearest(first, []string{"instance"}) != "" {
+	first, rest, found := strings.Cut(strings.ReplaceAll(name, "_", "-"), "-")
+	if found && advice.Nearest(first, []string{"instance"}) != "" {
 		return rest
 	}
 	return strings.TrimPrefix(name, "instance")

@@ -48,7 +48,7 @@ func (m Mistake) Message() string { return m.Cause + "; " + m.Fix }
 // plans may be empty, in which case fewer mistakes are found.
 func InPool(pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass, plans []*cloudprovider.InstanceType) []Mistake {
 	uses := labelUses(pool)
-	return slices.Concat(InPoolAlone(pool), unknownValues(uses, plans), excludedOnUKS(uses, class), gpuSpill(pool, class, plans))
+	return slices.Concat(InPoolAlone(pool), unknownValues(uses, plans), excludedOnUKS(uses, class), missingGPUDriver(pool, class, plans))
 }
 
 // InPoolAlone returns the mistakes that depend on neither the class nor its plans.

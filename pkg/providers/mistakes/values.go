@@ -3,7 +3,6 @@ package mistakes
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -17,13 +16,14 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
 
-// mostListed bounds a list of values in a message.
-const mostListed = 10
+// maxListed bounds a list of values in a message.
+const maxListed = 10
 
 var (
 	// named labels have UpCloud's own names as values, so any value that no plan has is a mistake. For other labels,
 	// such as CPU counts or architectures, users often list extra values on purpose.
-	named = sets.New(corev1.LabelInstanceTypeStable, v1alpha1.LabelInstanceFamily, v1alpha1.LabelInstanceStorageTier, v1alpha1.LabelInstanceGPUModel)
+	named = sets.New(corev1.LabelInstanceTypeStable,
+		v1alpha1.LabelInstanceFamily, v1alpha1.LabelInstanceStorageTier, v1alpha1.LabelInstanceGPUModel)
 	// zonal labels take their values from the class, not from the plan.
 	zonal     = sets.New(corev1.LabelTopologyZone, corev1.LabelTopologyRegion)
 	lowerCase = zonal.Union(sets.New(v1alpha1.LabelInstanceFamily, v1alpha1.LabelInstanceStorageTier))
@@ -36,22 +36,26 @@ func unknownValues(uses []labelUse, plans []*cloudprovider.InstanceType) []Mista
 		if !karpv1.WellKnownLabels.Has(key) || (use.Operator != corev1.NodeSelectorOpIn && use.Operator != corev1.NodeSelectorOpNotIn) {
 			continue
 		}
-		wrong, fix := wrongValues(key, &use, plans)
-		if len(wrong) > 0 {
-			found = append(found, Mistake{UnknownLabelValue, fmt.Sprintf("%s: no node can have %s as its %s", use.field, quoted(wrong), use.Key), fix})
+		if wrong, fix := wrongValues(key, &use, plans); len(wrong) > 0 {
+			cause := fmt.Sprintf("%s: no node can have %s as its %s", use.field, quoted(wrong), use.Key)
+			found = append(found, Mistake{UnknownLabelValue, cause, fix})
 		}
 	}
 	return found
 }
 
 func wrongValues(key string, use *labelUse, plans []*cloudprovider.InstanceType) (wrong []string, fix string) {
-	existing := valuesOf(key, plans)
+	existing := advice.SortValues(lo.FlatMap(plans, func(plan *cloudprovider.InstanceType, _ int) []string {
+		return plan.Requirements.Get(key).Values()
+	}))
 	if len(existing) == 0 || zonal.Has(key) {
 		wrong = lo.Filter(use.Values, func(value string, _ int) bool { return lowerCase.Has(key) && value != strings.ToLower(value) })
 		return wrong, "write it in lower case: " + strings.ToLower(quoted(wrong))
 	}
 	wrong = lo.Without(use.Values, existing...)
-	nearest := lo.Uniq(lo.Compact(lo.Map(lo.Slice(wrong, 0, mostListed), func(value string, _ int) string { return nearestValue(value, existing) })))
+	nearest := lo.Uniq(lo.Compact(lo.Map(lo.Slice(wrong, 0, maxListed), func(value string, _ int) string {
+		return nearestValue(value, existing)
+	})))
 	switch {
 	case named.Has(key) && len(nearest) > 0:
 		return wrong, "the nearest that exists is " + quoted(nearest)
@@ -59,23 +63,16 @@ func wrongValues(key string, use *labelUse, plans []*cloudprovider.InstanceType)
 	case use.Operator == corev1.NodeSelectorOpNotIn, !named.Has(key) && len(wrong) < len(use.Values):
 		return nil, ""
 	default:
-		return wrong, "choose from " + pretty.Slice(existing, mostListed)
+		return wrong, "choose from " + pretty.Slice(existing, maxListed)
 	}
 }
 
-// nearestValue also finds NVIDIA-L40S for l40s, as AWS leaves out the maker.
+// nearestValue also finds NVIDIA-L40S for l40s, as AWS names a GPU without its manufacturer.
 func nearestValue(value string, existing []string) string {
 	whole, _ := lo.Find(existing, func(candidate string) bool { return strings.EqualFold(candidate, "NVIDIA-"+value) })
 	return cmp.Or(whole, advice.Nearest(value, existing))
 }
 
-// valuesOf puts short values first, which sorts numbers by size.
-func valuesOf(key string, plans []*cloudprovider.InstanceType) []string {
-	values := lo.Uniq(lo.FlatMap(plans, func(plan *cloudprovider.InstanceType, _ int) []string { return plan.Requirements.Get(key).Values() }))
-	slices.SortFunc(values, func(a, b string) int { return cmp.Or(len(a)-len(b), cmp.Compare(a, b)) })
-	return values
-}
-
 func quoted(values []string) string {
-	return pretty.Slice(lo.Map(values, func(value string, _ int) string { return fmt.Sprintf("%.63q", value) }), mostListed)
+	return pretty.Slice(lo.Map(values, func(value string, _ int) string { return fmt.Sprintf("%.63q", value) }), maxListed)
 }

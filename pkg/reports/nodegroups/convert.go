@@ -69,7 +69,8 @@ type Omission struct {
 
 // Convert returns a Conversion for each group, in the groups' order.
 func Convert(source *Source) []Conversion {
-	names, selected := objectNames(source), selectedLabels(source.Pods)
+	names := objectNames(source)
+	selected := selectedLabels(source.Pods)
 	hasGPUs := slices.ContainsFunc(source.Groups, func(g Group) bool { return planOf(&g).GPUs > 0 })
 	return lo.Map(source.Groups, func(_ Group, i int) Conversion {
 		c := newConversion(source, &source.Groups[i], names[i])
@@ -116,7 +117,8 @@ func newConversion(source *Source, group *Group, name string) *Conversion {
 	if name != group.Name {
 		c.chose("The objects are named %s, as the group's name is taken or is not one that Kubernetes allows.", name)
 	}
-	c.chose("Nodes never expire, as in the group. Pods are moved to cheaper nodes near the end of a paid hour, within their disruption budgets.")
+	c.chose("Nodes never expire, as in the group. " +
+		"Pods are moved to cheaper nodes near the end of a paid hour, within their disruption budgets.")
 	return c
 }
 

@@ -40,11 +40,14 @@ var renamed = map[string]string{
 func settingOf(flag string) (path []string, kind reflect.Type) {
 	kind = reflect.TypeFor[kubeletv1.KubeletConfiguration]()
 	for word := range strings.SplitSeq(cmp.Or(renamed[flag], strings.NewReplacer("-", "", ".", "-").Replace(flag)), ".") {
-		field, found := lo.Find(reflect.VisibleFields(kind), func(f reflect.StructField) bool { return word != "" && strings.EqualFold(jsonName(f), word) })
-		if !found {
+		field, found := lo.Find(reflect.VisibleFields(kind), func(f reflect.StructField) bool {
+			return strings.EqualFold(jsonName(f), word)
+		})
+		if word == "" || !found {
 			return nil, nil
 		}
-		path, kind = append(path, jsonName(field)), field.Type
+		path = append(path, jsonName(field))
+		kind = field.Type
 	}
 	if kind.Kind() == reflect.Pointer {
 		kind = kind.Elem()
@@ -83,7 +86,10 @@ func flagValue(flag, text string, kind reflect.Type) (json.RawMessage, error) {
 }
 
 func flagMap(flag, text string, kind reflect.Type) (json.RawMessage, error) {
-	separator := lo.Ternary(flag == "eviction-hard" || flag == "eviction-soft", "<", "=")
+	separator := "="
+	if flag == "eviction-hard" || flag == "eviction-soft" {
+		separator = "<"
+	}
 	values := map[string]json.RawMessage{}
 	for _, entry := range entriesOf(text) {
 		key, value, found := strings.Cut(entry, separator)

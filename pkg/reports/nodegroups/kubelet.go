@@ -65,7 +65,8 @@ func (c *Conversion) readKubeletArg(given upcloud.KubeletArg) (argument, bool) {
 			return upcloud.Taint{Key: key, Value: value, Effect: effect}
 		}))
 	case path == nil:
-		c.omitKubeletArg(given, "the kubelet's configuration file has no such setting", "if nodes need it, look for its equivalent in docs/tasks/kubelet.md")
+		c.omitKubeletArg(given, "the kubelet's configuration file has no such setting",
+			"if nodes need it, look for its equivalent in docs/tasks/kubelet.md")
 	case !printable(given.Value):
 		c.omitKubeletArg(given, "its value has characters that cannot be printed", "set it in spec.kubelet.config")
 	default:
@@ -90,21 +91,23 @@ func (c *Conversion) validTogether(arguments []argument) (kept, refused []argume
 		return arguments, nil
 	}
 	refused = slices.Clone(arguments)
-	// addOne keeps the first valid pair of refused arguments that are this far apart in the list. With a distance of 0
+	// keepPair keeps the first valid pair of refused arguments that are this far apart in the list. With a distance of 0
 	// it tries single arguments.
-	addOne := func(apart int) bool {
+	keepPair := func(apart int) bool {
 		for i := 0; i+apart < len(refused); i++ {
 			pair := lo.Uniq([]int{i, i + apart})
 			more := append(slices.Clip(kept), lo.Map(pair, func(at, _ int) argument { return refused[at] })...)
 			if _, err := c.kubeletOf(more); err == nil {
-				kept, refused = more, lo.DropByIndex(refused, pair...)
+				kept = more
+				refused = lo.DropByIndex(refused, pair...)
 				return true
 			}
 		}
 		return false
 	}
+	// An argument that was kept may make others valid, so each success starts the search again.
 	for apart := 0; apart < len(refused); apart++ {
-		if addOne(apart) {
+		if keepPair(apart) {
 			apart = -1
 		}
 	}
@@ -133,7 +136,8 @@ func (c *Conversion) kubeletOf(arguments []argument) (v1alpha1.Kubelet, error) {
 
 // nest turns the arguments' paths, from a depth on, into mappings within mappings.
 func nest(arguments []argument, depth int) map[string]any {
-	return lo.MapValues(lo.GroupBy(arguments, func(a argument) string { return a.path[depth] }), func(group []argument, _ string) any {
+	groups := lo.GroupBy(arguments, func(a argument) string { return a.path[depth] })
+	return lo.MapValues(groups, func(group []argument, _ string) any {
 		if whole, found := lo.Find(group, func(a argument) bool { return len(a.path) == depth+1 }); found {
 			return whole.value
 		}

@@ -8,15 +8,15 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/validate/content"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap"
 )
 
-// mostLabels is the NodePool CRD's limit.
-const mostLabels = 100
+// maxLabels is the NodePool CRD's limit.
+const maxLabels = 100
 
 func (c *Conversion) keepLabels(labels map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
@@ -24,7 +24,7 @@ func (c *Conversion) keepLabels(labels map[string]string) {
 	}
 }
 
-func (c *Conversion) keepLabel(key, value string) bool {
+func (c *Conversion) keepLabel(key, value string) {
 	template := &c.Pool.Spec.Template
 	var reason string
 	fix := c.selectThePool()
@@ -32,21 +32,21 @@ func (c *Conversion) keepLabel(key, value string) bool {
 	case key == corev1.LabelNodeExcludeBalancers:
 		reason = "UKS's cloud controller manager may delete a Node that has it while it boots"
 		fix = "choose each load balancer's members with its Service's node selector: see docs/recipes/web.md#several-zones"
-	case len(content.IsLabelKey(key))+len(content.IsLabelValue(value)) > 0:
+	case !bootstrap.IsValidLabel(key, value):
 		reason = "Kubernetes does not allow it as a label"
 	case describesServer(key):
 		reason = "Karpenter gives each node its own value for this key"
-	// The CRD refuses any domain that ends in karpenter.sh, even without a dot before it.
-	case karpv1.IsRestrictedLabel(key) != nil, strings.HasSuffix(strings.Split(key, "/")[0], "karpenter.sh"), karpv1.GetLabelDomain(key) == v1alpha1.Group:
+	case karpv1.IsRestrictedLabel(key) != nil, karpv1.GetLabelDomain(key) == v1alpha1.Group,
+		// The CRD refuses any domain that ends in karpenter.sh, even without a dot before it.
+		strings.HasSuffix(strings.Split(key, "/")[0], "karpenter.sh"):
 		reason = "Karpenter reserves this key"
-	case len(template.Labels) >= mostLabels:
-		reason = fmt.Sprintf("a NodePool has at most %d labels", mostLabels)
+	case len(template.Labels) >= maxLabels:
+		reason = fmt.Sprintf("a NodePool has at most %d labels", maxLabels)
 	default:
 		template.Labels = lo.Assign(template.Labels, map[string]string{key: value})
-		return true
+		return
 	}
 	c.omit(fmt.Sprintf("label %q", key+"="+value), reason, fix)
-	return false
 }
 
 func (c *Conversion) selectThePool() string {
@@ -92,9 +92,14 @@ func (c *Conversion) keepSelectedLabels(selected map[string]string) {
 		switch {
 		case len(values) == 0, describesServer(key), lo.HasKey(c.Group.Labels, key), lo.HasKey(c.Pool.Spec.Template.Labels, key):
 		case len(values) < len(c.Group.Nodes) || len(lo.Uniq(values)) > 1:
-			c.omit(fmt.Sprintf("Node label %q", key), fmt.Sprintf("pod %s selects on it, and the group's Nodes differ in it", selected[key]), c.selectThePool())
-		case c.keepLabel(key, values[0]):
-			c.chose("The label %s=%s is not in the group's settings. It is kept because all its Nodes have it and pod %s selects on it.", key, values[0], selected[key])
+			reason := fmt.Sprintf("pod %s selects on it, and the group's Nodes differ in it", selected[key])
+			c.omit(fmt.Sprintf("Node label %q", key), reason, c.selectThePool())
+		default:
+			c.keepLabel(key, values[0])
+			if lo.HasKey(c.Pool.Spec.Template.Labels, key) {
+				c.chose("The label %s=%s is not in the group's settings. "+
+					"It is kept because all its Nodes have it and pod %s selects on it.", key, values[0], selected[key])
+			}
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
@@ -11,8 +12,8 @@ import (
 
 const (
 	annotationDescription = "kubernetes.io/description"
-	// longestName leaves room, in the 63 characters of a hostname, for a number and for a NodeClaim's suffix.
-	longestName = 52
+	// maxNameLength leaves room, in the 63 characters of a hostname, for a number and for a NodeClaim's suffix.
+	maxNameLength = 52
 )
 
 var notInName = regexp.MustCompile(`[^a-z0-9-]+`)
@@ -31,15 +32,15 @@ func objectNames(source *Source) []string {
 		object := &source.Existing[i]
 		owners[object.Name] = append(owners[object.Name], object.Annotations[annotationDescription])
 	}
-	names, given := make([]string, len(source.Groups)), map[string]bool{}
+	names := make([]string, len(source.Groups))
 	take := func(i int, name string) {
 		for _, owner := range owners[name] {
 			if owner != description(&source.Cluster, &source.Groups[i]) {
 				return
 			}
 		}
-		if names[i] == "" && !given[name] {
-			names[i], given[name] = name, true
+		if names[i] == "" && !slices.Contains(names, name) {
+			names[i] = name
 		}
 	}
 	// A group whose name needs no change has the first claim to it.
@@ -60,5 +61,5 @@ func objectNames(source *Source) []string {
 
 func dnsLabel(name string) string {
 	name = notInName.ReplaceAllString(strings.ToLower(name), "-")
-	return cmp.Or(strings.Trim(name[:min(len(name), longestName)], "-"), "group")
+	return cmp.Or(strings.Trim(name[:min(len(name), maxNameLength)], "-"), "group")
 }

@@ -18,8 +18,8 @@ import (
 
 const (
 	// On a server smaller than this, the system's overhead leaves too little for pods.
-	leastCores, leastMemoryMiB = 2, 4096
-	leastCPULimit              = 8
+	minCores, minMemoryMiB = 2, 4096
+	minCPULimit            = 8
 
 	labelGPUPresent = "nvidia.com/gpu.present"
 )
@@ -59,14 +59,15 @@ func (c *Conversion) choosePlans() {
 		c.chooseGPUPlans()
 		return
 	}
-	families, own := []string{"premium", "cloudnative"}, c.plan.Family()
-	if own == "dev" {
+	families := []string{"premium", "cloudnative"}
+	if own := c.plan.Family(); own == "dev" {
 		// Starter plans took the place of Developer plans.
 		families = append(families, "starter")
 	} else if (own == "starter" || !c.plan.Discontinued) && !slices.Contains(families, own) {
 		families = append(families, own)
 	}
-	cores, memory := min(cmp.Or(c.plan.Cores, leastCores), leastCores), min(cmp.Or(c.plan.MemoryMiB, leastMemoryMiB), leastMemoryMiB)
+	cores := min(cmp.Or(c.plan.Cores, minCores), minCores)
+	memory := min(cmp.Or(c.plan.MemoryMiB, minMemoryMiB), minMemoryMiB)
 	c.require(v1alpha1.LabelInstanceFamily, corev1.NodeSelectorOpIn, families...)
 	c.require(v1alpha1.LabelInstanceCPU, corev1.NodeSelectorOpGt, strconv.Itoa(cores-1))
 	c.require(v1alpha1.LabelInstanceMemory, corev1.NodeSelectorOpGt, strconv.Itoa(memory-1))
@@ -95,10 +96,11 @@ func (c *Conversion) chooseLimits() {
 	if c.plan.GPUs > 0 {
 		gpus := (servers + 1) * c.plan.GPUs
 		c.Pool.Spec.Limits = karpv1.Limits{v1alpha1.ResourceNVIDIAGPU: *resource.NewQuantity(int64(gpus), resource.DecimalSI)}
-		c.chose("The limit is %d GPUs, where the group has %d, so that a node can be replaced. With no pods, the pool has no nodes.", gpus, c.Group.Count*c.plan.GPUs)
+		c.chose("The limit is %d GPUs, where the group has %d, so that a node can be replaced. With no pods, the pool has no nodes.",
+			gpus, c.Group.Count*c.plan.GPUs)
 		return
 	}
-	cores := max(2*servers*cmp.Or(c.plan.Cores, leastCores), leastCPULimit)
+	cores := max(2*servers*cmp.Or(c.plan.Cores, minCores), minCPULimit)
 	c.Pool.Spec.Limits = karpv1.Limits{corev1.ResourceCPU: *resource.NewQuantity(int64(cores), resource.DecimalSI)}
 	c.chose("The limit is %d CPUs, which leaves room to grow and to replace nodes. With no pods, the pool has no nodes.", cores)
 }
@@ -111,11 +113,12 @@ func (c *Conversion) prepareGPUs() {
 	}
 	template := &c.Pool.Spec.Template
 	if _, given := template.Labels[labelGPUPresent]; !given {
-		c.keepLabels(map[string]string{labelGPUPresent: "true"})
-		c.chose("Nodes get the label %s, by which NVIDIA's device plugin finds them. The image must have NVIDIA's driver: see docs/tasks/gpu.md.", labelGPUPresent)
+		c.keepLabel(labelGPUPresent, "true")
+		c.chose("Nodes get the label %s, by which NVIDIA's device plugin finds them. "+
+			"The image must have NVIDIA's driver: see docs/tasks/gpu.md.", labelGPUPresent)
 	}
 	if !slices.ContainsFunc(template.Spec.Taints, func(t corev1.Taint) bool { return t.Effect != corev1.TaintEffectPreferNoSchedule }) {
-		c.chose("No taint keeps other pods off, as in the group, so any pod that fits no other pool buys a GPU server. The taint %s=present:NoSchedule prevents that.",
-			v1alpha1.ResourceNVIDIAGPU)
+		c.chose("No taint keeps other pods off, as in the group, so any pod that fits no other pool buys a GPU server. "+
+			"The taint %s=present:NoSchedule prevents that.", v1alpha1.ResourceNVIDIAGPU)
 	}
 }

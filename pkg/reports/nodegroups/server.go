@@ -15,16 +15,17 @@ import (
 
 // The limits and defaults of a NodeClass.
 const (
-	smallestDiskGB, largestDiskGB = 10, 4096
-	unbundledDiskGB               = 50
-	mostSSHKeys, longestSSHKey    = 32, 16 << 10
+	minDiskGB, maxDiskGB       = 10, 4096
+	unbundledDiskGB            = 50
+	maxSSHKeys, maxSSHKeyBytes = 32, 16 << 10
 )
 
 // publicKey matches a type and its data, which options may precede and a comment may follow.
 var publicKey = regexp.MustCompile(`(^| )(ssh|ecdsa|sk)-\S+ AAAA[A-Za-z0-9+/=]+( |$)`)
 
 func (c *Conversion) keepImage() {
-	image, setting := c.Group.Image, fmt.Sprintf("template %q", c.Group.Template)
+	image := c.Group.Image
+	setting := fmt.Sprintf("template %q", c.Group.Template)
 	const fix = "set spec.storage.template, unless the cluster's own node image will do"
 	switch {
 	case c.Group.Template == "", c.Group.FollowsCluster:
@@ -54,17 +55,19 @@ func (c *Conversion) keepDisk(cluster *upcloud.ManagedCluster) {
 	if storage.Template != "" || group.FollowsCluster {
 		image = lo.FromPtr(group.Image)
 	}
-	switch least := max(smallestDiskGB, image.SizeGB); {
-	case group.DiskGB >= least && group.DiskGB <= largestDiskGB:
+	switch least := max(minDiskGB, image.SizeGB); {
+	case group.DiskGB >= least && group.DiskGB <= maxDiskGB:
 		storage.Size = group.DiskGB
 	case group.DiskGB != 0:
-		c.omit(fmt.Sprintf("disk size of %d GB", group.DiskGB), fmt.Sprintf("a root disk of this template has %d to %d GB", least, largestDiskGB), "set spec.storage.size")
+		c.omit(fmt.Sprintf("disk size of %d GB", group.DiskGB),
+			fmt.Sprintf("a root disk of this template has %d to %d GB", least, maxDiskGB), "set spec.storage.size")
 	default:
 		// A fixed size would be billed in full on every plan that bundles less.
 		c.chose("The root disk is the one that each plan bundles, or else %d GB.", unbundledDiskGB)
 		if c.plan.DiskGB > unbundledDiskGB {
-			storage.MaxSize = min(c.plan.DiskGB, largestDiskGB)
-			c.chose("It grows to the group's %d GB only for pods that request ephemeral storage. Set spec.storage.size if images or other files need that room.", storage.MaxSize)
+			storage.MaxSize = min(c.plan.DiskGB, maxDiskGB)
+			c.chose("It grows to the group's %d GB only for pods that request ephemeral storage. "+
+				"Set spec.storage.size if images or other files need that room.", storage.MaxSize)
 		}
 	}
 
@@ -73,28 +76,32 @@ func (c *Conversion) keepDisk(cluster *upcloud.ManagedCluster) {
 	case !slices.Contains([]string{upcloud.TierMaxIOPS, upcloud.TierStandard, upcloud.TierHDD}, group.DiskTier):
 		c.omit(setting, "a NodeClass knows maxiops, standard and hdd", "set spec.storage.tier")
 	case image.Zone != "" && image.Tier != group.DiskTier:
-		c.omit(setting, fmt.Sprintf("clones of a private template keep its tier, %q", image.Tier), "use a template of the tier that you want")
+		c.omit(setting, fmt.Sprintf("clones of a private template keep its tier, %q", image.Tier),
+			"use a template of the tier that you want")
 	default:
 		storage.Tier = group.DiskTier
 	}
 
-	if storage.Encrypted = group.EncryptsStorage(cluster); !storage.Encrypted && cluster.EncryptsStorage() {
-		c.omit("unencrypted disks", "every new node of a cluster with storage encryption is encrypted", "keep the node group if its disks must not be")
+	storage.Encrypted = group.EncryptsStorage(cluster)
+	if !storage.Encrypted && cluster.EncryptsStorage() {
+		c.omit("unencrypted disks", "every new node of a cluster with storage encryption is encrypted",
+			"keep the node group if its disks must not be")
 	}
 }
 
 func (c *Conversion) keepSSHKeys() {
 	// A key that was read from a file keeps its line end, and the file may hold several.
 	lines := strings.Split(strings.Join(c.Group.SSHKeys, "\n"), "\n")
+	keys := lo.Map(lines, func(line string, _ int) string { return strings.Join(strings.Fields(line), " ") })
 	var kept []string
-	for i, key := range lo.Uniq(lo.Compact(lo.Map(lines, func(line string, _ int) string { return strings.Join(strings.Fields(line), " ") }))) {
+	for i, key := range lo.Uniq(lo.Compact(keys)) {
 		setting := fmt.Sprintf("SSH key number %d", i+1)
 		switch {
 		case strings.HasPrefix(key, "#"):
-		case !publicKey.MatchString(key) || !printable(key) || len(key) > longestSSHKey:
+		case !publicKey.MatchString(key) || !printable(key) || len(key) > maxSSHKeyBytes:
 			c.omit(setting, "it is not a public key in authorized_keys format", "add the key to spec.loginUser.sshKeys")
-		case len(kept) == mostSSHKeys:
-			c.omit(setting, fmt.Sprintf("a NodeClass has at most %d", mostSSHKeys), "install it from spec.userData")
+		case len(kept) == maxSSHKeys:
+			c.omit(setting, fmt.Sprintf("a NodeClass has at most %d", maxSSHKeys), "install it from spec.userData")
 		default:
 			kept = append(kept, key)
 		}
