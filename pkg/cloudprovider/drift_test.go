@@ -1,14 +1,11 @@
 package cloudprovider_test
 
 import (
-	"context"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
@@ -57,26 +54,6 @@ var _ = Describe("GetDriftStatus", func() {
 		}, "NetworkDrift"),
 		Entry("lookups fail", func(*spec) { r.Simulator.Forbid("GET", "") }, ""),
 	)
-
-	It("names the fields in the condition that core writes, and then writes no more", func(ctx SpecContext) {
-		r.Edit(class, func(s *spec) { s.TimeZone, s.Storage.Size, s.SimpleBackup = "Europe/Helsinki", 200, "no" })
-		writes := 0
-		kube := r.Cloud.NameDriftedFields(interceptor.NewClient(r.Kube.(client.WithWatch), interceptor.Funcs{
-			SubResourcePatch: func(ctx context.Context, c client.Client, _ string, object client.Object, patch client.Patch, _ ...client.SubResourcePatchOption) error {
-				writes++
-				return c.Patch(ctx, object, patch)
-			},
-		}))
-		for range 3 {
-			stored := claim.DeepCopy()
-			claim.StatusConditions().SetTrueWithReason(karpv1.ConditionTypeDrifted, v1alpha1.DriftNodeClass, v1alpha1.DriftNodeClass)
-			Expect(kube.Status().Patch(ctx, claim, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))).To(Succeed())
-			Expect(r.Kube.Get(ctx, client.ObjectKeyFromObject(claim), claim)).To(Succeed())
-			Expect(claim.StatusConditions().Get(karpv1.ConditionTypeDrifted)).To(And(
-				HaveField("Reason", "NodeClassDrift"), HaveField("Message", "a new node would differ in spec.timeZone, spec.storage.size")))
-		}
-		Expect(writes).To(Equal(1))
-	})
 
 	DescribeTable("compares Kubernetes versions", func(ctx SpecContext, then, now, pin string, drifted bool) {
 		class.Spec.Bootstrap = &v1alpha1.Bootstrap{K3s: &v1alpha1.AgentBootstrap{Version: pin}}

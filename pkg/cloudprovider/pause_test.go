@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
-	"sigs.k8s.io/karpenter/pkg/operator/injection"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
@@ -177,21 +176,6 @@ var _ = Describe("Pauses in launching", func() {
 			lacking.Spec.Template.Labels, lacking.Generation = complete.Spec.Template.Labels, 2
 			Expect(r.Kube.Update(ctx, lacking)).To(Succeed())
 			Expect(provision(time.Second, lacking)).NotTo(BeNil())
-		})
-
-		It("keep a static pool from making claim after claim", func() {
-			paced := r.Cloud.PaceStaticPools(r.Kube)
-			create := func() error {
-				ctx, cancel := context.WithTimeout(injection.WithControllerName(ctx, "static.provisioning"), 2*time.Second)
-				defer cancel()
-				claim := lacking.Spec.Template.ToNodeClaim()
-				claim.GenerateName, claim.Labels = "static-", map[string]string{karpv1.NodePoolLabelKey: lacking.Name}
-				return paced.Create(ctx, claim)
-			}
-			Expect(create()).To(Succeed())
-			Expect(create()).To(MatchError(ContainSubstring("is paused")))
-			r.Clock.Step(3 * time.Minute)
-			Expect(create()).To(Succeed())
 		})
 	})
 

@@ -134,8 +134,8 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 	if err := core.GetFieldIndexer().IndexField(ctx, &corev1.PersistentVolume{}, instance.VolumeHandleIndex, instance.VolumeHandle); err != nil {
 		return nil, fmt.Errorf("indexing PersistentVolumes: %w", err)
 	}
-	all, err := packer{opts: opts, core: core, providers: p, cloud: overlaid, cluster: cluster}.wrap(ctx,
-		corecontrollers.NewControllers(ctx, core.Manager, core.Clock, provisioning.Client(cloud.PaceStaticPools(p.Ledger.HideWaitingPods(cloud.NameDriftedFields(kube)))), recorder, overlaid, plain, cluster,
+	all, err := packer{opts: opts, core: core, providers: p, cloud: overlaid, own: cloud, cluster: cluster}.wrap(ctx,
+		corecontrollers.NewControllers(ctx, core.Manager, core.Clock, provisioning.Client(p.Ledger.HideWaitingPods(kube)), recorder, overlaid, plain, cluster,
 			core.InstanceTypeStore, core.PredictionStore, corecontrollers.WithRegistrationHook(firewalls),
 			corecontrollers.WithRegistrationHook(provisioning.NewOpeningOrder(kube, core.Clock))))
 	if err != nil {

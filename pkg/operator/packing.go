@@ -10,13 +10,18 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	"sigs.k8s.io/karpenter/pkg/controllers/dynamicresources/deviceallocation"
 	metricsnodepool "sigs.k8s.io/karpenter/pkg/controllers/metrics/nodepool"
+	coreconditions "sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/disruption"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/controllers/state/informer"
+	corestatic "sigs.k8s.io/karpenter/pkg/controllers/static/provisioning"
 	coreoperator "sigs.k8s.io/karpenter/pkg/operator"
 	"sigs.k8s.io/karpenter/pkg/state/cost"
 	"sigs.k8s.io/karpenter/pkg/state/nodepoolbackoff"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/cloudprovider"
+	conditions "github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/disruption"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodepool/static"
 	provisioner "github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/provisioning"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
@@ -32,6 +37,7 @@ type packer struct {
 	core      *coreoperator.Operator
 	providers *providers.Providers
 	cloud     corecloudprovider.CloudProvider
+	own       *cloudprovider.CloudProvider
 	cluster   *state.Cluster
 }
 
@@ -48,7 +54,13 @@ func (p packer) wrap(ctx context.Context, cores []controller.Controller) ([]cont
 	costs, driftBackoff := cost.NewClusterCost(ctx, p.cloud, kube), nodepoolbackoff.NewState(p.core.Clock)
 	queue := disruption.NewQueue(kube, recorder, p.cluster, p.core.Clock, coreProvisioner, driftBackoff)
 	return append(lo.Map(cores, func(c controller.Controller, _ int) controller.Controller {
-		switch c.(type) {
+		switch typed := c.(type) {
+		case *corestatic.Controller:
+			return static.NewController(static.Config{
+				Core: typed, Kube: kube, Cloud: p.own, Cluster: p.cluster, Ledger: p.providers.Ledger, Clock: p.core.Clock,
+			})
+		case *coreconditions.Controller:
+			return conditions.NewController(typed, kube, p.own)
 		case *provisioning.Provisioner:
 			return provisioner.NewController(coreProvisioner, planner, recorder)
 		case *disruption.Queue:

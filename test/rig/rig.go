@@ -87,6 +87,9 @@ func New(config simulator.Config) *Rig {
 	})
 	builder.WithIndex(&corev1.Node{}, "spec.providerID", func(object client.Object) []string { return []string{object.(*corev1.Node).Spec.ProviderID} })
 	builder.WithIndex(&corev1.PersistentVolume{}, instance.VolumeHandleIndex, instance.VolumeHandle)
+	builder.WithIndex(&corev1.Pod{}, "spec.nodeName", func(object client.Object) []string {
+		return []string{object.(*corev1.Pod).Spec.NodeName}
+	})
 	r.Kube = builder.Build()
 	r.Restart()
 	r.Refresh()

@@ -16,7 +16,6 @@ import (
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/tools/record"
-	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
@@ -227,28 +226,6 @@ var _ = Describe("Launches under a cap", func() {
 			disrupt(old, karpv1.DisruptionReasonDrifted)
 			Expect(create(replacing(claimIn(pool, large), old))).To(beOverCap)
 			Expect(create(replacing(claimIn(pool, medium), old))).To(Succeed())
-		})
-
-		It("get no NodeClaim from a round of core's own", func() {
-			paced, round := r.Cloud.PaceStaticPools(r.Kube), injection.WithControllerName(ctx, "provisioner")
-			claim := func() *karpv1.NodeClaim {
-				return &karpv1.NodeClaim{
-					ObjectMeta: metav1.ObjectMeta{GenerateName: "core-", Labels: map[string]string{karpv1.NodePoolLabelKey: pool.Name}},
-					Spec:       pool.Spec.Template.ToNodeClaim().Spec,
-				}
-			}
-			setCap("0.001")
-			Expect(paced.Create(round, claim())).To(MatchError(ContainSubstring("spend cap")))
-			setCap("0.01")
-			Expect(paced.Create(round, claim())).To(Succeed())
-
-			By("and a static pool gets only those that fit")
-			static, stop := context.WithTimeout(injection.WithControllerName(ctx, "static.provisioning"), 2*time.Second)
-			defer stop()
-			errs := make([]error, 10)
-			workqueue.ParallelizeUntil(ctx, len(errs), len(errs), func(i int) { errs[i] = paced.Create(static, claim()) })
-			Expect(lo.Count(errs, nil)).To(Equal(2))
-			Expect(review()).To(ConsistOf(HavePrefix("Warning SpendCapReached")))
 		})
 	})
 

@@ -1,0 +1,141 @@
+// Package static fills static NodePools, as far as their NodeClaims can launch.
+//
+// Karpenter core creates a static NodePool's NodeClaims without checking the offerings, and replaces a failed one at
+// once. While a plan is sold out or a spend cap is reached, there would always be an unlaunched NodeClaim, and that
+// blocks provisioning in all other NodePools.
+package static
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"k8s.io/utils/clock"
+	controllerruntime "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	nodepoolutils "sigs.k8s.io/karpenter/pkg/utils/nodepool"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/cloudprovider"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
+)
+
+const (
+	// recheckInterval is how often a NodePool that is held back is looked at again. A look reads only memory.
+	recheckInterval = time.Second
+	// probeInterval is how often a NodePool that cannot launch still gets one NodeClaim, whose events tell the user why.
+	probeInterval = 3 * time.Minute
+)
+
+// Config sets up a Controller.
+type Config struct {
+	// Core is Karpenter core's controller for static NodePools. It must not be registered itself.
+	Core    reconcile.ObjectReconciler[*karpv1.NodePool]
+	Kube    client.Client
+	Cloud   *cloudprovider.CloudProvider
+	Cluster *state.Cluster
+	Ledger  *spend.Ledger
+	Clock   clock.PassiveClock
+}
+
+// Controller decides how many of a static NodePool's missing NodeClaims to create now, and has core create them.
+type Controller struct {
+	config Config
+	// probed is when each NodePool that cannot launch last got a NodeClaim. There is one worker, so it needs no lock.
+	probed map[string]time.Time
+}
+
+// NewController returns a Controller.
+func NewController(config Config) *Controller {
+	return &Controller{config: config, probed: map[string]time.Time{}}
+}
+
+// Name is that of core's controller, so that logs and metrics stay as they are.
+func (*Controller) Name() string { return "static.provisioning" }
+
+// Reconcile creates the NodeClaims that a NodePool lacks and may have.
+func (c *Controller) Reconcile(ctx context.Context, pool *karpv1.NodePool) (reconcile.Result, error) {
+	fillable := nodepoolutils.IsStatic(pool) && pool.DeletionTimestamp.IsZero() && pool.StatusConditions().Root().IsTrue()
+	if !fillable {
+		return reconcile.Result{}, nil
+	}
+	active, _, disrupted := c.config.Cluster.NodePoolState.GetNodeCount(pool.Name)
+	missing := *pool.Spec.Replicas - int64(active)
+	if missing <= int64(disrupted) {
+		// The pool is full once the replacements of its disrupted nodes have been created.
+		return c.config.Core.Reconcile(ctx, pool)
+	}
+	allowed, err := c.allowed(ctx, pool, missing)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	if allowed == missing {
+		return c.config.Core.Reconcile(ctx, pool)
+	}
+	if allowed > 0 {
+		smaller := pool.DeepCopy()
+		smaller.Spec.Replicas = new(int64(active) + allowed)
+		if _, err := c.config.Core.Reconcile(ctx, smaller); err != nil {
+			return reconcile.Result{}, err
+		}
+	}
+	return reconcile.Result{RequeueAfter: recheckInterval}, nil
+}
+
+// allowed returns how many of the missing NodeClaims may be created now.
+func (c *Controller) allowed(ctx context.Context, pool *karpv1.NodePool, missing int64) (int64, error) {
+	claim := scheduler.NewNodeClaimTemplate(pool).ToNodeClaim()
+	quote, quoteErr := c.config.Cloud.Quote(ctx, pool, claim)
+	if quote.Priced {
+		var err error
+		if missing, err = c.affordable(ctx, claim, quote.Price, missing); err != nil || missing == 0 {
+			return 0, err
+		}
+	}
+	// Without a quote the NodeClaims are created, so that their launch reports what is wrong.
+	if quote.Launchable || quoteErr != nil {
+		return missing, nil
+	}
+	if c.config.Clock.Since(c.probed[pool.Name]) < probeInterval {
+		return 0, nil
+	}
+	c.probed[pool.Name] = c.config.Clock.Now()
+	return 1, nil
+}
+
+// affordable returns how many such NodeClaims fit under the spend caps together, up to wanted.
+func (c *Controller) affordable(ctx context.Context, claim *karpv1.NodeClaim, price float64, wanted int64) (int64, error) {
+	// The budgets do not count a NodeClaim until its launch begins, and the cluster state is not synced until it ends.
+	allLaunched := c.config.Cluster.Synced(ctx)
+	budgets, err := c.config.Ledger.Budgets(ctx)
+	switch {
+	case err != nil:
+		return 0, fmt.Errorf("reading the spend caps, %w", err)
+	case !budgets.Capped():
+		return wanted, nil
+	case !allLaunched:
+		return 0, nil
+	}
+	for fitted := range wanted {
+		if refusal := budgets.TakeFor(claim, price); refusal != nil {
+			c.config.Ledger.StaticPoolWaits(refusal)
+			return fitted, nil
+		}
+	}
+	return wanted, nil
+}
+
+// Register adds the controller to a manager.
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	ours := builder.WithPredicates(nodepoolutils.IsManagedPredicateFuncs(c.config.Cloud), nodepoolutils.IsStaticPredicateFuncs())
+	return controllerruntime.NewControllerManagedBy(m).
+		Named(c.Name()).
+		For(&karpv1.NodePool{}, ours).
+		Watches(&karpv1.NodeClaim{}, nodepoolutils.NodeClaimEventHandler(nodepoolutils.WithClient(c.config.Kube), nodepoolutils.WithStaticOnly)).
+		Complete(reconcile.AsReconciler(m.GetClient(), c))
+}
