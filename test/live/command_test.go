@@ -75,7 +75,7 @@ var _ = Describe("The command", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("cleans up after Ctrl-C in the middle of a creation, and through a second one", func(ctx context.Context) {
-		a := newAccount(simulator.Config{Delays: simulator.Delays{Create: time.Second, Boot: time.Second}}, 1)
+		a := newAccount(simulator.Config{Delays: simulator.Delays{Create: time.Second, Boot: 2 * tick}}, 1)
 		session := start(ctx, a, "", "LIVE_UPCLOUD_CONFIRM=yes")
 		Eventually(a.Launched).Should(HaveLen(1))
 		session.Signal(os.Interrupt)

@@ -51,7 +51,7 @@ func (r *run) buy(ctx context.Context, o *order, send func(context.Context, *cre
 	if o.bought {
 		return nil, errors.New("an item of the quote was ordered twice")
 	}
-	made := &creation{name: r.name + "-" + strings.ToLower(rand.Text()[:6]), isCopy: o.plan == "", began: time.Now()}
+	made := &creation{name: r.name + "-" + strings.ToLower(rand.Text()[:6]), isCopy: o.plan == "", began: r.Clock.Now()}
 	err := send(context.WithoutCancel(ctx), made)
 	if upcloud.AsError(err).Status == http.StatusTooManyRequests {
 		r.rateLimited.Store(true)

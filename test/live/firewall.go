@@ -27,10 +27,10 @@ func (r *run) askFirewall(ctx context.Context, uuid, address string) {
 		if err := r.setRules(ctx, uuid, rules); err != nil {
 			return 0, err
 		}
-		began, streak := time.Now(), 0
-		err = r.await(ctx, what, func(ctx context.Context) (bool, error) {
+		began, streak := r.Clock.Now(), 0
+		err = repeatOn(ctx, r.Clock, r.Patience, r.Poll, what, func(ctx context.Context) (bool, error) {
 			if streak == 0 {
-				took = rounded(time.Since(began))
+				took = rounded(r.Clock.Now().Sub(began))
 			}
 			if _, answered := r.greet(ctx, address); answered == open {
 				streak++

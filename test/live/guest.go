@@ -88,7 +88,7 @@ func (r *run) awaitGuest(ctx context.Context, uuid string) (address string, hell
 		return "", hello, reason("this run connects to no server")
 	}
 	r.say("Waiting for its user data to run.")
-	err = r.await(ctx, "the server's script to answer", func(ctx context.Context) (answered bool, err error) {
+	err = repeatOn(ctx, r.Clock, r.Patience, r.Poll, "the server's script to answer", func(ctx context.Context) (answered bool, err error) {
 		if address == "" {
 			if address, err = r.guestAddress(ctx, uuid); err != nil {
 				return false, err

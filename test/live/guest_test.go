@@ -46,6 +46,8 @@ var _ = Describe("The server's script", func() {
 
 		a := newAccount(simulator.Config{}, 0)
 		a.config.Guest = live.Guest{Listen: free, Manifest: registry.URL + "/manifest"}
+		// The script is a real process, so the wait for it takes real time.
+		a.config.Clock = nil
 		var boot sync.Once
 		a.config.Dial = func(dialCtx context.Context, network, address string) (net.Conn, error) {
 			server, err := a.reach(address)
@@ -79,18 +81,17 @@ var _ = Describe("The timing of the firewall", func() {
 
 	It("finds no delay where there is none", func(ctx context.Context) {
 		closing, opening := timing(newAccount(simulator.Config{}, 0).endAfterGuest(ctx))
-		Expect(max(closing, opening)).To(BeNumerically("<", 200*time.Millisecond))
+		Expect([]time.Duration{closing, opening}).To(HaveEach(BeNumerically("<", 3*tick)))
 	})
 
 	It("finds the delay of rules that apply late", func(ctx context.Context) {
 		a := newAccount(simulator.Config{Delays: simulator.Delays{FirewallRules: 1500 * time.Millisecond}}, 0)
 		closing, opening := timing(a.endAfterGuest(ctx))
-		Expect([]time.Duration{closing, opening}).To(HaveEach(BeNumerically("~", 1500*time.Millisecond, 700*time.Millisecond)))
+		Expect([]time.Duration{closing, opening}).To(HaveEach(BeNumerically("~", 1500*time.Millisecond, 10*tick)))
 	})
 
 	It("does not take a server that died for a rule", func(ctx context.Context) {
 		a := newAccount(simulator.Config{}, 0)
-		a.config.Patience = time.Second
 		dials := 0
 		a.config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
 			if dials++; dials > 1 {

@@ -47,7 +47,7 @@ type Config struct {
 
 	// BillWait is how long after its creation a server or a disk may take to show in the billing summary.
 	BillWait time.Duration
-	// Clock times the waits for the bill and for a full hour. The default is the real one.
+	// Clock times the server's steps, and the waits for its script, the bill and a full hour. The default is the real one.
 	Clock Clock
 	// Patience bounds each other wait. The default is several times the longest known start or stop.
 	Patience time.Duration
@@ -55,7 +55,7 @@ type Config struct {
 	Poll time.Duration
 }
 
-// Clock lets a test skip the waits that last for an hour.
+// Clock lets a test skip the long waits, and measure the same times on any machine.
 type Clock interface {
 	Now() time.Time
 	After(time.Duration) <-chan time.Time

@@ -48,7 +48,7 @@ func (r *run) askUnknownPlan(ctx context.Context) error {
 	began := time.Now()
 	made, err := r.create(ctx, r.quote.unknownPlan, "")
 	if kind := upcloud.KindOf(err); kind == upcloud.KindInvalid || kind == upcloud.KindNotFound {
-		r.timed(qRefusalTime, began, nil)
+		r.settle(qRefusalTime, "%s", rounded(time.Since(began)))
 		r.accepted(qUnknownPlan, err, kind)
 	} else {
 		r.unsettled(qRefusalTime, reason("the request was not refused for its plan"))

@@ -128,7 +128,7 @@ func (r *run) timed(q *question, began time.Time, err error) {
 	if err != nil {
 		r.unsettled(q, err)
 	} else {
-		r.settle(q, "%s", rounded(time.Since(began)))
+		r.settle(q, "%s", rounded(r.Clock.Now().Sub(began)))
 	}
 }
 

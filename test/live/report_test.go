@@ -107,7 +107,7 @@ var _ = Describe("The report", func() {
 
 	It("claims nothing that the account could not show", func(ctx context.Context) {
 		a := newAccount(simulator.Config{Facts: simulator.Facts{IgnoreLabelFilter: true, UserDataLimit: 200000}}, 0)
-		a.config.Patience, a.config.BillWait = 2*time.Second, 70*time.Minute
+		a.config.BillWait = 70 * time.Minute
 		a.config.Dial = func(context.Context, string, string) (net.Conn, error) { return greeter("a-proxy 98304 200\n"), nil }
 		for _, path := range []string{"/account", "/account/resource-usage", "/account/billing/summary/*"} {
 			a.Forbid("GET", path)

@@ -69,7 +69,7 @@ func (r *run) askStopped(ctx context.Context, made *creation) error {
 // sent.
 func (r *run) change(ctx context.Context, made *creation, state upcloud.ServerState, send func() error) (began time.Time, err error) {
 	if err := r.await(ctx, fmt.Sprintf("the call that leaves the server %s", state), func(context.Context) (bool, error) {
-		began = time.Now()
+		began = r.Clock.Now()
 		if err := send(); !upcloud.AsError(err).Unclear() {
 			return true, err
 		}
@@ -88,7 +88,7 @@ func (r *run) finishServer(ctx context.Context, server *first) error {
 		return err
 	}
 	r.say("Stopping and deleting the first server.")
-	began := time.Now()
+	began := r.Clock.Now()
 	err := r.remove(ctx, server.creation)
 	r.timed(qRemoveTime, began, err)
 	return err

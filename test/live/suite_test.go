@@ -41,20 +41,28 @@ type account struct {
 	registry, lost int
 }
 
-// skippingClock runs like the real one, but jumps ahead rather than make its caller wait.
-type skippingClock struct{ skipped atomic.Int64 }
+// tick is how far a countingClock moves each time it is read.
+const tick = 25 * time.Millisecond
 
-func (c *skippingClock) Now() time.Time { return time.Now().Add(time.Duration(c.skipped.Load())) }
+// countingClock moves only when it is read or waited on, so a simulated delay spans as many calls on any machine.
+type countingClock struct {
+	start   time.Time
+	elapsed atomic.Int64
+}
 
-func (c *skippingClock) After(d time.Duration) <-chan time.Time {
-	c.skipped.Add(int64(max(d, 0)))
+func (c *countingClock) Now() time.Time {
+	return c.start.Add(time.Duration(c.elapsed.Add(int64(tick))))
+}
+
+func (c *countingClock) After(d time.Duration) <-chan time.Time {
+	c.elapsed.Add(int64(max(d, 0)))
 	return time.After(0)
 }
 
 // newAccount also checks, after the spec, that the account holds just what its owner had, untouched.
 func newAccount(config simulator.Config, ownersServers int) *account {
 	GinkgoHelper()
-	clock := &skippingClock{}
+	clock := &countingClock{start: time.Now()}
 	config.Username, config.Now = owner, clock.Now
 	a := &account{Simulator: simulator.New(config), registry: 200}
 	Expect(a.Start()).To(Succeed())
@@ -76,7 +84,7 @@ func newAccount(config simulator.Config, ownersServers int) *account {
 		}
 	})
 	a.config = live.Config{
-		Token: a.Token(), BaseURL: a.URL(), Zone: "fi-hel1", Progress: GinkgoWriter, Poll: 25 * time.Millisecond, Patience: 30 * time.Second,
+		Token: a.Token(), BaseURL: a.URL(), Zone: "fi-hel1", Progress: GinkgoWriter, Poll: 2 * time.Millisecond, Patience: 2 * time.Minute,
 		Clock: clock, Dial: a.dial, Guest: live.Guest{Listen: netip.MustParseAddrPort("127.0.0.1:80")},
 		Approve: func(_ context.Context, quote *live.Quote) error {
 			Expect(a.Changes()).To(BeEmpty())
