@@ -74,7 +74,7 @@ func run(ctx context.Context) (err error) {
 	if err := r.prepare(ctx); err != nil {
 		return err
 	}
-	pending := lo.Reject(picked, func(s spec, _ int) bool { return skips[s.String()] != "" || r.results.passed(s) })
+	pending := lo.Reject(picked, func(s spec, _ int) bool { return s.skipReason() != "" || r.results.passed(s) })
 	log.Printf("%d of %d specs to run; their output goes to %s", len(pending), len(picked), r.results.dir)
 	queue := lo.SliceToChannel(len(pending), pending)
 	errs := lop.Times(*clusters, func(int) error { return r.work(ctx, queue) })
@@ -91,7 +91,7 @@ func (r *runner) specs(ctx context.Context) (all []spec, _ error) {
 		}
 		all = append(all, specs...)
 	}
-	if stale := lo.Without(lo.Keys(skips), lo.Map(all, func(s spec, _ int) string { return s.String() })...); len(stale) > 0 {
+	if stale := staleSkips(all); len(stale) > 0 {
 		return nil, fmt.Errorf("the skip list names specs that core does not have: %q", stale)
 	}
 	return all, nil
@@ -165,7 +165,7 @@ func (r *runner) try(on *site, s spec) error {
 func (r *runner) summarise(picked []spec) error {
 	var passed, skipped, failed int
 	for _, s := range picked {
-		switch reason := skips[s.String()]; {
+		switch reason := s.skipReason(); {
 		case reason != "":
 			skipped++
 			fmt.Printf("skipped: %s (%s)\n", s, reason)

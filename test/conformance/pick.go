@@ -10,7 +10,8 @@ import (
 )
 
 // slow matches the specs that wait out one of core's timeouts or are large. They start first, and are dealt evenly among shards.
-var slow = regexp.MustCompile(`registration timeout|replacement node|Chaos|DoNotDisrupt|^Expiration|^Performance|one pod per node`)
+var slow = regexp.MustCompile(
+	`registration timeout|replacement node|Chaos|DoNotDisrupt|^Expiration|^Performance|one pod per node|re-initializes`)
 
 // pick returns the specs that match focus and belong to a shard, given as "2/4".
 func pick(all []spec, focus, shard string) ([]spec, error) {

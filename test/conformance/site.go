@@ -26,8 +26,6 @@ const (
 	bufferJoinDelay = 30 * time.Second
 )
 
-var delays = simulator.RealDelays().Scaled(0.1)
-
 var errExited = errors.New("the controller exited; if it lost its lease, the machine is too busy for this many CLUSTERS")
 
 // site is a cluster set up as core's suites expect. It runs one spec at a time.
@@ -48,7 +46,7 @@ func startSite(ctx context.Context, core, binary string) (*site, error) {
 		return nil, err
 	}
 	bed, err := cluster.StartBed(ctx, cluster.BedOptions{
-		Account:           simulator.Config{Delays: delays},
+		Account:           simulator.Config{Delays: simulator.RealDelays().Scaled(0.1)},
 		Binary:            binary,
 		SchedulerProfiles: scheduler.Profiles,
 		// The heartbeats of a hundred nodes would slow the clusters that run beside this one.
@@ -99,10 +97,8 @@ func (s *site) stop(keepLogs bool) error {
 	return s.Stop()
 }
 
-// pace gives the account and the nodes the speed that a spec assumes.
+// pace gives the nodes the speed that a spec assumes.
 func (s *site) pace(next spec) {
 	s.Nodes.SetJoinDelay(lo.Ternary(next.isBuffer(), bufferJoinDelay, 0))
 	s.Nodes.JoinTogether(next.racesNodes())
-	// Core overwrites a status that is forged during a launch, so that launch must take no time.
-	s.Simulator.Configure(func(c *simulator.Config) { c.Delays = lo.Ternary(next.forgesStatus(), simulator.Delays{}, delays) })
 }

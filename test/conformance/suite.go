@@ -31,8 +31,6 @@ func (s spec) String() string { return s.suite.name + ": " + s.text }
 
 func (s spec) isBuffer() bool { return strings.HasPrefix(s.text, "CapacityBuffer ") }
 
-func (s spec) forgesStatus() bool { return strings.HasSuffix(s.text, " but has no Instance mapping") }
-
 // assertsCorePacking is true of the spec that wants four pods on one node, where two smaller nodes cost less.
 func (s spec) assertsCorePacking() bool {
 	return s.text == "DefaultTopologySpreadConstraints should pack pods the cluster's defaults don't apply to"

@@ -38,5 +38,6 @@ spec:
     consolidateAfter: 0s
     budgets:
       - nodes: 10%
+        reasons: [Empty, Drifted, Underutilized]
   limits:
     cpu: "32"
