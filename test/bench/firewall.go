@@ -31,7 +31,10 @@ func measureFirewall(ctx context.Context) ([]row, error) {
 			return nil, err
 		}
 		rows := []row{r.callsEach("API calls for each launch with firewall rules", nodes, 0)}
-		count, calls, err := r.restart(ctx, func() error { return r.disown(ctx) })
+		if err := errors.Join(r.Controller.Terminate(ctx), r.disown(ctx)); err != nil {
+			return rows, err
+		}
+		count, calls, err := r.start(ctx)
 		if err != nil {
 			return rows, err
 		}

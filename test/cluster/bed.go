@@ -38,6 +38,8 @@ type BedOptions struct {
 	Env map[string]string
 	// NodeGracePeriod replaces the constant of that name. A longer one spares a large cluster most of its heartbeats.
 	NodeGracePeriod time.Duration
+	// SyncInterval is how often the simulated kubelets and CSI driver look at every server and pod. The default is 200 ms.
+	SyncInterval time.Duration
 	// SchedulerProfiles is the list of that name in a KubeSchedulerConfiguration.
 	SchedulerProfiles json.RawMessage
 	// APIServerFlags are added to the API server's own.
@@ -91,6 +93,7 @@ func StartBed(ctx context.Context, options BedOptions) (*Bed, error) {
 	}
 	b.Cluster, err = start(ctx, b.Simulator, setup{
 		name: cmp.Or(options.ClusterName, DefaultName), grace: cmp.Or(options.NodeGracePeriod, NodeGracePeriod),
+		syncInterval:      options.SyncInterval,
 		schedulerProfiles: options.SchedulerProfiles, apiServerFlags: options.APIServerFlags, installCRDs: installCRDs,
 	})
 	if err != nil {

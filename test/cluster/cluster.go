@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"encoding/json"
@@ -47,6 +48,7 @@ func Start(ctx context.Context, sim *simulator.Simulator, name string) (*Cluster
 type setup struct {
 	name              string
 	grace             time.Duration
+	syncInterval      time.Duration
 	schedulerProfiles json.RawMessage
 	apiServerFlags    []string
 	installCRDs       func(*APIServer, context.Context) error
@@ -63,7 +65,7 @@ func start(ctx context.Context, sim *simulator.Simulator, s setup) (*Cluster, er
 		err = c.startControllers(ctx, s)
 	}
 	if err == nil {
-		err = c.startSimulation(ctx, sim)
+		err = c.startSimulation(ctx, sim, cmp.Or(s.syncInterval, 200*time.Millisecond))
 	}
 	if err != nil {
 		return nil, errors.Join(err, c.Stop())
@@ -77,7 +79,7 @@ func (c *Cluster) startControllers(ctx context.Context, s setup) error {
 		"--controllers=*,bootstrapsigner,tokencleaner,-horizontalpodautoscaling,-resourcequota,-endpoint,-endpointslicemirroring,-ttl",
 		"--root-ca-file=ca.crt", "--service-account-private-key-file=tokens.key",
 		"--cluster-signing-cert-file=ca.crt", "--cluster-signing-key-file=ca.key",
-		"--node-monitor-period=2s", "--node-monitor-grace-period="+s.grace.String(),
+		"--node-monitor-period="+min(s.grace/10, 5*time.Second).String(), "--node-monitor-grace-period="+s.grace.String(),
 		"--pvclaimbinder-sync-period=2s", "--feature-gates=WatchListClient=false", "--flex-volume-plugin-dir="+c.path("flex"),
 	)
 	if err != nil {
@@ -123,7 +125,7 @@ profiles: %s
 	return c.run(ctx, "kube-scheduler", "--config="+c.path("scheduler.yaml"), "--secure-port=0")
 }
 
-func (c *Cluster) startSimulation(ctx context.Context, sim *simulator.Simulator) error {
+func (c *Cluster) startSimulation(ctx context.Context, sim *simulator.Simulator, tick time.Duration) error {
 	log, err := os.Create(c.path("simulation.log"))
 	if err != nil {
 		return err
@@ -141,7 +143,6 @@ func (c *Cluster) startSimulation(ctx context.Context, sim *simulator.Simulator)
 	if err := c.Volumes.installDriver(ctx); err != nil {
 		return err
 	}
-	const tick = 200 * time.Millisecond
 	c.repeat("nodes", tick, c.Nodes.sync)
 	c.repeat("attacher", tick, c.Volumes.syncAttachments)
 	c.repeat("mounts", tick, c.Volumes.syncMounts)

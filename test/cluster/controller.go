@@ -171,7 +171,7 @@ func (c *Controller) Exec(ctx context.Context, args ...string) (stdout, stderr s
 func (c *Controller) logPath() string { return c.bed.path(c.name + ".log") }
 
 func get(ctx context.Context, port int, path string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, fmt.Sprintf("http://127.0.0.1:%d%s", port, path), nil)
 	if err != nil {

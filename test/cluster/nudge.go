@@ -19,14 +19,23 @@ const (
 func (c *Cluster) nudge(ctx context.Context, pods []*corev1.Pod) error {
 	var errs []error
 	for _, pod := range pods {
-		last, err := time.Parse(time.RFC3339, pod.Annotations[annotationNudged])
-		if err != nil {
-			last = pod.CreationTimestamp.Time
-		}
-		if pod.Status.Phase == corev1.PodPending && time.Since(last) > nudgeInterval {
+		if pod.Status.Phase == corev1.PodPending && time.Since(lastTouched(pod)) > nudgeInterval {
 			patch := mergePatch(`{"metadata":{"annotations":{%q:%q}}}`, annotationNudged, time.Now().Format(time.RFC3339))
 			errs = append(errs, client.IgnoreNotFound(c.Client.Patch(ctx, pod.DeepCopy(), patch)))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// lastTouched counts from the binding, so that a pod that waited long for a node is not nudged as soon as it has one.
+func lastTouched(pod *corev1.Pod) time.Time {
+	if nudged, err := time.Parse(time.RFC3339, pod.Annotations[annotationNudged]); err == nil {
+		return nudged
+	}
+	for _, condition := range pod.Status.Conditions {
+		if condition.Type == corev1.PodScheduled {
+			return condition.LastTransitionTime.Time
+		}
+	}
+	return pod.CreationTimestamp.Time
 }

@@ -108,7 +108,7 @@ func (p *Process) Terminate(ctx context.Context) error {
 
 // Await polls until ready returns nil. If the program exits or time runs out, the error ends with its log.
 func (p *Process) Await(ctx context.Context, ready func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	for {
 		err := ready(ctx)
