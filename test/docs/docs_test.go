@@ -4,6 +4,7 @@ package docs
 import (
 	"context"
 	"flag"
+	"go/types"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -92,7 +93,8 @@ var _ = Describe("The manual", func() {
 		Expect(firstColumn(page, "Fields")).To(ConsistOf(fields))
 		Expect(firstColumn(page, "Interfaces")).To(ConsistOf(lo.Keys(spec["network"].Properties["interfaces"].Items.Schema.Properties)))
 		Expect(firstColumn(page, "Firewall rules")).To(ConsistOf(lo.Keys(spec["firewallRules"].Items.Schema.Properties)))
-		Expect(firstColumn(page, "Conditions")).To(ConsistOf(append(captures(`Condition\w+ += "(\w+)"`, read("pkg/apis/v1alpha1/status.go")), "Ready")))
+		conditions := constants("pkg/apis/v1alpha1", named("Condition"))
+		Expect(firstColumn(page, "Conditions")).To(ConsistOf(append(conditions, "Ready")))
 	})
 
 	It("lists exactly our settings, with their defaults and chart values", func() {
@@ -114,11 +116,15 @@ var _ = Describe("The manual", func() {
 	})
 
 	It("lists every label and annotation", func() {
-		declared := captures(`\b(?:LabelInstance|ServerLabel|DiskLabel|Annotation)\w+ += (.+)`, read("pkg/apis/v1alpha1/labels.go"))
-		Expect(len(declared)).To(BeNumerically(">", 25))
-		for _, expression := range declared {
-			Expect(read("docs/reference/labels.md")).To(ContainSubstring("`" + strings.NewReplacer(`Group + "`, v1alpha1.Group, `"`, "").Replace(expression) + "`"))
-		}
+		declared := constants("pkg/apis/v1alpha1", named("LabelInstance", "ServerLabel", "DiskLabel", "Annotation"))
+		Expect(declared).To(ContainElements(v1alpha1.LabelInstanceCPU, v1alpha1.AnnotationHash))
+		Expect(unmentioned("docs/reference/labels.md", declared)).To(BeEmpty())
+	})
+
+	It("lists every reason that why gives", func() {
+		codes := constants("pkg/reports/why", func(c *types.Const) bool { return strings.HasSuffix(c.Type().String(), "/why.Code") })
+		Expect(codes).To(ContainElements("TooLarge", "PaidHour"))
+		Expect(unmentioned("docs/reference/why.md", codes)).To(BeEmpty())
 	})
 
 	It("has no broken link", func() {
