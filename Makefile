@@ -40,7 +40,8 @@ test-long: ## Run the e2e specs that make test leaves out (SEED=n changes their 
 	$(E2E) $(call e2e-filter,long) ./test/e2e
 
 .PHONY: lint
-lint: ## Run golangci-lint and actionlint
+lint: ## Check the length of lines, and run golangci-lint and actionlint
+	go run ./hack/linelength
 	$(TOOL) golangci-lint run ./...
 	go run github.com/rhysd/actionlint/cmd/actionlint@v1.7.12 .github/workflows/*.yaml
 
