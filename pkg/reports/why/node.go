@@ -1,11 +1,9 @@
 package why
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/samber/lo"
@@ -16,7 +14,6 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
 )
 
 // Codes for why a node was bought. Static is also used for this.
@@ -51,13 +48,6 @@ type NodeAnswer struct {
 	Server *Server `json:"server,omitempty"`
 }
 
-// Bought says why a NodeClaim was created.
-type Bought struct {
-	Reason
-	At     time.Time        `json:"at"`
-	Record *purchase.Record `json:"record,omitempty"`
-}
-
 // Node explains a node, by the name of its Node, its NodeClaim or its server.
 func (c Config) Node(ctx context.Context, name string) (*NodeAnswer, error) {
 	q, err := c.begin(ctx)
@@ -86,8 +76,9 @@ func (c Config) Node(ctx context.Context, name string) (*NodeAnswer, error) {
 	a.Bought = bought(claim, pool, a.Currency)
 	s := &stay{inquiry: q, node: node, claim: claim, pool: pool}
 	a.PaidUntil, _ = s.paidUntil()
-	if server := q.server(ctx, claim); server.isDown() || !s.initialized() || lo.HasKey(claim.Annotations, v1alpha1.AnnotationInterruptionHeld) {
-		a.Server, s.machine = server, server
+	s.server = q.serverOf(ctx, claim)
+	if s.server.isDown() || !s.initialized() || lo.HasKey(claim.Annotations, v1alpha1.AnnotationInterruptionHeld) {
+		a.Server = s.server
 	}
 	a.Stays, err = s.reasons(ctx)
 	return a, err
@@ -127,7 +118,8 @@ func (q *inquiry) find(ctx context.Context, name string) (*corev1.Node, *karpv1.
 	if node != nil || claim != nil {
 		return node, claim, nil
 	}
-	names := slices.Concat(lo.Map(nodes, func(node *corev1.Node, _ int) string { return node.Name }), lo.Map(q.claims, func(claim *karpv1.NodeClaim, _ int) string { return claim.Name }))
+	names := slices.Concat(lo.Map(nodes, func(node *corev1.Node, _ int) string { return node.Name }),
+		lo.Map(q.claims, func(claim *karpv1.NodeClaim, _ int) string { return claim.Name }))
 	fix := "see `kubectl get nodes,nodeclaims`; a server that does not join is deleted with its NodeClaim after 15 minutes"
 	if nearest := advice.Nearest(name, names); nearest != "" {
 		fix = "the nearest name is " + nearest + "; " + fix
@@ -136,75 +128,17 @@ func (q *inquiry) find(ctx context.Context, name string) (*corev1.Node, *karpv1.
 }
 
 func unclaimed(node *corev1.Node) *NodeAnswer {
-	reason := because(NotOurs, "this provider did not buy it, and never removes it").fixedBy("to move its pods to Karpenter's nodes, drain it and shrink its node group")
+	reason := because(NotOurs, "this provider did not buy it, and never removes it").
+		fixedBy("to move its pods to Karpenter's nodes, drain it and shrink its node group")
 	if lo.HasKey(node.Labels, v1alpha1.LabelNodeClass) {
-		reason = because(Orphan, "its NodeClaim is gone. Such a server is drained and removed within minutes, unless many lost theirs at once and are quarantined").
-			fixedBy("if it stays, look for its server's UUID in the controller's log; restore the NodeClaim to keep it, or stop the server to have it removed")
+		reason = because(Orphan, "its NodeClaim is gone. Such a server is drained and removed within minutes, "+
+			"unless many lost theirs at once and are quarantined").
+			fixedBy("if it stays, look for its server's UUID in the controller's log; " +
+				"restore the NodeClaim to keep it, or stop the server to have it removed")
 	}
 	return &NodeAnswer{
-		Node: node.Name, NodePool: node.Labels[karpv1.NodePoolLabelKey], Plan: node.Labels[corev1.LabelInstanceTypeStable], Zone: node.Labels[corev1.LabelTopologyZone],
+		Node: node.Name, NodePool: node.Labels[karpv1.NodePoolLabelKey],
+		Plan: node.Labels[corev1.LabelInstanceTypeStable], Zone: node.Labels[corev1.LabelTopologyZone],
 		Stays: []Reason{reason},
 	}
-}
-
-func bought(claim *karpv1.NodeClaim, pool *karpv1.NodePool, currency string) *Bought {
-	b := &Bought{At: claim.CreationTimestamp.UTC()}
-	record, recorded := purchase.Of(claim)
-	switch {
-	case !recorded && pool != nil && pool.Spec.Replicas != nil:
-		b.Reason = because(Static, "to make up the replicas of the static NodePool %s", pool.Name)
-		return b
-	case !recorded:
-		b.Reason = because(NoRecord, "for a reason that is not recorded: its NodeClaim was made by hand, or by a version of the controller that kept no record")
-		return b
-	case record.Reason == purchase.ForPods:
-		b.Reason = because(ForPods, "for %s", waitingPods(&record))
-	default:
-		b.Reason = because(Replacement, "to replace %s, %s", some(record.Replaces), replacedBecause(&record, currency))
-	}
-	b.Record = &record
-	b.Message += comparison(&record, currency)
-	return b
-}
-
-func waitingPods(record *purchase.Record) string {
-	var parts []string
-	if record.Pods.Count > 0 {
-		parts = append(parts, fmt.Sprintf("%s (%s)", count(record.Pods.Count, lo.Ternary(record.Replaces.Count > 0, "pod", "pending pod")), some(record.Pods)))
-	}
-	if record.Headroom > 0 {
-		parts = append(parts, "the headroom of a CapacityBuffer")
-	}
-	text := cmp.Or(strings.Join(parts, " and "), "pending pods")
-	if record.Replaces.Count > 0 {
-		text += ", when " + some(record.Replaces) + " had to be drained"
-	}
-	return text
-}
-
-func replacedBecause(record *purchase.Record, currency string) string {
-	switch karpv1.DisruptionReason(record.Reason) {
-	case karpv1.DisruptionReasonDrifted:
-		return "which had drifted (" + record.Drift + ")"
-	case karpv1.DisruptionReasonUnderutilized:
-		return "which cost more than the pods needed: " + hourly(record.ReplacedPrice, currency)
-	default:
-		return "which was " + strings.ToLower(record.Reason)
-	}
-}
-
-func comparison(record *purchase.Record, currency string) string {
-	fleet, plain := record.Fleet, record.Plain
-	if fleet.Price == 0 {
-		return ""
-	}
-	text := fmt.Sprintf(". That purchase was %s at %s", count(fleet.Nodes, "node"), hourly(fleet.Price, currency))
-	if plain == fleet {
-		return text + ", the same as plain Karpenter's"
-	}
-	text += fmt.Sprintf("; plain Karpenter would have bought %d at %.4f", plain.Nodes, plain.Price)
-	if plain.Pods != fleet.Pods {
-		text += fmt.Sprintf(", for %s in place of %d", count(plain.Pods, "pod"), fleet.Pods)
-	}
-	return text
 }

@@ -63,7 +63,8 @@ func Settled(pod *corev1.Pod) (*PodAnswer, bool) {
 		a.Reason = because(Scheduled, "it has a place on node %s, and has not started there yet", pod.Spec.NodeName).
 			fixedBy("if that lasts, see the events in `kubectl -n %s describe pod %s`", pod.Namespace, pod.Name)
 	case podutils.IsOwnedByDaemonSet(pod):
-		a.Reason = because(DaemonSetPod, "it belongs to a DaemonSet, so it can run on one node only, and no node is bought for it%s", schedulerSays(pod)).
+		a.Reason = because(DaemonSetPod, "it belongs to a DaemonSet, so it can run on one node only, and no node is bought for it%s",
+			schedulerSays(pod)).
 			fixedBy("give the DaemonSet a higher priority, or replace that node: a new one has room for it")
 	case podutils.IsPreempting(pod):
 		a.Node = pod.Status.NominatedNodeName
@@ -76,7 +77,7 @@ func Settled(pod *corev1.Pod) (*PodAnswer, bool) {
 
 func schedulerSays(pod *corev1.Pod) string {
 	found, _ := lo.Find(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodScheduled })
-	return lo.Ternary(found.Message == "", "", "; kube-scheduler last said: "+found.Message)
+	return prefixed("; kube-scheduler last said: ", found.Message)
 }
 
 // Pod explains a pod of the World.
@@ -106,11 +107,13 @@ func (c Config) Pod(ctx context.Context, pod *corev1.Pod) (*PodAnswer, error) {
 			return nil, err
 		}
 	}
-	if gates := lo.Map(pod.Spec.SchedulingGates, func(gate corev1.PodSchedulingGate, _ int) string { return gate.Name }); len(gates) > 0 {
+	gates := lo.Map(pod.Spec.SchedulingGates, func(gate corev1.PodSchedulingGate, _ int) string { return gate.Name })
+	if len(gates) > 0 {
 		a.Reason = because(Gated, "it has the scheduling gate %s, so neither kube-scheduler nor Karpenter acts on it", listed(gates)).
 			fixedBy("wait for the controller that set the gate, or remove it from spec.schedulingGates")
 	} else if !podutils.FailedToSchedule(pod) {
-		a.Reason = because(NotTried, "its scheduler, %s, has not marked it unschedulable, and Karpenter acts only after that", cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName)).
+		a.Reason = because(NotTried, "its scheduler, %s, has not marked it unschedulable, and Karpenter acts only after that",
+			cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName)).
 			fixedBy("if that lasts, check that this scheduler is running")
 	}
 	return a, nil
@@ -136,21 +139,23 @@ func (q *inquiry) ignored(ctx context.Context, pod *corev1.Pod, refusal error) (
 	return because(Ignored, "Karpenter ignores it: %v", refusal).fixedBy("correct its nodeSelector or node affinity"), nil
 }
 
-func holds(pods []*corev1.Pod, pod *corev1.Pod) bool {
+func containsPod(pods []*corev1.Pod, pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pods, func(other *corev1.Pod) bool { return other.UID == pod.UID })
 }
 
 func (q *inquiry) onExistingNode(a *PodAnswer, pod *corev1.Pod, results scheduler.Results) bool {
-	node, found := lo.Find(results.ExistingNodes, func(node *scheduler.ExistingNode) bool { return holds(node.Pods, pod) })
+	node, found := lo.Find(results.ExistingNodes, func(node *scheduler.ExistingNode) bool { return containsPod(node.Pods, pod) })
 	if !found {
 		return false
 	}
-	a.Node, a.NodeClaim = lo.FromPtr(node.Node).Name, lo.FromPtr(node.NodeClaim).Name
+	a.Node = lo.FromPtr(node.Node).Name
+	a.NodeClaim = lo.FromPtr(node.NodeClaim).Name
 	if node.Initialized() {
 		a.Reason = because(FitsNode, "it fits on node %s, so no node is bought%s", a.Node, schedulerSays(pod)).
 			fixedBy("wait for kube-scheduler's next try; if it still refuses, it applies a rule that Karpenter does not know")
 	} else {
-		a.Reason = because(NodeOnItsWay, "NodeClaim %s (%s) is on its way: %s", a.NodeClaim, node.Labels()[corev1.LabelInstanceTypeStable], q.progress(node.NodeClaim, node.Node).Message).
+		a.Reason = because(NodeOnItsWay, "NodeClaim %s (%s) is on its way: %s",
+			a.NodeClaim, node.Labels()[corev1.LabelInstanceTypeStable], q.progress(node.NodeClaim, node.Node).Message).
 			fixedBy("wait; if it takes more than a few minutes, ask `controller why nodeclaim/%s`", a.NodeClaim)
 	}
 	return true
@@ -158,20 +163,23 @@ func (q *inquiry) onExistingNode(a *PodAnswer, pod *corev1.Pod, results schedule
 
 func (q *inquiry) onNewNode(ctx context.Context, a *PodAnswer, pod *corev1.Pod, results scheduler.Results) error {
 	willing := lo.Filter(a.NodePools, func(pool PoolAnswer, _ int) bool { return pool.Verdict != No })
-	claim, planned := lo.Find(results.NewNodeClaims, func(claim *scheduler.NodeClaim) bool { return holds(claim.Pods, pod) })
+	claim, planned := lo.Find(results.NewNodeClaims, func(claim *scheduler.NodeClaim) bool { return containsPod(claim.Pods, pod) })
 	chosen, allowed := lo.Find(willing, func(pool PoolAnswer) bool { return planned && pool.NodePool == claim.NodePoolName })
 	unlaunched, waits := lo.Find(q.claims, func(claim *karpv1.NodeClaim) bool { return claim.Status.ProviderID == "" })
 	switch {
 	case len(a.NodePools) == 0:
-		a.Reason = because(NoNodePools, "the cluster has no NodePool, so no node can be bought").fixedBy("apply a NodePool and an UpCloudNodeClass; `controller import` prints them for a UKS cluster")
+		a.Reason = because(NoNodePools, "the cluster has no NodePool, so no node can be bought").
+			fixedBy("apply a NodePool and an UpCloudNodeClass; `controller import` prints them for a UKS cluster")
 	case len(willing) == 0:
 		a.Reason = because(RuledOut, "no NodePool can take it")
 	case waits:
 		a.NodeClaim = unlaunched.Name
-		a.Reason = because(WaitsForLaunch, "Karpenter buys nothing more until NodeClaim %s, which may be for this pod, has its server: %s", unlaunched.Name, q.progress(unlaunched, nil).Message).
+		a.Reason = because(WaitsForLaunch, "Karpenter buys nothing more until NodeClaim %s, which may be for this pod, has its server: %s",
+			unlaunched.Name, q.progress(unlaunched, nil).Message).
 			fixedBy("wait; if it takes more than a minute, ask `controller why nodeclaim/%s`", unlaunched.Name)
 	case !allowed:
-		a.Reason = because(CrowdedOut, "NodePool %s could take it alone, but not together with the other pods that wait", willing[0].NodePool).
+		a.Reason = because(CrowdedOut, "NodePool %s could take it alone, but not together with the other pods that wait",
+			willing[0].NodePool).
 			fixedBy("raise that NodePool's limits or the spend cap, or ask again once the others have their nodes")
 	case chosen.Verdict == Maybe:
 		a.Reason = because(LaunchesRefused, "NodePool %s fits it, but UpCloud has been refusing launches", chosen.NodePool)

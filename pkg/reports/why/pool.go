@@ -89,7 +89,8 @@ func (t *trial) answer(ctx context.Context, pod *corev1.Pod) (PoolAnswer, error)
 
 // closed finds why Karpenter core's scheduler skips the NodePool for every pod.
 func (t *trial) closed() (Reason, bool) {
-	ref, ready := t.pool.Spec.Template.Spec.NodeClassRef, condition(t.pool, status.ConditionReady)
+	ref := t.pool.Spec.Template.Spec.NodeClassRef
+	ready := condition(t.pool, status.ConditionReady)
 	switch {
 	case !v1alpha1.IsNodeClassRef(ref):
 		reason := because(OtherProvider, "its nodeClassRef is a %s of %s, which this provider does not act on", ref.Kind, ref.Group)
@@ -103,17 +104,19 @@ func (t *trial) closed() (Reason, bool) {
 	case t.class == nil:
 		nearest := advice.Nearest(ref.Name, lo.Keys(t.classes))
 		return because(NotReady, "its %s %s does not exist", v1alpha1.Kind, ref.Name).
-			fixedBy("create it, or correct nodeClassRef.name%s", lo.Ternary(nearest == "", "", " to "+nearest)), true
+			fixedBy("create it, or correct nodeClassRef.name%s", prefixed(" to ", nearest)), true
 	case ready.IsTrue():
 		return Reason{}, false
 	}
 	for _, name := range v1alpha1.ReadyConditions() {
 		if fault := condition(t.class, name); fault.IsFalse() {
-			return because(NotReady, "its %s %s is not ready: %s", v1alpha1.Kind, ref.Name, fault.Message).fixedBy("see `kubectl describe ucnc %s`", ref.Name), true
+			return because(NotReady, "its %s %s is not ready: %s", v1alpha1.Kind, ref.Name, fault.Message).
+				fixedBy("see `kubectl describe ucnc %s`", ref.Name), true
 		}
 	}
 	if invalid := condition(t.pool, karpv1.ConditionTypeValidationSucceeded); invalid.IsFalse() {
 		return because(NotReady, "it is not valid: %s", invalid.Message).fixedBy("correct the NodePool"), true
 	}
-	return because(NotReady, "it is not ready: %s", cmp.Or(ready.Message, "no controller has acted on it")).fixedBy("run `controller check`"), true
+	return because(NotReady, "it is not ready: %s", cmp.Or(ready.Message, "no controller has acted on it")).
+		fixedBy("run `controller check`"), true
 }

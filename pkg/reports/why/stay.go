@@ -39,14 +39,14 @@ const (
 	PodDisruptionBudget Code = "PodDisruptionBudget"
 )
 
-// stay holds the state for explaining why one NodeClaim still exists. Its node, pool and machine may be nil.
+// stay holds the state for explaining why one NodeClaim still exists. Its node, pool and server may be nil.
 type stay struct {
 	*inquiry
-	node    *corev1.Node
-	claim   *karpv1.NodeClaim
-	pool    *karpv1.NodePool
-	pods    []*corev1.Pod
-	machine *Server
+	node   *corev1.Node
+	claim  *karpv1.NodeClaim
+	pool   *karpv1.NodePool
+	pods   []*corev1.Pod
+	server *Server
 }
 
 func (s *stay) initialized() bool {
@@ -91,41 +91,54 @@ func (s *stay) deleting() Reason {
 	case len(left) > 0:
 		reason := because(Deleting, "it is being drained since %s, with %s left (%s)", since, count(len(left), "pod"), namesOf(left))
 		if deadline, err := time.Parse(time.RFC3339, s.claim.Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey]); err == nil {
-			reason.Message += lo.Ternary(deadline.After(s.World.Clock.Now()), "; the drain ends by force at ", "; pods are being removed by force since ") + s.when(deadline)
+			if deadline.After(s.World.Clock.Now()) {
+				reason.Message += "; the drain ends by force at " + s.when(deadline)
+			} else {
+				reason.Message += "; pods are being removed by force since " + s.when(deadline)
+			}
 			return reason
 		}
 		return reason.fixedBy("set terminationGracePeriod on the NodePool to bound later drains")
 	case condition(s.claim, karpv1.ConditionTypeVolumesDetached).IsUnknown():
 		return because(Deleting, "it is being deleted since %s, and waits for its volumes to detach", since).fixedBy("%s", describe)
 	default:
-		return because(Deleting, "it is being deleted since %s; its server is stopped, and then removed with its root disk", since).fixedBy("%s", describe)
+		return because(Deleting, "it is being deleted since %s; its server is stopped, and then removed with its root disk", since).
+			fixedBy("%s", describe)
 	}
 }
 
 // outOfService finds a state in which consolidation does not apply to the node, such as parked, still joining or being
 // replaced.
 func (s *stay) outOfService() (Reason, bool) {
-	parked, disrupted := s.claim.Annotations[v1alpha1.AnnotationInterruptionHeld], condition(s.claim, karpv1.ConditionTypeDisruptionReason)
+	parked := s.claim.Annotations[v1alpha1.AnnotationInterruptionHeld]
+	disrupted := condition(s.claim, karpv1.ConditionTypeDisruptionReason)
 	switch {
 	case parked != "":
-		return because(Parked, "its server is not running, and is kept because %s", parked).fixedBy("start the server, or delete the NodeClaim to replace it"), true
+		return because(Parked, "its server is not running, and is kept because %s", parked).
+			fixedBy("start the server, or delete the NodeClaim to replace it"), true
 	case lo.HasKey(s.claim.Annotations, v1alpha1.AnnotationQuarantined):
-		return because(Quarantined, "its Node is gone, and the server is kept because many lost theirs at once").fixedBy("restart its kubelet, or delete the NodeClaim"), true
+		return because(Quarantined, "its Node is gone, and the server is kept because many lost theirs at once").
+			fixedBy("restart its kubelet, or delete the NodeClaim"), true
 	case s.node == nil && condition(s.claim, karpv1.ConditionTypeRegistered).IsTrue():
-		return because(NodeLost, "its Node was removed; the server is deleted unless it registers again within minutes").fixedBy("to keep it, restart its kubelet"), true
+		return because(NodeLost, "its Node was removed; the server is deleted unless it registers again within minutes").
+			fixedBy("to keep it, restart its kubelet"), true
 	case disrupted.IsTrue():
 		successors := lo.FilterMap(s.claims, func(claim *karpv1.NodeClaim, _ int) (string, bool) {
 			record, _ := purchase.Of(claim)
 			return claim.Name, slices.Contains(record.Replaces.First, cmp.Or(s.claim.Status.NodeName, s.claim.Name))
 		})
-		return because(BeingReplaced, "it is on its way out (%s), and is drained once %s ready", disrupted.Reason,
-			lo.Ternary(len(successors) == 1, "NodeClaim "+listed(successors)+" is", "its replacements are")), true
+		awaited := "its replacements are"
+		if len(successors) == 1 {
+			awaited = "NodeClaim " + successors[0] + " is"
+		}
+		return because(BeingReplaced, "it is on its way out (%s), and is drained once %s ready", disrupted.Reason, awaited), true
 	case condition(s.claim, karpv1.ConditionTypeRebooting).IsTrue():
 		return because(Unhealthy, "its server is being rebooted, to repair it"), true
 	case !s.initialized():
 		return s.progress(s.claim, s.node), true
-	case s.machine.isDown():
-		return because(ServerDown, "its server's state is %s; once the controller has confirmed that, it replaces the node or parks it", s.machine.State).
+	case s.server.isDown():
+		return because(ServerDown, "its server's state is %s; once the controller has confirmed that, it replaces the node or parks it",
+			s.server.State).
 			fixedBy("if it is still there in a few minutes, run `controller check`"), true
 	default:
 		return Reason{}, false
@@ -137,15 +150,18 @@ func (s *stay) outOfService() (Reason, bool) {
 func (s *stay) protections(ctx context.Context) ([]Reason, error) {
 	var reasons []Reason
 	if until, prepaid := s.paidUntil(); prepaid {
-		reasons = append(reasons, because(PaidHour, "its hour is paid until %s, so it is kept from consolidation until shortly before", s.when(until)).
+		reasons = append(reasons, because(PaidHour, "its hour is paid until %s, so it is kept from consolidation until shortly before",
+			s.when(until)).
 			fixedBy("none is needed, as removing it sooner saves nothing; spec.usePaidHour of the class turns this off"))
 	} else if s.node.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true" {
 		reasons = append(reasons, because(DoNotDisrupt, "the Node has the annotation %s", karpv1.DoNotDisruptAnnotationKey).
 			fixedBy("kubectl annotate node %s %s-", s.node.Name, karpv1.DoNotDisruptAnnotationKey))
 	}
 	results, err := s.round(ctx)
-	if target, found := lo.Find(results.ExistingNodes, func(node *scheduler.ExistingNode) bool { return node.Name() == s.node.Name }); found && len(target.Pods) > 0 {
-		reasons = append(reasons, because(Nominated, "it is expected to take %s (%s)", count(len(target.Pods), "waiting pod"), namesOf(target.Pods)))
+	target, found := lo.Find(results.ExistingNodes, func(node *scheduler.ExistingNode) bool { return node.Name() == s.node.Name })
+	if found && len(target.Pods) > 0 {
+		reasons = append(reasons, because(Nominated, "it is expected to take %s (%s)",
+			count(len(target.Pods), "waiting pod"), namesOf(target.Pods)))
 	}
 	return reasons, err
 }
@@ -162,20 +178,25 @@ func (s *stay) podBlockers(ctx context.Context) ([]Reason, error) {
 	for _, pod := range s.pods {
 		if !podutils.IsDisruptable(pod, s.World.Clock, dryrun.NoEvents{}) {
 			annotated = append(annotated, pod)
-		} else if budgets, allowed := limits.CanEvictPods([]*corev1.Pod{pod}, s.World.Clock, dryrun.NoEvents{}); len(budgets) > 1 {
-			reasons = append(reasons, because(PodDisruptionBudget, "pod %s is under %d PodDisruptionBudgets (%s), and Kubernetes evicts no such pod", nameOf(pod), len(budgets),
-				strings.Join(lo.Map(budgets, func(key client.ObjectKey, _ int) string { return key.Name }), ", ")).fixedBy("change their selectors so that one is left"))
+			continue
+		}
+		budgets, allowed := limits.CanEvictPods([]*corev1.Pod{pod}, s.World.Clock, dryrun.NoEvents{})
+		if len(budgets) > 1 {
+			names := lo.Map(budgets, func(key client.ObjectKey, _ int) string { return key.Name })
+			reason := because(PodDisruptionBudget, "pod %s is under %d PodDisruptionBudgets (%s), and Kubernetes evicts no such pod",
+				nameOf(pod), len(budgets), strings.Join(names, ", "))
+			reasons = append(reasons, reason.fixedBy("change their selectors so that one is left"))
 		} else if !allowed {
 			guarded[budgets[0].String()] = append(guarded[budgets[0].String()], pod)
 		}
 	}
 	if len(annotated) > 0 {
-		reasons = append(reasons, because(PodDoNotDisrupt, "the annotation %s is on pod %s", karpv1.DoNotDisruptAnnotationKey, namesOf(annotated)).
-			fixedBy("wait for the pod to finish, or remove the annotation"))
+		reason := because(PodDoNotDisrupt, "the annotation %s is on pod %s", karpv1.DoNotDisruptAnnotationKey, namesOf(annotated))
+		reasons = append(reasons, reason.fixedBy("wait for the pod to finish, or remove the annotation"))
 	}
 	for _, budget := range slices.Sorted(maps.Keys(guarded)) {
-		reasons = append(reasons, because(PodDisruptionBudget, "PodDisruptionBudget %s allows no eviction of pod %s", budget, namesOf(guarded[budget])).
-			fixedBy("run more ready replicas, or loosen that budget"))
+		reason := because(PodDisruptionBudget, "PodDisruptionBudget %s allows no eviction of pod %s", budget, namesOf(guarded[budget]))
+		reasons = append(reasons, reason.fixedBy("run more ready replicas, or loosen that budget"))
 	}
 	return reasons, nil
 }

@@ -19,21 +19,37 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
 )
 
-// mostListed limits the names listed in one message.
-const mostListed = 6
+// maxListed limits the names listed in one message.
+const maxListed = 6
 
 func ignoreNoPools(err error) error {
-	return lo.Ternary(errors.Is(err, provisioning.ErrNodePoolsNotFound), nil, err)
+	if errors.Is(err, provisioning.ErrNodePoolsNotFound) {
+		return nil
+	}
+	return err
 }
 
 func nameOf(pod *corev1.Pod) string { return pod.Namespace + "/" + pod.Name }
 
-func count(n int, noun string) string {
-	return fmt.Sprintf("%d %s%s", n, noun, lo.Ternary(n == 1, "", "s"))
+// prefixed returns "" for an empty text, so that an optional part of a message takes its lead-in with it.
+func prefixed(prefix, text string) string {
+	if text == "" {
+		return ""
+	}
+	return prefix + text
+}
+
+func count(n int, noun string) string { return plural(strconv.Itoa(n), noun) }
+
+func plural(number, noun string) string {
+	if number == "1" {
+		return "1 " + noun
+	}
+	return number + " " + noun + "s"
 }
 
 func listed(names []string) string {
-	return some(purchase.Names{Count: len(names), First: names[:min(len(names), mostListed)]})
+	return some(purchase.Names{Count: len(names), First: names[:min(len(names), maxListed)]})
 }
 
 func some(names purchase.Names) string {
@@ -59,7 +75,11 @@ func (q *inquiry) hourly(price float64) string {
 // when gives a time, and how far off it is.
 func (q *inquiry) when(t time.Time) string {
 	left := t.Sub(q.World.Clock.Now())
-	return fmt.Sprintf(lo.Ternary(left < 0, "%s (%s ago)", "%s (in %s)"), t.UTC().Format(time.RFC3339), duration.HumanDuration(left.Abs()))
+	format := "%s (in %s)"
+	if left < 0 {
+		format = "%s (%s ago)"
+	}
+	return fmt.Sprintf(format, t.UTC().Format(time.RFC3339), duration.HumanDuration(left.Abs()))
 }
 
 // figure gives an amount of a resource without its name. It rounds down, so that no plan seems to offer more than it has.
@@ -76,16 +96,15 @@ func figure(name corev1.ResourceName, quantity resource.Quantity) string {
 // amount gives "6 CPUs" or "8Gi of memory".
 func amount(name corev1.ResourceName, quantity resource.Quantity) string {
 	text := figure(name, quantity)
-	plural := lo.Ternary(text == "1", "", "s")
 	switch name {
 	case corev1.ResourceCPU:
-		return text + " CPU" + plural
+		return plural(text, "CPU")
 	case v1alpha1.ResourceNVIDIAGPU:
-		return text + " GPU" + plural
+		return plural(text, "GPU")
 	case corev1.ResourcePods:
-		return text + " pod slot" + plural
+		return plural(text, "pod slot")
 	case resources.Node:
-		return text + " node" + plural
+		return plural(text, "node")
 	case corev1.ResourceMemory:
 		return text + " of memory"
 	case corev1.ResourceEphemeralStorage:
