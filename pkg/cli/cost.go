@@ -12,7 +12,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/published"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 )
 
 // repackingTime bounds the search for a saving. The rest of the report does not depend on it.
@@ -122,7 +122,7 @@ func runCost(ctx context.Context, in *invocation) error {
 	if s.offline != nil {
 		return fmt.Errorf("reaching the cluster: %w; give --kubeconfig, or price manifests with `estimate -f`", s.offline)
 	}
-	snapshot := dryrun.Of(s.kube.Client)
+	snapshot := memclient.Of(s.kube.Client)
 	b, err := bill.Read(ctx, bill.Source{Kube: snapshot, InstanceTypes: s.InstanceTypes, ListPrices: s.listPrices})
 	if err != nil {
 		return err
@@ -144,7 +144,7 @@ func runCost(ctx context.Context, in *invocation) error {
 	return report.write(in.stdout)
 }
 
-func (s *session) repackingSavings(ctx context.Context, snapshot *dryrun.Snapshot, b *bill.Bill) ([]bill.Saving, error) {
+func (s *session) repackingSavings(ctx context.Context, snapshot *memclient.Client, b *bill.Bill) ([]bill.Saving, error) {
 	ctx, world, err := s.world(ctx, snapshot)
 	if err != nil {
 		return nil, err

@@ -18,6 +18,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/why"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 )
 
 // offering is one plan in one zone, for one class.
@@ -114,7 +115,7 @@ func overLimit(pool *karpv1.NodePool, instanceType *corecloud.InstanceType) stri
 }
 
 func (s *session) applyOverlays(ctx context.Context, pool *karpv1.NodePool, types []*corecloud.InstanceType) ([]*corecloud.InstanceType, error) {
-	store, err := dryrun.Overlays(ctx, dryrun.Of(s.kube.Client), s.dryRun())
+	store, err := dryrun.Overlays(ctx, memclient.Of(s.kube.Client), s.dryRun())
 	if err == nil {
 		types, err = store.ApplyAll(pool.Name, types)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/published"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -141,7 +142,7 @@ func (s *session) loadAvailability(ctx context.Context) {
 }
 
 // world returns what the controller would hold in memory for a snapshot, and the context to use it with.
-func (s *session) world(ctx context.Context, snapshot *dryrun.Snapshot) (context.Context, *dryrun.World, error) {
+func (s *session) world(ctx context.Context, snapshot *memclient.Client) (context.Context, *dryrun.World, error) {
 	return dryrun.New(ctx, snapshot, s.dryRun())
 }
 

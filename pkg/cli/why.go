@@ -17,7 +17,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/why"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 )
 
 var (
@@ -152,7 +152,7 @@ func openWhy(ctx context.Context, in *invocation) (context.Context, why.Config, 
 		config.Client = nil
 		in.note("With no UPCLOUD_TOKEN, the account's quota, GPU stock and servers are left out. %s", listPricesRemark)
 	}
-	ctx, config.World, err = s.world(ctx, dryrun.Of(s.kube.Client))
+	ctx, config.World, err = s.world(ctx, memclient.Of(s.kube.Client))
 	return ctx, config, err
 }
 

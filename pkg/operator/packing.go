@@ -8,7 +8,6 @@ import (
 	"github.com/samber/lo"
 	corecloudprovider "sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
-	"sigs.k8s.io/karpenter/pkg/controllers/dynamicresources/deviceallocation"
 	metricsnodepool "sigs.k8s.io/karpenter/pkg/controllers/metrics/nodepool"
 	coreconditions "sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/disruption"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
@@ -48,7 +47,7 @@ func (p packer) wrap(ctx context.Context, cores []controller.Controller) ([]cont
 	if coreProvisioner == nil || find[*disruption.Queue](cores) == nil || find[*disruption.Controller](cores) == nil {
 		return nil, errors.New("this version of Karpenter core lacks a controller that packing builds on")
 	}
-	kube, recorder, planner := p.core.GetClient(), p.core.EventRecorder, p.planner(find[*deviceallocation.Controller](cores))
+	kube, recorder, planner := p.core.GetClient(), p.core.EventRecorder, p.planner()
 	// Core exposes neither its ClusterCost, which the disruption controller needs, nor its back-off of drift. So every
 	// controller that shares them is rebuilt with new ones.
 	costs, driftBackoff := cost.NewClusterCost(ctx, p.cloud, kube), nodepoolbackoff.NewState(p.core.Clock)
@@ -83,9 +82,9 @@ func (p packer) wrap(ctx context.Context, cores []controller.Controller) ([]cont
 	}), bill.NewSavingsController(planner)), nil
 }
 
-func (p packer) planner(devices *deviceallocation.Controller) *packing.Planner {
+func (p packer) planner() *packing.Planner {
 	config := dryrun.PlannerConfig(p.providers, p.opts, p.core.GetClient(), p.core.Clock)
-	config.Cloud, config.Cluster, config.Devices, config.Ledger = p.cloud, p.cluster, devices, p.providers.Ledger
+	config.Cloud, config.Cluster, config.Ledger = p.cloud, p.cluster, p.providers.Ledger
 	return packing.NewPlanner(config)
 }
 

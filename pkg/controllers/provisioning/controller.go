@@ -5,8 +5,6 @@ package provisioning
 import (
 	"context"
 	"errors"
-	"fmt"
-	"time"
 
 	"github.com/awslabs/operatorpkg/reconciler"
 	"github.com/awslabs/operatorpkg/singleton"
@@ -26,9 +24,6 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
 )
-
-// scheduleTimeout is what core allows its own scheduler.
-const scheduleTimeout = time.Minute
 
 // Controller stands in for core's provisioner.
 type Controller struct {
@@ -72,14 +67,20 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 // plan runs the planner on the pending pods. stale is true if an unlaunched NodeClaim has appeared since core checked
 // the cluster state, because planning then would buy a second node for that NodeClaim's pods.
 func (c *Controller) plan(ctx context.Context) (plan packing.Plan, stale bool) {
-	results, synced, err := c.dryRun(ctx)
+	snapshot, err := c.planner.Snapshot(ctx)
+	if !c.planner.Cluster.Synced(ctx) {
+		return packing.Plan{}, true
+	}
+	if err == nil {
+		plan, err = c.planOn(ctx, snapshot)
+	}
 	if err != nil && !errors.Is(err, provisioning.ErrNodePoolsNotFound) {
-		c.planner.FallBack(ctx, err)
+		plan.Fallback = err
 	}
-	if err != nil || !synced {
-		return packing.Plan{}, err == nil
+	c.planner.Observe(ctx, plan)
+	if err != nil {
+		return packing.Plan{}, false
 	}
-	plan = c.planner.Repack(ctx, packing.Batch{Core: results, PodsWait: true})
 	if c.planner.Ledger != nil && c.planner.Ledger.PodsWait(plan.Chosen.PodErrors) {
 		// Consolidation leaves these pods out from now on, and may have found nothing because of them.
 		c.planner.Cluster.MarkUnconsolidated()
@@ -87,26 +88,15 @@ func (c *Controller) plan(ctx context.Context) (plan packing.Plan, stale bool) {
 	return plan, false
 }
 
-// dryRun returns the result that core's scheduler would reach in this round, without acting on it.
-func (c *Controller) dryRun(ctx context.Context) (results scheduler.Results, synced bool, err error) {
-	ctx, cancel := context.WithTimeout(log.IntoContext(ctx, logging.NopLogger), scheduleTimeout)
-	defer cancel()
-	// The nodes are read before the pods, as in core's provisioner, so that a pod that is bound meanwhile is not
-	// counted twice.
-	nodes := c.planner.Cluster.DeepCopyNodes()
-	if !c.planner.Cluster.Synced(ctx) {
-		return results, false, nil
+func (c *Controller) planOn(ctx context.Context, snapshot *packing.Snapshot) (packing.Plan, error) {
+	pods, err := c.core.GetPendingPods(log.IntoContext(ctx, logging.NopLogger))
+	if err == nil {
+		pods, err = snapshot.PodsToSchedule(ctx, pods, c.recorder)
 	}
-	pending, err := c.core.GetPendingPods(ctx)
 	if err != nil {
-		return results, true, err
+		return packing.Plan{}, err
 	}
-	leaving, err := nodes.Deleting().CurrentlyReschedulablePods(ctx, c.planner.Kube, c.planner.Clock, c.recorder)
-	if err != nil {
-		return results, true, fmt.Errorf("listing the pods of nodes that are being deleted, %w", err)
-	}
-	results, err = c.planner.Schedule(ctx, append(pending, leaving...), nodes.Active())
-	return results, true, err
+	return snapshot.Plan(ctx, packing.Request{Pods: pods, PodsWait: true, Budget: c.planner.Budget()})
 }
 
 // record does the bookkeeping that core's round would have done: it nominates nodes, and reports the pods that could

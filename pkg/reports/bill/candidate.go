@@ -12,7 +12,6 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/slim"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
@@ -54,13 +53,4 @@ func candidateOf(ctx context.Context, planner *packing.Planner, node *Node, budg
 func protected(node *corev1.Node) bool {
 	prepaid := lo.HasKey(node.Annotations, v1alpha1.AnnotationPaidUntil) && !lo.HasKey(node.Annotations, v1alpha1.AnnotationParked)
 	return node.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true" && !prepaid
-}
-
-// forScheduling copies a pod without the bulky parts that have no bearing on where it can run. The scheduler copies
-// each pod again, and holds them all.
-func forScheduling(pod *corev1.Pod, _ int) *corev1.Pod {
-	lean := pod.DeepCopy()
-	slim.Pod(lean)
-	lean.Status = corev1.PodStatus{Phase: corev1.PodRunning, ResourceClaimStatuses: lean.Status.ResourceClaimStatuses}
-	return lean
 }

@@ -5,12 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	nodepoolutils "sigs.k8s.io/karpenter/pkg/utils/nodepool"
 	"sigs.k8s.io/karpenter/pkg/utils/pdb"
@@ -68,6 +71,7 @@ func (r *Repacker) Savings(ctx context.Context, b *Bill) ([]Saving, error) {
 		return nil, fmt.Errorf("reading PodDisruptionBudgets, %w", err)
 	}
 	nodes, next := lo.GroupBy(b.Nodes, func(node Node) string { return node.Pool }), map[string]remembered{}
+	snapshot := sync.OnceValues(func() (*packing.Snapshot, error) { return r.planner.Snapshot(ctx) })
 	var savings []Saving
 	var planned int
 	for _, pool := range b.Pools {
@@ -78,6 +82,7 @@ func (r *Repacker) Savings(ctx context.Context, b *Bill) ([]Saving, error) {
 		if job == nil {
 			continue
 		}
+		job.snapshot = snapshot
 		known := r.last[pool.Name]
 		if fingerprint := job.fingerprint(ctx); fingerprint != known.fingerprint {
 			known = remembered{fingerprint: fingerprint, saving: job.run(ctx)}
@@ -96,10 +101,12 @@ func (r *Repacker) Savings(ctx context.Context, b *Bill) ([]Saving, error) {
 // job is the repacking of one NodePool.
 type job struct {
 	planner *packing.Planner
-	pool    *karpv1.NodePool
-	class   *v1alpha1.UpCloudNodeClass
-	movable []candidate
-	staying []candidate
+	// snapshot takes one when it is first called, so that an unchanged cluster costs none.
+	snapshot func() (*packing.Snapshot, error)
+	pool     *karpv1.NodePool
+	class    *v1alpha1.UpCloudNodeClass
+	movable  []candidate
+	staying  []candidate
 }
 
 // job returns nil for a NodePool that is gone or static.
@@ -132,7 +139,7 @@ func (r *Repacker) job(ctx context.Context, name string, nodes []Node, budgets p
 func (j *job) run(ctx context.Context) Saving {
 	total, open := Saving{Pool: j.pool.Name, Staying: len(j.staying)}, j.staying
 	for _, group := range groups(j.movable) {
-		s := (&job{planner: j.planner, pool: j.pool, movable: group, staying: slices.Clone(open)}).plan(ctx)
+		s := (&job{snapshot: j.snapshot, pool: j.pool, movable: group, staying: slices.Clone(open)}).plan(ctx)
 		if s.Err != nil {
 			return s
 		}
@@ -174,18 +181,17 @@ func (j *job) plan(ctx context.Context) Saving {
 		if len(j.movable) == 0 {
 			return Saving{Pool: j.pool.Name, Staying: len(j.staying)}
 		}
-		pods := lo.FlatMap(j.movable, func(c candidate, _ int) []*corev1.Pod { return lo.Map(c.pods, forScheduling) })
-		replacement, err := j.planner.Afresh(ctx, providerIDs(j.movable), pods, j.otherNodes())
+		replacement, err := j.replace(ctx)
 		if errors.Is(err, context.DeadlineExceeded) {
 			err = errors.New("planning took too long")
 		}
 		if err != nil {
 			return Saving{Pool: j.pool.Name, Err: err}
 		}
-		if len(replacement.LeftOut) == 0 {
+		if len(replacement.leftOut) == 0 {
 			return j.saving(replacement)
 		}
-		needed := lo.Keyify(lo.Map(replacement.LeftOut, func(pod *corev1.Pod, _ int) string { return pod.Spec.NodeName }))
+		needed := lo.Keyify(lo.Map(replacement.leftOut, func(pod *corev1.Pod, _ int) string { return pod.Spec.NodeName }))
 		stuck, rest := lo.FilterReject(j.movable, func(c candidate, _ int) bool { return lo.HasKey(needed, c.Name) })
 		j.movable, j.staying = rest, append(j.staying, stuck...)
 	}
@@ -196,38 +202,60 @@ func providerIDs(candidates []candidate) sets.Set[string] {
 	return sets.New(lo.Map(candidates, func(c candidate, _ int) string { return c.providerID })...)
 }
 
-// otherNodes returns copies of the nodes that are not replaced. All of them count for limits and topology spread, but
-// only those in j.staying keep their allocatable resources and can take pods.
-func (j *job) otherNodes() []*state.StateNode {
-	replaced, open := providerIDs(j.movable), providerIDs(j.staying)
-	var others []*state.StateNode
-	for node := range j.planner.Cluster.Nodes() {
-		if replaced.Has(node.ProviderID()) || node.MarkedForDeletion() {
-			continue
-		}
-		node = node.DeepCopy()
-		if !open.Has(node.ProviderID()) {
-			packing.MakeFull(node)
-		}
-		others = append(others, node)
+// replacement is what would be bought in place of some running nodes.
+type replacement struct {
+	servers       []packing.Server
+	leftoverPrice float64
+	// leftOut are the pods that have no place.
+	leftOut []*corev1.Pod
+}
+
+// replace plans for the pods of the movable nodes as if those had never been bought, and every class packed for price.
+// Of the other nodes, only those in j.staying can take pods.
+func (j *job) replace(ctx context.Context) (replacement, error) {
+	snapshot, err := j.snapshot()
+	if err != nil {
+		return replacement{}, err
 	}
-	return others
+	pods := lo.FlatMap(j.movable, func(c candidate, _ int) []*corev1.Pod { return c.pods })
+	open := providerIDs(j.staying)
+	plan, err := snapshot.Plan(ctx, packing.Request{
+		Pods: pods, Without: providerIDs(j.movable), FreeQuota: true,
+		Full:    func(node *state.StateNode) bool { return !open.Has(node.ProviderID()) },
+		Packing: packing.PackAll, Ignore: packing.Ignore{Caps: true},
+		// One worker leaves the other cores to the provisioner.
+		Workers: 1,
+	})
+	if err != nil {
+		return replacement{}, err
+	}
+	found := replacement{leftoverPrice: plan.Chosen.LeftoverPrice}
+	placed := lo.FlatMap(plan.Chosen.ExistingNodes, func(node *scheduler.ExistingNode, _ int) []*corev1.Pod { return node.Pods })
+	for _, claim := range plan.Chosen.NewNodeClaims {
+		if server, possible := snapshot.Market().Server(claim); possible {
+			found.servers = append(found.servers, server)
+			placed = append(placed, claim.Pods...)
+		}
+	}
+	hasPlace := lo.KeyBy(placed, func(pod *corev1.Pod) types.UID { return pod.UID })
+	found.leftOut = lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return hasPlace[pod.UID] == nil })
+	return found, nil
 }
 
 // saving prices the old and the new nodes from the planner's price list, and applies the relative difference to the
 // billed cost. That way a discount or another currency in the recorded prices is not mistaken for a saving.
-func (j *job) saving(replacement packing.Replacement) Saving {
+func (j *job) saving(replacement replacement) Saving {
 	var billed, before Cost
 	for _, c := range j.movable {
 		billed, before = billed.Plus(c.Cost), before.Plus(c.listed)
 	}
 	var after Cost
-	for i := range replacement.Purchases {
-		after = after.Plus(Cost{Hourly: replacement.Purchases[i].Price, Monthly: replacement.Purchases[i].MonthlyPrice})
+	for i := range replacement.servers {
+		after = after.Plus(Cost{Hourly: replacement.servers[i].Price, Monthly: replacement.servers[i].MonthlyPrice})
 	}
 	if after.Hourly > 0 {
 		// The nodes for leftover pods are taken to be like the others.
-		after = after.times(1 + replacement.Spill/after.Hourly)
+		after = after.times(1 + replacement.leftoverPrice/after.Hourly)
 	}
 	s := Saving{Pool: j.pool.Name, Staying: len(j.staying)}
 	hourly, monthly := 1-after.Hourly/before.Hourly, 1-after.Monthly/before.Monthly
@@ -236,7 +264,7 @@ func (j *job) saving(replacement packing.Replacement) Saving {
 	}
 	s.Cost = Cost{Hourly: hourly * billed.Hourly, Monthly: monthly * billed.Monthly}
 	s.From = lo.CountValuesBy(j.movable, func(c candidate) string { return c.Plan })
-	s.To = lo.CountValuesBy(replacement.Purchases, func(p packing.Purchase) string { return p.InstanceType.Name })
-	s.OtherPools = lo.Without(lo.Map(replacement.Purchases, func(p packing.Purchase, _ int) string { return p.Pool }), j.pool.Name)
+	s.To = lo.CountValuesBy(replacement.servers, func(p packing.Server) string { return p.InstanceType.Name })
+	s.OtherPools = lo.Without(lo.Map(replacement.servers, func(p packing.Server, _ int) string { return p.Pool }), j.pool.Name)
 	return s
 }

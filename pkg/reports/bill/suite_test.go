@@ -20,6 +20,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/rig"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
@@ -43,14 +44,14 @@ const uncapped = (730 - 672) * (50*0.000306 + 0.004812)
 // change them. Text arguments are fields in YAML's flow style.
 type site struct {
 	*rig.Rig
-	kube  *dryrun.Snapshot
+	kube  *memclient.Client
 	class *v1alpha1.UpCloudNodeClass
 	pods  int
 }
 
 func newSite(config simulator.Config) *site {
 	s := &site{Rig: rig.New(config)}
-	s.kube = dryrun.Empty(s.Kube)
+	s.kube = memclient.Empty(s.Kube)
 	s.class = add(s, s.Class(v1alpha1.UpCloudNodeClassSpec{}))
 	return s
 }

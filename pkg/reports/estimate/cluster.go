@@ -15,7 +15,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 )
 
 // cluster is a live cluster as it is before its pods move to new nodes.
@@ -32,7 +32,7 @@ type cluster struct {
 // FromCluster returns the cluster's pods as pending pods, as if its nodes were gone. Control-plane nodes and those of
 // static NodePools stay, with their pods. Of the objects, only NodeOverlays are used.
 func FromCluster(ctx context.Context, kube client.Client, objects []client.Object) (*Workloads, error) {
-	w := &Workloads{snapshot: dryrun.Of(kube), owners: map[types.UID]string{}}
+	w := &Workloads{snapshot: memclient.Of(kube), owners: map[types.UID]string{}}
 	nodes, claims, pods, pools := &corev1.NodeList{}, &karpv1.NodeClaimList{}, &corev1.PodList{}, &karpv1.NodePoolList{}
 	for _, list := range []client.ObjectList{nodes, claims, pods, pools} {
 		if err := w.snapshot.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
@@ -38,7 +39,7 @@ type buyer struct {
 }
 
 type boughtNode struct {
-	packing.Purchase
+	packing.Server
 	name string
 	pods int
 }
@@ -46,7 +47,7 @@ type boughtNode struct {
 // buy simulates buying nodes for all the pods, with this provider's packing if repack is true, or else with Karpenter
 // core's.
 func (e *estimator) buy(ctx context.Context, repack bool) (*buyer, error) {
-	ctx, world, err := dryrun.New(ctx, dryrun.Of(e.snapshot), e.Config.Config)
+	ctx, world, err := dryrun.New(ctx, memclient.Of(e.snapshot), e.Config.Config)
 	if err != nil {
 		return nil, err
 	}
@@ -69,31 +70,35 @@ func (e *estimator) buy(ctx context.Context, repack bool) (*buyer, error) {
 }
 
 func (b *buyer) round(ctx context.Context, pods []*corev1.Pod, repack bool) error {
-	results, err := b.Schedule(ctx, lo.Map(pods, func(pod *corev1.Pod, _ int) *corev1.Pod { return pod.DeepCopy() }), b.Cluster.DeepCopyNodes().Active())
+	request := packing.Request{Pods: pods, PodsWait: true, Budget: packing.Budget{Search: b.Timeout}}
+	if !repack {
+		request.Packing = packing.PackNone
+		request.Ignore.Caps = true
+	}
+	snapshot, err := b.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	plan, err := snapshot.Plan(ctx, request)
 	if errors.Is(err, provisioning.ErrNodePoolsNotFound) {
 		return errors.New("each NodePool has spec.replicas, so none buys nodes for pods; add one without")
 	}
 	if err != nil {
 		return err
 	}
-	if repack {
-		chosen := b.Repack(ctx, packing.Batch{Core: results, PodsWait: true}).Chosen
-		results, b.leftovers = chosen.Results, b.leftovers+chosen.LeftoverPrice()
-	}
-	market, err := b.Market(ctx)
-	if err = cmp.Or(ctx.Err(), err); err != nil {
-		return err
-	}
+	b.Observe(ctx, plan)
+	results, market := plan.Chosen, snapshot.Market()
+	b.leftovers += results.LeftoverPrice
 	for pod, reason := range results.PodErrors {
 		b.unplaced[pod.UID] = reason
 	}
 	places := lo.SliceToMap(results.ExistingNodes, func(node *scheduler.ExistingNode) (string, []*corev1.Pod) { return node.Name(), node.Pods })
 	for _, claim := range results.NewNodeClaims {
-		purchase, possible := market.Purchase(claim)
+		purchase, possible := market.Server(claim)
 		if !possible {
 			return fmt.Errorf("NodePool %q has no price for a node that it was to buy", claim.NodePoolName)
 		}
-		node := &boughtNode{Purchase: purchase, name: fmt.Sprintf("estimated-%05d", len(b.bought))}
+		node := &boughtNode{Server: purchase, name: fmt.Sprintf("estimated-%05d", len(b.bought))}
 		b.bought, b.byName[node.name], places[node.name] = append(b.bought, node), node, claim.Pods
 		if err := b.join(ctx, node, claim.ToNodeClaim()); err != nil {
 			return err
@@ -120,7 +125,7 @@ func (b *buyer) join(ctx context.Context, bought *boughtNode, claim *karpv1.Node
 		Spec:   corev1.NodeSpec{ProviderID: bought.name, Taints: claim.Spec.Taints},
 		Status: corev1.NodeStatus{Capacity: claim.Status.Capacity, Allocatable: claim.Status.Allocatable},
 	}
-	if err := b.Snapshot.Add(ctx, claim, node); err != nil {
+	if err := b.Objects.Add(ctx, claim, node); err != nil {
 		return err
 	}
 	b.Cluster.UpdateNodeClaim(claim)
@@ -135,7 +140,7 @@ func (b *buyer) bind(ctx context.Context, nodeName string, pods []*corev1.Pod) e
 	for _, pod := range pods {
 		delete(b.unplaced, pod.UID)
 		pod.Spec.NodeName, pod.Status = nodeName, corev1.PodStatus{Phase: corev1.PodRunning}
-		if err := errors.Join(b.Snapshot.Add(ctx, pod), b.Cluster.UpdatePod(ctx, pod)); err != nil {
+		if err := errors.Join(b.Objects.Add(ctx, pod), b.Cluster.UpdatePod(ctx, pod)); err != nil {
 			return err
 		}
 	}

@@ -20,7 +20,7 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 )
 
 // MaxPods is above what the largest UKS plan can run, which is 120 nodes of 110 pods.
@@ -28,7 +28,7 @@ const MaxPods = 20_000
 
 // Workloads are pods that need nodes, and the cluster that they would find.
 type Workloads struct {
-	snapshot *dryrun.Snapshot
+	snapshot *memclient.Client
 	pods     []*corev1.Pod
 	// owners name the workload of each pod, such as "Deployment shop/web".
 	owners map[types.UID]string
@@ -109,7 +109,7 @@ func HasWorkloads(objects []client.Object) bool {
 
 // FromFiles returns the pods that the objects would make in an empty cluster. It takes only the scheme from kube.
 func FromFiles(ctx context.Context, kube client.Client, objects []client.Object) (*Workloads, error) {
-	w := &Workloads{snapshot: dryrun.Empty(kube), owners: map[types.UID]string{}}
+	w := &Workloads{snapshot: memclient.Empty(kube), owners: map[types.UID]string{}}
 	minimums, ranges := autoscalerMinimums(objects), limitRanges(objects)
 	namespaces, runtimes := byName[*corev1.Namespace](objects), byName[*nodev1.RuntimeClass](objects)
 	for _, each := range distinct(objects) {

@@ -152,18 +152,18 @@ func (s *stay) release(ctx context.Context, budgets bool) error {
 	}
 	pools := &karpv1.NodePoolList{Items: lo.FromSlicePtr(s.pools)}
 	pools.Items[slices.Index(s.pools, s.pool)].Spec.Disruption.Budgets = nil
-	return s.World.Snapshot.Replace(pools)
+	return s.World.Objects.Replace(pools)
 }
 
 // dropWaitingPods removes pending pods from the World. Karpenter core schedules them together with the node's pods, so
 // the nodes bought for them would count as the price of removing this one.
 func (s *stay) dropWaitingPods(ctx context.Context) error {
 	pods := &corev1.PodList{}
-	if err := s.World.Snapshot.List(ctx, pods, client.UnsafeDisableDeepCopy); err != nil {
+	if err := s.World.Objects.List(ctx, pods, client.UnsafeDisableDeepCopy); err != nil {
 		return err
 	}
 	pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return podutils.IsProvisionable(&pod) })
-	return s.World.Snapshot.Replace(pods)
+	return s.World.Objects.Replace(pods)
 }
 
 // hasty is a clock that skips the disruption methods' wait before they validate a command.
@@ -243,7 +243,7 @@ func (s *stay) purchases(ctx context.Context, claims []*scheduler.NodeClaim) (st
 	var price float64
 	plans := map[string]int{}
 	for _, claim := range claims {
-		bought, known := market.Purchase(claim)
+		bought, known := market.Server(claim)
 		if !known {
 			// A static NodePool chooses its plan at the launch.
 			return count(len(claims), "new node"), 0, nil
@@ -300,7 +300,11 @@ func (s *stay) refused(ctx context.Context, candidate *disruption.Candidate, rem
 	if len(results.NewNodeClaims) == 0 {
 		return because(NothingCheaper, "its pods would just fit on other nodes, but moving them is not expected to pay: kube-scheduler might leave some over, or the NodePool's policy asks for a larger saving"), nil
 	}
-	return s.tooDear(ctx, w.Repack(ctx, packing.Batch{Core: results, Options: options, Replaces: []string{s.claim.Name}}).Chosen.Results, remark)
+	plan, err := w.Repack(ctx, packing.Request{Solved: &results, Consolidation: true, Replaces: []string{s.claim.Name}})
+	if err != nil {
+		return Reason{}, err
+	}
+	return s.tooDear(ctx, plan.Chosen.Results, remark)
 }
 
 // tooDear explains why the node is not replaced by the nodes that the planner would buy for its pods.

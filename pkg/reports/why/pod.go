@@ -188,7 +188,7 @@ func (q *inquiry) onNewNode(ctx context.Context, a *PodAnswer, pod *corev1.Pod, 
 		if err != nil {
 			return err
 		}
-		bought, _ := market.Purchase(claim)
+		bought, _ := market.Server(claim)
 		a.Reason = because(WillLaunch, "nothing is in the way: NodePool %s would buy %s in %s at %s, for %s", claim.NodePoolName,
 			lo.FromPtr(bought.Shape.Plan).Name, bought.Shape.Zone, q.hourly(bought.Price), count(len(claim.Pods), "pod")).
 			fixedBy("if no NodeClaim appears within a minute, run `controller check`")

@@ -57,9 +57,14 @@ func (c Config) Pools(ctx context.Context, pod *corev1.Pod) ([]PoolAnswer, error
 
 // askPools answers for each NodePool, as if the named node were gone.
 func (q *inquiry) askPools(ctx context.Context, pod *corev1.Pod, without string) ([]PoolAnswer, error) {
-	answers, nodes := []PoolAnswer{}, q.fullNodes(without)
+	snapshot, err := q.World.Snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	answers := []PoolAnswer{}
 	for _, pool := range q.pools {
-		t := &trial{inquiry: q, pool: pool, class: q.classes[pool.Spec.Template.Spec.NodeClassRef.Name], nodes: nodes}
+		class := q.classes[pool.Spec.Template.Spec.NodeClassRef.Name]
+		t := &trial{inquiry: q, snapshot: snapshot, pool: pool, class: class, without: q.providerIDOf(without)}
 		answer, err := t.answer(ctx, pod)
 		if err = cmp.Or(t.failure, err); err != nil {
 			return nil, fmt.Errorf("trying NodePool %s, %w", pool.Name, err)

@@ -21,6 +21,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/why"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/rig"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
@@ -150,7 +151,7 @@ func (s *scene) open() (context.Context, why.Config) {
 	DeferCleanup(func() {
 		Expect(s.Simulator.Calls()).NotTo(ContainElement(HaveField("Method", Not(Equal("GET")))))
 	})
-	snapshot := dryrun.Empty(s.Kube)
+	snapshot := memclient.Empty(s.Kube)
 	Expect(snapshot.Add(ctx, append(s.objects, s.class)...)).To(Succeed())
 	GinkgoT().Setenv("UPCLOUD_TOKEN", s.Simulator.Token())
 	GinkgoT().Setenv("UPCLOUD_DEBUG_API_BASE_URL", s.Simulator.URL())

@@ -59,7 +59,7 @@ func (t *trial) supply(ctx context.Context, pod *corev1.Pod, fitting *scheduler.
 		return PoolAnswer{}, err
 	}
 	budget := budgets.Tightest(t.pool.Name)
-	bought, _ := market.Purchase(claim)
+	bought, _ := market.Server(claim)
 	if !budget.Fits(bought.Price) {
 		// A NodeOverlay can make the scheduler's first choice a dearer one.
 		bought = cheapestOf(market, claim)
@@ -75,12 +75,12 @@ func (t *trial) supply(ctx context.Context, pod *corev1.Pod, fitting *scheduler.
 	}), nil
 }
 
-func cheapestOf(market *packing.Market, claim *scheduler.NodeClaim) packing.Purchase {
-	return lo.MinBy(lo.FilterMap(claim.InstanceTypeOptions, func(plan *cloudprovider.InstanceType, _ int) (packing.Purchase, bool) {
+func cheapestOf(market *packing.Market, claim *scheduler.NodeClaim) packing.Server {
+	return lo.MinBy(lo.FilterMap(claim.InstanceTypeOptions, func(plan *cloudprovider.InstanceType, _ int) (packing.Server, bool) {
 		one := *claim
 		one.InstanceTypeOptions = cloudprovider.InstanceTypes{plan}
-		return market.Purchase(&one)
-	}), func(a, b packing.Purchase) bool { return a.Price < b.Price })
+		return market.Server(&one)
+	}), func(a, b packing.Server) bool { return a.Price < b.Price })
 }
 
 // doubt turns a Yes into a Maybe if UpCloud has been refusing the class's launches. The class's condition shows only
@@ -160,8 +160,9 @@ func (t *trial) obstacle(pod *corev1.Pod, shape *instancetype.Shape, stock upclo
 // overLimit names the NodePool's limit that even the smallest fitting plan would exceed.
 func (t *trial) overLimit(available *scheduler.NodeClaim, refusal error) Reason {
 	var used corev1.ResourceList
-	for _, node := range t.nodes {
-		if node.Labels()[karpv1.NodePoolLabelKey] == t.pool.Name {
+	for node := range t.World.Cluster.Nodes() {
+		gone := node.MarkedForDeletion() || t.without.Has(node.ProviderID())
+		if !gone && node.Labels()[karpv1.NodePoolLabelKey] == t.pool.Name {
 			used = resources.MergeInto(used, node.Capacity())
 		}
 	}

@@ -63,7 +63,7 @@ type inquiry struct {
 func (c Config) begin(ctx context.Context) (*inquiry, error) {
 	pools, classes, claims := &karpv1.NodePoolList{}, &v1alpha1.UpCloudNodeClassList{}, &karpv1.NodeClaimList{}
 	for _, list := range []client.ObjectList{pools, classes, claims} {
-		if err := c.World.Snapshot.List(ctx, list); err != nil {
+		if err := c.World.Objects.List(ctx, list); err != nil {
 			return nil, err
 		}
 	}
@@ -96,22 +96,18 @@ func PauseOf(pool *karpv1.NodePool) *status.Condition {
 // round simulates one provisioning round for the pending pods, the pods of nodes being deleted, and the extra pods.
 func (q *inquiry) round(ctx context.Context, extra ...*corev1.Pod) (scheduler.Results, error) {
 	w := q.World
-	nodes := w.Cluster.DeepCopyNodes()
-	pending, err := w.Provisioner.GetPendingPods(ctx)
+	snapshot, err := w.Snapshot(ctx)
 	if err != nil {
 		return scheduler.Results{}, err
 	}
-	leaving, err := nodes.Deleting().CurrentlyReschedulablePods(ctx, w.Kube, w.Clock, dryrun.NoEvents{})
+	pods, err := w.Provisioner.GetPendingPods(ctx)
+	if err == nil {
+		pods, err = snapshot.PodsToSchedule(ctx, pods, dryrun.NoEvents{})
+	}
 	if err != nil {
 		return scheduler.Results{}, err
 	}
-	pods := lo.UniqBy(lo.Flatten([][]*corev1.Pod{pending, leaving, extra}), func(pod *corev1.Pod) client.ObjectKey { return client.ObjectKeyFromObject(pod) })
-	if len(pods) == 0 {
-		return scheduler.Results{}, nil
-	}
-	results, err := w.Schedule(ctx, pods, nodes.Active())
-	if err != nil {
-		return results, ignoreNoPools(err)
-	}
-	return w.Repack(ctx, packing.Batch{Core: results, PodsWait: true}).Chosen.Results, nil
+	pods = lo.UniqBy(append(pods, extra...), func(pod *corev1.Pod) client.ObjectKey { return client.ObjectKeyFromObject(pod) })
+	plan, err := snapshot.Plan(ctx, packing.Request{Pods: pods, PodsWait: true, Budget: w.Budget()})
+	return plan.Chosen.Results, ignoreNoPools(err)
 }

@@ -44,7 +44,7 @@ var _ = Describe("A solution", func() {
 			solution, found := binpack.Solve(ctx, problem)
 			Expect(found).To(BeTrue(), "seed %d", seed)
 			Expect(len(solution.Fleet)).To(BeNumerically("<=", problem.Budgets[0]), "seed %d", seed)
-			Expect(solution.Expected).To(BeNumerically(">=", solution.Fleet.Price()), "seed %d", seed)
+			Expect(solution.LeftoverPrice).To(BeNumerically(">=", 0), "seed %d", seed)
 			left := lo.Map(problem.Items, func(item binpack.Item, _ int) int { return item.Count })
 			for _, bin := range solution.Fleet {
 				room := slices.Clone(problem.Offers[bin.Offer].Room)
@@ -84,7 +84,7 @@ var _ = Describe("A solution", func() {
 			Offers: []binpack.Offer{{Price: 1, Room: []int64{10}}},
 		})
 		Expect(solution.Fleet.Price()).To(Equal(4.0))
-		Expect(solution.Expected).To(SatisfyAll(BeNumerically(">", 4), BeNumerically("<", 6)))
+		Expect(solution.LeftoverPrice).To(SatisfyAll(BeNumerically(">", 0), BeNumerically("<", 1.6)))
 	})
 
 	It("opens a large item's bin late if waiting items would otherwise take it", func(ctx SpecContext) {
@@ -97,11 +97,11 @@ var _ = Describe("A solution", func() {
 		}
 		unordered, _ := binpack.Solve(ctx, problem)
 		Expect(unordered.Fleet).To(HaveEach(HaveField("Late", false)))
-		Expect(unordered.Expected).To(BeNumerically(">", 30))
+		Expect(unordered.LeftoverPrice).To(BeNumerically(">", 3))
 		problem.ItemsWait = true
 		ordered, _ := binpack.Solve(ctx, problem)
 		Expect(lo.Filter(ordered.Fleet, func(bin binpack.Bin, _ int) bool { return bin.Late })).To(HaveExactElements(HaveField("Offer", 1)))
-		Expect(ordered.Expected).To(Equal(26.0))
+		Expect(ordered.Fleet.Price() + ordered.LeftoverPrice).To(Equal(26.0))
 	})
 
 	DescribeTable("is not found", func(ctx context.Context, spoil func(*binpack.Problem, context.CancelFunc)) {

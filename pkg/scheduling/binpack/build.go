@@ -1,6 +1,7 @@
 package binpack
 
 import (
+	"context"
 	"math"
 	"slices"
 )
@@ -23,15 +24,15 @@ func (t *taste) penalty(offer *Offer) float64 {
 }
 
 // build packs lots by buying, again and again, the bin that holds the most value for its price. Since that wastes
-// room at the end, it also tries at each step to put all that is left in one bin. It returns nil if the search is
-// cancelled, or if an item fits no offer.
-func (s *search) build(lots []Lot, t *taste) Fleet {
+// room at the end, it also tries at each step to put all that is left in one bin. It returns nil if ctx ends,
+// or if an item fits no offer.
+func (s *search) build(ctx context.Context, lots []Lot, t *taste) Fleet {
 	left := slices.Clone(lots)
 	var fleet, best Fleet
 	spent, bestCost := 0.0, math.Inf(1)
 	for len(left) > 0 && spent < bestCost {
 		densest, last := s.choose(left, t)
-		if densest.Lots == nil || s.ctx.Err() != nil {
+		if densest.Lots == nil || ctx.Err() != nil {
 			return nil
 		}
 		if last.Lots != nil {

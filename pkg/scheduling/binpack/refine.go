@@ -29,7 +29,7 @@ func (t *taste) clone() *taste {
 func (s *search) explore(t *taste, share float64, rounds int) *taste {
 	best, least := t.clone(), math.Inf(1)
 	for round := 0; round < rounds && (s.before(share) || len(s.found) == 0); round++ {
-		fleet := s.build(s.lots(), t)
+		fleet := s.build(s.ctx, s.lots(), t)
 		if fleet == nil {
 			break
 		}
@@ -98,7 +98,7 @@ func (s *search) improve(fleet Fleet, t *taste, share float64, accept func(befor
 		for budget := range trial.perUse {
 			trial.perUse[budget] = t.perUse[budget] * s.jitter(1)
 		}
-		rebuilt := s.build(lots, trial)
+		rebuilt := s.build(s.ctx, lots, trial)
 		next := score{bins: kept + len(rebuilt), price: current.price - fleet[kept:].Price() + rebuilt.Price()}
 		if rebuilt == nil || !accept(current, next) {
 			continue

@@ -42,26 +42,32 @@ type search struct {
 	taken, open []int
 }
 
-// Solution is a fleet with its expected price.
+// Solution is a fleet with what it is likely to cost.
 type Solution struct {
 	Fleet Fleet
-	// Expected adds to the fleet's price the bins for what a scheduler that ignores the plan would leave over.
-	Expected float64
-	// Least is the lowest such figure of any fleet that was found, whatever its number of bins.
-	Least float64
+	// LeftoverPrice is the mean price of further bins, for the items that a scheduler that ignores the plan leaves over.
+	LeftoverPrice float64
+	// LeastWeighted is the lowest weighted price of any fleet that was found, whatever its number of bins.
+	LeastWeighted float64
 }
 
-// Solve returns the best fleet that it finds within the budgets. It is false if it finds none, or if ctx ends.
+// weighted is the figure by which solutions are compared.
+func (s Solution) weighted() float64 { return s.Fleet.Price() + LeftoverWeight*s.LeftoverPrice }
+
+// Solve returns the best fleet that it finds within the budgets, or false if it finds none. If ctx ends, it returns the
+// best so far.
 func Solve(ctx context.Context, problem *Problem) (Solution, bool) {
 	s := newSearch(ctx, problem)
 	t := s.explore(s.firstTaste(), 0.15, 40)
 	if len(s.found) == 0 {
 		return Solution{}, false
 	}
-	s.found = append(s.found, s.improve(s.cheapest(), t, 0.35, func(before, after score) bool { return after.price <= before.price }))
-	s.findFewer(t)
-	s.findPlainer(t)
-	return s.pick(t), ctx.Err() == nil
+	if cheapest := s.cheapest(); !s.CannotBeat(len(cheapest), cheapest.Price()) || len(s.Items) > 1 {
+		s.found = append(s.found, s.improve(cheapest, t, 0.35, func(before, after score) bool { return after.price <= before.price }))
+		s.findFewer(t)
+		s.findPlainer(t)
+	}
+	return s.pick(t), true
 }
 
 // findFewer looks for fleets with fewer bins at almost the lowest price.
@@ -86,7 +92,7 @@ func (s *search) findPlainer(t *taste) {
 	for round := 0; round < 150 && len(s.Items) > 1 && s.before(0.7); round++ {
 		keep := [...]float64{0.15, 0.4, 0.8}[round%3]
 		s.offers = slices.DeleteFunc(slices.Clone(all), func(int) bool { return s.random.Float64() > keep })
-		if fleet := s.build(s.lots(), t); fleet != nil && s.affords(s.used(fleet)) {
+		if fleet := s.build(s.ctx, s.lots(), t); fleet != nil && s.affords(s.used(fleet)) {
 			s.found = append(s.found, fleet)
 		}
 	}
@@ -106,13 +112,13 @@ func (s *search) pick(t *taste) Solution {
 			break
 		}
 		solution := s.rehearse(fleet, rehearsals, t)
-		solutions, least = append(solutions, solution), min(least, solution.Expected)
+		solutions, least = append(solutions, solution), min(least, solution.weighted())
 	}
-	solutions = slices.DeleteFunc(solutions, func(each Solution) bool { return each.Expected > least*(1+Tolerance) })
+	solutions = slices.DeleteFunc(solutions, func(each Solution) bool { return each.weighted() > least*(1+Tolerance) })
 	best := slices.MinFunc(solutions, func(a, b Solution) int {
-		return score{len(a.Fleet), a.Expected}.compare(score{len(b.Fleet), b.Expected})
+		return score{len(a.Fleet), a.weighted()}.compare(score{len(b.Fleet), b.weighted()})
 	})
-	best.Least = least
+	best.LeastWeighted = least
 	return best
 }
 

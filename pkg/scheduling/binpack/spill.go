@@ -2,6 +2,7 @@ package binpack
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -15,9 +16,9 @@ import (
 
 const (
 	rehearsalCount = 18
-	// SpillWeight weights the price of the extra bins for items that find no room, because their pods wait for a second
+	// LeftoverWeight weights the price of the extra bins for items that find no room, because their pods wait for a second
 	// launch.
-	SpillWeight = 1.25
+	LeftoverWeight = 1.25
 )
 
 // order is a pattern in which items arrive at the scheduler.
@@ -62,40 +63,45 @@ func (s *search) drawRehearsals(orders ...order) []rehearsal {
 	return all
 }
 
-// rehearse returns a fleet with its expected price. If that price is clearly lower when the more expensive bins open
-// after the others, it marks them as Late.
+// rehearse returns a fleet with the price of its leftovers. If the weighted price is clearly lower when the more
+// expensive bins open after the others, it marks them as Late.
 func (s *search) rehearse(fleet Fleet, rehearsals []rehearsal, t *taste) Solution {
-	best := Solution{Fleet: fleet, Expected: fleet.Price()}
+	best := Solution{Fleet: fleet}
 	if len(fleet) == 1 || len(s.Items) == 1 {
 		return best
 	}
-	best.Expected = s.expected(fleet, rehearsals, t)
+	best.LeftoverPrice = s.leftoverPrice(fleet, rehearsals, t)
+	if !s.ItemsWait {
+		return best
+	}
 	prices := lo.Uniq(lo.Map(fleet, func(bin Bin, _ int) float64 { return s.Offers[bin.Offer].Price }))
 	slices.Sort(prices)
 	// Waiting delays items, so it must gain more than the tolerance.
-	toBeat := best.Expected / (1 + Tolerance)
-	for i := len(prices) - 1; s.ItemsWait && i >= max(1, len(prices)-3) && toBeat > fleet.Price(); i-- {
-		staged := slices.Clone(fleet)
-		for b := range staged {
-			staged[b].Late = s.Offers[staged[b].Offer].Price >= prices[i]
+	toBeat := best.weighted() / (1 + Tolerance)
+	for i := len(prices) - 1; i >= max(1, len(prices)-3) && toBeat > fleet.Price() && s.ctx.Err() == nil; i-- {
+		staged := Solution{Fleet: slices.Clone(fleet)}
+		for b, bin := range fleet {
+			staged.Fleet[b].Late = s.Offers[bin.Offer].Price >= prices[i]
 		}
-		if expected := s.expected(staged, rehearsals, t); expected < toBeat {
-			best, toBeat = Solution{Fleet: staged, Expected: expected}, expected
+		staged.LeftoverPrice = s.leftoverPrice(staged.Fleet, rehearsals, t)
+		if staged.weighted() < toBeat {
+			best = staged
+			toBeat = staged.weighted()
 		}
 	}
 	return best
 }
 
-// expected returns a fleet's price, plus the mean price of bins for what the rehearsals leave over.
-func (s *search) expected(fleet Fleet, rehearsals []rehearsal, t *taste) float64 {
+// leftoverPrice returns the mean price of bins for what the rehearsals leave over. It finishes even if time has run out,
+// as a fleet that seemed to leave nothing over would look better than it is.
+func (s *search) leftoverPrice(fleet Fleet, rehearsals []rehearsal, t *taste) float64 {
 	late, early := lo.FilterReject(fleet, func(bin Bin, _ int) bool { return bin.Late })
-	var extra float64
-	for _, r := range rehearsals {
+	return lo.MeanBy(rehearsals, func(r rehearsal) float64 {
 		over := s.spill(early.offers(), r.queue, r)
 		over = s.spill(late.offers(), over, r)
-		extra += s.build(merged(lo.Map(over, func(item, _ int) Lot { return Lot{Item: item, Count: 1} })), t).Price()
-	}
-	return fleet.Price() + SpillWeight*extra/float64(len(rehearsals))
+		lots := merged(lo.Map(over, func(item, _ int) Lot { return Lot{Item: item, Count: 1} }))
+		return s.build(context.WithoutCancel(s.ctx), lots, t).Price()
+	})
 }
 
 // Leftovers rehearses placing the items in bins that are already open, one for each offer. It returns, for each

@@ -28,6 +28,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/cloudprovider"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
@@ -46,13 +47,13 @@ type Config struct {
 // snapshot, the cloud provider with any NodeOverlays applied, and core's view of the nodes.
 type World struct {
 	*packing.Planner
-	Snapshot *Snapshot
+	Objects *memclient.Client
 	// Provisioner is core's, and publishes no events.
 	Provisioner *provisioning.Provisioner
 }
 
 // New reads the snapshot's nodes and pods. The World and all of core's code must be called with the context returned.
-func New(ctx context.Context, snapshot *Snapshot, config Config) (context.Context, *World, error) {
+func New(ctx context.Context, snapshot *memclient.Client, config Config) (context.Context, *World, error) {
 	ctx = config.Context(ctx)
 	cloud, err := config.cloud(ctx, snapshot)
 	if err != nil {
@@ -61,7 +62,7 @@ func New(ctx context.Context, snapshot *Snapshot, config Config) (context.Contex
 	planner := PlannerConfig(config.Providers, config.Options, snapshot, config.Clock)
 	planner.Cloud, planner.Cluster, planner.Timeout = cloud, state.NewCluster(config.Clock, snapshot, cloud), planningTime
 	w := &World{
-		Planner: packing.NewPlanner(planner), Snapshot: snapshot,
+		Planner: packing.NewPlanner(planner), Objects: snapshot,
 		Provisioner: provisioning.NewProvisioner(snapshot, NoEvents{}, cloud, planner.Cluster, config.Clock, nil, nil, nil),
 	}
 	return ctx, w, w.sync(ctx)
@@ -75,14 +76,14 @@ func (c Config) Context(ctx context.Context) context.Context {
 	return coreoptions.ToContext(ctx, &core)
 }
 
-func (c Config) plainCloud(snapshot *Snapshot) corecloud.CloudProvider {
+func (c Config) plainCloud(snapshot *memclient.Client) corecloud.CloudProvider {
 	return cloudprovider.New(cloudprovider.Config{
 		Kube: snapshot, InstanceTypes: c.Providers.InstanceTypes, ClusterZone: c.Options.ClusterZone, RepairToleration: c.Options.RepairToleration,
 	})
 }
 
 // cloud returns the cloud provider as the scheduler sees it. It cannot launch or delete.
-func (c Config) cloud(ctx context.Context, snapshot *Snapshot) (corecloud.CloudProvider, error) {
+func (c Config) cloud(ctx context.Context, snapshot *memclient.Client) (corecloud.CloudProvider, error) {
 	if !c.Options.Core.FeatureGates.NodeOverlay {
 		return c.plainCloud(snapshot), nil
 	}
@@ -95,7 +96,7 @@ func (c Config) cloud(ctx context.Context, snapshot *Snapshot) (corecloud.CloudP
 
 // Overlays returns a store of the snapshot's NodeOverlays. It runs Karpenter core's NodeOverlay controller once, as
 // nothing else can fill that store.
-func Overlays(ctx context.Context, snapshot *Snapshot, config Config) (*nodeoverlay.InstanceTypeStore, error) {
+func Overlays(ctx context.Context, snapshot *memclient.Client, config Config) (*nodeoverlay.InstanceTypeStore, error) {
 	if err := cmp.Or(snapshot.List(ctx, &corev1alpha1.NodeOverlayList{}), snapshot.List(ctx, &karpv1.NodePoolList{})); err != nil {
 		return nil, err
 	}
@@ -109,7 +110,7 @@ func Overlays(ctx context.Context, snapshot *Snapshot, config Config) (*nodeover
 func (w *World) sync(ctx context.Context) error {
 	claims, nodes, pods, sets := &karpv1.NodeClaimList{}, &corev1.NodeList{}, &corev1.PodList{}, &appsv1.DaemonSetList{}
 	for _, list := range []client.ObjectList{claims, nodes, pods, sets} {
-		if err := w.Snapshot.List(ctx, list); err != nil {
+		if err := w.Objects.List(ctx, list); err != nil {
 			return err
 		}
 	}

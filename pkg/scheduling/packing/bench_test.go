@@ -61,7 +61,7 @@ func BenchmarkRound(b *testing.B) {
 			core := w.core(w.podsOf(workloads.Wide(1, size.pods, size.shapes)))
 			for b.Loop() {
 				w.NodeLimit = 0
-				w.g.Expect(w.Repack(w.ctx, packing.Batch{Core: core, PodsWait: true}).Changed).To(BeTrue())
+				w.g.Expect(w.ask(packing.Request{Solved: &core, PodsWait: true}).Changed).To(BeTrue())
 			}
 		})
 	}

@@ -2,7 +2,6 @@ package packing
 
 import (
 	"maps"
-	"slices"
 	"sync"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
@@ -23,8 +23,11 @@ const bootTime = 4 * time.Minute
 // in every round, less well than the plan did, and would buy further nodes for the pods that it leaves over.
 type booting struct {
 	mu     sync.Mutex
-	fleets map[string]bootingFleet
+	fleets bootingFleets
 }
+
+// bootingFleets is keyed by NodePool.
+type bootingFleets map[string]bootingFleet
 
 type bootingFleet struct {
 	// nodes counts all of the NodePool's, and pods are those that have a place on one that is not ready.
@@ -35,60 +38,59 @@ type bootingFleet struct {
 
 // fleetOf describes one NodePool's part of a result, and says whether any of its existing nodes is not ready.
 func fleetOf(results scheduler.Results, pool string) (fleet bootingFleet, unready bool) {
-	var pods []*corev1.Pod
+	pods := podsOnClaims(claimsOf(results.NewNodeClaims, pool))
 	for _, node := range results.ExistingNodes {
 		if node.Labels()[karpv1.NodePoolLabelKey] != pool {
 			continue
 		}
-		if fleet.nodes++; !node.Initialized() {
-			pods, unready = append(pods, node.Pods...), true
+		fleet.nodes++
+		if !node.Initialized() {
+			pods = append(pods, node.Pods...)
+			unready = true
 		}
 	}
-	pods = append(pods, podsOnClaims(claimsOf(results, pool))...)
-	fleet.pods = sets.New(lo.Map(pods, func(pod *corev1.Pod, _ int) types.UID { return pod.UID })...)
+	fleet.pods = uids(pods)
 	return fleet, unready
-}
-
-func claimsOf(results scheduler.Results, pool string) []*scheduler.NodeClaim {
-	return lo.Filter(results.NewNodeClaims, func(claim *scheduler.NodeClaim, _ int) bool { return claim.NodePoolName == pool })
 }
 
 // remember records a purchase that the planner changed, or that adds to a planned fleet that is still booting.
 func (b *booting) remember(plan *Plan, now time.Time) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for pool, claims := range lo.GroupBy(plan.Chosen.NewNodeClaims, func(claim *scheduler.NodeClaim) string { return claim.NodePoolName }) {
+	for pool, bought := range lo.CountValuesBy(plan.Chosen.NewNodeClaims, poolOf) {
 		if plan.Changed || now.Before(b.fleets[pool].until) {
 			fleet, _ := fleetOf(plan.Chosen.Results, pool)
-			fleet.nodes, fleet.until = fleet.nodes+len(claims), now.Add(bootTime)
+			fleet.nodes += bought
+			fleet.until = now.Add(bootTime)
 			b.fleets[pool] = fleet
 		}
 	}
 }
 
-// allowForFirewalls extends the deadline of a fleet whose nodes wait for their firewall rules to take effect, so that
-// bootTime starts when that wait ends.
-func (b *booting) allowForFirewalls(results scheduler.Results) {
-	for _, node := range results.ExistingNodes {
+// current returns a copy of the fleets that still have time to boot. For a fleet whose nodes wait for their firewall
+// rules to take effect, bootTime starts when that wait ends.
+func (b *booting) current(nodes state.StateNodes, now time.Time) bootingFleets {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, node := range nodes.Active() {
 		pool := node.Labels()[karpv1.NodePoolLabelKey]
 		if fleet, planned := b.fleets[pool]; planned && node.NodeClaim != nil && !node.Initialized() {
 			fleet.until = lo.Latest(fleet.until, v1alpha1.FirewallSettles(node.NodeClaim).Add(bootTime))
 			b.fleets[pool] = fleet
 		}
 	}
+	maps.DeleteFunc(b.fleets, func(_ string, fleet bootingFleet) bool { return !now.Before(fleet.until) })
+	return maps.Clone(b.fleets)
 }
 
-// without takes from a result the NodeClaims and errors that a booting fleet makes needless, and reports whether there
-// were any. A fleet no longer counts once it has lost a node, is all ready, or must share its room with other pods.
-func (b *booting) without(results scheduler.Results, now time.Time) (scheduler.Results, bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.allowForFirewalls(results)
-	maps.DeleteFunc(b.fleets, func(_ string, fleet bootingFleet) bool { return !now.Before(fleet.until) })
+// dropNeedless takes from a result the NodeClaims and errors that a booting fleet makes needless, and reports whether
+// there were any. A fleet no longer counts once it has lost a node, is all ready, or must share its room with other pods.
+func (fleets bootingFleets) dropNeedless(results scheduler.Results) (scheduler.Results, bool) {
 	before := len(results.NewNodeClaims) + len(results.PodErrors)
-	for pool, planned := range b.fleets {
-		if current, unready := fleetOf(results, pool); unready && current.nodes >= planned.nodes && planned.pods.IsSuperset(current.pods) {
-			results.NewNodeClaims = slices.DeleteFunc(slices.Clone(results.NewNodeClaims), func(claim *scheduler.NodeClaim) bool { return claim.NodePoolName == pool })
+	for pool, planned := range fleets {
+		current, unready := fleetOf(results, pool)
+		if unready && current.nodes >= planned.nodes && planned.pods.IsSuperset(current.pods) {
+			results.NewNodeClaims = lo.Without(results.NewNodeClaims, claimsOf(results.NewNodeClaims, pool)...)
 			results.PodErrors = lo.OmitBy(results.PodErrors, func(pod *corev1.Pod, _ error) bool { return planned.pods.Has(pod.UID) })
 		}
 	}

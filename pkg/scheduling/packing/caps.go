@@ -3,34 +3,44 @@ package packing
 import (
 	"context"
 	"fmt"
-	"runtime/debug"
 	"slices"
 	"time"
 
 	"github.com/samber/lo"
-	"k8s.io/apimachinery/pkg/util/uuid"
-	"sigs.k8s.io/controller-runtime/pkg/client"
-	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 )
 
-// leastRationingTime is the least time allowed for cutting a fleet down to the spend caps, however short the planner's
-// timeout is. Core's own fleet is no fallback here, as it ignores the caps.
-const leastRationingTime = 10 * time.Second
+// leastCappingTime is the least time allowed for cutting a fleet down to the spend caps, however short the budget for
+// the search is. Core's own fleet is no fallback here, as it ignores the caps.
+const leastCappingTime = 10 * time.Second
 
-// Purse checks planned NodeClaims against the spend caps, by the same rule that applies when they launch. It is not
+// SpendBudget checks planned NodeClaims against the spend caps, by the same rule that applies when they launch. It is not
 // safe for concurrent use.
-type Purse struct {
-	planner *Planner
+type SpendBudget struct {
 	market  *Market
 	budgets *spend.Budgets
+	// paid counts the NodeClaims so far, to give each a name of its own.
+	paid int
 }
 
-// Purse returns what the caps leave now. It is nil if there is no cap, and a nil Purse pays for anything.
-func (p *Planner) Purse(ctx context.Context) (*Purse, error) {
+// SpendBudget returns what the caps leave now. It is nil if there is no cap, and a nil SpendBudget pays for anything.
+func (p *Planner) SpendBudget(ctx context.Context) (*SpendBudget, error) {
+	budgets, err := p.readBudgets(ctx)
+	if budgets == nil {
+		return nil, err
+	}
+	market, err := p.Market(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &SpendBudget{market: market, budgets: budgets}, nil
+}
+
+// readBudgets returns nil if there is no cap.
+func (p *Planner) readBudgets(ctx context.Context) (*spend.Budgets, error) {
 	var budgets *spend.Budgets
 	var err error
 	if p.Ledger != nil {
@@ -41,33 +51,30 @@ func (p *Planner) Purse(ctx context.Context) (*Purse, error) {
 	if err != nil || !budgets.Capped() {
 		return nil, err
 	}
-	market, err := p.Market(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return &Purse{planner: p, market: market, budgets: budgets}, nil
+	return budgets, nil
 }
 
 // Pay counts all of the NodeClaims against the caps, or counts none and returns a *spend.CapError. replaces names the
 // running NodeClaims that they replace. In the result, each replacement is a copy with an annotation that names its
 // predecessors.
-func (p *Purse) Pay(ctx context.Context, claims []*scheduler.NodeClaim, replaces []string) ([]*scheduler.NodeClaim, error) {
-	if p == nil {
+func (b *SpendBudget) Pay(claims []*scheduler.NodeClaim, replaces []string) ([]*scheduler.NodeClaim, error) {
+	if b == nil {
 		return claims, nil
 	}
-	t := p.try(ctx, claims, replaces)
-	if len(t.refusals) > 0 {
-		return nil, t.refusals[0]
+	outcome := b.try(claims, replaces)
+	if len(outcome.refusals) > 0 {
+		return nil, outcome.refusals[0]
 	}
-	p.budgets = t.budgets
-	return t.claims, nil
+	b.budgets = outcome.budgets
+	b.paid += len(claims)
+	return outcome.claims, nil
 }
 
 // Replaced reports whether a running NodeClaim's price has lately been spent on replacements, all of which are ready.
-func (p *Purse) Replaced(claim string) bool { return p != nil && p.budgets.Replaced(claim) }
+func (b *SpendBudget) Replaced(claim string) bool { return b != nil && b.budgets.Replaced(claim) }
 
-// tally is the outcome of trying to pay for some NodeClaims.
-type tally struct {
+// payment is the outcome of trying to pay for some NodeClaims.
+type payment struct {
 	claims   []*scheduler.NodeClaim
 	budgets  *spend.Budgets
 	refusals []error
@@ -75,77 +82,70 @@ type tally struct {
 
 // try counts NodeClaims against a copy of the budgets. Replacements are counted first, because other NodeClaims that
 // still fit after them will fit in any order of launches.
-func (p *Purse) try(ctx context.Context, claims []*scheduler.NodeClaim, replaces []string) tally {
-	t := tally{claims: slices.Clone(claims), budgets: p.budgets.Clone()}
+func (b *SpendBudget) try(claims []*scheduler.NodeClaim, replaces []string) payment {
+	outcome := payment{claims: slices.Clone(claims), budgets: b.budgets.Clone()}
 	var replacements, growth []spend.Purchase
 	for i, claim := range claims {
-		purchase := spend.Purchase{Claim: string(uuid.NewUUID()), Pool: claim.NodePoolName}
+		// The space keeps the name apart from those of real NodeClaims.
+		purchase := spend.Purchase{Claim: fmt.Sprint("planned ", b.paid+i), Pool: claim.NodePoolName}
 		if claim.IsStaticNodeClaim {
-			purchase.Price, purchase.Predecessors = p.staticPrice(ctx, claim), replaces
+			purchase.Price = b.market.staticPrice(claim.NodePoolName)
+			purchase.Predecessors = replaces
 		} else {
-			first, _ := p.market.Purchase(claim)
-			purchase.Price, purchase.Predecessors = first.Price, p.budgets.PredecessorsFor(claim.Pods, replaces)
+			server, _ := b.market.Server(claim)
+			purchase.Price = server.Price
+			purchase.Predecessors = b.budgets.PredecessorsFor(claim.Pods, replaces)
 		}
 		if len(purchase.Predecessors) == 0 {
 			growth = append(growth, purchase)
 			continue
 		}
-		named := *claim
-		named.Annotations = lo.Assign(claim.Annotations, spend.Replacing(purchase.Predecessors))
-		t.claims[i], replacements = &named, append(replacements, purchase)
+		annotated := *claim
+		annotated.Annotations = lo.Assign(claim.Annotations, spend.Replacing(purchase.Predecessors))
+		outcome.claims[i] = &annotated
+		replacements = append(replacements, purchase)
 	}
 	for _, purchase := range slices.Concat(replacements, growth) {
-		if _, err := t.budgets.Take(purchase); err != nil {
-			t.refusals = append(t.refusals, err)
+		if _, err := outcome.budgets.Take(purchase); err != nil {
+			outcome.refusals = append(outcome.refusals, err)
 		}
 	}
-	return t
+	return outcome
 }
 
-// staticPrice is the least that a static pool's NodeClaim can cost, as core leaves its plan to the launch.
-func (p *Purse) staticPrice(ctx context.Context, claim *scheduler.NodeClaim) float64 {
-	nodePool := &karpv1.NodePool{}
-	if p.planner.Kube.Get(ctx, client.ObjectKey{Name: claim.NodePoolName}, nodePool) != nil {
-		return 0
-	}
-	static, known, _ := p.planner.poolOf(ctx, nodePool)
+// staticPrice is the least that a static NodePool's NodeClaim can cost, as core leaves its plan to the launch.
+func (m *Market) staticPrice(poolName string) float64 {
+	pool, known := m.static[poolName]
 	if !known {
 		return 0
 	}
-	return lo.Min(lo.Map(static.usable, func(instanceType *cloudprovider.InstanceType, _ int) float64 { return static.leastBilled(instanceType) }))
+	return lo.Min(lo.Map(pool.usable, func(plan *cloudprovider.InstanceType, _ int) float64 { return pool.leastBilled(plan) }))
 }
 
 // leastBilled is the real price of a usable plan in its cheapest zone.
 func (p *pool) leastBilled(instanceType *cloudprovider.InstanceType) float64 {
-	return lo.Min(lo.Map(instanceType.Offerings.Available().Compatible(p.requirements), func(offering *cloudprovider.Offering, _ int) float64 {
+	offerings := instanceType.Offerings.Available().Compatible(p.requirements)
+	return lo.Min(lo.Map(offerings, func(offering *cloudprovider.Offering, _ int) float64 {
 		price, _ := p.provider.Price(p.class, instanceType.Name, offering.Zone())
 		return price
 	}))
 }
 
-// holdToCaps cuts a plan down to what the spend caps allow. If that fails, the plan is left as it is, and the caps are
-// still checked at each launch.
-func (p *Planner) holdToCaps(ctx context.Context, batch Batch, plan *Plan) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			p.FallBack(ctx, fmt.Errorf("%v\n%s", cause, debug.Stack()))
-		}
-	}()
-	purse, err := p.Purse(ctx)
-	if err != nil {
-		p.FallBack(ctx, err)
-	}
-	if purse == nil {
-		return
-	}
-	claims, refusal := purse.Pay(ctx, plan.Chosen.NewNodeClaims, batch.Replaces)
+// holdToCaps cuts a plan down to what the spend caps allow.
+func (p *planning) holdToCaps(ctx context.Context, plan *Plan) {
+	budget := &SpendBudget{market: p.market, budgets: p.budgets}
+	claims, refusal := budget.Pay(plan.Chosen.NewNodeClaims, p.Replaces)
 	if refusal == nil {
 		plan.Changed = plan.Changed || !slices.Equal(claims, plan.Chosen.NewNodeClaims)
 		plan.Chosen.NewNodeClaims = claims
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, max(p.Timeout, leastRationingTime))
-	defer cancel()
-	r := &rationing{Purse: purse, batch: batch, wanted: plan.Chosen.Results, refusal: refusal, existing: plan.Chosen.ExistingNodes}
-	plan.Chosen, plan.Changed = purse.market.Priced(r.run(ctx)), true
+	if p.Budget.Search > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, max(p.Budget.Search, leastCappingTime))
+		defer cancel()
+	}
+	c := &capping{planning: p, spend: budget, wanted: plan.Chosen.Results, refusal: refusal, existing: plan.Chosen.ExistingNodes}
+	plan.Chosen = p.market.Priced(c.run(ctx))
+	plan.Changed = true
 }

@@ -3,6 +3,7 @@ package packing_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -181,14 +182,14 @@ var _ = Describe("Under a cap on spend", func() {
 		w.create(decode[corev1.Node](w.g, `metadata: {name: old}, status: {conditions: [{type: Ready, status: "True"}]}`))
 		w.Cluster.DeleteNodeClaim("old")
 		setCap("default", "0")
-		batch := packing.Batch{Replaces: []string{"old"}}
+		request := packing.Request{Replaces: []string{"old"}}
 		own[0].Spec.NodeName, own[1].Spec.NodeName = "old", "old"
 		if deleted {
 			Expect(w.Kube.Delete(w.ctx, old)).To(Succeed())
-			batch.Replaces, own[1].Spec.NodeName, own[1].CreationTimestamp = nil, "", metav1.Now()
+			request.Replaces, own[1].Spec.NodeName, own[1].CreationTimestamp = nil, "", metav1.Now()
 		}
-		batch.Core = w.core(own, w.pods("waiting", 10, "cpu: 100m", "priority: 9"), w.pods("more", 4, half, ""))
-		plan := w.Repack(w.ctx, batch)
+		request.Pods = slices.Concat(own, w.pods("waiting", 10, "cpu: 100m", "priority: 9"), w.pods("more", 4, half, ""))
+		plan := w.ask(request)
 		Expect(placed(plan)).To(Equal(counts{"default/own": 2}))
 		Expect(plans(plan.Chosen)).To(Equal(counts{"STARTER-4xCPU-8GB": 1}))
 		Expect(plan.Chosen.NewNodeClaims[0].Annotations).To(HaveKeyWithValue(spend.AnnotationReplaces, `{"old":0}`))

@@ -27,17 +27,20 @@ type daemon struct {
 // and core does not export its own way to make them.
 func (s *search) daemonGroups(ctx context.Context, pool *pool) ([]scheduler.DaemonOverheadGroup, error) {
 	sets := &appsv1.DaemonSetList{}
-	if err := s.Kube.List(ctx, sets); err != nil {
+	if err := s.objects.List(ctx, sets); err != nil {
 		return nil, fmt.Errorf("listing DaemonSets, %w", err)
+	}
+	if s.Ignore.DaemonSets {
+		sets.Items = nil
 	}
 	var all []daemon
 	for i := range sets.Items {
 		// A running pod shows what admission has added to the template.
-		pod := s.Cluster.GetDaemonSetPod(&sets.Items[i])
+		pod := s.cluster.GetDaemonSetPod(&sets.Items[i])
 		if pod == nil {
 			pod = daemonset.PodForDaemonSet(&sets.Items[i])
 		}
-		if daemons.Tolerates(pod, pool.Spec.Template.Spec.Taints) && (s.Devices != nil || !podutils.HasDRARequirements(pod)) {
+		if daemons.Tolerates(pod, pool.Spec.Template.Spec.Taints) && (s.devices != nil || !podutils.HasDRARequirements(pod)) {
 			all = append(all, daemon{pod: pod, alternatives: lo.Filter(daemons.Alternatives(pod, &sets.Items[i]), func(wanted scheduling.Requirements, _ int) bool {
 				return pool.requirements.IsCompatible(wanted, scheduling.AllowUndefinedWellKnownLabels)
 			})})
@@ -52,7 +55,11 @@ func (s *search) daemonGroups(ctx context.Context, pool *pool) ([]scheduler.Daem
 	return lo.Map(alike, func(types []*cloudprovider.InstanceType, _ int) scheduler.DaemonOverheadGroup {
 		group := scheduler.DaemonOverheadGroup{InstanceTypes: types, HostPortUsage: scheduling.NewHostPortUsage()}
 		for _, i := range running(types[0]) {
-			group.DaemonOverhead = resources.Merge(group.DaemonOverhead, resources.RequestsForPods(all[i].pod))
+			requests := resources.RequestsForPods(all[i].pod)
+			if s.predictions != nil {
+				requests = s.predictions.PredictedRequests(ctx, nil, all[i].pod)
+			}
+			group.DaemonOverhead = resources.Merge(group.DaemonOverhead, requests)
 			group.HostPortUsage.Add(all[i].pod, scheduling.GetHostPorts(all[i].pod))
 		}
 		return group

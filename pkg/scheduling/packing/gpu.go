@@ -20,10 +20,10 @@ func hasGPU(instanceType *cloudprovider.InstanceType) bool {
 	return !instanceType.Requirements.Get(v1alpha1.LabelInstanceGPUCount).Has("0")
 }
 
-// spareFromGPUs returns all the pods of a result, and whether it changed any. Karpenter core treats a preference for
+// dropSpotPreferences returns all the pods of a result, and whether it changed any. Karpenter core treats a preference for
 // spot as a requirement while it can be met, and UpCloud sells only GPU plans as spot. So the preference is removed
 // from a pod that got a GPU plan for no other reason.
-func (s *search) spareFromGPUs(results scheduler.Results) ([]*corev1.Pod, bool) {
+func (s *search) dropSpotPreferences(results scheduler.Results) ([]*corev1.Pod, bool) {
 	spared := map[types.UID]*corev1.Pod{}
 	for _, claim := range results.NewNodeClaims {
 		pool, known := s.market.pools[claim.NodePoolName]

@@ -23,10 +23,15 @@ import (
 
 // Market is what the NodePools can buy at one moment, and at what price. It is for one goroutine.
 type Market struct {
-	pools map[string]*pool
+	// nodePools are all of this provider's, whether or not they can buy.
+	nodePools []*karpv1.NodePool
+	// pools are the NodePools that core's scheduler may use, and static those that have a fixed number of replicas.
+	pools, static map[string]*pool
+	// failures says why a NodePool's instance types could not be listed.
+	failures map[string]error
 }
 
-// pool is a NodePool that core's scheduler may use.
+// pool is a NodePool that has instance types.
 type pool struct {
 	*karpv1.NodePool
 	class        *v1alpha1.UpCloudNodeClass
@@ -52,50 +57,124 @@ type choice struct {
 	price        float64
 }
 
-// Market reads the NodePools. Like core, it passes over those that are static, not ready or without instance types.
-func (p *Planner) Market(ctx context.Context) (*Market, error) {
-	all, err := nodepoolutils.ListManaged(ctx, p.Kube, p.Cloud)
+// Market reads the NodePools. It is much cheaper than a Snapshot.
+func (p *Planner) Market(ctx context.Context) (*Market, error) { return p.readMarket(ctx, p.Kube) }
+
+func (p *Planner) readMarket(ctx context.Context, kube client.Client) (*Market, error) {
+	nodePools, err := nodepoolutils.ListManaged(ctx, kube, p.Cloud)
 	if err != nil {
 		return nil, fmt.Errorf("listing NodePools, %w", err)
 	}
-	market := &Market{pools: map[string]*pool{}}
-	for _, nodePool := range all {
-		if nodepoolutils.IsStatic(nodePool) || !nodePool.StatusConditions().Root().IsTrue() || !nodePool.DeletionTimestamp.IsZero() {
+	m := &Market{nodePools: nodePools, pools: map[string]*pool{}, static: map[string]*pool{}, failures: map[string]error{}}
+	for _, nodePool := range nodePools {
+		// Core's scheduler passes over these too.
+		inactive := !nodePool.StatusConditions().Root().IsTrue() || !nodePool.DeletionTimestamp.IsZero()
+		if inactive && !nodepoolutils.IsStatic(nodePool) {
 			continue
 		}
-		pool, known, err := p.poolOf(ctx, nodePool)
-		if err != nil {
-			return nil, err
-		}
-		if known {
-			market.pools[nodePool.Name] = pool
+		pool, err := p.readPool(ctx, kube, nodePool)
+		switch {
+		case pool == nil:
+			m.failures[nodePool.Name] = err
+		case nodepoolutils.IsStatic(nodePool):
+			m.static[nodePool.Name] = pool
+		default:
+			m.pools[nodePool.Name] = pool
 		}
 	}
-	return market, nil
+	return m, nil
 }
 
-// poolOf is false for a NodePool without instance types.
-func (p *Planner) poolOf(ctx context.Context, nodePool *karpv1.NodePool) (*pool, bool, error) {
-	class := &v1alpha1.UpCloudNodeClass{}
-	types, err := p.Cloud.GetInstanceTypes(ctx, nodePool)
-	known := err == nil && len(types) > 0 && p.Kube.Get(ctx, client.ObjectKey{Name: nodePool.Spec.Template.Spec.NodeClassRef.Name}, class) == nil
-	if !known {
-		return nil, false, nil
+// readPool returns nil for a NodePool without instance types.
+func (p *Planner) readPool(ctx context.Context, kube client.Reader, nodePool *karpv1.NodePool) (*pool, error) {
+	plans, err := p.Cloud.GetInstanceTypes(ctx, nodePool)
+	if err != nil || len(plans) == 0 {
+		return nil, err
 	}
-	var extra map[string]int64
-	if class.Spec.Storage.MaxSize > 0 {
-		if extra, err = daemons.ExtraStorage(ctx, p.Kube, nodePool.Spec.Template.Spec.Taints, types); err != nil {
-			return nil, false, err
+	found := &pool{
+		NodePool: nodePool, class: &v1alpha1.UpCloudNodeClass{}, requirements: scheduler.NewNodeClaimTemplate(nodePool).Requirements,
+		provider: p.InstanceTypes, growths: map[diskNeed]instancetype.Growth{},
+	}
+	found.setPlans(plans)
+	if err := kube.Get(ctx, client.ObjectKey{Name: nodePool.Spec.Template.Spec.NodeClassRef.Name}, found.class); err != nil {
+		return nil, err
+	}
+	if found.class.Spec.Storage.MaxSize > 0 {
+		if found.extraStorage, err = daemons.ExtraStorage(ctx, kube, nodePool.Spec.Template.Spec.Taints, plans); err != nil {
+			return nil, err
 		}
 	}
-	requirements := scheduler.NewNodeClaimTemplate(nodePool).Requirements
-	return &pool{
-		NodePool: nodePool, class: class, requirements: requirements, all: types, provider: p.InstanceTypes,
-		growths: map[diskNeed]instancetype.Growth{}, extraStorage: extra,
-		usable: lo.Filter(types, func(instanceType *cloudprovider.InstanceType, _ int) bool {
-			return instanceType.Requirements.Intersects(requirements) == nil && instanceType.Offerings.Available().HasCompatible(requirements)
-		}),
-	}, true, nil
+	return found, nil
+}
+
+func (p *pool) setPlans(plans []*cloudprovider.InstanceType) {
+	p.all = plans
+	p.usable = lo.Filter(plans, func(plan *cloudprovider.InstanceType, _ int) bool {
+		return plan.Requirements.Intersects(p.requirements) == nil && plan.Offerings.Available().HasCompatible(p.requirements)
+	})
+}
+
+// changed returns a copy of the market in which each NodePool has been edited. One that is left with no plans is dropped.
+func (m *Market) changed(edit func(*pool)) *Market {
+	copied := *m
+	copied.pools = map[string]*pool{}
+	for name, original := range m.pools {
+		edited := *original
+		edit(&edited)
+		if len(edited.all) > 0 {
+			copied.pools[name] = &edited
+		}
+	}
+	return &copied
+}
+
+// changedFor applies a request's Pool and Ignore.
+func (m *Market) changedFor(request *Request) *Market {
+	return m.changed(func(p *pool) {
+		if request.Ignore.Limits {
+			p.dropLimits()
+		}
+		if request.Ignore.DaemonSets {
+			p.extraStorage = nil
+		}
+		if request.Pool != "" && request.Pool != p.Name {
+			// The plans stay, because their zones count for topology spread.
+			p.setAvailable(false)
+		} else if request.Ignore.Availability {
+			p.setAvailable(true)
+		}
+	})
+}
+
+func (p *pool) dropLimits() {
+	p.NodePool = p.DeepCopy()
+	p.Spec.Limits = nil
+}
+
+func (p *pool) setAvailable(available bool) {
+	p.setPlans(lo.Map(p.all, func(plan *cloudprovider.InstanceType, _ int) *cloudprovider.InstanceType {
+		offerings := lo.Map(plan.Offerings, func(offering *cloudprovider.Offering, _ int) *cloudprovider.Offering {
+			changed := *offering
+			changed.Available = available
+			return &changed
+		})
+		return &cloudprovider.InstanceType{
+			Name: plan.Name, Requirements: plan.Requirements, Capacity: plan.Capacity, Overhead: plan.Overhead,
+			VolumeAttachmentLimits: plan.VolumeAttachmentLimits, Offerings: offerings,
+		}
+	}))
+}
+
+// nodePoolList returns the NodePools as core's scheduler is to see them.
+func (m *Market) nodePoolList() *karpv1.NodePoolList {
+	list := &karpv1.NodePoolList{}
+	for _, nodePool := range m.nodePools {
+		if pool, known := m.pools[nodePool.Name]; known {
+			nodePool = pool.NodePool
+		}
+		list.Items = append(list.Items, *nodePool)
+	}
+	return list
 }
 
 // choose returns the cheapest zone that the requirements allow for a plan. It ignores their capacity type, as a plan
@@ -157,8 +236,7 @@ func (m *Market) price(claims []*scheduler.NodeClaim) float64 {
 
 // Priced adds up the first choices of a result's NodeClaims.
 func (m *Market) Priced(results scheduler.Results) Fleet {
-	price := m.price(results.NewNodeClaims)
-	return Fleet{Results: results, Price: price, Expected: price}
+	return Fleet{Results: results, Price: m.price(results.NewNodeClaims)}
 }
 
 // usage returns what the NodeClaims would take of the account's quotas.

@@ -3,13 +3,13 @@ package packing
 import (
 	"context"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/util/rand"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
@@ -27,6 +27,8 @@ type model struct {
 	dims    *dimensions
 	items   []*item
 	offers  []*offer
+	// batch names this purchase, among those of other pods or at other times.
+	batch string
 }
 
 // item is a set of units, each of one or more pods, that binpack can treat as identical.
@@ -60,6 +62,7 @@ func (s *search) model(ctx context.Context, r *regrouping) (*model, error) {
 		return lo.Map(pods, func(pod *corev1.Pod, _ int) *podInfo { return r.pods[pod.UID] })
 	}
 	m := &model{pool: r.pool, daemons: daemons, dims: newDimensions(described(podsOnClaims(r.claims)))}
+	m.batch = fmt.Sprintf("%08x", crc32.ChecksumIEEE(fmt.Append(nil, r.claims[0].Pods[0].UID, s.taken.UnixNano())))
 	items := map[string]*item{}
 	for _, claim := range r.claims {
 		for _, unit := range units(described(claim.Pods)) {
@@ -184,7 +187,10 @@ func (m *model) diskSurcharge(o *offer) func([]int64) float64 {
 func (m *model) drafts(fleet binpack.Fleet) ([]draft, quota.Amounts) {
 	dealt := make([]int, len(m.items))
 	var total quota.Amounts
-	batch := lo.Ternary(lo.SomeBy(fleet, func(bin binpack.Bin) bool { return bin.Late }), rand.String(8), "")
+	var batch string
+	if lo.SomeBy(fleet, func(bin binpack.Bin) bool { return bin.Late }) {
+		batch = m.batch
+	}
 	drafts := lo.Map(fleet, func(bin binpack.Bin, _ int) draft {
 		o := m.offers[bin.Offer]
 		d := draft{pool: m.pool, daemons: m.daemons, plan: o.instanceType.Name, pin: scheduling.NewRequirements(), batch: batch, late: bin.Late}

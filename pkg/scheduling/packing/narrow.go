@@ -14,14 +14,14 @@ import (
 
 // narrow removes the plans that NodeClaims must not fall back on: a GPU plan where an ordinary one will do, and a plan
 // so large that the NodePool's limits could be exceeded. A NodeClaim that loses a plan is replaced by a copy.
-func (s *search) narrow(outline scheduler.Results, claims []*scheduler.NodeClaim) ([]*scheduler.NodeClaim, error) {
+func (s *search) narrow(start scheduler.Results, claims []*scheduler.NodeClaim) ([]*scheduler.NodeClaim, error) {
 	claims = lo.Map(claims, func(claim *scheduler.NodeClaim, _ int) *scheduler.NodeClaim {
 		ordinary, _ := only(claim, func(instanceType *cloudprovider.InstanceType) bool { return !hasGPU(instanceType) })
 		return ordinary
 	})
 	for _, pool := range s.market.pools {
 		if len(pool.Spec.Limits) > 0 && s.packsForPrice(pool) {
-			if err := pool.holdToLimits(outline, claims); err != nil {
+			if err := pool.holdToLimits(start, claims); err != nil {
 				return nil, err
 			}
 		}
@@ -31,13 +31,13 @@ func (s *search) narrow(outline scheduler.Results, claims []*scheduler.NodeClaim
 
 // holdToLimits shares out what the first choices leave of a NodePool's limits, so that the limits hold even if every
 // NodeClaim falls back on its largest plan.
-func (p *pool) holdToLimits(outline scheduler.Results, claims []*scheduler.NodeClaim) error {
+func (p *pool) holdToLimits(start scheduler.Results, claims []*scheduler.NodeClaim) error {
 	ours := lo.Filter(claims, func(claim *scheduler.NodeClaim, _ int) bool { return claim.NodePoolName == p.Name })
-	worst := resources.Merge(lo.Map(ours, func(claim *scheduler.NodeClaim, _ int) corev1.ResourceList { return largest(claim) })...)
-	if len(ours) == 0 || within(worst, p.limitsLeft(outline, nil)) {
+	worst := resources.Merge(lo.Map(ours, func(claim *scheduler.NodeClaim, _ int) corev1.ResourceList { return largest(claim.InstanceTypeOptions) })...)
+	if len(ours) == 0 || within(worst, p.limitsLeft(start, nil)) {
 		return nil
 	}
-	spare := p.limitsLeft(outline, ours)
+	spare := p.limitsLeft(start, ours)
 	if !within(nil, spare) {
 		return errOverLimit
 	}
@@ -55,7 +55,7 @@ func (p *pool) holdToLimits(outline scheduler.Results, claims []*scheduler.NodeC
 		if !ok {
 			return errOverLimit
 		}
-		claims[slices.Index(claims, claim)], spare = narrowed, resources.Subtract(spare, largest(narrowed))
+		claims[slices.Index(claims, claim)], spare = narrowed, resources.Subtract(spare, largest(narrowed.InstanceTypeOptions))
 	}
 	return nil
 }
@@ -94,9 +94,9 @@ func only(claim *scheduler.NodeClaim, passes func(*cloudprovider.InstanceType) b
 }
 
 // limitsLeft returns the NodePool's limits, less its nodes and the first choices of the given NodeClaims.
-func (p *pool) limitsLeft(outline scheduler.Results, claims []*scheduler.NodeClaim) corev1.ResourceList {
+func (p *pool) limitsLeft(start scheduler.Results, claims []*scheduler.NodeClaim) corev1.ResourceList {
 	left := corev1.ResourceList(p.Spec.Limits)
-	for _, node := range outline.ExistingNodes {
+	for _, node := range start.ExistingNodes {
 		if len(left) > 0 && node.Labels()[karpv1.NodePoolLabelKey] == p.Name {
 			left = resources.Subtract(left, node.Capacity())
 		}
@@ -118,8 +118,8 @@ func footprint(instanceType *cloudprovider.InstanceType) corev1.ResourceList {
 	return lo.Assign(instanceType.Capacity, corev1.ResourceList{resources.Node: *resource.NewQuantity(1, resource.DecimalSI)})
 }
 
-func largest(claim *scheduler.NodeClaim) corev1.ResourceList {
-	return resources.MaxResources(lo.Map(claim.InstanceTypeOptions, func(instanceType *cloudprovider.InstanceType, _ int) corev1.ResourceList {
+func largest(plans []*cloudprovider.InstanceType) corev1.ResourceList {
+	return resources.MaxResources(lo.Map(plans, func(instanceType *cloudprovider.InstanceType, _ int) corev1.ResourceList {
 		return footprint(instanceType)
 	})...)
 }

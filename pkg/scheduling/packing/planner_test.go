@@ -1,7 +1,6 @@
 package packing_test
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"time"
@@ -10,9 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/samber/lo"
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
@@ -59,19 +56,6 @@ func mostCores(claims []*scheduler.NodeClaim) int64 {
 	})
 }
 
-// breaking fails or panics when DaemonSets are listed.
-type breaking struct {
-	client.Client
-	do func() error
-}
-
-func (b breaking) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
-	if _, daemons := list.(*appsv1.DaemonSetList); daemons {
-		return b.do()
-	}
-	return b.Client.List(ctx, list, options...)
-}
-
 var _ = Describe("The planned fleet", func() {
 	It("is close to the best known for every reference workload, and has dearer plans to fall back on", func() {
 		for _, catalogue := range workloads.Catalogues {
@@ -109,21 +93,20 @@ var _ = Describe("The planned fleet", func() {
 		Entry("at 4%", 10.4, map[string]int{"PREMIUM-2xCPU-4GB": 2}),
 	)
 
-	DescribeTable("is core's own, and is counted,", func(reason string, harm func(*world)) {
+	DescribeTable("is core's own, and is counted,", func(reason string, harm func(*world, *scheduler.NodeClaim)) {
 		w := newWorld(Default, GinkgoT(), simulator.Config{})
-		w.add(pool{})
+		w.add(pool{requirements: families("cloudnative")})
 		core, counter := w.core(w.pods("web", 100, web, "")), metrics.PackingFallbacks.WithLabelValues(reason)
 		before := testutil.ToFloat64(counter)
-		harm(w)
-		plan := w.Repack(w.ctx, packing.Batch{Core: core})
+		harm(w, core.NewNodeClaims[0])
+		plan := w.ask(packing.Request{Solved: &core})
 		Expect(plan.Changed).To(BeFalse())
 		Expect(plan.Chosen.NewNodeClaims).To(HaveExactElements(BeIdenticalTo(core.NewNodeClaims[0])))
-		Expect(plan.Chosen.Price).To(BeNumerically(">", 1))
 		Expect(testutil.ToFloat64(counter)).To(Equal(before + 1))
 	},
-		Entry("when time runs out", "timeout", func(w *world) { w.Timeout = time.Nanosecond }),
-		Entry("after an error", "error", func(w *world) { w.Kube = breaking{w.Kube, func() error { return http.ErrHandlerTimeout }} }),
-		Entry("after a panic", "error", func(w *world) { w.Kube = breaking{w.Kube, func() error { panic("a bug") }} }),
+		Entry("when there is no time to search", "timeout", func(w *world, _ *scheduler.NodeClaim) { w.Timeout = time.Nanosecond }),
+		Entry("after an error", "error", func(_ *world, claim *scheduler.NodeClaim) { claim.NodePoolName = "deleted" }),
+		Entry("after a panic", "error", func(_ *world, claim *scheduler.NodeClaim) { claim.Pods[0] = nil }),
 	)
 })
 

@@ -22,7 +22,7 @@ type podInfo struct {
 	owns, selectedBy []*term
 }
 
-func (s *search) describePods(ctx context.Context, outline scheduler.Results) (map[types.UID]*podInfo, error) {
+func (s *search) describePods(ctx context.Context, start scheduler.Results) (map[types.UID]*podInfo, error) {
 	var all []*term
 	byID := map[string]*term{}
 	intern := func(t term, _ int) *term {
@@ -32,11 +32,11 @@ func (s *search) describePods(ctx context.Context, outline scheduler.Results) (m
 		return byID[t.id]
 	}
 	owned := map[types.UID][]*term{}
-	for _, pod := range placedPods(outline) {
-		owned[pod.UID] = lo.Map(termsOf(pod, s.IgnorePreferences), intern)
+	for _, pod := range placedPods(start) {
+		owned[pod.UID] = lo.Map(termsOf(pod, s.ignoresPreferences()), intern)
 	}
 	// A running pod can keep new ones out of its zone.
-	s.Cluster.ForPodsWithAntiAffinity(func(pod *corev1.Pod, _ *corev1.Node) bool {
+	s.cluster.ForPodsWithAntiAffinity(func(pod *corev1.Pod, _ *corev1.Node) bool {
 		for _, t := range termsOf(pod, true) {
 			if t.kind == antiAffinity && !t.perNode() {
 				intern(t, 0)
@@ -44,23 +44,31 @@ func (s *search) describePods(ctx context.Context, outline scheduler.Results) (m
 		}
 		return true
 	})
-	volumeTopology, pods := scheduler.NewVolumeTopology(s.Kube), map[types.UID]*podInfo{}
-	for _, pod := range podsOnClaims(outline.NewNodeClaims) {
+	volumeTopology, pods := scheduler.NewVolumeTopology(s.objects), map[types.UID]*podInfo{}
+	for _, pod := range podsOnClaims(start.NewNodeClaims) {
 		info := &podInfo{Pod: pod, owns: owned[pod.UID], selectedBy: lo.Filter(all, func(t *term, _ int) bool { return t.selects(pod) })}
-		info.data = scheduler.PodData{Requests: resources.RequestsForPods(pod), StrictRequirements: scheduling.NewStrictPodRequirements(pod)}
-		if info.data.Requirements = info.data.StrictRequirements; !s.IgnorePreferences {
+		info.data = scheduler.PodData{Requests: s.requestsOf(ctx, pod), StrictRequirements: scheduling.NewStrictPodRequirements(pod)}
+		if info.data.Requirements = info.data.StrictRequirements; !s.ignoresPreferences() {
 			info.data.Requirements = scheduling.NewPodRequirements(pod)
 		}
 		// Core too places a pod without the zone of a volume that it cannot read.
 		info.data.VolumeRequirements, _ = volumeTopology.GetRequirements(ctx, pod)
 		var err error
-		info.volumes, err = scheduling.GetVolumes(ctx, s.Kube, pod)
+		info.volumes, err = scheduling.GetVolumes(ctx, s.objects, pod)
 		if err = lo.CoalesceOrEmpty(err, ctx.Err()); err != nil {
 			return nil, fmt.Errorf("reading the volumes of pod %s/%s, %w", pod.Namespace, pod.Name, err)
 		}
 		pods[pod.UID] = info
 	}
 	return pods, nil
+}
+
+// requestsOf returns what core's scheduler counts for a pod. For one that has a node, that may be a prediction.
+func (s *Snapshot) requestsOf(ctx context.Context, pod *corev1.Pod) corev1.ResourceList {
+	if s.predictions == nil || pod.Spec.NodeName == "" {
+		return resources.RequestsForPods(pod)
+	}
+	return s.predictions.PredictedRequests(ctx, nil, pod)
 }
 
 // pin returns what a pod's node must keep of the NodeClaim that core gave it, such as the zone that a spread chose. It

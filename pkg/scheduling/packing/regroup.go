@@ -19,66 +19,71 @@ import (
 // limitReserve is the share of a NodePool's limits that is kept for the pods that kube-scheduler leaves over.
 const limitReserve = 0.125
 
-// regrouping is the part of an outline that one NodePool may pack anew.
+// regrouping is the part of a result that one NodePool may pack anew.
 type regrouping struct {
 	pool   *pool
 	claims []*scheduler.NodeClaim
 	pods   map[types.UID]*podInfo
-	// others is what the rest of the purchase takes of the account.
+	// others is what the rest of the fleet takes of the account's quotas.
 	others quota.Amounts
 	// limits is what is left of the NodePool's limits for these pods.
 	limits corev1.ResourceList
 }
 
 type regrouped struct {
-	drafts []draft
-	usage  quota.Amounts
-	// spill is the likely price of nodes for the pods that kube-scheduler leaves over.
-	spill float64
+	drafts        []draft
+	usage         quota.Amounts
+	leftoverPrice float64
 }
 
 // mayRegroup is false where only core's own scheduler knows enough: for devices, and for minValues that it relaxed.
 func (s *search) mayRegroup(p *pool, claim *scheduler.NodeClaim) bool {
-	return s.packsForPrice(p) && claim.Annotations[karpv1.NodeClaimMinValuesRelaxedAnnotationKey] != "true" &&
-		!slices.ContainsFunc(claim.Pods, podutils.HasDRARequirements)
+	relaxed := claim.Annotations[karpv1.NodeClaimMinValuesRelaxedAnnotationKey] == "true"
+	return s.packsForPrice(p) && !relaxed && !slices.ContainsFunc(claim.Pods, podutils.HasDRARequirements)
 }
 
-// regroup returns a better grouping than core's. It has no drafts if core's should stay.
-func (s *search) regroup(ctx context.Context, r regrouping) (regrouped, error) {
+// regroup returns a better grouping than core's, or nil. If ctx ends, it returns the best that it has found by then.
+func (s *search) regroup(ctx context.Context, r *regrouping) (*regrouped, error) {
 	// A single node has the cheapest plan already.
 	if len(podsOnClaims(r.claims)) < 2 || (s.NoMoreNodes && len(r.claims) == 1) {
-		return regrouped{}, nil
+		return nil, nil
 	}
-	free, err := s.room(ctx)
+	model, err := s.model(ctx, r)
 	if err != nil {
-		return regrouped{}, err
+		return nil, err
 	}
-	model, err := s.model(ctx, &r)
-	if err != nil {
-		return regrouped{}, err
-	}
-	price, cores := s.market.price(r.claims), s.market.usage(r.claims)
+	price, coreUsage := s.market.price(r.claims), s.market.usage(r.claims)
 	coreFits := within(nil, r.pool.lessFirstChoices(r.limits, r.claims))
-	for _, allowed := range s.allowances(free, r.others, cores) {
-		problem := model.problem(r.budgets(model, allowed, s.thrifty), price)
+	for _, allowed := range s.allowances(s.quotaRoom(), r.others, coreUsage) {
+		problem := model.problem(r.budgets(model, allowed, s.priceOnly), price)
 		problem.ItemsWait = s.PodsWait
+		if coreFits && problem.CannotBeat(len(r.claims), price) {
+			return nil, nil
+		}
 		solution, found := binpack.Solve(ctx, problem)
 		if !found || (coreFits && !beats(solution, len(r.claims), price)) {
 			continue
 		}
 		// The solver does not count the growth of disks against their quotas.
 		if drafts, used := model.drafts(solution.Fleet); used.Within(allowed) {
-			return regrouped{drafts: drafts, usage: used, spill: solution.Expected - solution.Fleet.Price()}, nil
+			return &regrouped{drafts: drafts, usage: used, leftoverPrice: solution.LeftoverPrice}, nil
 		}
 	}
-	return regrouped{}, ctx.Err()
+	if err := ctx.Err(); err != nil {
+		s.cutShort = err
+	}
+	return nil, nil
 }
 
 // allowances returns how much of the account's quotas a regrouping may use, in the order to try. It may have more nodes
 // than core's fleet only while Reserve stays free. If core's fleet already uses some of the reserve, the second
 // allowance lets a regrouping use as much as that fleet does.
 func (s *search) allowances(free quota.Room, others, cores quota.Amounts) []quota.Amounts {
-	saving := lo.Ternary(s.thrifty, free.All, free.BeyondReserve).Minus(others).AtLeast(quota.Amounts{})
+	saving := free.BeyondReserve
+	if s.priceOnly {
+		saving = free.All
+	}
+	saving = saving.Minus(others).AtLeast(quota.Amounts{})
 	if s.NoMoreNodes {
 		saving[quota.Nodes] = min(saving[quota.Nodes], cores[quota.Nodes])
 	}
@@ -96,7 +101,7 @@ func (s *search) allowances(free quota.Room, others, cores quota.Amounts) []quot
 func beats(solution binpack.Solution, nodes int, price float64) bool {
 	switch {
 	case len(solution.Fleet) > nodes:
-		return solution.Least*(1+binpack.Tolerance) < price
+		return solution.LeastWeighted*(1+binpack.Tolerance) < price
 	case len(solution.Fleet) == nodes:
 		return solution.Fleet.Price() < price-rounding
 	default:
@@ -110,7 +115,7 @@ type budget struct {
 	use  func(*offer) float64
 }
 
-func (r *regrouping) budgets(model *model, allowed quota.Amounts, thrifty bool) []budget {
+func (r *regrouping) budgets(model *model, allowed quota.Amounts, priceOnly bool) []budget {
 	var budgets []budget
 	for resource, most := range allowed {
 		budgets = append(budgets, budget{most: most, use: func(o *offer) float64 { return o.usage[resource] }})
@@ -120,7 +125,7 @@ func (r *regrouping) budgets(model *model, allowed quota.Amounts, thrifty bool) 
 		most := left.AsApproximateFloat64()
 		// Keep room under the limit for one more node. Otherwise a pod that kube-scheduler leaves over would stay
 		// pending, where core's large node would have held it.
-		if len(model.items) > 1 && !thrifty {
+		if len(model.items) > 1 && !priceOnly {
 			most -= limitReserve * whole.AsApproximateFloat64()
 		}
 		budgets = append(budgets, budget{most: max(most, 0), use: func(o *offer) float64 {

@@ -3,36 +3,40 @@ package packing
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 )
 
-// errOverLimit means that an outline cannot be made to fit a NodePool's limits.
+// errOverLimit means that a result of core's scheduler cannot be made to fit a NodePool's limits.
 var errOverLimit = errors.New("the pods do not fit the NodePool's limits")
 
-// search is one call of Repack.
+// search looks for a better fleet than core's.
 type search struct {
-	*Planner
-	Batch
-	market *Market
-	core   Fleet
-	// thrifty packs for price in any mode, and may take the reserves of the quotas and the limits.
-	thrifty bool
+	*planning
+	core Fleet
+	// priceOnly packs for price in any mode, and may use up the reserves of the quotas and the limits.
+	priceOnly bool
+	// cutShort is set once the time limit has made the search skip a part of its work.
+	cutShort error
 }
 
-// run returns a fleet that differs from core's and is better, if it finds one.
-func (s *search) run(ctx context.Context) (Fleet, bool, error) {
-	outlines, err := s.outlines(ctx)
-	if err != nil {
+// run returns a fleet that differs from core's and is better, if it finds one. Once limit has ended it stops looking,
+// and has core check the best fleet so far. It returns an error beside a fleet if it had no time for some NodePool.
+func (s *search) run(ctx, limit context.Context) (fleet Fleet, found bool, err error) {
+	starts, err := s.startingPoints(limit)
+	if errors.Is(err, context.DeadlineExceeded) {
+		s.cutShort = err
+		starts = append(starts, s.core.Results)
+	} else if err != nil {
 		return Fleet{}, false, err
 	}
 	var rejection error
-	for _, outline := range outlines {
-		fleet, err := s.rework(ctx, outline)
+	for _, start := range starts {
+		fleet, err := s.repack(ctx, limit, start)
 		switch {
 		case errors.Is(err, errOverLimit):
 		case errors.Is(err, errRejected):
@@ -40,68 +44,85 @@ func (s *search) run(ctx context.Context) (Fleet, bool, error) {
 		case err != nil:
 			return Fleet{}, false, err
 		case s.noWorseThanCore(&fleet):
-			return fleet, s.differsFromCore(&fleet), nil
+			return fleet, !lo.ElementsMatch(fleet.NewNodeClaims, s.core.NewNodeClaims), s.cutShort
 		}
 	}
-	return Fleet{}, false, rejection
+	return Fleet{}, false, lo.CoalesceOrEmpty(s.cutShort, rejection)
 }
 
-func (s *search) packsForPrice(p *pool) bool { return s.thrifty || p.class.Spec.Packing.Cheapest() }
+// startingPoints returns the results of core's scheduler to repack, the most promising first. In the usual case that is
+// only the result that the search was given. After an error it returns those that it has.
+func (s *search) startingPoints(ctx context.Context) ([]scheduler.Results, error) {
+	pods, changed := s.dropSpotPreferences(s.core.Results)
+	starts, err := s.solveWithoutLimits(ctx, pods, s.poolsCutShortByLimits())
+	if err != nil {
+		return starts, err
+	}
+	if !changed {
+		return append(starts, s.core.Results), nil
+	}
+	withLimits, err := s.solveAgain(ctx, s.market, pods, s.core.Results)
+	if err != nil {
+		return starts, err
+	}
+	return append(starts, withLimits), nil
+}
+
+func (s *search) packsForPrice(p *pool) bool {
+	return s.priceOnly || s.Packing == PackAll || p.class.Spec.Packing.Cheapest()
+}
 
 // noWorseThanCore allows a higher price only for placing more pods.
 func (s *search) noWorseThanCore(fleet *Fleet) bool {
 	ours, cores := placed(fleet.Results), placed(s.core.Results)
-	if !ours.IsSuperset(cores) || (s.NoMoreNodes && len(fleet.NewNodeClaims) > len(s.core.NewNodeClaims)) {
+	tooManyNodes := s.NoMoreNodes && len(fleet.NewNodeClaims) > len(s.core.NewNodeClaims)
+	if tooManyNodes || !ours.IsSuperset(cores) {
 		return false
 	}
 	return fleet.Price <= s.core.Price+rounding || len(ours) > len(cores)
 }
 
-func (s *search) differsFromCore(fleet *Fleet) bool {
-	return len(fleet.NewNodeClaims) != len(s.core.NewNodeClaims) || len(lo.Intersect(fleet.NewNodeClaims, s.core.NewNodeClaims)) != len(s.core.NewNodeClaims)
-}
-
-// rework regroups the pods of each NodePool in an outline, where that is cheaper, and has core check the result.
-func (s *search) rework(ctx context.Context, outline scheduler.Results) (Fleet, error) {
-	byPool := lo.GroupBy(outline.NewNodeClaims, func(claim *scheduler.NodeClaim) string { return claim.NodePoolName })
-	pods, err := s.describePods(ctx, outline)
+// repack regroups the pods of each NodePool in a result, where that is cheaper, and has core check the outcome.
+func (s *search) repack(ctx, limit context.Context, start scheduler.Results) (Fleet, error) {
+	pods, err := s.describePods(ctx, start)
 	if err != nil {
 		return Fleet{}, err
 	}
-	// taken is what the whole purchase needs of the account, as it stands.
-	taken := s.market.usage(outline.NewNodeClaims)
+	// taken is what the whole fleet needs of the account's quotas, as it stands.
+	taken := s.market.usage(start.NewNodeClaims)
 	var kept []*scheduler.NodeClaim
 	var drafts []draft
-	var spill float64
+	var leftoverPrice float64
+	byPool := lo.GroupBy(start.NewNodeClaims, poolOf)
 	for _, name := range slices.Sorted(maps.Keys(byPool)) {
 		pool, known := s.market.pools[name]
 		if !known {
-			return Fleet{}, errors.New("NodePool " + name + " changed during planning")
+			return Fleet{}, fmt.Errorf("NodePool %s changed during planning", name)
 		}
 		movable, fixed := lo.FilterReject(byPool[name], func(claim *scheduler.NodeClaim, _ int) bool { return s.mayRegroup(pool, claim) })
+		kept = append(kept, fixed...)
 		others := taken.Minus(s.market.usage(movable))
-		regrouped, err := s.regroup(ctx, regrouping{pool: pool, claims: movable, pods: pods, others: others, limits: pool.limitsLeft(outline, fixed)})
+		part := &regrouping{pool: pool, claims: movable, pods: pods, others: others, limits: pool.limitsLeft(start, fixed)}
+		better, err := s.regroup(limit, part)
 		if err != nil {
 			return Fleet{}, err
 		}
-		if kept = append(kept, fixed...); regrouped.drafts == nil {
+		if better == nil {
 			kept = append(kept, movable...)
 			continue
 		}
-		drafts, spill, taken = append(drafts, regrouped.drafts...), spill+regrouped.spill, others.Plus(regrouped.usage)
+		drafts = append(drafts, better.drafts...)
+		leftoverPrice += better.leftoverPrice
+		taken = others.Plus(better.usage)
 	}
-	made, err := s.judge(ctx, outline, kept, drafts)
+	verified, err := s.verify(ctx, start, kept, drafts)
 	if err != nil {
 		return Fleet{}, err
 	}
-	if outline.NewNodeClaims, err = s.narrow(outline, append(kept, made...)); err != nil {
+	if start.NewNodeClaims, err = s.narrow(start, append(kept, verified...)); err != nil {
 		return Fleet{}, err
 	}
-	fleet := s.market.Priced(outline)
-	fleet.Expected += spill
+	fleet := s.market.Priced(start)
+	fleet.LeftoverPrice = leftoverPrice
 	return fleet, nil
-}
-
-func podsOnClaims(claims []*scheduler.NodeClaim) []*corev1.Pod {
-	return lo.FlatMap(claims, func(claim *scheduler.NodeClaim, _ int) []*corev1.Pod { return claim.Pods })
 }

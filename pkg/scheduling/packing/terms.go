@@ -37,6 +37,12 @@ func (t *term) selects(pod *corev1.Pod) bool {
 
 func (t *term) perNode() bool { return t.key == corev1.LabelHostname }
 
+// distinctTerms returns the terms of all the pods, each once.
+func distinctTerms(pods []*corev1.Pod, ignorePreferences bool) []term {
+	all := lo.FlatMap(pods, func(pod *corev1.Pod, _ int) []term { return termsOf(pod, ignorePreferences) })
+	return lo.UniqBy(all, func(t term) string { return t.id })
+}
+
 // termsOf returns a pod's terms. Those that core could not meet are already gone from the pods of its results.
 func termsOf(pod *corev1.Pod, ignorePreferences bool) []term {
 	var terms []term

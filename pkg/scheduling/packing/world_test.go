@@ -136,14 +136,18 @@ func (w *world) podsOf(workload workloads.Workload) []*corev1.Pod {
 	})
 }
 
-func (w *world) core(pods ...[]*corev1.Pod) scheduler.Results {
-	results, err := w.Schedule(w.ctx, lo.Flatten(pods), w.Cluster.DeepCopyNodes())
+func (w *world) ask(request packing.Request) packing.Plan {
+	plan, err := w.Repack(w.ctx, request)
 	w.g.Expect(err).NotTo(HaveOccurred())
-	return results
+	return plan
+}
+
+func (w *world) core(pods ...[]*corev1.Pod) scheduler.Results {
+	return w.ask(packing.Request{Pods: lo.Flatten(pods), Packing: packing.PackNone, Ignore: packing.Ignore{Caps: true}}).Core.Results
 }
 
 func (w *world) plan(pods ...[]*corev1.Pod) packing.Plan {
-	return w.Repack(w.ctx, packing.Batch{Core: w.core(pods...), PodsWait: true})
+	return w.ask(packing.Request{Pods: lo.Flatten(pods), PodsWait: true})
 }
 
 // first returns the plan that a launch tries first, leaving aside any growth of the disk.

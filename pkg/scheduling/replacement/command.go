@@ -39,13 +39,13 @@ func claimNames(candidates []*disruption.Candidate) []string {
 }
 
 // paidFor returns the command with replacements that name their predecessors, or the error of a cap that refuses them.
-func paidFor(ctx context.Context, purse *packing.Purse, command disruption.Command) (disruption.Command, error) {
+func paidFor(ctx context.Context, purse *packing.SpendBudget, command disruption.Command) (disruption.Command, error) {
 	if purse == nil {
 		return command, nil
 	}
 	results := command.Results
 	var err error
-	results.NewNodeClaims, err = purse.Pay(ctx, lo.Map(command.Replacements, func(replacement *disruption.Replacement, _ int) *scheduler.NodeClaim {
+	results.NewNodeClaims, err = purse.Pay(lo.Map(command.Replacements, func(replacement *disruption.Replacement, _ int) *scheduler.NodeClaim {
 		return replacement.NodeClaim
 	}), claimNames(command.Candidates))
 	return withResults(command, results), err

@@ -128,7 +128,7 @@ func (c *consolidation) checkCaps(ctx context.Context, command disruption.Comman
 	if len(command.Replacements) == 0 {
 		return nil
 	}
-	purse, err := c.planner.Purse(ctx)
+	purse, err := c.planner.SpendBudget(ctx)
 	if err != nil {
 		return err
 	}
@@ -162,7 +162,12 @@ func (c *consolidation) replace(ctx context.Context, command disruption.Command)
 // repack runs the planner on a command without adding nodes. That only removes GPU plans from a replacement that needs
 // none, and keeps the replacement within the spend caps.
 func (c *consolidation) repack(ctx context.Context, command disruption.Command) (disruption.Command, packing.Plan, error) {
-	plan := c.planner.Repack(ctx, packing.Batch{Core: command.Results, Options: simulation, NoMoreNodes: true, Replaces: claimNames(command.Candidates)})
+	plan, err := c.planner.Repack(ctx, packing.Request{
+		Solved: &command.Results, Consolidation: true, NoMoreNodes: true, Replaces: claimNames(command.Candidates),
+	})
+	if err != nil {
+		return command, plan, err
+	}
 	if !canDrain(command.Candidates, plan.Chosen.Results) {
 		return command, plan, errCannotDrain
 	}
@@ -171,7 +176,7 @@ func (c *consolidation) repack(ctx context.Context, command disruption.Command) 
 	} else {
 		plan.Chosen, plan.Changed = plan.Core, false
 	}
-	purse, err := c.planner.Purse(ctx)
+	purse, err := c.planner.SpendBudget(ctx)
 	if err == nil {
 		command, err = paidFor(ctx, purse, command)
 	}

@@ -39,7 +39,7 @@ func newRepacking(method disruption.Method, config Config) *repacking {
 }
 
 func (r *repacking) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate) ([]disruption.Command, error) {
-	purse, err := r.planner.Purse(ctx)
+	purse, err := r.planner.SpendBudget(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -68,7 +68,7 @@ func (r *repacking) ComputeCommands(ctx context.Context, budgets map[string]int,
 // repack has the planner choose a command's replacements, within the spend caps. It also finishes a replacement that a
 // controller restart interrupted. By then pods that waited at a cap have filled the new node, so the old node's pods
 // have no place. The old node is removed anyway, because keeping both would raise the hourly cost permanently.
-func (r *repacking) repack(ctx context.Context, purse *packing.Purse, command disruption.Command) (disruption.Command, error) {
+func (r *repacking) repack(ctx context.Context, purse *packing.SpendBudget, command disruption.Command) (disruption.Command, error) {
 	if len(command.Replacements) == 0 {
 		return command, nil
 	}
@@ -82,7 +82,10 @@ func (r *repacking) repack(ctx context.Context, purse *packing.Purse, command di
 		r.planner.Cluster.NodePoolState.ReleaseNodeCount(static.NodePoolName, int64(len(command.Replacements)))
 		return withResults(command, scheduler.Results{}), lo.Ternary(replaced, nil, err)
 	}
-	plan := r.planner.Repack(ctx, packing.Batch{Core: command.Results, Replaces: claimNames(command.Candidates)})
+	plan, err := r.planner.Repack(ctx, packing.Request{Solved: &command.Results, Replaces: claimNames(command.Candidates)})
+	if err != nil {
+		return command, err
+	}
 	results := plan.Chosen.Results
 	for pod, err := range results.PodErrors {
 		// The pods of other nodes that are leaving may wait at a cap for good, and must not hold this one up.

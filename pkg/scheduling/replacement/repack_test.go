@@ -61,7 +61,10 @@ var _ = DescribeTable("Drift over a cap, while the pod of another leaving node h
 			ObjectMeta: metav1.ObjectMeta{Name: node, UID: types.UID(node)}, Spec: corev1.PodSpec{NodeName: node, Containers: []corev1.Container{{Resources: requests}}},
 		}
 	}
-	results, err := planner.Schedule(ctx, []*corev1.Pod{podOn("old", cpu), podOn("stuck", "1500m")}, nil)
+	plan, err := planner.Repack(ctx, packing.Request{
+		Pods: []*corev1.Pod{podOn("old", cpu), podOn("stuck", "1500m")}, Packing: packing.PackNone, Ignore: packing.Ignore{Caps: true},
+	})
+	results := plan.Core.Results
 	Expect(err).NotTo(HaveOccurred())
 	candidate := &disruption.Candidate{StateNode: state.NewNode(), NodePool: pool}
 	candidate.Node, candidate.NodeClaim = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "old"}}, old

@@ -174,13 +174,13 @@ func (s *split) propose(ctx context.Context, market *packing.Market, group []*di
 		log.FromContext(ctx).V(1).Info("could not simulate a split", "error", err.Error())
 		return command, packing.Plan{}, false
 	}
-	plan := p.Repack(ctx, packing.Batch{Core: simulated, Options: simulation, Replaces: claimNames(group)})
-	// A plan that failed early has no prices.
-	if !plan.Changed {
-		plan.Chosen = market.Priced(simulated)
+	plan, err := p.Repack(ctx, packing.Request{Solved: &simulated, Consolidation: true, Replaces: claimNames(group)})
+	if err != nil {
+		log.FromContext(ctx).V(1).Info("could not plan a split", "error", err.Error())
+		return command, packing.Plan{}, false
 	}
 	// The plan's own estimate leaves out the pods that move to existing nodes.
-	saving := command.SourceCost() - max(plan.Chosen.Expected, plan.Chosen.Price+strandedWeight*market.StrandedPrice(stateNodes(group), plan.Chosen.Results))
+	saving := command.SourceCost() - max(plan.Chosen.WeightedPrice(), plan.Chosen.Price+strandedWeight*market.StrandedPrice(stateNodes(group), plan.Chosen.Results))
 	results, possible := cheaperThan(market, plan.Chosen, command.SourceCost())
 	return withResults(command, results), plan, possible && saving >= packing.LeastSplitSaving*command.SourceCost() &&
 		canDrain(group, results) && !spotToSpot(group, results) && worthDisrupting(ctx, &command, saving, s.totals) &&

@@ -32,13 +32,13 @@ type draft struct {
 	late  bool
 }
 
-// judge makes a NodeClaim of each draft by the steps of core's scheduler, which must accept every pod. The pods on
+// verify makes a NodeClaim of each draft by the steps of core's scheduler, which must accept every pod. The pods on
 // existing nodes and on the kept NodeClaims count for spread and affinity.
-func (s *search) judge(ctx context.Context, outline scheduler.Results, kept []*scheduler.NodeClaim, drafts []draft) ([]*scheduler.NodeClaim, error) {
+func (s *search) verify(ctx context.Context, start scheduler.Results, kept []*scheduler.NodeClaim, drafts []draft) ([]*scheduler.NodeClaim, error) {
 	if len(drafts) == 0 {
 		return nil, nil
 	}
-	topology, err := s.topology(ctx, outline, kept)
+	topology, err := s.topology(ctx, start, kept)
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func (s *search) judge(ctx context.Context, outline scheduler.Results, kept []*s
 			pods, infos[pod.UID], data[pod.UID], homes[pod.UID] = append(pods, pod.Pod), pod, &pod.data, claims[i]
 		}
 	}
-	// In core's own order, a spread passes through the same counts as it did for the outline.
+	// In core's own order, a spread passes through the same counts as it did for the start.
 	queue, refusals := scheduler.NewQueue(pods, data), map[types.UID]error{}
 	for pod, more := queue.Pop(); more && ctx.Err() == nil; pod, more = queue.Pop() {
 		info, claim := infos[pod.UID], homes[pod.UID]
@@ -114,11 +114,11 @@ func (d *draft) finish(claim *scheduler.NodeClaim) (*scheduler.NodeClaim, error)
 	return claim, nil
 }
 
-func (s *search) topology(ctx context.Context, outline scheduler.Results, kept []*scheduler.NodeClaim) (*scheduler.Topology, error) {
-	nodes := lo.Map(outline.ExistingNodes, func(node *scheduler.ExistingNode, _ int) *state.StateNode { return node.StateNode })
+func (s *search) topology(ctx context.Context, start scheduler.Results, kept []*scheduler.NodeClaim) (*scheduler.Topology, error) {
+	nodes := lo.Map(start.ExistingNodes, func(node *scheduler.ExistingNode, _ int) *state.StateNode { return node.StateNode })
 	pools := lo.MapToSlice(s.market.pools, func(_ string, pool *pool) *karpv1.NodePool { return pool.NodePool })
 	instanceTypes := lo.MapValues(s.market.pools, func(pool *pool, _ string) []*cloudprovider.InstanceType { return pool.all })
-	topology, err := scheduler.NewTopology(ctx, s.Kube, s.Cluster, nodes, pools, instanceTypes, allPods(outline), s.Scheduling...)
+	topology, err := scheduler.NewTopology(ctx, s.objects, s.cluster, nodes, pools, instanceTypes, allPods(start), s.schedulerOptions()...)
 	if err != nil {
 		return nil, fmt.Errorf("counting pods for spread and affinity, %w", err)
 	}
@@ -126,7 +126,7 @@ func (s *search) topology(ctx context.Context, outline scheduler.Results, kept [
 		topology.Register(corev1.LabelHostname, hostname)
 		return lo.Assign(requirements, scheduling.NewLabelRequirements(map[string]string{corev1.LabelHostname: hostname}))
 	}
-	for _, node := range outline.ExistingNodes {
+	for _, node := range start.ExistingNodes {
 		requirements := on(node.HostName(), scheduling.NewLabelRequirements(node.Labels()))
 		for _, pod := range node.Pods {
 			topology.Record(pod, node.Taints(), requirements)

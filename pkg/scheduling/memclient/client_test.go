@@ -1,4 +1,4 @@
-package dryrun_test
+package memclient_test
 
 import (
 	"context"
@@ -13,22 +13,22 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 )
 
-func TestDryRun(t *testing.T) {
+func TestMemClient(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "DryRun")
+	RunSpecs(t, "MemClient")
 }
 
 func pod(namespace, name, node, app string) *corev1.Pod {
 	return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: namespace, Name: name, Labels: map[string]string{"app": app}}, Spec: corev1.PodSpec{NodeName: node}}
 }
 
-var _ = Describe("A snapshot", func() {
+var _ = Describe("A client in memory", func() {
 	var (
 		cluster  client.Client
-		snapshot *dryrun.Snapshot
+		snapshot *memclient.Client
 	)
 	ctx := context.Background()
 	names := func(kube client.Reader, options ...client.ListOption) []string {
@@ -39,7 +39,7 @@ var _ = Describe("A snapshot", func() {
 	}
 	BeforeEach(func() {
 		cluster = fake.NewClientBuilder().WithObjects(pod("shop", "a", "one", "web"), pod("shop", "b", "", "db"), pod("ci", "c", "one", "web")).Build()
-		snapshot = dryrun.Of(cluster)
+		snapshot = memclient.Of(cluster)
 	})
 
 	DescribeTable("selects", func(option client.ListOption, want ...string) { Expect(names(snapshot, option)).To(ConsistOf(want)) },
@@ -60,7 +60,7 @@ var _ = Describe("A snapshot", func() {
 	})
 
 	It("changes neither the cluster nor the snapshot that it was copied from", func() {
-		copied := dryrun.Of(snapshot)
+		copied := memclient.Of(snapshot)
 		Expect(names(copied, client.MatchingFields{"spec.nodeName": "one"})).To(HaveLen(2))
 		Expect(copied.Add(ctx, pod("shop", "d", "one", "web"))).To(Succeed())
 		Expect(copied.Delete(ctx, pod("shop", "a", "", ""))).To(Succeed())

@@ -1,0 +1,194 @@
+// Package memclient is a Kubernetes client that answers from a copy of a cluster in memory.
+package memclient
+
+import (
+	"context"
+	"fmt"
+	"reflect"
+	"strings"
+	"sync"
+
+	"github.com/samber/lo"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+)
+
+// Client stands in for the controller's cache. It lists each kind once, and answers from memory after that. Like the
+// cache it selects by fields that the API server cannot. Its writes are dry runs. It is safe for concurrent use.
+type Client struct {
+	client.Client
+	scheme *runtime.Scheme
+	// fetch lists a kind that is not in memory yet.
+	fetch func(context.Context, client.ObjectList) error
+
+	mu    sync.Mutex
+	kinds map[schema.GroupVersionKind]*store
+}
+
+// Empty returns a Client with no objects. It takes only the scheme from kube.
+func Empty(kube client.Client) *Client {
+	return &Client{
+		Client: client.NewDryRunClient(kube), scheme: kube.Scheme(), kinds: map[schema.GroupVersionKind]*store{},
+		fetch: func(context.Context, client.ObjectList) error { return nil },
+	}
+}
+
+// Of returns a Client that lists each kind from kube when it is first read. A kind that the cluster lacks reads as empty.
+func Of(kube client.Client) *Client {
+	c := Empty(kube)
+	c.fetch = func(ctx context.Context, list client.ObjectList) error {
+		if err := kube.List(ctx, list, client.UnsafeDisableDeepCopy); !meta.IsNoMatchError(err) {
+			return err
+		}
+		return nil
+	}
+	return c
+}
+
+// Frozen lists the given kinds now, and never reads from kube again. A read of a kind that could not be listed returns
+// that failure, so a user needs permission only for the kinds that matter to their pods. Any other kind is an error too.
+func Frozen(ctx context.Context, kube client.Client, kinds ...client.ObjectList) *Client {
+	c := Of(kube)
+	failures := map[reflect.Type]error{}
+	for _, list := range kinds {
+		err := c.fetch(ctx, list)
+		if err == nil {
+			err = c.Replace(list)
+		}
+		failures[reflect.TypeOf(list)] = err
+	}
+	c.fetch = func(_ context.Context, list client.ObjectList) error {
+		if err := failures[reflect.TypeOf(list)]; err != nil {
+			return err
+		}
+		return fmt.Errorf("%T was not copied into memory", list)
+	}
+	return c
+}
+
+// With returns a Client in which the lists' items are the only objects of their kinds. It shares the other kinds with c,
+// so neither may be added to afterwards.
+func (c *Client) With(lists ...client.ObjectList) (*Client, error) {
+	c.mu.Lock()
+	changed := &Client{Client: c.Client, scheme: c.scheme, fetch: c.fetch, kinds: lo.Assign(c.kinds)}
+	c.mu.Unlock()
+	for _, list := range lists {
+		if err := changed.Replace(list); err != nil {
+			return nil, err
+		}
+	}
+	return changed, nil
+}
+
+// Replace makes the list's items the only objects of their kind.
+func (c *Client) Replace(list client.ObjectList) error {
+	kind, err := c.kindOf(list)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.kinds[kind], err = newStore(list)
+	return err
+}
+
+// Add puts objects beside those that are there. An object whose name is taken is left out.
+func (c *Client) Add(ctx context.Context, objects ...client.Object) error {
+	for _, object := range objects {
+		found, err := c.load(ctx, object)
+		if err != nil {
+			return err
+		}
+		found.add(object)
+	}
+	return nil
+}
+
+// Get copies one object.
+func (c *Client) Get(ctx context.Context, key client.ObjectKey, object client.Object, _ ...client.GetOption) error {
+	found, err := c.load(ctx, object)
+	if err != nil {
+		return err
+	}
+	stored := found.get(key)
+	if stored == nil {
+		kind, _ := c.kindOf(object)
+		resource, _ := meta.UnsafeGuessKindToResource(kind)
+		return apierrors.NewNotFound(resource.GroupResource(), key.Name)
+	}
+	reflect.ValueOf(object).Elem().Set(reflect.ValueOf(stored.DeepCopyObject()).Elem())
+	return nil
+}
+
+// List selects by namespace, by labels, and by the exact value of any field that holds text.
+func (c *Client) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	found, err := c.load(ctx, list)
+	if err != nil {
+		return err
+	}
+	wanted := (&client.ListOptions{}).ApplyOptions(options)
+	candidates, err := found.matching(wanted.FieldSelector)
+	if err != nil {
+		return err
+	}
+	var items []runtime.Object
+	for _, object := range candidates {
+		switch {
+		case wanted.Namespace != "" && object.GetNamespace() != wanted.Namespace:
+		case wanted.LabelSelector != nil && !wanted.LabelSelector.Matches(labels.Set(object.GetLabels())):
+		case lo.FromPtr(wanted.UnsafeDisableDeepCopy):
+			items = append(items, object)
+		default:
+			items = append(items, object.DeepCopyObject())
+		}
+	}
+	return meta.SetList(list, items)
+}
+
+// Scheme returns the scheme of the client that c was made from.
+func (c *Client) Scheme() *runtime.Scheme { return c.scheme }
+
+// Status returns a writer that discards patches, since Karpenter core's controllers patch the status of what they
+// reconcile.
+func (c *Client) Status() client.SubResourceWriter { return withoutPatches{c.Client.Status()} }
+
+type withoutPatches struct{ client.SubResourceWriter }
+
+func (withoutPatches) Patch(context.Context, client.Object, client.Patch, ...client.SubResourcePatchOption) error {
+	return nil
+}
+
+// kindOf returns the kind of an object, or of a list's items.
+func (c *Client) kindOf(object runtime.Object) (schema.GroupVersionKind, error) {
+	kind, err := apiutil.GVKForObject(object, c.scheme)
+	kind.Kind = strings.TrimSuffix(kind.Kind, "List")
+	return kind, err
+}
+
+// load returns the store for the kind of an object or a list.
+func (c *Client) load(ctx context.Context, example runtime.Object) (*store, error) {
+	kind, err := c.kindOf(example)
+	if err != nil {
+		return nil, err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if found, loaded := c.kinds[kind]; loaded {
+		return found, nil
+	}
+	object, err := c.scheme.New(kind.GroupVersion().WithKind(kind.Kind + "List"))
+	list, isList := object.(client.ObjectList)
+	if !isList {
+		return nil, fmt.Errorf("%s cannot be listed, %w", kind.Kind, err)
+	}
+	if err := c.fetch(ctx, list); err != nil {
+		return nil, fmt.Errorf("listing each %s, %w", kind.Kind, err)
+	}
+	c.kinds[kind], err = newStore(list)
+	return c.kinds[kind], err
+}

@@ -1,0 +1,167 @@
+package packing
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
+	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	"sigs.k8s.io/karpenter/pkg/events"
+	"sigs.k8s.io/karpenter/pkg/operator/injection"
+	coreoptions "sigs.k8s.io/karpenter/pkg/operator/options"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+)
+
+// unnamedSolver labels the metrics of those runs of core's scheduler that are not a controller's own.
+const unnamedSolver = "packing"
+
+// solveFirst puts in the plan what core would buy.
+func (p *planning) solveFirst(ctx context.Context, plan *Plan) error {
+	if p.Solved != nil {
+		plan.Core.Results = *p.Solved
+		return nil
+	}
+	if len(p.Pods) == 0 {
+		return nil
+	}
+	ctx, cancel := withBudget(log.IntoContext(ctx, p.Log), p.Budget.Solve)
+	defer cancel()
+	var err error
+	plan.Core.Results, err = p.solve(ctx, p.market, p.Pods, p.startingNodes(), (*eventList)(&plan.Events))
+	if errors.Is(err, context.DeadlineExceeded) && plan.Core.PodErrors != nil {
+		plan.Partial = true
+		return nil
+	}
+	return err
+}
+
+// solveAgain runs core's scheduler on the existing nodes of an earlier result.
+func (p *planning) solveAgain(ctx context.Context, market *Market, pods []*corev1.Pod, on scheduler.Results) (scheduler.Results, error) {
+	return p.solve(injection.WithControllerName(ctx, ""), market, pods, nodesBefore(on), &eventList{})
+}
+
+// solve runs core's scheduler, which changes the nodes. If ctx ends while it places pods, it returns the results so far
+// together with the error.
+func (p *planning) solve(
+	ctx context.Context, market *Market, pods []*corev1.Pod, nodes []*state.StateNode, recorder events.Recorder,
+) (scheduler.Results, error) {
+	if injection.GetControllerName(ctx) == "" {
+		ctx = injection.WithControllerName(ctx, unnamedSolver)
+		defer dropSolverMetrics()
+	}
+	changed := []client.ObjectList{market.nodePoolList()}
+	if p.Ignore.DaemonSets {
+		changed = append(changed, &appsv1.DaemonSetList{})
+	}
+	objects, err := p.objects.With(changed...)
+	if err != nil {
+		return scheduler.Results{}, err
+	}
+	// Core's scheduler changes the pods that it is given.
+	pods = lo.Map(pods, func(pod *corev1.Pod, _ int) *corev1.Pod { return pod.DeepCopy() })
+	moving := sets.New[types.UID]()
+	for _, pod := range pods {
+		if pod.Spec.NodeName != "" {
+			moving.Insert(pod.UID)
+		}
+	}
+	provisioner := provisioning.NewProvisioner(
+		objects, recorder, marketCloud{market: market}, p.cluster, p.clock, p.devices, nil, p.predictions)
+	solver, err := provisioner.NewScheduler(ctx, pods, nodes, moving, p.schedulerOptions()...)
+	if err != nil {
+		return scheduler.Results{}, fmt.Errorf("creating a scheduler, %w", err)
+	}
+	results, err := solver.Solve(ctx, pods)
+	if err != nil {
+		err = fmt.Errorf("scheduling pods, %w", err)
+	}
+	return results.TruncateInstanceTypes(ctx, scheduler.MaxInstanceTypes), err
+}
+
+func dropSolverMetrics() {
+	ours := map[string]string{scheduler.ControllerLabel: unnamedSolver}
+	scheduler.QueueDepth.DeletePartialMatch(ours)
+	scheduler.PendingPodsByEffectiveZone.DeletePartialMatch(ours)
+	scheduler.DurationSeconds.DeletePartialMatch(ours)
+	scheduler.TopologyBuildDurationSeconds.DeletePartialMatch(ours)
+}
+
+func (p *planning) schedulerOptions() []scheduler.Options {
+	workers := p.Workers
+	if workers == 0 {
+		workers = int(math.Ceil(float64(p.settings.CPURequests) / 1000))
+	}
+	options := []scheduler.Options{scheduler.MinValuesPolicy(p.settings.MinValuesPolicy), scheduler.NumConcurrentReconciles(workers)}
+	if p.ignoresPreferences() {
+		options = append(options, scheduler.IgnorePreferences)
+	}
+	if p.Consolidation {
+		options = append(options, scheduler.IsConsolidationSimulation)
+	}
+	return options
+}
+
+func (s *Snapshot) ignoresPreferences() bool {
+	return s.settings.PreferencePolicy == coreoptions.PreferencePolicyIgnore
+}
+
+// startingNodes returns copies of the nodes that the request lets core's scheduler see.
+func (p *planning) startingNodes() []*state.StateNode {
+	var nodes []*state.StateNode
+	for _, node := range p.nodes.Active() {
+		if p.Without.Has(node.ProviderID()) {
+			continue
+		}
+		node = node.DeepCopy()
+		if p.Full != nil && p.Full(node) {
+			makeFull(node)
+		}
+		nodes = append(nodes, node)
+	}
+	return nodes
+}
+
+func makeFull(node *state.StateNode) {
+	if node.Node != nil {
+		node.Node.Status.Allocatable = nil
+	}
+	if node.NodeClaim != nil {
+		node.NodeClaim.Status.Allocatable = nil
+	}
+}
+
+// marketCloud is as much of a cloud provider as core needs to build a scheduler.
+type marketCloud struct {
+	cloudprovider.CloudProvider
+	market *Market
+}
+
+func (marketCloud) GetSupportedNodeClasses() []status.Object {
+	return []status.Object{&v1alpha1.UpCloudNodeClass{}}
+}
+
+func (c marketCloud) GetInstanceTypes(_ context.Context, nodePool *karpv1.NodePool) ([]*cloudprovider.InstanceType, error) {
+	if pool, known := c.market.pools[nodePool.Name]; known {
+		return append([]*cloudprovider.InstanceType(nil), pool.all...), nil
+	}
+	return nil, c.market.failures[nodePool.Name]
+}
+
+// eventList is a recorder that keeps the events.
+type eventList []events.Event
+
+func (l *eventList) Publish(published ...events.Event) { *l = append(*l, published...) }
