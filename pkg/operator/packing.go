@@ -19,12 +19,12 @@ import (
 	"sigs.k8s.io/karpenter/pkg/state/nodepoolbackoff"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/cloudprovider"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/metrics/savings"
 	conditions "github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/disruption"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodepool/static"
 	provisioner "github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/provisioning"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/replacement"
@@ -79,7 +79,7 @@ func (p packer) wrap(ctx context.Context, cores []controller.Controller) ([]cont
 		default:
 			return c
 		}
-	}), bill.NewSavingsController(planner)), nil
+	}), savings.NewController(planner)), nil
 }
 
 func (p packer) planner() *packing.Planner {

@@ -18,6 +18,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	savingsmetrics "github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/metrics/savings"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
@@ -195,7 +196,7 @@ var _ = Describe("Repacking", func() {
 		_, node, pods := s.large("one")
 		ctx, world := s.world()
 		Expect(world.Cluster.Synced(ctx)).To(BeTrue())
-		controller := bill.NewSavingsController(world.Planner)
+		controller := savingsmetrics.NewController(world.Planner)
 		after := func(wait time.Duration) []float64 {
 			s.Clock.Step(wait)
 			Expect(controller.Reconcile(ctx)).Error().NotTo(HaveOccurred())

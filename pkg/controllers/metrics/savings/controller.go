@@ -1,4 +1,5 @@
-package bill
+// Package savings publishes what repacking each NodePool would save.
+package savings
 
 import (
 	"context"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
@@ -24,29 +26,29 @@ const (
 	// publishInterval is how often the gauges are replaced, which drops the series of deleted NodePools.
 	publishInterval = 10 * time.Second
 	planningTimeout = 30 * time.Second
-	// The pause between two planning runs is at least leastRest, and at least restFactor times the last run's duration.
-	leastRest  = 2 * time.Minute
-	restFactor = 60
+	// The pause between two planning runs is at least leastPause, and at least pauseFactor times the last run's duration.
+	leastPause  = 2 * time.Minute
+	pauseFactor = 60
 )
 
-// SavingsController publishes what repacking would save. Like every controller, it runs only on the leader.
-type SavingsController struct {
+// Controller publishes what repacking would save. Like every controller, it runs only on the leader.
+type Controller struct {
 	planner  *packing.Planner
-	repacker *Repacker
+	repacker *bill.Repacker
 	due      time.Time
-	savings  map[string]Saving
+	savings  map[string]bill.Saving
 }
 
-// NewSavingsController returns a SavingsController.
-func NewSavingsController(planner *packing.Planner) *SavingsController {
-	return &SavingsController{planner: planner, repacker: NewRepacker(planner)}
+// NewController returns a Controller.
+func NewController(planner *packing.Planner) *Controller {
+	return &Controller{planner: planner, repacker: bill.NewRepacker(planner)}
 }
 
 // Name identifies the controller in logs and metrics.
-func (*SavingsController) Name() string { return "metrics.upcloud.savings" }
+func (*Controller) Name() string { return "metrics.upcloud.savings" }
 
 // Reconcile plans if that is due, and replaces the gauges.
-func (c *SavingsController) Reconcile(ctx context.Context) (reconciler.Result, error) {
+func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	currency := c.planner.InstanceTypes.Currency()
 	if currency != "" && c.planner.Cluster.HasSynced() && !c.planner.Clock.Now().Before(c.due) {
 		c.plan(ctx)
@@ -58,10 +60,13 @@ func (c *SavingsController) Reconcile(ctx context.Context) (reconciler.Result, e
 	var hourly, monthly []metrics.Series
 	for _, pool := range lo.ToSlicePtr(pools.Items) {
 		// A new NodePool shows no saving until the next plan.
-		if saving := c.savings[pool.Name]; saving.Err == nil && v1alpha1.IsNodeClassRef(pool.Spec.Template.Spec.NodeClassRef) && !nodepoolutils.IsStatic(pool) {
-			labels := []string{pool.Name, currency}
-			hourly, monthly = append(hourly, metrics.Series{Labels: labels, Value: saving.Cost.Hourly}), append(monthly, metrics.Series{Labels: labels, Value: saving.Cost.Monthly})
+		saving := c.savings[pool.Name]
+		if saving.Err != nil || nodepoolutils.IsStatic(pool) || !v1alpha1.IsNodeClassRef(pool.Spec.Template.Spec.NodeClassRef) {
+			continue
 		}
+		labels := []string{pool.Name, currency}
+		hourly = append(hourly, metrics.Series{Labels: labels, Value: saving.Cost.Hourly})
+		monthly = append(monthly, metrics.Series{Labels: labels, Value: saving.Cost.Monthly})
 	}
 	metrics.RepackHourlySaving.Replace(hourly)
 	metrics.RepackMonthlySaving.Replace(monthly)
@@ -70,13 +75,13 @@ func (c *SavingsController) Reconcile(ctx context.Context) (reconciler.Result, e
 
 // plan recomputes the savings. If the cluster cannot be read it keeps the previous ones and logs at debug level, since
 // only metrics depend on them.
-func (c *SavingsController) plan(ctx context.Context) {
+func (c *Controller) plan(ctx context.Context) {
 	began := c.planner.Clock.Now()
-	defer func() { c.due = c.planner.Clock.Now().Add(max(leastRest, restFactor*c.planner.Clock.Since(began))) }()
+	defer func() { c.due = c.planner.Clock.Now().Add(max(leastPause, pauseFactor*c.planner.Clock.Since(began))) }()
 	ctx, cancel := context.WithTimeout(ctx, planningTimeout)
 	defer cancel()
-	var savings []Saving
-	b, err := Read(ctx, Source{Kube: c.planner.Kube, InstanceTypes: c.planner.InstanceTypes})
+	var savings []bill.Saving
+	b, err := bill.Read(ctx, bill.Source{Kube: c.planner.Kube, InstanceTypes: c.planner.InstanceTypes})
 	if err == nil {
 		savings, err = c.repacker.Savings(ctx, b)
 	}
@@ -84,11 +89,11 @@ func (c *SavingsController) plan(ctx context.Context) {
 		log.FromContext(ctx).V(1).Info("could not work out what repacking would save", "error", err.Error())
 		return
 	}
-	c.savings = lo.KeyBy(savings, func(s Saving) string { return s.Pool })
+	c.savings = lo.KeyBy(savings, func(s bill.Saving) string { return s.Pool })
 }
 
 // Register adds the controller to a manager.
-func (c *SavingsController) Register(_ context.Context, m manager.Manager) error {
+func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return controllerruntime.NewControllerManagedBy(m).
 		Named(c.Name()).
 		WatchesRawSource(singleton.Source()).
