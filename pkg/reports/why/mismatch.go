@@ -11,7 +11,6 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
-	"sigs.k8s.io/karpenter/pkg/utils/resources"
 )
 
 // Codes for something that a pod asks for and a NodePool does not offer.
@@ -97,32 +96,4 @@ func (t *trial) untolerated(pod *corev1.Pod) Reason {
 	})
 	return because(Taint, "the pod does not tolerate the taint %s", taint.ToString()).
 		fixedBy("if it belongs on these nodes, give it the toleration {key: %s, operator: Exists, effect: %s}", taint.Key, taint.Effect)
-}
-
-// size returns the pod's requests as one demand, and then one for each host port.
-func (t *trial) size(ctx context.Context, pod *corev1.Pod) []demand {
-	requests := resources.RequestsForPods(pod)
-	// Karpenter core adds the pod's slot itself.
-	delete(requests, corev1.ResourcePods)
-	demands := []demand{{
-		add: func(p *corev1.Pod) {
-			p.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests}}}
-		},
-		explain: func(before *corev1.Pod, claim *scheduler.NodeClaim, _ error) Reason {
-			return t.tooLarge(ctx, before, claim, requests)
-		},
-	}}
-	for _, port := range lo.FlatMap(pod.Spec.Containers, func(c corev1.Container, _ int) []corev1.ContainerPort { return c.Ports }) {
-		if port.HostPort == 0 {
-			continue
-		}
-		demands = append(demands, demand{
-			add: func(p *corev1.Pod) { p.Spec.Containers[0].Ports = append(p.Spec.Containers[0].Ports, port) },
-			explain: func(*corev1.Pod, *scheduler.NodeClaim, error) Reason {
-				return because(HostPort, "needs host port %d, which a DaemonSet takes on each of its nodes", port.HostPort).
-					fixedBy("use another hostPort, or keep that DaemonSet off these nodes")
-			},
-		})
-	}
-	return demands
 }

@@ -73,6 +73,11 @@ var _ = Describe("A pod that waits", func() {
 		Entry("a taint, before the size", requesting("cpu: 6"), func(s *scene) {
 			s.pool.Spec.Template.Spec.Taints = *from[[]corev1.Taint]("[{key: soft, effect: PreferNoSchedule}, {key: team, value: a, effect: NoSchedule}]")
 		}, `^Taint: .* team=a:NoSchedule => .*\{key: team,`),
+		Entry("requirements that leave no plan, though another NodePool has a taint", oneCPU, func(s *scene) {
+			s.allow("m5.large")
+			s.pool.Spec.Weight = new(int32(10))
+			s.addPool("other", small).Spec.Template.Spec.Taints = *from[[]corev1.Taint]("[{key: team, effect: NoSchedule}]")
+		}, `^NoPlans: `),
 		Entry("a label's value", "nodeSelector: {team: b}", func(s *scene) { s.pool.Spec.Template.Labels = map[string]string{"team": "a"} },
 			`^Selector: selects team=b; its nodes would have a =>`),
 		Entry("a mistyped label", "nodeSelector: {taem-name: a}", func(s *scene) { s.pool.Spec.Template.Labels = map[string]string{"team-name": "a"} },

@@ -70,7 +70,9 @@ func (c Config) begin(ctx context.Context) (*inquiry, error) {
 	q := &inquiry{
 		Config: c, pools: lo.ToSlicePtr(pools.Items),
 		classes: lo.KeyBy(lo.ToSlicePtr(classes.Items), func(class *v1alpha1.UpCloudNodeClass) string { return class.Name }),
-		claims:  lo.Filter(lo.ToSlicePtr(claims.Items), func(claim *karpv1.NodeClaim, _ int) bool { return v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) }),
+		claims: lo.Filter(lo.ToSlicePtr(claims.Items), func(claim *karpv1.NodeClaim, _ int) bool {
+			return v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef)
+		}),
 	}
 	nodepoolutils.OrderByWeight(q.pools)
 	// The controller keeps pauses in memory, so restore them in the World from the NodePools' conditions.
