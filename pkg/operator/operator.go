@@ -167,7 +167,7 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 		refresh.NewAvailability(p.InstanceTypes),
 	)
 	if opts.ApproveKubeletServingCertificates {
-		all = append(all, servingcert.NewController(servingcert.Config{Kube: kube, Recorder: recorder, Clock: core.Clock, Client: p.Client, Servers: p.Servers}))
+		all = append(all, servingcert.NewController(kube, recorder, core.Clock, p.Servers))
 	}
 	if opts.CredentialsReload {
 		all = append(all, refresh.NewCredentials(opts.CredentialsDir, p.Client, p.InstanceTypes.Availability))

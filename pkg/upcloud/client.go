@@ -61,13 +61,8 @@ func NewClient(config Config) (*Client, error) {
 	if err := errors.Join(config.Credentials.Validate(), ValidateBaseURL(config.BaseURL)); err != nil {
 		return nil, err
 	}
-	if config.BaseURL == "" {
-		config.BaseURL = sdk.APIBaseURL
-	}
-	config.BaseURL = strings.TrimRight(config.BaseURL, "/")
-	if config.Timeout == 0 {
-		config.Timeout = DefaultTimeout
-	}
+	config.BaseURL = strings.TrimRight(cmp.Or(config.BaseURL, sdk.APIBaseURL), "/")
+	config.Timeout = cmp.Or(config.Timeout, DefaultTimeout)
 	// The SDK's transport never reuses a connection, so a creation cannot be lost on one that went stale.
 	c := &Client{config: config, http: sdk.NewDefaultHTTPClient(), pacer: newPacer()}
 	// Following a redirect could repeat a creation.
@@ -84,8 +79,10 @@ func ValidateBaseURL(raw string) error {
 		return nil
 	}
 	u, err := url.Parse(raw)
-	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" || u.User != nil || strings.ContainsAny(raw, "?# ") {
-		return fmt.Errorf("%s must be a URL such as http://127.0.0.1:8080, with no user or query; unset it to use UpCloud", sdk.EnvDebugAPIBaseURL)
+	isHTTP := err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
+	if !isHTTP || u.User != nil || strings.ContainsAny(raw, "?# ") {
+		return fmt.Errorf("%s must be a URL such as http://127.0.0.1:8080, with no user or query; unset it to use UpCloud",
+			sdk.EnvDebugAPIBaseURL)
 	}
 	return nil
 }
@@ -128,7 +125,9 @@ func (c *Client) send(ctx context.Context, request call) ([]byte, error) {
 		}
 	}
 	if err := c.pacer.wait(ctx, request, c.config.Timeout); err != nil {
-		return nil, &Error{Operation: request.operation, Kind: KindThrottled, Message: err.Error(), Unsent: true, RetryAfter: c.pacer.remaining(request)}
+		return nil, &Error{
+			Operation: request.operation, Kind: KindThrottled, Message: err.Error(), Unsent: true, RetryAfter: c.pacer.remaining(request),
+		}
 	}
 	ctx, err := c.awaitLease(ctx, request)
 	if err != nil {
@@ -140,7 +139,8 @@ func (c *Client) send(ctx context.Context, request call) ([]byte, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	current, started := c.session.Load(), time.Now()
+	current := c.session.Load()
+	started := time.Now()
 	ctx, exchange := withExchange(ctx)
 	answer, err := current.do(ctx, request, body)
 	if err != nil {
@@ -166,26 +166,27 @@ func (s *session) do(ctx context.Context, request call, body []byte) ([]byte, er
 	}
 }
 
-func read[T any](ctx context.Context, c *Client, operation, path string, decode func([]byte) (T, error)) (T, error) {
+func read[T any](ctx context.Context, c *Client, operation, path string, decode decoder[T]) (T, error) {
 	return get(ctx, c, call{operation: operation, method: http.MethodGet, path: path}, decode)
 }
 
-func readOptional[T any](ctx context.Context, c *Client, operation, path string, decode func([]byte) (T, error)) (T, error) {
+func readOptional[T any](ctx context.Context, c *Client, operation, path string, decode decoder[T]) (T, error) {
 	return get(ctx, c, call{operation: operation, method: http.MethodGet, path: path, optional: true}, decode)
 }
 
 // get is the only kind of call that is retried here, as repeating it changes nothing.
-func get[T any](ctx context.Context, c *Client, request call, decode func([]byte) (T, error)) (T, error) {
+func get[T any](ctx context.Context, c *Client, request call, decode decoder[T]) (T, error) {
 	var zero T
 	answer, err := c.send(ctx, request)
 	// Only 429 and 5xx answers are retried. A call with no answer may already have used its whole timeout.
-	for attempt := 1; attempt < readAttempts && asksForPatience(AsError(err).Status); attempt++ {
+	for attempt := 1; attempt < readAttempts && isRetryable(AsError(err).Status); attempt++ {
 		if sleep(ctx, jitter(readRetryDelay<<(attempt-1))) != nil {
 			break
 		}
 		previous := err
 		// If the pacer held the retry back, UpCloud's previous error is the more useful one.
-		if answer, err = c.send(ctx, request); AsError(err).Unsent {
+		answer, err = c.send(ctx, request)
+		if AsError(err).Unsent {
 			return zero, previous
 		}
 	}

@@ -105,7 +105,9 @@ func (s *ServerSpec) sdkRequest() request.CreateServerRequest {
 		Networking:       &request.CreateServerNetworking{},
 	}
 	for i, spec := range s.Interfaces {
-		nic := request.CreateServerInterface{Index: i + 1, Type: spec.Type, Network: spec.Network, IPAddresses: request.CreateServerIPAddressSlice{{Family: spec.Family}}}
+		nic := request.CreateServerInterface{
+			Index: i + 1, Type: spec.Type, Network: spec.Network, IPAddresses: request.CreateServerIPAddressSlice{{Family: spec.Family}},
+		}
 		if spec.SourceIPFiltering != nil {
 			nic.SourceIPFiltering = sdktypes.FromBool(*spec.SourceIPFiltering)
 		}

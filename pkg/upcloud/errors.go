@@ -108,22 +108,14 @@ func empty(operation string) error {
 	return &Error{Operation: operation, Kind: KindUnavailable, Message: "the list is empty"}
 }
 
-// onlyGoneIf turns a not-found error into KindUnavailable unless it has the given code, since a gateway's 404 does not
-// show that the resource is gone.
-func onlyGoneIf(code string, err error) error {
-	if failure := AsError(err); failure.Kind == KindNotFound && failure.Code != code {
-		failure.Kind = KindUnavailable
-	}
-	return err
-}
-
 func classify(request call, err error, exchange *exchange, credentials Credentials) *Error {
 	answer, answered := errors.AsType[*sdk.Error](err)
 	if !answered {
 		if withURL, ok := errors.AsType[*url.Error](err); ok {
 			err = withURL.Err
 		}
-		return &Error{Operation: request.operation, Kind: KindUnavailable, Message: clip(credentials.redact(err.Error())), Unsent: !exchange.connected.Load()}
+		message := clip(credentials.redact(err.Error()))
+		return &Error{Operation: request.operation, Kind: KindUnavailable, Message: message, Unsent: !exchange.connected.Load()}
 	}
 	code, message := decodeError(answer.ResponseBody)
 	message = clip(credentials.redact(cmp.Or(message, http.StatusText(answer.ErrorCode))))
@@ -198,13 +190,6 @@ func kindFor(status int, code string) Kind {
 		return KindNotFound
 	case status == http.StatusNotFound:
 		return KindUnavailable
-	default:
-		return kindOfRefusal(status, code)
-	}
-}
-
-func kindOfRefusal(status int, code string) Kind {
-	switch {
 	case slices.Contains(soldOutCodes, code):
 		return KindSoldOut
 	case slices.Contains(wrongStateCodes, code):

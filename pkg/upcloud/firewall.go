@@ -14,7 +14,9 @@ type FirewallRule = sdktypes.FirewallRule
 
 // SetFirewall turns a server's firewall on or off.
 func (c *Client) SetFirewall(ctx context.Context, uuid string, on bool) error {
-	return c.changeServer(ctx, uuid, call{operation: "set firewall", method: http.MethodPut, body: request.ModifyServerRequest{Firewall: onOff(on)}})
+	return c.change(ctx, serverCollection, uuid, call{
+		operation: "set firewall", method: http.MethodPut, body: request.ModifyServerRequest{Firewall: onOff(on)},
+	})
 }
 
 // SetFirewallRules replaces all of a server's rules in one step.
@@ -23,5 +25,7 @@ func (c *Client) SetFirewallRules(ctx context.Context, uuid string, rules []Fire
 	if err != nil {
 		return err
 	}
-	return c.changeServer(ctx, uuid, call{operation: "set firewall rules", method: http.MethodPut, path: "/firewall_rule", body: json.RawMessage(body)})
+	return c.change(ctx, serverCollection, uuid, call{
+		operation: "set firewall rules", method: http.MethodPut, path: "/firewall_rule", body: json.RawMessage(body),
+	})
 }

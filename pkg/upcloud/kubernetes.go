@@ -46,12 +46,7 @@ func (c *ManagedCluster) Ending() bool { return c.State == "terminating" || c.St
 
 // GetManagedCluster returns a UKS cluster.
 func (c *Client) GetManagedCluster(ctx context.Context, uuid string) (ManagedCluster, error) {
-	const operation = "get managed cluster"
-	path, err := resourcePath(operation, "/kubernetes", uuid)
-	if err != nil {
-		return ManagedCluster{}, err
-	}
-	return read(ctx, c, operation, path, func(data []byte) (ManagedCluster, error) {
+	return readResource(ctx, c, clusterCollection, uuid, call{operation: "get managed cluster"}, func(data []byte) (ManagedCluster, error) {
 		var cluster ManagedCluster
 		if err := json.Unmarshal(data, &cluster); err != nil || cluster.Zone == "" || cluster.Network == "" {
 			return ManagedCluster{}, errShape
@@ -75,18 +70,8 @@ type KubernetesServer struct {
 // GetKubernetesServer describes a UKS cluster's API server. Only the cluster's kubeconfig does, and the admin
 // credentials in there go no further than this function.
 func (c *Client) GetKubernetesServer(ctx context.Context, uuid string) (KubernetesServer, error) {
-	const operation = "get managed kubeconfig"
-	path, err := resourcePath(operation, "/kubernetes", uuid)
-	if err != nil {
-		return KubernetesServer{}, err
-	}
-	return read(ctx, c, operation, path+"/kubeconfig", decodeKubernetesServer)
-}
-
-// KubernetesEndpoint returns the URL of a UKS cluster's API server.
-func (c *Client) KubernetesEndpoint(ctx context.Context, uuid string) (string, error) {
-	server, err := c.GetKubernetesServer(ctx, uuid)
-	return server.Endpoint, err
+	request := call{operation: "get managed kubeconfig", path: "/kubeconfig"}
+	return readResource(ctx, c, clusterCollection, uuid, request, decodeKubernetesServer)
 }
 
 func decodeKubernetesServer(data []byte) (KubernetesServer, error) {

@@ -56,7 +56,8 @@ func (l Labels) list() []sdktypes.Label {
 
 // ValidateLabel applies UpCloud's rules for a label.
 func ValidateLabel(key, value string) error {
-	if len(key) < 2 || len(key) > 32 || key[0] == '_' || strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' }) {
+	unprintable := strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' })
+	if len(key) < 2 || len(key) > 32 || key[0] == '_' || unprintable {
 		return errors.New("a label key must be 2 to 32 printable ASCII characters and must not start with an underscore")
 	}
 	if len([]rune(value)) > 255 {

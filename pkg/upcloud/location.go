@@ -49,12 +49,7 @@ type ServerGroup struct {
 
 // GetServerGroup returns a server group.
 func (c *Client) GetServerGroup(ctx context.Context, uuid string) (ServerGroup, error) {
-	const operation = "get server group"
-	path, err := resourcePath(operation, "/server-group", uuid)
-	if err != nil {
-		return ServerGroup{}, err
-	}
-	return read(ctx, c, operation, path, at[ServerGroup]("server_group"))
+	return readResource(ctx, c, serverGroupCollection, uuid, call{operation: "get server group"}, at[ServerGroup]("server_group"))
 }
 
 // ListServerGroups returns the account's server groups.

@@ -8,7 +8,7 @@ import (
 	"net/url"
 )
 
-// NodeGroup is a fixed set of alike servers that UKS runs for a cluster.
+// NodeGroup is a fixed set of identical servers that UKS runs for a cluster.
 type NodeGroup struct {
 	Name string
 	// Plan is the name of a plan, or "custom".
@@ -117,19 +117,15 @@ func (g *NodeGroup) UnmarshalJSON(data []byte) error {
 
 // ListNodeGroups returns a UKS cluster's node groups. Only a group's details name its servers, so each takes a call.
 func (c *Client) ListNodeGroups(ctx context.Context, clusterUUID string) ([]NodeGroup, error) {
-	const operation = "list node groups"
-	path, err := resourcePath(operation, "/kubernetes", clusterUUID)
-	if err != nil {
-		return nil, err
-	}
-	path += "/node-groups"
-	listed, err := read(ctx, c, operation, path, at[[]NodeGroup]())
+	list := call{operation: "list node groups", path: "/node-groups"}
+	listed, err := readResource(ctx, c, clusterCollection, clusterUUID, list, at[[]NodeGroup]())
 	if err != nil {
 		return nil, err
 	}
 	groups := make([]NodeGroup, 0, len(listed))
 	for _, group := range listed {
-		details, err := read(ctx, c, "get node group", path+"/"+url.PathEscape(group.Name), at[NodeGroup]())
+		request := call{operation: "get node group", path: "/node-groups/" + url.PathEscape(group.Name)}
+		details, err := readResource(ctx, c, clusterCollection, clusterUUID, request, at[NodeGroup]())
 		if IsNotFound(err) {
 			// It was deleted since the list was read.
 			continue

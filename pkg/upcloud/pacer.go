@@ -20,6 +20,7 @@ const (
 	requestBurst      = 100
 
 	failuresBeforeBackoff = 4
+	firstBackoff          = 500 * time.Millisecond
 	maxBackoff            = 5 * time.Second
 	// maxOutagePause caps the Retry-After of a 5xx on an endpoint that nodes depend on, as the outage may end sooner.
 	maxOutagePause = time.Minute
@@ -64,13 +65,14 @@ func newPacer() *pacer {
 }
 
 // wait returns when the call may be sent. An optional call does not wait out a pause.
-func (p *pacer) wait(ctx context.Context, request call, patience time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, max(patience, 2*maxBackoff))
+func (p *pacer) wait(ctx context.Context, request call, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, max(timeout, 2*maxBackoff))
 	defer cancel()
 	deadline, _ := ctx.Deadline()
 	for reserved := false; ; reserved = true {
 		for pause := p.remaining(request); pause > 0; pause = p.remaining(request) {
-			if request.optional || pause > time.Until(deadline) || sleep(ctx, pause+jitter(min(pause/4, time.Second))) != nil {
+			mayWait := !request.optional && pause <= time.Until(deadline)
+			if !mayWait || sleep(ctx, pause+jitter(min(pause/4, time.Second))) != nil {
 				return fmt.Errorf("backing off for another %s", pause.Round(time.Second))
 			}
 		}
@@ -99,21 +101,23 @@ func (p *pacer) record(request call, err error, timedOut bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	failure := AsError(err)
-	struggling := failure.Kind.Passing() && (failure.Status == 0 || asksForPatience(failure.Status))
-	if struggling {
+	overloaded := failure.Kind.Passing() && (failure.Status == 0 || isRetryable(failure.Status))
+	if overloaded {
 		p.backOff(request, failure, timedOut)
 	} else {
 		p.limited = ""
 		delete(p.streaks, request.operation)
 	}
 	switch {
-	case !struggling && failure.Kind != KindUnauthorized:
+	case !overloaded && failure.Kind != KindUnauthorized:
 		p.failing = nil
 	case !request.optional:
 		if p.failing == nil {
 			p.failingSince = time.Now()
 		}
-		p.failing = &Error{Operation: failure.Operation, Kind: failure.Kind, Status: failure.Status, Code: failure.Code, Message: failure.Message}
+		p.failing = &Error{
+			Operation: failure.Operation, Kind: failure.Kind, Status: failure.Status, Code: failure.Code, Message: failure.Message,
+		}
 	}
 }
 
@@ -126,14 +130,16 @@ func (p *pacer) backOff(request call, failure *Error, timedOut bool) {
 	} else {
 		s.scope = request.scope()
 	}
-	if s.failures++; limited {
+	s.failures++
+	if limited {
 		s.failures = max(s.failures, failuresBeforeBackoff)
 	}
 	p.streaks[request.operation] = s
 
 	pause := failure.RetryAfter
 	if s.failures >= failuresBeforeBackoff {
-		pause = max(pause, jitter(min(500*time.Millisecond<<min(s.failures-failuresBeforeBackoff, 8), maxBackoff)))
+		doublings := min(s.failures-failuresBeforeBackoff, 8)
+		pause = max(pause, jitter(min(firstBackoff<<doublings, maxBackoff)))
 	}
 	switch {
 	case request.optional && timedOut:

@@ -43,7 +43,7 @@ type paged[T any] struct {
 	path      string
 	query     url.Values
 	size      int
-	decode    func([]byte) ([]T, error)
+	decode    decoder[[]T]
 	id        func(T) string
 }
 

@@ -21,12 +21,3 @@ func ParseProviderID(providerID string) (string, bool) {
 	}
 	return uuid, true
 }
-
-// resourcePath keeps text that is not a UUID out of the URL, where it could name another resource.
-func resourcePath(operation, collection, uuid string) (string, error) {
-	uuid = strings.ToLower(uuid)
-	if !uuidPattern.MatchString(uuid) {
-		return "", &Error{Operation: operation, Kind: KindNotFound, Message: "that is not a UUID", Unsent: true}
-	}
-	return collection + "/" + uuid, nil
-}

@@ -2,8 +2,8 @@ package upcloud
 
 import (
 	"context"
-	"encoding/json"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"time"
 
@@ -25,13 +25,16 @@ const (
 )
 
 const (
-	codeServerNotFound = "SERVER_NOT_FOUND"
-	serversPerPage     = 1000
+	serversPerPage = 1000
 	// StopTimeout is how long the operating system gets to flush its disks before the power is cut.
 	StopTimeout = 30 * time.Second
+	// CustomPlan is the plan of a server that is billed by its cores and its memory.
+	CustomPlan = "custom"
+	// RootDiskAddress is where a server's first disk is attached. UpCloud marks the root disk in no other way.
+	RootDiskAddress = "virtio:0"
 )
 
-// Server is a cloud server. The passwords in UpCloud's answers are never decoded.
+// Server is a cloud server. An entry of a list has no disks and no addresses, and its Size counts neither.
 type Server struct {
 	UUID     string
 	Hostname string
@@ -40,9 +43,10 @@ type Server struct {
 	State    ServerState
 	Created  time.Time
 	Labels   Labels
-	// Disks is empty in a list.
-	Disks []AttachedDisk
-	// Size has no disk and no addresses in a list.
+	Disks    []AttachedDisk
+	// Addresses include floating ones.
+	Addresses []netip.Addr
+	// Size is zero if any part of it could not be read.
 	Size ServerSize
 }
 
@@ -54,56 +58,40 @@ type AttachedDisk struct {
 	Labels  Labels `json:"labels"`
 }
 
-// UnmarshalJSON reads a list entry or a server's details.
-func (s *Server) UnmarshalJSON(data []byte) error {
-	var wire struct {
-		UUID     string      `json:"uuid"`
-		Hostname string      `json:"hostname"`
-		Zone     string      `json:"zone"`
-		Plan     string      `json:"plan"`
-		State    ServerState `json:"state"`
-		Created  number      `json:"created"`
-		Labels   Labels      `json:"labels"`
-		Devices  struct {
-			Disks []AttachedDisk `json:"storage_device"`
-		} `json:"storage_devices"`
-	}
-	if err := json.Unmarshal(data, &wire); err != nil {
-		return err
-	}
-	if !uuidPattern.MatchString(wire.UUID) {
-		return errShape
-	}
-	*s = Server{UUID: wire.UUID, Hostname: wire.Hostname, Zone: wire.Zone, Plan: wire.Plan, State: wire.State, Labels: wire.Labels, Disks: wire.Devices.Disks}
-	s.Size = decodeSize(data)
-	if wire.Created > 0 {
-		s.Created = time.Unix(int64(wire.Created), 0)
-	}
-	return nil
+// ServerSize is what a server is billed for, apart from the volumes and the floating addresses that are attached to it.
+type ServerSize struct {
+	Cores, MemoryMiB int
+	// DiskGB and DiskTier are those of the root disk.
+	DiskGB     int
+	DiskTier   string
+	PublicIPv4 int
 }
 
 // ListServers asks for the servers with a label. Callers check the label again, as a dropped filter returns them all.
 func (c *Client) ListServers(ctx context.Context, key, value string) ([]Server, error) {
+	return c.listServers(ctx, url.Values{"label": {key + "=" + value}})
+}
+
+// ListAllServers returns the account's servers, whatever their labels.
+func (c *Client) ListAllServers(ctx context.Context) ([]Server, error) {
+	return c.listServers(ctx, url.Values{})
+}
+
+func (c *Client) listServers(ctx context.Context, query url.Values) ([]Server, error) {
 	return readPages(ctx, c, paged[Server]{
-		operation: "list servers", path: "/server/", query: url.Values{"label": {key + "=" + value}}, size: serversPerPage,
+		operation: "list servers", path: "/server/", query: query, size: serversPerPage,
 		decode: at[[]Server]("servers", "server"), id: func(s Server) string { return s.UUID },
 	})
 }
 
 // GetServer returns a server's details.
 func (c *Client) GetServer(ctx context.Context, uuid string) (Server, error) {
-	const operation = "get server"
-	path, err := resourcePath(operation, "/server", uuid)
-	if err != nil {
-		return Server{}, err
-	}
-	server, err := read(ctx, c, operation, path, at[Server]("server"))
-	return server, onlyGoneIf(codeServerNotFound, err)
+	return readResource(ctx, c, serverCollection, uuid, call{operation: "get server"}, at[Server]("server"))
 }
 
 // StopServer begins an orderly shutdown, which turns hard after StopTimeout.
 func (c *Client) StopServer(ctx context.Context, uuid string) error {
-	return c.changeServer(ctx, uuid, call{
+	return c.change(ctx, serverCollection, uuid, call{
 		operation: "stop server", method: http.MethodPost, path: "/stop",
 		body: request.StopServerRequest{StopType: request.ServerStopTypeSoft, Timeout: StopTimeout},
 	})
@@ -111,34 +99,25 @@ func (c *Client) StopServer(ctx context.Context, uuid string) error {
 
 // RestartServer begins an orderly restart, which turns hard after StopTimeout.
 func (c *Client) RestartServer(ctx context.Context, uuid string) error {
-	return c.changeServer(ctx, uuid, call{
+	return c.change(ctx, serverCollection, uuid, call{
 		operation: "restart server", method: http.MethodPost, path: "/restart",
 		// "destroy" is UpCloud's word for cutting the power.
-		body: request.RestartServerRequest{StopType: request.ServerStopTypeSoft, Timeout: StopTimeout, TimeoutAction: request.RestartTimeoutActionDestroy},
+		body: request.RestartServerRequest{
+			StopType: request.ServerStopTypeSoft, Timeout: StopTimeout, TimeoutAction: request.RestartTimeoutActionDestroy,
+		},
 	})
 }
 
 // DeleteServer deletes a stopped server and keeps its disks. There is no way here to delete them with it, because
 // UpCloud would take attached volumes too.
 func (c *Client) DeleteServer(ctx context.Context, uuid string) error {
-	return c.changeServer(ctx, uuid, call{operation: "delete server", method: http.MethodDelete})
+	return c.change(ctx, serverCollection, uuid, call{operation: "delete server", method: http.MethodDelete})
 }
 
 // SetServerLabels replaces all of a server's labels.
 func (c *Client) SetServerLabels(ctx context.Context, uuid string, labels Labels) error {
-	return c.changeServer(ctx, uuid, call{
+	return c.change(ctx, serverCollection, uuid, call{
 		operation: "label server", method: http.MethodPut,
 		body: request.ModifyServerRequest{Labels: new(sdktypes.LabelSlice(labels.list()))},
 	})
-}
-
-// changeServer sends a call whose path is relative to the server's.
-func (c *Client) changeServer(ctx context.Context, uuid string, change call) error {
-	path, err := resourcePath(change.operation, "/server", uuid)
-	if err != nil {
-		return err
-	}
-	change.path = path + change.path
-	_, err = c.send(ctx, change)
-	return onlyGoneIf(codeServerNotFound, err)
 }

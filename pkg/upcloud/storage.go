@@ -16,10 +16,7 @@ const (
 	StorageTemplate = "template"
 )
 
-const (
-	codeStorageNotFound = "STORAGE_NOT_FOUND"
-	storagesPerPage     = 100
-)
+const storagesPerPage = 100
 
 // Storage is a disk, a template or a backup.
 type Storage struct {
@@ -73,8 +70,8 @@ func (s *Storage) UnmarshalJSON(data []byte) error {
 	}
 	*s = Storage{
 		UUID: wire.UUID, Title: wire.Title, Type: wire.Type, State: wire.State, Tier: wire.Tier, Zone: wire.Zone,
-		SizeGB: int(wire.Size), Origin: wire.Origin, Labels: wire.Labels, Servers: wire.Servers.UUIDs, Native: wire.TemplateType == "native",
-		Encrypted: wire.Encrypted == "yes",
+		SizeGB: int(wire.Size), Origin: wire.Origin, Labels: wire.Labels, Servers: wire.Servers.UUIDs,
+		Native: wire.TemplateType == "native", Encrypted: wire.Encrypted == "yes",
 	}
 	if wire.Access == "public" {
 		s.Zone = ""
@@ -108,33 +105,17 @@ func (c *Client) listStorages(ctx context.Context, operation, path string, query
 
 // GetStorage returns a storage's details.
 func (c *Client) GetStorage(ctx context.Context, uuid string) (Storage, error) {
-	const operation = "get storage"
-	path, err := resourcePath(operation, "/storage", uuid)
-	if err != nil {
-		return Storage{}, err
-	}
-	storage, err := read(ctx, c, operation, path, at[Storage]("storage"))
-	return storage, onlyGoneIf(codeStorageNotFound, err)
+	return readResource(ctx, c, storageCollection, uuid, call{operation: "get storage"}, at[Storage]("storage"))
 }
 
 // SetStorageLabels replaces all of a storage's labels.
 func (c *Client) SetStorageLabels(ctx context.Context, uuid string, labels Labels) error {
-	const operation = "label storage"
-	path, err := resourcePath(operation, "/storage", uuid)
-	if err != nil {
-		return err
-	}
-	_, err = c.send(ctx, call{operation: operation, method: http.MethodPut, path: path, body: request.ModifyStorageRequest{Labels: new(labels.list())}})
-	return onlyGoneIf(codeStorageNotFound, err)
+	return c.change(ctx, storageCollection, uuid, call{
+		operation: "label storage", method: http.MethodPut, body: request.ModifyStorageRequest{Labels: new(labels.list())},
+	})
 }
 
 // DeleteStorage deletes a detached disk. Its backups are kept, which is UpCloud's default.
 func (c *Client) DeleteStorage(ctx context.Context, uuid string) error {
-	const operation = "delete storage"
-	path, err := resourcePath(operation, "/storage", uuid)
-	if err != nil {
-		return err
-	}
-	_, err = c.send(ctx, call{operation: operation, method: http.MethodDelete, path: path})
-	return onlyGoneIf(codeStorageNotFound, err)
+	return c.change(ctx, storageCollection, uuid, call{operation: "delete storage", method: http.MethodDelete})
 }

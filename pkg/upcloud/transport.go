@@ -12,9 +12,9 @@ import (
 const (
 	// A page of a thousand servers takes about 2 MiB.
 	maxAnswerBytes = 16 << 20
-	// A Retry-After beyond maxRetryAfter is taken for a mistake, and counts as doubtfulRetryAfter.
+	// A Retry-After beyond maxRetryAfter is taken for a mistake, and counts as fallbackRetryAfter.
 	maxRetryAfter      = 10 * time.Minute
-	doubtfulRetryAfter = time.Minute
+	fallbackRetryAfter = time.Minute
 )
 
 // exchange keeps the facts about one request that the SDK does not pass on.
@@ -47,7 +47,8 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-func asksForPatience(status int) bool {
+// isRetryable reports whether an HTTP status says that UpCloud is overloaded or failing.
+func isRetryable(status int) bool {
 	return status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
 }
 
@@ -59,7 +60,7 @@ func parseRetryAfter(header string) time.Duration {
 		wait = max(time.Until(date), 0)
 	}
 	if wait > maxRetryAfter {
-		return doubtfulRetryAfter
+		return fallbackRetryAfter
 	}
 	return wait
 }

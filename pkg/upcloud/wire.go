@@ -22,6 +22,17 @@ func (n *number) UnmarshalJSON(data []byte) error {
 	return err
 }
 
+// lenient is a field whose wrong form does not fail the whole answer. The value then has the parts that could be read.
+type lenient[T any] struct {
+	value      T
+	unreadable bool
+}
+
+func (l *lenient[T]) UnmarshalJSON(data []byte) error {
+	l.unreadable = json.Unmarshal(data, &l.value) != nil
+	return nil
+}
+
 // unwrap decodes the value under a path of keys. A missing key is an error, so that a strange answer is never read as
 // an empty list.
 func unwrap[T any](data []byte, path ...string) (T, error) {
@@ -31,7 +42,8 @@ func unwrap[T any](data []byte, path ...string) (T, error) {
 		if err := json.Unmarshal(data, &object); err != nil {
 			return value, err
 		}
-		if data = object[key]; data == nil || string(data) == "null" {
+		data = object[key]
+		if data == nil || string(data) == "null" {
 			return value, errShape
 		}
 	}
@@ -39,7 +51,9 @@ func unwrap[T any](data []byte, path ...string) (T, error) {
 	return value, err
 }
 
-// at returns a decoder for read.
-func at[T any](path ...string) func([]byte) (T, error) {
+type decoder[T any] = func(answer []byte) (T, error)
+
+// at returns a decoder of the value under a path of keys.
+func at[T any](path ...string) decoder[T] {
 	return func(data []byte) (T, error) { return unwrap[T](data, path...) }
 }

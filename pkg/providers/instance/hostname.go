@@ -34,6 +34,14 @@ func Hostname(prefix string, claim *karpv1.NodeClaim) string {
 	return strings.TrimPrefix(name+"-"+hostnameDigest(claim), "-")
 }
 
+// NodeName is the name that a NodeClaim's Node has, or will have once it registers.
+func NodeName(prefix string, claim *karpv1.NodeClaim) string {
+	if claim.Status.NodeName != "" {
+		return claim.Status.NodeName
+	}
+	return Hostname(prefix, claim)
+}
+
 func hostnameDigest(claim *karpv1.NodeClaim) string {
 	return v1alpha1.Digest([]string{claim.Name, string(claim.UID)})[:digestLength]
 }

@@ -49,12 +49,12 @@ func (p *Provider) endpoint(ctx context.Context, spec *v1alpha1.Bootstrap, maxAg
 const uksEndpointMaxAge = 6 * time.Hour
 
 func (p *Provider) findUKSEndpoint(ctx context.Context, clusterID string) (string, error) {
-	endpoint, err := p.config.UpCloud.KubernetesEndpoint(ctx, clusterID)
+	server, err := p.config.UpCloud.GetKubernetesServer(ctx, clusterID)
 	if err != nil && ctx.Err() == nil && !upcloud.KindOf(err).Passing() {
 		return "", invalidf(ReasonBootstrap, "cannot find the API server of the cluster in spec.bootstrap.uks.clusterID: %v; "+
 			"check the ID and the account's access, or set spec.bootstrap.uks.endpoint", err)
 	}
-	return endpoint, err
+	return server.Endpoint, err
 }
 
 func (p *Provider) findKubeadmEndpoint(ctx context.Context, _ string) (string, error) {

@@ -67,8 +67,8 @@ func (s *Server) read(ctx context.Context, client *upcloud.Client) error {
 		return err
 	}
 	s.Hostname, s.State = server.Hostname, string(server.State)
-	s.Addresses, err = client.GetServerAddresses(ctx, s.UUID)
-	return err
+	s.Addresses = server.Addresses
+	return nil
 }
 
 func (s *Server) addLogs(spec *v1alpha1.UpCloudNodeClassSpec) {

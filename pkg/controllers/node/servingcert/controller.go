@@ -9,9 +9,11 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"golang.org/x/time/rate"
 	certificatesv1 "k8s.io/api/certificates/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/clock"
 	controllerruntime "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -25,7 +27,6 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
 const (
@@ -34,33 +35,34 @@ const (
 	longestWait       = 15 * time.Minute
 )
 
-var errNotLaunched = errors.New("the NodeClaim does not name its server yet")
+type signingRequest = certificatesv1.CertificateSigningRequest
 
-// Config sets up a Controller.
-type Config struct {
-	Kube     client.Client
-	Recorder events.Recorder
-	Clock    clock.Clock
-	Client   *upcloud.Client
-	Servers  *instance.Servers
-}
+var errNotLaunched = errors.New("the NodeClaim does not name its server yet")
 
 // Controller never denies a request, so that an administrator or another approver can still approve it.
 type Controller struct {
-	config Config
-	hosts  *hosts
+	kube     client.Client
+	recorder events.Recorder
+	clock    clock.PassiveClock
+	servers  *instance.Servers
+
+	lookups *rate.Limiter
+	answers map[types.UID]answer
 }
 
 // NewController returns a Controller.
-func NewController(config Config) *Controller {
-	return &Controller{config: config, hosts: newHosts(&config)}
+func NewController(kube client.Client, recorder events.Recorder, clk clock.PassiveClock, servers *instance.Servers) *Controller {
+	return &Controller{
+		kube: kube, recorder: recorder, clock: clk, servers: servers,
+		lookups: rate.NewLimiter(lookupsPerSecond, lookupBurst), answers: map[types.UID]answer{},
+	}
 }
 
 // Name identifies the controller in logs and metrics.
 func (*Controller) Name() string { return "node.servingcertificate" }
 
 // Reconcile approves a request of one of our nodes, or says on its NodeClaim why not.
-func (c *Controller) Reconcile(ctx context.Context, csr *certificatesv1.CertificateSigningRequest) (reconcile.Result, error) {
+func (c *Controller) Reconcile(ctx context.Context, csr *signingRequest) (reconcile.Result, error) {
 	node := waitingNode(csr)
 	if node == "" {
 		return reconcile.Result{}, nil
@@ -71,16 +73,16 @@ func (c *Controller) Reconcile(ctx context.Context, csr *certificatesv1.Certific
 	}
 	// A refused request is retried, because a NodeClaim may still register as this node, and the server may still get
 	// the address. Waiting for as long as the request is old doubles the wait each time.
-	wait := lo.Clamp(c.config.Clock.Since(csr.CreationTimestamp.Time), shortestWait, longestWait)
+	wait := lo.Clamp(c.clock.Since(csr.CreationTimestamp.Time), shortestWait, longestWait)
 	for _, claim := range claims {
 		switch err := c.check(ctx, csr, node, claim); {
 		case err == nil:
 			return c.approve(ctx, csr, claim)
-		case errors.Is(err, errBusy), errors.Is(err, errNotLaunched):
+		case errors.Is(err, errRateLimited), errors.Is(err, errNotLaunched):
 			wait = shortestWait
 		default:
 			message := sizelimit.Message(fmt.Sprintf("The request %s for a serving certificate is not approved: %v", csr.Name, err))
-			c.config.Recorder.Publish(events.Event{
+			c.recorder.Publish(events.Event{
 				InvolvedObject: claim, Type: corev1.EventTypeWarning, Reason: reasonNotApproved, Message: message,
 				DedupeValues: []string{string(claim.UID), v1alpha1.Digest(err.Error())},
 			})
@@ -89,13 +91,13 @@ func (c *Controller) Reconcile(ctx context.Context, csr *certificatesv1.Certific
 	return reconcile.Result{RequeueAfter: wait}, nil
 }
 
-// claimsOf returns our claims that registered as a node, or whose server would get that name.
+// claimsOf returns our NodeClaims that registered under a Node's name, or would.
 func (c *Controller) claimsOf(ctx context.Context, node string) ([]*karpv1.NodeClaim, error) {
 	classes, claims := &v1alpha1.UpCloudNodeClassList{}, &karpv1.NodeClaimList{}
-	if err := c.config.Kube.List(ctx, classes, client.UnsafeDisableDeepCopy); err != nil {
+	if err := c.kube.List(ctx, classes, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing NodeClasses: %w", err)
 	}
-	if err := c.config.Kube.List(ctx, claims, client.UnsafeDisableDeepCopy); err != nil {
+	if err := c.kube.List(ctx, claims, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing NodeClaims: %w", err)
 	}
 	prefixes := map[string]string{}
@@ -108,7 +110,7 @@ func (c *Controller) claimsOf(ctx context.Context, node string) ([]*karpv1.NodeC
 		if !v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) {
 			continue
 		}
-		if claim.Status.NodeName == node || claim.Status.NodeName == "" && instance.Hostname(prefixes[claim.Spec.NodeClassRef.Name], claim) == node {
+		if instance.NodeName(prefixes[claim.Spec.NodeClassRef.Name], claim) == node {
 			found = append(found, claim.DeepCopy())
 		}
 	}
@@ -116,7 +118,7 @@ func (c *Controller) claimsOf(ctx context.Context, node string) ([]*karpv1.NodeC
 }
 
 // check returns why a request cannot be approved, or nil. It calls UpCloud only if all other checks pass.
-func (c *Controller) check(ctx context.Context, csr *certificatesv1.CertificateSigningRequest, node string, claim *karpv1.NodeClaim) error {
+func (c *Controller) check(ctx context.Context, csr *signingRequest, node string, claim *karpv1.NodeClaim) error {
 	request, err := parse(&csr.Spec)
 	switch {
 	case err != nil:
@@ -126,19 +128,19 @@ func (c *Controller) check(ctx context.Context, csr *certificatesv1.CertificateS
 	case claim.Status.ProviderID == "":
 		return errNotLaunched
 	}
-	server, err := c.hosts.of(ctx, claim)
+	server, err := c.serverOf(ctx, claim)
 	if err != nil {
 		return fmt.Errorf("looking up the server: %w", err)
 	}
-	return checkHosts(request, node, server)
+	return checkHosts(request, node, &server)
 }
 
-func (c *Controller) approve(ctx context.Context, csr *certificatesv1.CertificateSigningRequest, claim *karpv1.NodeClaim) (reconcile.Result, error) {
+func (c *Controller) approve(ctx context.Context, csr *signingRequest, claim *karpv1.NodeClaim) (reconcile.Result, error) {
 	csr.Status.Conditions = append(csr.Status.Conditions, certificatesv1.CertificateSigningRequestCondition{
 		Type: certificatesv1.CertificateApproved, Status: corev1.ConditionTrue, Reason: "KarpenterVerified",
 		Message: "Its names and addresses are those of the server of NodeClaim " + claim.Name,
 	})
-	switch err := c.config.Kube.SubResource("approval").Update(ctx, csr); {
+	switch err := c.kube.SubResource("approval").Update(ctx, csr); {
 	case err == nil:
 		log.FromContext(ctx).Info("approved a serving certificate", "NodeClaim", claim.Name)
 	case apierrors.IsConflict(err):
@@ -153,7 +155,7 @@ func (c *Controller) approve(ctx context.Context, csr *certificatesv1.Certificat
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return controllerruntime.NewControllerManagedBy(m).
 		Named(c.Name()).
-		For(&certificatesv1.CertificateSigningRequest{}).
+		For(&signingRequest{}).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 1}).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }

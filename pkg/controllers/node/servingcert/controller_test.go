@@ -102,7 +102,7 @@ var _ = Describe("A request for a serving certificate", func() {
 	var (
 		r          *rig.Rig
 		recorded   *record.FakeRecorder
-		config     servingcert.Config
+		kube       client.Client
 		controller *servingcert.Controller
 		class      *v1alpha1.UpCloudNodeClass
 		claim      *karpv1.NodeClaim
@@ -151,18 +151,15 @@ var _ = Describe("A request for a serving certificate", func() {
 		Expect(api.Client.Create(ctx, &v1alpha1.UpCloudNodeClass{ObjectMeta: metav1.ObjectMeta{Name: class.Name}, Spec: class.Spec})).To(Succeed())
 		claim, server = launch(ctx)
 		own = requestOf(server.Hostname, lo.FlatMap(server.Interfaces, func(nic simulator.Interface, _ int) []string { return nic.Addresses })...)
-		config = servingcert.Config{
-			Kube: lo.Must(client.New(account, client.Options{Mapper: api.Client.RESTMapper()})), Recorder: events.NewRecorder(recorded),
-			Clock: r.Clock, Client: r.Client, Servers: r.Servers,
-		}
-		controller = servingcert.NewController(config)
+		kube = lo.Must(client.New(account, client.Options{Mapper: api.Client.RESTMapper()}))
+		controller = servingcert.NewController(kube, events.NewRecorder(recorded), r.Clock, r.Servers)
 		r.Simulator.ResetCalls()
 	})
 
 	It("is approved by a running controller before the node registers, and again when it is renewed", func(ctx context.Context) {
 		m := lo.Must(manager.New(account, manager.Options{Metrics: metricsserver.Options{BindAddress: "0"}}))
-		config.Kube = m.GetClient()
-		Expect(servingcert.NewController(config).Register(ctx, m)).To(Succeed())
+		kube = m.GetClient()
+		Expect(servingcert.NewController(kube, events.NewRecorder(recorded), r.Clock, r.Servers).Register(ctx, m)).To(Succeed())
 		running, stop := context.WithCancel(context.Background())
 		stopped := make(chan error)
 		go func() { stopped <- m.Start(running) }()
@@ -280,7 +277,7 @@ var _ = Describe("A request for a serving certificate", func() {
 		}
 		last := requestOf(names[20]).send(ctx)
 		Expect(decide(ctx, last)).To(BeFalse())
-		Expect(r.Simulator.Calls()).To(HaveLen(40))
+		Expect(r.Simulator.Calls()).To(HaveLen(20))
 		r.Clock.Step(time.Second)
 		Expect(decide(ctx, last)).To(BeTrue())
 		Expect(recorded.Events).To(BeEmpty())

@@ -2,7 +2,6 @@
 package renewal
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -21,22 +20,22 @@ import (
 
 // Controller polls, because a watch would need access to signing requests in every mode.
 type Controller struct {
-	kubeClient client.Client
-	joins      *join.Provider
+	kube  client.Client
+	joins *join.Provider
 }
 
 // NewController returns a Controller.
-func NewController(kubeClient client.Client, joins *join.Provider) *Controller {
-	return &Controller{kubeClient: kubeClient, joins: joins}
+func NewController(kube client.Client, joins *join.Provider) *Controller {
+	return &Controller{kube: kube, joins: joins}
 }
 
 // Name identifies the controller in logs and metrics.
 func (*Controller) Name() string { return "nodeclaim.renewal" }
 
-// Reconcile approves the requests of every launched claim's node.
+// Reconcile approves the requests of every launched NodeClaim's node.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	classes := &v1alpha1.UpCloudNodeClassList{}
-	if err := c.kubeClient.List(ctx, classes, client.UnsafeDisableDeepCopy); err != nil {
+	if err := c.kube.List(ctx, classes, client.UnsafeDisableDeepCopy); err != nil {
 		return reconciler.Result{}, fmt.Errorf("listing NodeClasses: %w", err)
 	}
 	prefixes := map[string]string{}
@@ -47,19 +46,19 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	}
 	claims := &karpv1.NodeClaimList{}
 	if len(prefixes) > 0 {
-		if err := c.kubeClient.List(ctx, claims, client.UnsafeDisableDeepCopy); err != nil {
+		if err := c.kube.List(ctx, claims, client.UnsafeDisableDeepCopy); err != nil {
 			return reconciler.Result{}, fmt.Errorf("listing NodeClaims: %w", err)
 		}
 	}
 	var nodeNames []string
 	for i := range claims.Items {
-		// A kubelet does not register until it has its own certificate, so a launched claim counts too.
+		// A kubelet does not register until it has its own certificate, so a launched NodeClaim counts too.
 		claim := &claims.Items[i]
 		if !v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) || claim.Status.ProviderID == "" {
 			continue
 		}
 		if prefix, uks := prefixes[claim.Spec.NodeClassRef.Name]; uks {
-			nodeNames = append(nodeNames, cmp.Or(claim.Status.NodeName, instance.Hostname(prefix, claim)))
+			nodeNames = append(nodeNames, instance.NodeName(prefix, claim))
 		}
 	}
 	if err := c.joins.ApproveRenewals(ctx, nodeNames); err != nil {
