@@ -61,8 +61,8 @@ type Controller struct {
 }
 
 // NewController returns a Controller for an account that bills by the given hour.
-func NewController(kube client.Client, recorder events.Recorder, consolidation Consolidation, clk clock.Clock, hour time.Duration) *Controller {
-	return &Controller{kube: kube, recorder: recorder, consolidation: consolidation, clock: clk, billing: billing{hour: hour}}
+func NewController(kube client.Client, recorder events.Recorder, cluster Consolidation, clk clock.Clock, hour time.Duration) *Controller {
+	return &Controller{kube: kube, recorder: recorder, consolidation: cluster, clock: clk, billing: billing{hour: hour}}
 }
 
 // Name identifies the controller in logs and metrics.
@@ -70,24 +70,27 @@ func (*Controller) Name() string { return "node.paidhour" }
 
 // Reconcile brings every Node's protection up to date. It makes no call to UpCloud.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
-	nodes, claims, pools, classes := &corev1.NodeList{}, &karpv1.NodeClaimList{}, &karpv1.NodePoolList{}, &v1alpha1.UpCloudNodeClassList{}
+	nodes, claims := &corev1.NodeList{}, &karpv1.NodeClaimList{}
+	pools, classes := &karpv1.NodePoolList{}, &v1alpha1.UpCloudNodeClassList{}
 	for _, list := range []client.ObjectList{nodes, claims, pools, classes} {
 		if err := c.kube.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
 			return reconciler.Result{}, fmt.Errorf("listing %T, %w", list, err)
 		}
 	}
-	prepaid := c.prepaid(pools.Items, classes.Items, c.leases(claims.Items, classes.Items))
-	var lifted atomic.Bool
+	byName := lo.KeyBy(classes.Items, func(class v1alpha1.UpCloudNodeClass) string { return class.Name })
+	prepaid := c.prepaid(pools.Items, byName, c.paidHours(claims.Items, byName))
+	var anyReleased atomic.Bool
 	errs := make([]error, len(nodes.Items))
 	workqueue.ParallelizeUntil(ctx, parallelPatches, len(nodes.Items), func(i int) {
 		until := prepaid[nodes.Items[i].Name]
 		c.explain(&nodes.Items[i], until)
 		changed, err := c.protect(ctx, &nodes.Items[i], until)
-		if errs[i] = err; changed && until.IsZero() {
-			lifted.Store(true)
+		errs[i] = err
+		if changed && until.IsZero() {
+			anyReleased.Store(true)
 		}
 	})
-	if lifted.Load() {
+	if anyReleased.Load() {
 		c.wakeUntil = c.clock.Now().Add(wakeFor)
 	}
 	if c.clock.Now().Before(c.wakeUntil) {
@@ -99,41 +102,43 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	return reconciler.Result{RequeueAfter: interval}, nil
 }
 
-// leases returns the paid hours of the nodes that may be kept, by pool.
-func (c *Controller) leases(claims []karpv1.NodeClaim, classes []v1alpha1.UpCloudNodeClass) map[string][]lease {
-	on := lo.SliceToMap(classes, func(class v1alpha1.UpCloudNodeClass) (string, bool) { return class.Name, class.Spec.UsePaidHour })
-	leases, now := map[string][]lease{}, c.clock.Now()
+type classesByName = map[string]v1alpha1.UpCloudNodeClass
+
+// paidHours returns the paid hours of the nodes that may be kept, by pool.
+func (c *Controller) paidHours(claims []karpv1.NodeClaim, classes classesByName) map[string][]paidHour {
+	hours := map[string][]paidHour{}
+	now := c.clock.Now()
 	for i := range claims {
 		claim := &claims[i]
-		if !v1alpha1.IsLive(claim) || !on[claim.Spec.NodeClassRef.Name] {
+		if !v1alpha1.IsLive(claim) || !classes[claim.Spec.NodeClassRef.Name].Spec.UsePaidHour {
 			continue
 		}
-		// Until registration is over, core may yet copy a do-not-disrupt of the user's from the claim.
+		// Until registration is over, core may yet copy a do-not-disrupt of the user's from the NodeClaim.
 		conditions := claim.StatusConditions(status.WithObservedOnly())
 		if conditions.IsTrue(karpv1.ConditionTypeRegistered) && !conditions.IsTrue(karpv1.ConditionTypeDrifted) {
 			pool := claim.Labels[karpv1.NodePoolLabelKey]
-			leases[pool] = append(leases[pool], lease{node: claim.Status.NodeName, until: c.billing.paidUntil(serverCreated(claim), now)})
+			until := c.billing.paidUntil(serverCreated(claim), now)
+			hours[pool] = append(hours[pool], paidHour{node: claim.Status.NodeName, until: until})
 		}
 	}
-	return leases
+	return hours
 }
 
 // prepaid returns the end of the paid hour for each node that should be kept now.
-func (c *Controller) prepaid(pools []karpv1.NodePool, classes []v1alpha1.UpCloudNodeClass, leases map[string][]lease) map[string]time.Time {
-	delays := lo.SliceToMap(classes, func(class v1alpha1.UpCloudNodeClass) (string, time.Duration) {
-		return class.Name, class.FirewallDelay()
-	})
-	prepaid, released, now := map[string]time.Time{}, map[string]time.Time{}, c.clock.Now()
+func (c *Controller) prepaid(pools []karpv1.NodePool, classes classesByName, hours map[string][]paidHour) map[string]time.Time {
+	prepaid, released := map[string]time.Time{}, map[string]time.Time{}
+	now := c.clock.Now()
 	for i := range pools {
 		pool := &pools[i]
 		if pool.Spec.Replicas != nil || pool.Spec.Disruption.ConsolidateAfter.Duration == nil {
 			continue
 		}
-		poolBilling := billing{hour: c.billing.hour, firewallDelay: delays[lo.FromPtr(pool.Spec.Template.Spec.NodeClassRef).Name]}
-		poolBilling.schedule(leases[pool.Name], func(nodes int) int {
+		class := classes[lo.FromPtr(pool.Spec.Template.Spec.NodeClassRef).Name]
+		poolBilling := billing{hour: c.billing.hour, firewallDelay: class.FirewallDelay()}
+		poolBilling.schedule(hours[pool.Name], func(nodes int) int {
 			return pool.MustGetAllowedDisruptions(c.clock, nodes, karpv1.DisruptionReasonEmpty)
 		})
-		for _, l := range leases[pool.Name] {
+		for _, l := range hours[pool.Name] {
 			if now.Before(l.opens) && !c.released[l.node].Equal(l.until) {
 				prepaid[l.node] = l.until
 			} else {
@@ -145,7 +150,7 @@ func (c *Controller) prepaid(pools []karpv1.NodePool, classes []v1alpha1.UpCloud
 	return prepaid
 }
 
-// serverCreated falls back, for a server that an earlier provider bought, on the claim's creation. That is a little
+// serverCreated falls back, for a server that an earlier provider bought, on the NodeClaim's creation. That is a little
 // earlier, so the node is still released in time.
 func serverCreated(claim *karpv1.NodeClaim) time.Time {
 	if created, err := time.Parse(time.RFC3339, claim.Annotations[v1alpha1.AnnotationServerCreated]); err == nil {
@@ -178,18 +183,20 @@ func (c *Controller) explain(node *corev1.Node, until time.Time) {
 	}
 	c.recorder.Publish(events.Event{
 		InvolvedObject: node, Type: corev1.EventTypeNormal, Reason: "PaidHour",
-		Message: "Kept for its paid hour, which UpCloud has billed until " + end + ". DisruptionBlocked events about " + karpv1.DoNotDisruptAnnotationKey +
-			" mean this. The node can be consolidated shortly before then, or at once if its NodeClass turns usePaidHour off",
+		Message: "Kept for its paid hour, which UpCloud has billed until " + end + ". DisruptionBlocked events about " +
+			karpv1.DoNotDisruptAnnotationKey + " mean this. " +
+			"The node can be consolidated shortly before then, or at once if its NodeClass turns usePaidHour off",
 		DedupeValues: []string{string(node.UID), end}, DedupeTimeout: explainEvery,
 	})
 }
 
 // Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	// One Node that cannot be patched must not make the others miss their windows.
+	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](interval, 2*interval)
 	return controllerruntime.NewControllerManagedBy(m).
 		Named(c.Name()).
 		WatchesRawSource(singleton.Source()).
-		// One Node that cannot be patched must not make the others miss their windows.
-		WithOptions(controller.Options{RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](interval, 2*interval)}).
+		WithOptions(controller.Options{RateLimiter: retries}).
 		Complete(singleton.AsReconciler(c))
 }

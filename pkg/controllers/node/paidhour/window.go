@@ -44,26 +44,29 @@ func (b billing) paidUntil(created, now time.Time) time.Time {
 	return created.Add(age.Truncate(b.hour) + b.hour)
 }
 
-// lease is one node's current paid hour.
-type lease struct {
-	node         string
-	until, opens time.Time
+// paidHour is one node's current paid hour.
+type paidHour struct {
+	node  string
+	until time.Time
+	// opens is when the node may be consolidated.
+	opens time.Time
 }
 
 // schedule sets when each of a NodePool's nodes may be consolidated: as late as possible, while all could still be
 // removed within their paid hours if all were idle. budget gives the removals allowed at once in a NodePool of the
 // given size.
-func (b billing) schedule(leases []lease, budget func(nodes int) int) {
-	slices.SortFunc(leases, func(x, y lease) int { return cmp.Or(x.until.Compare(y.until), cmp.Compare(x.node, y.node)) })
+func (b billing) schedule(hours []paidHour, budget func(nodes int) int) {
+	slices.SortFunc(hours, func(x, y paidHour) int { return cmp.Or(x.until.Compare(y.until), cmp.Compare(x.node, y.node)) })
 	shortest := b.removal() + round + b.scaled(replacementTime) + b.firewallDelay
 	// The window is capped, so that a tight disruption budget does not leave nodes unprotected for the whole hour.
 	longest := max(b.hour/2, shortest)
-	for i := len(leases) - 1; i >= 0; i-- {
-		window, remaining := shortest, len(leases)-i
+	for i := len(hours) - 1; i >= 0; i-- {
+		window := shortest
+		remaining := len(hours) - i
 		// The node that is a whole batch behind this one cannot start until a round after it.
 		if batch := max(budget(remaining), 1); batch < remaining {
-			window = max(window, leases[i].until.Sub(leases[i+batch].opens)+round)
+			window = max(window, hours[i].until.Sub(hours[i+batch].opens)+round)
 		}
-		leases[i].opens = leases[i].until.Add(-min(window, longest))
+		hours[i].opens = hours[i].until.Add(-min(window, longest))
 	}
 }

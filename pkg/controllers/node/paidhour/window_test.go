@@ -14,14 +14,14 @@ import (
 var _ = Describe("The release window", func() {
 	hourly, start := billing{hour: time.Hour}, time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	tenPercent := func(nodes int) int { return (nodes + 9) / 10 }
-	due := func(nodes int, spread time.Duration, budget func(int) int) []lease {
-		leases := lo.Times(nodes, func(i int) lease {
-			return lease{node: fmt.Sprint(i), until: start.Add(time.Hour + spread*time.Duration(i)/time.Duration(nodes))}
+	due := func(nodes int, spread time.Duration, budget func(int) int) []paidHour {
+		hours := lo.Times(nodes, func(i int) paidHour {
+			return paidHour{node: fmt.Sprint(i), until: start.Add(time.Hour + spread*time.Duration(i)/time.Duration(nodes))}
 		})
-		hourly.schedule(leases, budget)
-		return leases
+		hourly.schedule(hours, budget)
+		return hours
 	}
-	window := func(l lease) time.Duration { return l.until.Sub(l.opens) }
+	window := func(l paidHour) time.Duration { return l.until.Sub(l.opens) }
 
 	DescribeTable("belongs to the first hour whose end a removal can still meet", func(age time.Duration, hours int) {
 		Expect(hourly.paidUntil(start, start.Add(age))).To(Equal(start.Add(time.Duration(hours) * time.Hour)))
@@ -52,7 +52,7 @@ var _ = Describe("The release window", func() {
 		for now := start; len(waiting) > 0; now = now.Add(25*time.Second + time.Duration(random.IntN(5000))*time.Millisecond) {
 			random.Shuffle(len(waiting), func(i, j int) { waiting[i], waiting[j] = waiting[j], waiting[i] })
 			allowed := tenPercent(len(waiting))
-			waiting = slices.DeleteFunc(waiting, func(l lease) bool {
+			waiting = slices.DeleteFunc(waiting, func(l paidHour) bool {
 				if allowed == 0 || l.opens.After(now.Add(-15*time.Second)) {
 					return false
 				}

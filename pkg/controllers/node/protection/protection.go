@@ -24,20 +24,20 @@ import (
 // fieldOwner must not be renamed, because it is stored in the managed fields of existing Nodes.
 const fieldOwner = "karpenter-paid-hour"
 
-// guard is one of Karpenter core's annotations, with the marker annotations that show that this package set it.
-type guard struct {
+// protection is one of Karpenter core's annotations, with the marker annotations that show that this package set it.
+type protection struct {
 	annotation string
 	markers    []string
 }
 
 var (
-	disruption = guard{karpv1.DoNotDisruptAnnotationKey, []string{v1alpha1.AnnotationPaidUntil, v1alpha1.AnnotationParked}}
-	repair     = guard{karpv1.DoNotRepairAnnotationKey, []string{v1alpha1.AnnotationInterruptionHeld}}
+	doNotDisrupt = protection{karpv1.DoNotDisruptAnnotationKey, []string{v1alpha1.AnnotationPaidUntil, v1alpha1.AnnotationParked}}
+	doNotRepair  = protection{karpv1.DoNotRepairAnnotationKey, []string{v1alpha1.AnnotationInterruptionHeld}}
 )
 
-// mark is the wanted value of a marker, where "" is none.
-type mark struct {
-	guard
+// change sets one of a protection's markers, or removes it if the value is "".
+type change struct {
+	protection
 	marker, value string
 }
 
@@ -45,31 +45,42 @@ type mark struct {
 // protection. It reports whether the Node had to change. A conflict error means that the Node has changed since it was
 // read.
 func Prepay(ctx context.Context, kube client.Writer, node *corev1.Node, until time.Time) (bool, error) {
-	return apply(ctx, kube, node, mark{disruption, v1alpha1.AnnotationPaidUntil, lo.Ternary(until.IsZero(), "", until.UTC().Format(time.RFC3339))})
+	var value string
+	if !until.IsZero() {
+		value = until.UTC().Format(time.RFC3339)
+	}
+	return apply(ctx, kube, node, change{doNotDisrupt, v1alpha1.AnnotationPaidUntil, value})
 }
 
 // Park protects the Node of a stopped server from disruption and repair, or removes that protection.
 func Park(ctx context.Context, kube client.Writer, node *corev1.Node, parked bool) error {
-	value := lo.Ternary(parked, "true", "")
-	_, err := apply(ctx, kube, node, mark{disruption, v1alpha1.AnnotationParked, value}, mark{repair, v1alpha1.AnnotationInterruptionHeld, value})
+	var value string
+	if parked {
+		value = "true"
+	}
+	_, err := apply(ctx, kube, node,
+		change{doNotDisrupt, v1alpha1.AnnotationParked, value}, change{doNotRepair, v1alpha1.AnnotationInterruptionHeld, value})
 	return err
 }
 
-func apply(ctx context.Context, kube client.Writer, stored *corev1.Node, marks ...mark) (bool, error) {
-	marks = slices.DeleteFunc(marks, func(m mark) bool { return m.value == "" && !lo.HasKey(stored.Annotations, m.marker) })
-	if len(marks) == 0 {
+func apply(ctx context.Context, kube client.Writer, stored *corev1.Node, changes ...change) (bool, error) {
+	changes = slices.DeleteFunc(changes, func(c change) bool { return c.value == "" && !lo.HasKey(stored.Annotations, c.marker) })
+	if len(changes) == 0 {
 		return false, nil
 	}
-	annotations, yielded := lo.Assign(stored.Annotations), false
-	for _, m := range marks {
-		delete(annotations, m.marker)
+	annotations := lo.Assign(stored.Annotations)
+	leftToUser := false
+	for _, c := range changes {
+		delete(annotations, c.marker)
 		switch {
-		case m.foreign(stored):
-			annotations, yielded = lo.OmitByKeys(annotations, m.markers), true
-		case m.value != "":
-			annotations[m.annotation], annotations[m.marker] = "true", m.value
-		case !m.marked(annotations):
-			delete(annotations, m.annotation)
+		case c.setByUser(stored):
+			annotations = lo.OmitByKeys(annotations, c.markers)
+			leftToUser = true
+		case c.value != "":
+			annotations[c.annotation] = "true"
+			annotations[c.marker] = c.value
+		case !c.hasMarker(annotations):
+			delete(annotations, c.annotation)
 		}
 	}
 	if maps.Equal(annotations, stored.Annotations) {
@@ -77,34 +88,43 @@ func apply(ctx context.Context, kube client.Writer, stored *corev1.Node, marks .
 	}
 	node := stored.DeepCopy()
 	node.Annotations = annotations
-	if yielded {
+	if leftToUser {
 		// While this package is listed as a field owner, the user could not remove the annotation by server-side apply.
-		node.ManagedFields = slices.DeleteFunc(node.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == fieldOwner })
+		node.ManagedFields = slices.DeleteFunc(node.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == fieldOwner })
 	}
 	// The lock catches an annotation that a user has set since the Node was read.
-	if err := kube.Patch(ctx, node, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}), client.FieldOwner(fieldOwner)); err != nil {
+	patch := client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})
+	if err := kube.Patch(ctx, node, patch, client.FieldOwner(fieldOwner)); err != nil {
 		return true, fmt.Errorf("annotating Node %s, %w", stored.Name, err)
 	}
 	return true, nil
 }
 
-func (g guard) marked(annotations map[string]string) bool {
-	return slices.ContainsFunc(g.markers, func(marker string) bool {
-		// At registration core copies this one from the NodeClaim, where its value is a reason.
-		return lo.HasKey(annotations, marker) && (marker != v1alpha1.AnnotationInterruptionHeld || annotations[marker] == "true")
+func (p protection) hasMarker(annotations map[string]string) bool {
+	return slices.ContainsFunc(p.markers, func(marker string) bool {
+		if marker == v1alpha1.AnnotationInterruptionHeld {
+			// At registration core copies this one from the NodeClaim, where its value is a reason. That is no marker.
+			return annotations[marker] == "true"
+		}
+		return lo.HasKey(annotations, marker)
 	})
 }
 
-// foreign reports whether the Node has the annotation and someone else has set it, whether or not this package has too.
-func (g guard) foreign(node *corev1.Node) bool {
-	value, set := node.Annotations[g.annotation]
+// setByUser reports whether the Node has the annotation and someone else has set it, whether or not this package has too.
+func (p protection) setByUser(node *corev1.Node) bool {
+	value, set := node.Annotations[p.annotation]
+	if !set {
+		return false
+	}
+	if value != "true" || !p.hasMarker(node.Annotations) {
+		return true
+	}
 	// The API server records who wrote each field. This package always writes a marker with the annotation, so a field
 	// manager that wrote the annotation without a marker is someone else.
-	return set && (value != "true" || !g.marked(node.Annotations) || slices.ContainsFunc(node.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
-		return entry.Manager != fieldOwner && wrote(entry, g.annotation) && !slices.ContainsFunc(g.markers, func(marker string) bool { return wrote(entry, marker) })
-	}))
-}
-
-func wrote(entry metav1.ManagedFieldsEntry, annotation string) bool {
-	return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+annotation+`"`))
+	return slices.ContainsFunc(node.ManagedFields, func(entry metav1.ManagedFieldsEntry) bool {
+		wrote := func(annotation string) bool {
+			return entry.FieldsV1 != nil && bytes.Contains(entry.FieldsV1.GetRawBytes(), []byte(`"f:`+annotation+`"`))
+		}
+		return entry.Manager != fieldOwner && wrote(p.annotation) && !slices.ContainsFunc(p.markers, wrote)
+	})
 }

@@ -1,5 +1,5 @@
 // Package providerid gives Talos nodes their provider ID. Their kubelet cannot learn the server's UUID, and core matches
-// a Node to its claim by nothing else.
+// a Node to its NodeClaim by nothing else.
 package providerid
 
 import (
@@ -28,23 +28,21 @@ const endingIndex = "hostname.ending"
 
 func ending(hostname string) string { return hostname[strings.LastIndex(hostname, "-")+1:] }
 
-// endings covers a claim's plain hostname and its digested one, which a prefix with a dot forces.
+// endings covers both forms of a NodeClaim's hostname: the plain one, and the one that ends in a digest. A prefix that is
+// not a DNS label, such as ".", gives the second.
 func endings(object client.Object) []string {
-	claim, ok := object.(*karpv1.NodeClaim)
-	if !ok {
-		return nil
-	}
+	claim := object.(*karpv1.NodeClaim)
 	return []string{ending(claim.Name), ending(instance.Hostname(".", claim))}
 }
 
-// Controller copies the provider ID from a claim to the Node that has its server's hostname.
+// Controller copies the provider ID from a NodeClaim to the Node that has its server's hostname.
 type Controller struct {
-	kubeClient client.Client
+	kube client.Client
 }
 
 // NewController returns a Controller.
-func NewController(kubeClient client.Client) *Controller {
-	return &Controller{kubeClient: kubeClient}
+func NewController(kube client.Client) *Controller {
+	return &Controller{kube: kube}
 }
 
 // Name names the controller in logs and metrics.
@@ -56,19 +54,21 @@ func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 		return reconcile.Result{}, nil
 	}
 	class := &v1alpha1.UpCloudNodeClass{}
-	if err := c.kubeClient.Get(ctx, client.ObjectKey{Name: node.Labels[v1alpha1.LabelNodeClass]}, class); err != nil {
+	if err := c.kube.Get(ctx, client.ObjectKey{Name: node.Labels[v1alpha1.LabelNodeClass]}, class); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	if class.Spec.Bootstrap.Mode() != v1alpha1.ModeTalos {
 		return reconcile.Result{}, nil
 	}
 	claims := &karpv1.NodeClaimList{}
-	if err := c.kubeClient.List(ctx, claims, client.MatchingFields{endingIndex: ending(node.Name)}, client.MatchingLabels{v1alpha1.LabelNodeClass: class.Name}); err != nil {
+	ofClass := client.MatchingLabels{v1alpha1.LabelNodeClass: class.Name}
+	if err := c.kube.List(ctx, claims, client.MatchingFields{endingIndex: ending(node.Name)}, ofClass); err != nil {
 		return reconcile.Result{}, fmt.Errorf("listing NodeClaims: %w", err)
 	}
-	// A claim that is registered counts too, as a kubelet makes its Node again if that was removed.
+	// A NodeClaim that is registered counts too, as a kubelet makes its Node again if that was removed.
 	claim, found := lo.Find(claims.Items, func(claim karpv1.NodeClaim) bool {
-		return lo.CoalesceOrEmpty(claim.Status.NodeName, node.Name) == node.Name && instance.Hostname(class.Spec.HostnamePrefix, &claim) == node.Name
+		prefix := class.Spec.HostnamePrefix
+		return instance.Hostname(prefix, &claim) == node.Name && instance.NodeName(prefix, &claim) == node.Name
 	})
 	if !found {
 		return reconcile.Result{}, nil
@@ -78,7 +78,7 @@ func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 	}
 	stored := node.DeepCopy()
 	node.Spec.ProviderID = claim.Status.ProviderID
-	switch err := c.kubeClient.Patch(ctx, node, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})); {
+	switch err := c.kube.Patch(ctx, node, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})); {
 	case apierrors.IsConflict(err):
 		return reconcile.Result{RequeueAfter: time.Second}, nil
 	case client.IgnoreNotFound(err) != nil:

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/awslabs/operatorpkg/status"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	controllerruntime "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
@@ -22,32 +23,32 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
 )
 
-// longExpired is the age of a claim whose credential has certainly expired, so that a restart need not visit it.
+// longExpired is the age of a NodeClaim whose credential has certainly expired, so that a restart need not visit it.
 const longExpired = 3 * join.CredentialLifetime
 
-// Controller revokes a claim's credential once the claim has registered or is being deleted.
+// Controller revokes a NodeClaim's credential once the NodeClaim has registered or is being deleted.
 type Controller struct {
-	kubeClient client.Client
-	joins      *join.Provider
+	kube  client.Client
+	joins *join.Provider
 }
 
 // NewController returns a Controller.
-func NewController(kubeClient client.Client, joins *join.Provider) *Controller {
-	return &Controller{kubeClient: kubeClient, joins: joins}
+func NewController(kube client.Client, joins *join.Provider) *Controller {
+	return &Controller{kube: kube, joins: joins}
 }
 
 // Name names the controller in logs and metrics.
 func (c *Controller) Name() string { return "nodeclaim.credential" }
 
-// Reconcile revokes the credential of a claim that no longer needs it.
+// Reconcile revokes the credential of a NodeClaim that no longer needs it.
 func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	ctx = injection.WithControllerName(ctx, c.Name())
 	claim := &karpv1.NodeClaim{}
-	switch err := c.kubeClient.Get(ctx, request.NamespacedName, claim); {
+	switch err := c.kube.Get(ctx, request.NamespacedName, claim); {
 	case apierrors.IsNotFound(err):
 	case err != nil:
 		return reconcile.Result{}, fmt.Errorf("getting the NodeClaim: %w", err)
-	case !settled(claim):
+	case !credentialUnneeded(claim):
 		return reconcile.Result{}, nil
 	}
 	if err := c.joins.Revoke(ctx, request.Name); err != nil {
@@ -62,9 +63,11 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 		Named(c.Name()).
 		For(&karpv1.NodeClaim{}, builder.WithPredicates(predicate.NewPredicateFuncs(ours), predicate.Funcs{
 			CreateFunc: func(e event.CreateEvent) bool {
-				return settled(e.Object) && time.Since(e.Object.GetCreationTimestamp().Time) < longExpired
+				return credentialUnneeded(e.Object) && time.Since(e.Object.GetCreationTimestamp().Time) < longExpired
 			},
-			UpdateFunc: func(e event.UpdateEvent) bool { return settled(e.ObjectNew) && !settled(e.ObjectOld) },
+			UpdateFunc: func(e event.UpdateEvent) bool {
+				return credentialUnneeded(e.ObjectNew) && !credentialUnneeded(e.ObjectOld)
+			},
 		})).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 10}).
 		Complete(c)
@@ -75,16 +78,8 @@ func ours(object client.Object) bool {
 	return ok && v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef)
 }
 
-// settled reads the conditions directly, because StatusConditions would write to the cache's object.
-func settled(object client.Object) bool {
-	claim, ok := object.(*karpv1.NodeClaim)
-	if !ok {
-		return false
-	}
-	for _, condition := range claim.Status.Conditions {
-		if condition.Type == karpv1.ConditionTypeRegistered && condition.IsTrue() {
-			return true
-		}
-	}
-	return !claim.DeletionTimestamp.IsZero()
+// credentialUnneeded reports whether a NodeClaim has registered or is being deleted.
+func credentialUnneeded(object client.Object) bool {
+	claim := object.(*karpv1.NodeClaim)
+	return !claim.DeletionTimestamp.IsZero() || claim.StatusConditions(status.WithObservedOnly()).IsTrue(karpv1.ConditionTypeRegistered)
 }

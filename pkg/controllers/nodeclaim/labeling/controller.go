@@ -75,8 +75,10 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 		return later, nil
 	case errors.Is(err, instance.ErrForeign):
 		c.recorder.Publish(events.Event{
-			InvolvedObject: claim, Type: corev1.EventTypeWarning, Reason: "ForeignServer", DedupeValues: []string{string(claim.UID)}, DedupeTimeout: time.Hour,
-			Message: "The server's labels are not this cluster's, so it is left alone. If the cluster was restored, set CLUSTER_IDENTITY to the server's karpenter_cluster_id label",
+			InvolvedObject: claim, Type: corev1.EventTypeWarning, Reason: "ForeignServer",
+			DedupeValues: []string{string(claim.UID)}, DedupeTimeout: time.Hour,
+			Message: "The server's labels are not this cluster's, so it is left alone. " +
+				"If the cluster was restored, set CLUSTER_IDENTITY to the server's karpenter_cluster_id label",
 		})
 		return later, nil
 	case err != nil:
@@ -132,7 +134,8 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return controllerruntime.NewControllerManagedBy(m).
 		Named(c.Name()).
 		For(&karpv1.NodeClaim{}).
-		Watches(&v1alpha1.UpCloudNodeClass{}, nodeclaimutils.NodeClassEventHandler(c.kube), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
+		Watches(&v1alpha1.UpCloudNodeClass{}, nodeclaimutils.NodeClassEventHandler(c.kube),
+			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		WithOptions(controller.Options{RateLimiter: reasonable.RateLimiter(), MaxConcurrentReconciles: 10}).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }

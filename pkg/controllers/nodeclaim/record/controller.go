@@ -1,4 +1,4 @@
-// Package record keeps each NodeClaim's record of what it was launched with, which drift is judged by.
+// Package record keeps each NodeClaim's record of what it was launched with, which decides its drift.
 package record
 
 import (
@@ -54,7 +54,8 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	if err := c.kube.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, class); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
-	node, record := drift.NodeOf(class, claim, c.instanceTypes, c.joins), drift.RecordOf(claim)
+	node := drift.NodeOf(class, claim, c.instanceTypes, c.joins)
+	record := drift.RecordOf(claim)
 	if record == nil {
 		return c.reconstruct(ctx, node)
 	}
@@ -65,7 +66,10 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	case !certain:
 		return c.retry(), nil
 	}
-	annotations := map[string]string{v1alpha1.AnnotationLaunchedWith: node.Reworded(record).String(), v1alpha1.AnnotationUserDataHash: ""}
+	annotations := map[string]string{
+		v1alpha1.AnnotationLaunchedWith: node.Reworded(record).String(),
+		v1alpha1.AnnotationUserDataHash: "",
+	}
 	if class.Spec.UserDataSecretRef != nil {
 		annotations[v1alpha1.AnnotationUserDataHash] = class.Status.UserDataHash
 	}
@@ -83,7 +87,7 @@ func (c *Controller) reconstruct(ctx context.Context, node *drift.Node) (reconci
 	if node.Record() == nil {
 		return c.retry(), nil
 	}
-	// The cluster may not have encrypted this disk, as not every release followed it. Only the disk can tell.
+	// Not every release encrypted disks when the UKS cluster asked for it, so the disk itself is read.
 	if class := node.Class; instance.Encrypts(class) && !class.Spec.Storage.Encrypted {
 		encrypted, err := c.encrypted(ctx, node.Claim)
 		if err != nil {
@@ -94,8 +98,8 @@ func (c *Controller) reconstruct(ctx context.Context, node *drift.Node) (reconci
 	return reconcile.Result{}, c.annotate(ctx, node.Claim, map[string]string{v1alpha1.AnnotationLaunchedWith: node.Record().String()})
 }
 
-// retry is quick at first, when a new leader has yet to read the catalogue and the Secrets, as no event tells of those.
-// What is unknown later waits for a change of the class, which is watched.
+// retry requeues soon while a new leader is still reading the plans and the Secrets, which causes no event. It slows
+// down afterwards, as anything still unknown needs a change of the NodeClass, which is watched.
 func (c *Controller) retry() reconcile.Result {
 	return reconcile.Result{RequeueAfter: lo.Clamp(time.Since(c.firstRetry())/4, time.Second, 5*time.Minute)}
 }

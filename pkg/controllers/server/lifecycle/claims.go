@@ -3,10 +3,12 @@ package lifecycle
 import (
 	"context"
 	"fmt"
+	"maps"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -21,40 +23,29 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 )
 
-// executor returns what carries a verdict out, or nil if there is nothing to do.
-func (c *Controller) executor(v rules.Verdict, confirmed bool) func(context.Context) error {
-	var run func(context.Context, rules.Verdict) error
+// execute carries a verdict out. One that must be confirmed, and was not, changes nothing.
+func (c *Controller) execute(ctx context.Context, v rules.Verdict, confirmed bool) error {
 	switch {
 	case v.Reason == rules.KubeletAlive:
-		run = c.distrust
-	case v.Action == rules.Keep:
+		c.warn(v.Claim, string(v.Reason), "UpCloud says that the server is gone or not running, but its kubelet still renews its Lease, "+
+			"so the node is kept. If this lasts, check the server and that the token is for the right account")
 		return nil
-	case v.Grave() && !confirmed:
-		run = c.retryStalled
+	case v.MustBeConfirmed() && !confirmed:
+		return c.retryStalled(ctx, v)
+	case v.Subject == rules.Server && v.Action == rules.Quarantine:
+		return c.quarantineServer(ctx, v)
 	case v.Subject == rules.Server:
-		run = lo.Ternary(v.Action == rules.Quarantine, c.quarantineServer, c.removeServer)
+		return c.removeServer(ctx, v)
 	case v.Subject == rules.Node:
-		run = c.removeNode
+		return c.removeNode(ctx, v)
 	case v.Subject == rules.Disk:
-		run = func(ctx context.Context, v rules.Verdict) error { return c.removeDisk(ctx, v, false) }
-	default:
-		run = c.actOnClaim
+		return c.removeDisk(ctx, v, false)
 	}
-	return func(ctx context.Context) error {
-		// A conflict means that the object has changed, and the next pass judges it again.
-		if err := run(ctx, v); !apierrors.IsConflict(err) {
-			return client.IgnoreNotFound(err)
-		}
-		return nil
-	}
-}
-
-func (c *Controller) actOnClaim(ctx context.Context, v rules.Verdict) error {
 	switch v.Action {
 	case rules.Replace:
 		return c.replace(ctx, v)
 	case rules.Remove:
-		return c.abandon(ctx, v)
+		return c.removeClaim(ctx, v)
 	case rules.Park, rules.Unpark:
 		return c.park(ctx, v)
 	case rules.Readmit:
@@ -66,7 +57,15 @@ func (c *Controller) actOnClaim(ctx context.Context, v rules.Verdict) error {
 	}
 }
 
-// replace deletes the claim last, so that a failure on the way is retried by the next pass.
+// ignoreStale drops the error for an object that has changed or gone, since the next pass classifies it again.
+func ignoreStale(err error) error {
+	if apierrors.IsConflict(err) {
+		return nil
+	}
+	return client.IgnoreNotFound(err)
+}
+
+// replace deletes the NodeClaim last, so that a failure on the way is retried by the next pass.
 func (c *Controller) replace(ctx context.Context, v rules.Verdict) error {
 	if v.Node != nil {
 		if err := c.Deleter.MarkOutOfService(ctx, v.Node.DeepCopy()); err != nil {
@@ -98,8 +97,8 @@ func (c *Controller) replace(ctx context.Context, v rules.Verdict) error {
 	return nil
 }
 
-// abandon deletes a claim whose server runs but is of no use.
-func (c *Controller) abandon(ctx context.Context, v rules.Verdict) error {
+// removeClaim deletes a NodeClaim whose server runs but is of no use.
+func (c *Controller) removeClaim(ctx context.Context, v rules.Verdict) error {
 	if err := c.delete(ctx, v.Claim.DeepCopy()); err != nil {
 		return err
 	}
@@ -108,8 +107,9 @@ func (c *Controller) abandon(ctx context.Context, v rules.Verdict) error {
 		c.warn(v.Claim, string(v.Reason), "The Node is gone and has not registered again, so the NodeClaim and its server are deleted")
 		return nil
 	}
-	message := fmt.Sprintf("The node has not initialised in time and runs no workload, so it is deleted: %s. If it needs longer, raise settings.initializationTimeout",
-		lo.FromPtr(v.Claim.DeepCopy().StatusConditions().Get(karpv1.ConditionTypeInitialized)).Message)
+	initialized := lo.FromPtr(v.Claim.DeepCopy().StatusConditions().Get(karpv1.ConditionTypeInitialized))
+	message := fmt.Sprintf("The node has not initialised in time and runs no workload, so it is deleted: %s. "+
+		"If it needs longer, raise settings.initializationTimeout", initialized.Message)
 	log.FromContext(ctx).Info(message, "NodeClaim", v.Claim.Name)
 	c.warn(v.Claim, string(v.Reason), message)
 	return nil
@@ -152,21 +152,15 @@ func (c *Controller) readmit(ctx context.Context, v rules.Verdict) error {
 	return c.annotate(ctx, v.Claim, v1alpha1.AnnotationQuarantined, "")
 }
 
-func (c *Controller) distrust(_ context.Context, v rules.Verdict) error {
-	c.warn(v.Claim, string(v.Reason), "UpCloud says that the server is gone or not running, but its kubelet still renews its Lease, so the node is kept. "+
-		"If this lasts, check the server and that the token is for the right account")
-	return nil
-}
-
 // annotate sets an annotation on a NodeClaim, or removes it if the value is "".
 func (c *Controller) annotate(ctx context.Context, stored *karpv1.NodeClaim, key, value string) error {
-	if old, set := stored.Annotations[key]; old == value && set == (value != "") {
-		return nil
-	}
 	claim := stored.DeepCopy()
-	claim.Annotations = lo.Assign(claim.Annotations, map[string]string{key: value})
+	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, key, value)
 	if value == "" {
 		delete(claim.Annotations, key)
+	}
+	if maps.Equal(claim.Annotations, stored.Annotations) {
+		return nil
 	}
 	return c.Kube.Patch(ctx, claim, client.MergeFrom(stored))
 }
@@ -176,5 +170,8 @@ func (c *Controller) delete(ctx context.Context, object client.Object) error {
 }
 
 func (c *Controller) warn(claim *karpv1.NodeClaim, reason, message string) {
-	c.Recorder.Publish(events.Event{InvolvedObject: claim, Type: corev1.EventTypeWarning, Reason: reason, Message: message, DedupeValues: []string{string(claim.UID), message}})
+	c.Recorder.Publish(events.Event{
+		InvolvedObject: claim, Type: corev1.EventTypeWarning, Reason: reason, Message: message,
+		DedupeValues: []string{string(claim.UID), message},
+	})
 }

@@ -1,5 +1,5 @@
 // Package lifecycle owns every server from its launch on. Each pass reads UpCloud and the cluster, has package rules
-// judge what it read, and carries the verdicts out. UpCloud gives no notice, not even of a spot reclaim, so it polls.
+// classify what it read, and carries the verdicts out. UpCloud gives no notice, not even of a spot reclaim, so it polls.
 package lifecycle
 
 import (
@@ -25,8 +25,9 @@ import (
 )
 
 const (
-	// idleInterval is for a cluster with no claims, and busyInterval for while an orphan is being drained or deleted.
+	// idleInterval is for a cluster with no NodeClaims.
 	idleInterval = 20 * time.Second
+	// busyInterval applies while an orphan is being drained or deleted, or a failed pass has left a fault unconfirmed.
 	busyInterval = 5 * time.Second
 	diskInterval = time.Minute
 	// freshList is the age up to which a list of servers that another controller fetched is reused for a poll.
@@ -56,7 +57,7 @@ type Controller struct {
 
 	memory            rules.Memory
 	listDue, disksDue time.Time
-	// disks holds a list that no pass has judged yet.
+	// disks holds a list that no pass has classified yet.
 	disks  atomic.Pointer[[]upcloud.Storage]
 	jobs   *jobs
 	stalls stalls
@@ -79,26 +80,37 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 }
 
 func (c *Controller) pass(ctx context.Context) (time.Duration, error) {
-	j, err := c.judge(ctx)
+	seen, err := c.observe(ctx)
 	if err != nil {
-		// Retry sooner while a server's fault is waiting to be confirmed.
-		return lo.Ternary(c.memory.Doubts(), busyInterval, instance.PollInterval), err
+		if c.memory.AwaitsProbe() {
+			return busyInterval, err
+		}
+		return instance.PollInterval, err
 	}
-	snapshot, outcome, verdicts := j.snapshot, j.outcome, j.outcome.Verdicts
+	snapshot, outcome := seen.snapshot, seen.outcome
 	c.memory = outcome.Memory
-	c.stalls.retain(verdicts, snapshot.Disks != nil)
-	c.report.publish(ctx, verdicts, outcome.Parked, snapshot.Disks != nil)
-	for _, v := range verdicts {
-		c.jobs.start(ctx, string(v.Subject)+" "+v.UUID, v.Subject == rules.Server || v.Subject == rules.Disk, c.executor(v, j.confirmed))
+	c.stalls.retain(outcome.Verdicts, snapshot.Disks != nil)
+	c.report.publish(ctx, outcome.Verdicts, outcome.Parked, snapshot.Disks != nil)
+	for _, v := range outcome.Verdicts {
+		callsUpCloud := v.Subject == rules.Server || v.Subject == rules.Disk
+		if v.Action != rules.Keep || v.Reason == rules.KubeletAlive {
+			c.jobs.start(ctx, string(v.Subject)+" "+v.UUID, callsUpCloud, func(ctx context.Context) error {
+				return ignoreStale(c.execute(ctx, v, seen.confirmed))
+			})
+		}
 	}
 	c.jobs.wait()
 
-	c.listDue = snapshot.Inventory.Taken.Add(lo.Ternary(len(snapshot.Claims) == 0, idleInterval, instance.PollInterval))
+	interval := instance.PollInterval
+	if len(snapshot.Claims) == 0 {
+		interval = idleInterval
+	}
+	c.listDue = snapshot.Inventory.Taken.Add(interval)
 	if !outcome.Recheck.IsZero() {
 		c.listDue = lo.Earliest(c.listDue, outcome.Recheck)
 	}
 	wait := c.listDue.Sub(c.Clock.Now())
-	if slices.ContainsFunc(verdicts, func(v rules.Verdict) bool {
+	if slices.ContainsFunc(outcome.Verdicts, func(v rules.Verdict) bool {
 		return v.Subject == rules.Server && c.stalls.needsConfirming(v, c.Clock.Now())
 	}) {
 		wait = min(wait, busyInterval)

@@ -13,11 +13,12 @@ import (
 
 const (
 	// cloudJobs leaves room for polls and launches under the client's rate limit.
-	cloudJobs   = 25
-	jobPatience = time.Second
+	cloudJobs = 25
+	// jobWait is how long a pass waits for its jobs before it goes on without them.
+	jobWait = time.Second
 )
 
-// jobs runs executors in the background, so that a call that hangs for one server delays no other.
+// jobs carries out verdicts in the background, so that a call that hangs for one server delays no other.
 type jobs struct {
 	running        sync.Map
 	cloud, cluster errgroup.Group
@@ -32,22 +33,21 @@ func newJobs() *jobs {
 
 // start leaves a job to a later pass if its last run has not ended, or if too many are calling UpCloud.
 func (j *jobs) start(ctx context.Context, name string, callsUpCloud bool, run func(context.Context) error) {
-	if run == nil {
-		return
-	}
 	if _, running := j.running.LoadOrStore(name, true); running {
 		return
 	}
-	group, done := &j.cluster, make(chan struct{})
+	group := &j.cluster
 	if callsUpCloud {
 		group = &j.cloud
 	}
-	if !group.TryGo(func() error {
+	done := make(chan struct{})
+	started := group.TryGo(func() error {
 		defer close(done)
 		defer j.running.Delete(name)
 		logFailure(ctx, "deal with "+name, run(ctx))
 		return nil
-	}) {
+	})
+	if !started {
 		j.running.Delete(name)
 		return
 	}
@@ -56,12 +56,12 @@ func (j *jobs) start(ctx context.Context, name string, callsUpCloud bool, run fu
 
 // wait gives the jobs that were just started a moment to end.
 func (j *jobs) wait() {
-	patience, cancel := context.WithTimeout(context.Background(), jobPatience)
+	timeout, cancel := context.WithTimeout(context.Background(), jobWait)
 	defer cancel()
 	for _, done := range j.started {
 		select {
 		case <-done:
-		case <-patience.Done():
+		case <-timeout.Done():
 		}
 	}
 	j.started = nil

@@ -27,27 +27,31 @@ const (
 	probeTimeout = 10 * time.Second
 )
 
-// judgement is what a pass has read, and what is to be done about it.
-type judgement struct {
+// observation is what a pass has read, and what is to be done about it.
+type observation struct {
 	snapshot *rules.Snapshot
 	outcome  rules.Outcome
 	// confirmed means that the NodeClaims and Nodes came from the API server. Nothing is destroyed otherwise.
 	confirmed bool
 }
 
-// judge classifies the cached NodeClaims and Nodes. If any verdict is Grave and not stalled, it reads them from the API
-// server and classifies again.
-func (c *Controller) judge(ctx context.Context) (judgement, error) {
+// observe classifies the cached NodeClaims and Nodes. If any verdict must be confirmed and is not stalled, it reads them
+// from the API server and classifies again.
+func (c *Controller) observe(ctx context.Context) (observation, error) {
 	c.listDisks(ctx)
-	inventory, err := c.Servers.List(ctx, lo.Ternary(c.Clock.Now().Before(c.listDue), instance.PollInterval, freshList))
+	maxAge := freshList
+	if c.Clock.Now().Before(c.listDue) {
+		maxAge = instance.PollInterval
+	}
+	inventory, err := c.Servers.List(ctx, maxAge)
 	if err != nil {
-		return judgement{}, err
+		return observation{}, err
 	}
 	c.jobs.wait()
 	disks := c.disks.Swap(nil)
 	s, err := c.snapshot(ctx, c.Kube, rules.Sources{Cluster: c.Cluster, Inventory: inventory, GaveUp: c.Attempts.GaveUp}, disks)
 	if err != nil {
-		return judgement{}, err
+		return observation{}, err
 	}
 	s.Probes = c.probeAll(ctx, rules.Suspects(s, c.memory, c.Policy))
 	if rules.NeedsCredits(s) {
@@ -55,13 +59,13 @@ func (c *Controller) judge(ctx context.Context) (judgement, error) {
 	}
 	outcome := rules.Classify(s, c.memory, c.Policy)
 	if !slices.ContainsFunc(outcome.Verdicts, func(v rules.Verdict) bool { return c.stalls.needsConfirming(v, s.Now) }) {
-		return judgement{snapshot: s, outcome: outcome}, ctx.Err()
+		return observation{snapshot: s, outcome: outcome}, ctx.Err()
 	}
 	// This also catches a stop that belongs to a deletion or a reboot begun while UpCloud was answering.
 	if s, err = c.snapshot(ctx, c.Live, s.Sources, disks); err != nil {
-		return judgement{}, err
+		return observation{}, err
 	}
-	return judgement{snapshot: s, outcome: rules.Classify(s, c.memory, c.Policy), confirmed: true}, ctx.Err()
+	return observation{snapshot: s, outcome: rules.Classify(s, c.memory, c.Policy), confirmed: true}, ctx.Err()
 }
 
 // listDisks lists the disks in the background, so that a slow answer does not delay the replacement of a server.
@@ -80,18 +84,20 @@ func (c *Controller) listDisks(ctx context.Context) {
 }
 
 // snapshot reads the NodeClaims and Nodes. The result holds the cache's own objects, which must not be changed.
-func (c *Controller) snapshot(ctx context.Context, reader client.Reader, sources rules.Sources, disks *[]upcloud.Storage) (*rules.Snapshot, error) {
+func (c *Controller) snapshot(ctx context.Context, from client.Reader, s rules.Sources, disks *[]upcloud.Storage) (*rules.Snapshot, error) {
 	claims, nodes := &karpv1.NodeClaimList{}, &corev1.NodeList{}
 	for _, list := range []client.ObjectList{claims, nodes} {
-		if err := reader.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+		if err := from.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, fmt.Errorf("listing %T, %w", list, err)
 		}
 	}
-	sources.Now, sources.Claims, sources.Nodes, sources.Deletions = c.Clock.Now(), claims.Items, nodes.Items, c.Deleter.Deletions()
+	s.Now = c.Clock.Now()
+	s.Claims, s.Nodes = claims.Items, nodes.Items
+	s.Deletions = c.Deleter.Deletions()
 	if disks != nil {
-		sources.Disks = new(c.Deleter.SortDisks(*disks, claims.Items))
+		s.Disks = new(c.Deleter.SortDisks(*disks, claims.Items))
 	}
-	return rules.NewSnapshot(sources), nil
+	return rules.NewSnapshot(s), nil
 }
 
 func (c *Controller) probeAll(ctx context.Context, suspects []*rules.Machine) map[string]rules.Probe {
@@ -115,14 +121,7 @@ func (c *Controller) probe(ctx context.Context, m *rules.Machine) (probe rules.P
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	lease := &coordinationv1.Lease{}
-	if err = client.IgnoreNotFound(c.Live.Get(ctx, client.ObjectKey{Namespace: corev1.NamespaceNodeLease, Name: m.Node.Name}, lease)); err != nil {
-		probe.LeaseUnknown, err = true, fmt.Errorf("reading the Lease of Node %s, %w", m.Node.Name, err)
-	}
-	probe.Renewed, probe.LeaseDuration = lo.FromPtr(lease.Spec.RenewTime).Time, time.Duration(lo.FromPtr(lease.Spec.LeaseDurationSeconds))*time.Second
-	for _, write := range lease.ManagedFields {
-		probe.Renewed = lo.Latest(probe.Renewed, lo.FromPtr(write.Time).Time)
-	}
+	err = c.readLease(ctx, m.Node.Name, &probe)
 	if probe.Fault != "" {
 		return probe, err
 	}
@@ -131,6 +130,21 @@ func (c *Controller) probe(ctx context.Context, m *rules.Machine) (probe rules.P
 		return !podutils.IsTerminal(pod) && !podutils.IsOwnedByDaemonSet(pod) && !podutils.IsOwnedByNode(pod)
 	})
 	return probe, errors.Join(err, podsErr)
+}
+
+func (c *Controller) readLease(ctx context.Context, node string, probe *rules.Probe) error {
+	lease := &coordinationv1.Lease{}
+	err := c.Live.Get(ctx, client.ObjectKey{Namespace: corev1.NamespaceNodeLease, Name: node}, lease)
+	if client.IgnoreNotFound(err) != nil {
+		probe.LeaseUnknown = true
+		return fmt.Errorf("reading the Lease of Node %s, %w", node, err)
+	}
+	probe.LeaseDuration = time.Duration(lo.FromPtr(lease.Spec.LeaseDurationSeconds)) * time.Second
+	probe.Renewed = lo.FromPtr(lease.Spec.RenewTime).Time
+	for _, write := range lease.ManagedFields {
+		probe.Renewed = lo.Latest(probe.Renewed, lo.FromPtr(write.Time).Time)
+	}
+	return nil
 }
 
 func (c *Controller) lookUp(ctx context.Context, m *rules.Machine) (rules.Reason, error) {
@@ -152,8 +166,12 @@ func (c *Controller) credits(ctx context.Context) rules.Credits {
 	ctx, cancel := context.WithTimeout(ctx, freshList)
 	defer cancel()
 	account, err := c.Client.GetAccount(ctx)
-	if err != nil {
+	switch {
+	case err != nil:
 		return rules.CreditsUnknown
+	case account.OutOfCredits():
+		return rules.CreditsOut
+	default:
+		return rules.CreditsLeft
 	}
-	return lo.Ternary(account.OutOfCredits(), rules.CreditsOut, rules.CreditsLeft)
 }

@@ -58,10 +58,10 @@ func (c *Controller) removeNode(ctx context.Context, v rules.Verdict) error {
 	return err
 }
 
-// removeDisk deletes a disk that nothing uses. With onlyLook, or in a dry run, it only finds out whether it would.
-func (c *Controller) removeDisk(ctx context.Context, v rules.Verdict, onlyLook bool) error {
+// removeDisk deletes a disk that nothing uses. With checkOnly, or in a dry run, it only finds out whether it would.
+func (c *Controller) removeDisk(ctx context.Context, v rules.Verdict, checkOnly bool) error {
 	dryRun := v.Reason == rules.DryRun
-	free, err := c.Deleter.DeleteOrphanedDisk(ctx, v.UUID, onlyLook || dryRun)
+	free, err := c.Deleter.DeleteOrphanedDisk(ctx, v.UUID, checkOnly || dryRun)
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func (c *Controller) removeDisk(ctx context.Context, v rules.Verdict, onlyLook b
 		c.report.found(ctx, v, rules.Kept)
 	case dryRun:
 		c.report.found(ctx, v, rules.DryRun)
-	case !onlyLook:
+	case !checkOnly:
 		c.report.removed(ctx, v)
 	}
 	return nil
@@ -86,12 +86,12 @@ const (
 	drainDone
 )
 
-// drain cordons an orphan's Node and evicts its pods, within their disruption budgets. With onlyLook it only finds out
+// drain cordons an orphan's Node and evicts its pods, within their disruption budgets. With checkOnly it only finds out
 // how far it would get. Core drains only a Node that is being deleted, and this one must stay for as long as its server
 // does.
-func (c *Controller) drain(ctx context.Context, node *corev1.Node, onlyLook bool) (drainProgress, error) {
+func (c *Controller) drain(ctx context.Context, node *corev1.Node, checkOnly bool) (drainProgress, error) {
 	if !node.Spec.Unschedulable {
-		if onlyLook {
+		if checkOnly {
 			return drainAdvanced, nil
 		}
 		cordoned := node.DeepCopy()
@@ -117,7 +117,7 @@ func (c *Controller) drain(ctx context.Context, node *corev1.Node, onlyLook bool
 			continue
 		}
 		options := metav1.NewPreconditionDeleteOptions(string(pod.UID))
-		if onlyLook {
+		if checkOnly {
 			options.DryRun = []string{metav1.DryRunAll}
 		}
 		switch err := c.Kube.SubResource("eviction").Create(ctx, pod, &policyv1.Eviction{DeleteOptions: options}); {

@@ -13,12 +13,15 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
 )
 
+// explanations has each state in which an orphan is counted, with the end of its log line.
 var explanations = map[rules.Reason]string{
-	rules.Removing:     "removing it",
-	rules.Draining:     "draining its Node before removing it",
-	rules.DryRun:       "it would be removed, but this is a dry run",
-	rules.Quarantined:  "leaving it, as several working nodes lost their NodeClaims at once; restore the NodeClaims, or stop the server to have it removed",
-	rules.Stranger:     "leaving it, as it belongs to another cluster of the same name; if this cluster was restored, set CLUSTER_IDENTITY to the server's karpenter_cluster_id label",
+	rules.Removing: "removing it",
+	rules.Draining: "draining its Node before removing it",
+	rules.DryRun:   "it would be removed, but this is a dry run",
+	rules.Quarantined: "leaving it, as several working nodes lost their NodeClaims at once; " +
+		"restore the NodeClaims, or stop the server to have it removed",
+	rules.Stranger: "leaving it, as it belongs to another cluster of the same name; " +
+		"if this cluster was restored, set CLUSTER_IDENTITY to the server's karpenter_cluster_id label",
 	rules.Unidentified: "leaving it, as it has this cluster's name but no identity; delete it by hand if it is not in use",
 	rules.Kept:         "leaving it, as it is in use or is a copy of a root disk",
 }
@@ -91,7 +94,11 @@ func (r *report) found(ctx context.Context, v rules.Verdict, state rules.Reason)
 	r.drop(f)
 	r.states[f] = state
 	metrics.Orphans.WithLabelValues(string(f.subject), string(state)).Inc()
-	lacks, explanation := lo.Ternary(f.subject == rules.Claim, "Node", "NodeClaim"), explanations[state]
+	lacks := "NodeClaim"
+	if f.subject == rules.Claim {
+		lacks = "Node"
+	}
+	explanation := explanations[state]
 	if f.subject == rules.Claim && state == rules.Quarantined {
 		explanation = "leaving it, as several lost their Nodes at once; restart their kubelets, or delete the NodeClaims"
 	}

@@ -10,9 +10,9 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/server/rules"
 )
 
-// stalls holds the Grave verdicts that can get nowhere for now, such as a drain that a disruption budget blocks. That
+// stalls holds the verdicts that can make no progress for now, such as a drain that a disruption budget blocks. That
 // can last for ever, and confirming a verdict lists every Node and NodeClaim. So a stalled verdict is only tried as a
-// dry run. Once that gets somewhere, the next pass confirms the verdict and carries it out.
+// dry run. Once that would make progress, the next pass confirms the verdict and carries it out.
 type stalls struct {
 	// set maps a stall to nil, or to the slowDeletion of a server, which has no dry run.
 	set sync.Map
@@ -52,13 +52,13 @@ func (s *stalls) recordDeletion(v rules.Verdict, now time.Time) {
 	s.set.Store(stallOf(v), deletion)
 }
 
-// needsConfirming reports whether a verdict is Grave and not stalled.
+// needsConfirming reports whether a verdict must be confirmed and is not stalled.
 func (s *stalls) needsConfirming(v rules.Verdict, now time.Time) bool {
 	stored, stalled := s.set.Load(stallOf(v))
 	if deletion, ok := stored.(slowDeletion); ok {
 		stalled = now.Sub(deletion.began) > slowAfter && now.Sub(deletion.tried) < slowInterval
 	}
-	return v.Grave() && !stalled
+	return v.MustBeConfirmed() && !stalled
 }
 
 // retain forgets the verdicts that no longer stand. Those about disks last until the disks are listed again.
@@ -71,7 +71,7 @@ func (s *stalls) retain(verdicts []rules.Verdict, withDisks bool) {
 	}
 }
 
-// retryStalled finds out whether a stalled verdict could now get somewhere. It changes nothing.
+// retryStalled finds out whether a stalled verdict could now make progress. It changes nothing.
 func (c *Controller) retryStalled(ctx context.Context, v rules.Verdict) error {
 	if v.Subject == rules.Disk {
 		return c.removeDisk(ctx, v, true)

@@ -8,150 +8,169 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
 const (
-	// nodePatience is how long a NodeClaim may lack its Node, so that a restarted kubelet can register again.
-	nodePatience = 3 * time.Minute
-	// claimPatience delays the drain of a server that has lost its NodeClaim, so that a mass loss of NodeClaims is
+	// lostNodeGrace is how long a NodeClaim may lack its Node, so that a restarted kubelet can register again.
+	lostNodeGrace = 3 * time.Minute
+	// lostClaimGrace delays the drain of a server that has lost its NodeClaim, so that a mass loss of NodeClaims is
 	// detected before any of their servers is drained.
-	claimPatience = 20 * time.Second
-	// bootPatience is how long a parked server that was started stays protected without becoming Ready.
-	bootPatience = 15 * time.Minute
+	lostClaimGrace = 20 * time.Second
+	// bootTimeout is how long a parked server that was started stays protected without becoming Ready.
+	bootTimeout = 15 * time.Minute
 )
 
 // Classify decides when this provider destroys a server, a root disk or a Node. Otherwise a server is deleted only when
 // Karpenter core or a person deletes its NodeClaim.
 //
 // A server is "dead" when UpCloud has reported the same fault twice and its kubelet has missed a renewal of its Lease in
-// between: see doubt.
+// between: see evidence.
 func Classify(s *Snapshot, before Memory, policy Policy) Outcome {
 	memory := remember(s, before)
-	j := &judge{
+	c := &classifier{
 		Snapshot: s, Policy: policy, Outcome: Outcome{Memory: memory},
-		massStop:      memory.stops.on(tooManyStops, 0),
-		maybeMassStop: memory.stops.on(tooManyStops, memory.suspectedStops(s)),
-		massClaimLoss: memory.lostClaims.on(tooManyLosses, 0),
-		massNodeLoss:  memory.lostNodes.on(tooManyLosses, 0),
+		massStop:      memory.stops.reach(tooManyStops, 0),
+		maybeMassStop: memory.stops.reach(tooManyStops, memory.suspectedStops(s)),
+		massClaimLoss: memory.lostClaims.reach(tooManyLosses, 0),
+		massNodeLoss:  memory.lostNodes.reach(tooManyLosses, 0),
 	}
-	j.broke, j.sureOfCredits = outOfCredits(s, before)
+	c.noCredits, c.sureOfCredits = outOfCredits(s, before)
 	for uuid, m := range s.Machines {
 		r := memory.records[uuid]
-		if r.pending() && !r.due.IsZero() {
-			j.recheck(r.due)
+		if r.awaitsProbe() {
+			c.recheck(r.due)
 		}
-		if r.wavered {
-			j.recheck(s.Now.Add(secondLook))
+		if r.stopRetracted {
+			c.recheck(s.Now.Add(confirmationDelay))
 		}
-		finished, deleting := s.Deletions[uuid]
-		switch {
-		case m.live() && m.is(karpv1.ConditionTypeRebooting):
-		case m.live() && (r.fault != "" || m.parked()):
-			j.say(m, Interruption)(j.interrupted(m, r))
-		case m.live():
-			j.claimed(m, r)
-		case s.orphan(m):
-			j.say(m, Server)(j.orphaned(m, r))
-		case m.Claim == nil && m.Server == nil && deleting && !finished:
-			// The server has left UpCloud's list, but its root disk has yet to be deleted.
-			j.say(m, Server)(j.remove(Removing))
-		case s.strayNode(m) && (finished || r.dead && r.fault == ServerVanished):
-			j.say(m, Node)(j.remove(Removing))
+		if v := c.machine(m, r); v.Action != Keep || v.Reason != "" {
+			v.Machine = m
+			c.Verdicts = append(c.Verdicts, v)
 		}
 	}
-	j.unclaimed()
-	return j.Outcome
+	c.strangersAndDisks()
+	return c.Outcome
 }
 
-type judge struct {
+// classifier holds one pass of Classify.
+type classifier struct {
 	*Snapshot
 	Policy
 	Outcome
 
 	massStop, maybeMassStop, massClaimLoss, massNodeLoss bool
-	broke, sureOfCredits                                 bool
+	noCredits, sureOfCredits                             bool
 }
 
-// interrupted judges a NodeClaim whose server is parked, or is stopped, failed or missing according to UpCloud.
-func (j *judge) interrupted(m *Machine, r record) (Action, Reason) {
+// machine returns a machine's verdict, without its Machine field.
+func (c *classifier) machine(m *Machine, r record) Verdict {
+	v := Verdict{Action: Keep}
+	deleted, deleting := c.Deletions[m.UUID]
+	vanished := r.dead && r.fault == ServerVanished
+	switch {
+	case m.live() && m.is(karpv1.ConditionTypeRebooting):
+	case m.live() && (r.fault != "" || m.parked()):
+		v.Subject = Interruption
+		v.Action, v.Reason = c.interrupted(m, r)
+	case m.live():
+		return c.running(m, r)
+	case c.orphan(m):
+		v.Subject = Server
+		v.Action, v.Reason = c.orphaned(m, r)
+	case m.Claim == nil && m.Server == nil && deleting && !deleted:
+		// The server has left UpCloud's list, but its root disk has yet to be deleted.
+		return c.remove(Server, Removing)
+	case c.orphanNode(m) && (deleted || vanished):
+		return c.remove(Node, Removing)
+	}
+	return v
+}
+
+// interrupted is for a NodeClaim whose server is parked, or is stopped, failed or missing according to UpCloud.
+func (c *classifier) interrupted(m *Machine, r record) (Action, Reason) {
 	switch {
 	case !r.dead && m.parked():
-		return j.parked(m, r)
+		return c.parked(m, r)
+	case !r.dead && r.kubeletAlive():
+		return Keep, KubeletAlive
 	case !r.dead:
-		return Keep, lo.Ternary(r.outweighed(), KubeletAlive, "")
+		return Keep, ""
 	case r.fault == ServerVanished:
 		return Replace, ServerVanished
-	case !j.sureOfCredits:
-		j.recheck(j.Now.Add(secondLook))
-		return j.stay(m, r)
-	case j.broke:
-		j.Parked++
+	case !c.sureOfCredits:
+		c.recheck(c.Now.Add(confirmationDelay))
+		return c.unchanged(m, r)
+	case c.noCredits:
+		c.Parked++
 		return Park, NoCredits
 	case m.Spot():
 		return Replace, r.fault
-	case j.massStop:
-		j.Parked++
+	case c.massStop:
+		c.Parked++
 		return Park, TooManyStopped
-	case j.maybeMassStop:
-		return j.stay(m, r)
+	case c.maybeMassStop:
+		return c.unchanged(m, r)
 	default:
 		return Replace, r.fault
 	}
 }
 
 // parked keeps a server protected until its kubelet is back. Its Node may still say Ready from before the stop.
-func (j *judge) parked(m *Machine, r record) (Action, Reason) {
-	if m.ready() && r.renewals > 0 && r.fault == "" || r.outweighed() && m.ready() ||
-		r.fault == "" && !r.began.IsZero() && j.Now.Sub(r.began) >= bootPatience {
+func (c *classifier) parked(m *Machine, r record) (Action, Reason) {
+	started := r.fault == ""
+	kubeletBack := m.ready() && (r.kubeletAlive() || (started && r.renewals > 0))
+	bootTimedOut := started && !r.began.IsZero() && c.Now.Sub(r.began) >= bootTimeout
+	if kubeletBack || bootTimedOut {
 		return Unpark, ""
 	}
-	return j.stay(m, r)
+	return c.unchanged(m, r)
 }
 
-// stay makes no change: a parked NodeClaim stays parked, and any other is kept.
-func (j *judge) stay(m *Machine, r record) (Action, Reason) {
+// unchanged leaves a parked NodeClaim parked, and keeps any other.
+func (c *classifier) unchanged(m *Machine, r record) (Action, Reason) {
 	if !m.parked() {
 		return Keep, ""
 	}
-	if r.down() {
-		j.Parked++
+	if r.fault.down() {
+		c.Parked++
 	}
-	return Park, Reason(m.Claim.Annotations[v1alpha1.AnnotationInterruptionHeld])
+	return Park, m.parkedFor()
 }
 
-// claimed judges a NodeClaim whose server has no fault.
-func (j *judge) claimed(m *Machine, r record) {
-	probe, probed := j.Probes[m.UUID]
-	say := j.say(m, Claim)
+// running is for a NodeClaim whose server has no fault.
+func (c *classifier) running(m *Machine, r record) Verdict {
+	probe, probed := c.Probes[m.UUID]
 	switch {
-	case m.lostNode() && j.massNodeLoss:
-		say(Quarantine, Quarantined)
-	case m.lostNode() && j.Now.Sub(r.alone) >= nodePatience:
-		say(j.remove(NodeLost))
+	case m.lostNode() && c.massNodeLoss:
+		return Verdict{Subject: Claim, Action: Quarantine, Reason: Quarantined}
+	case m.lostNode() && c.Now.Sub(r.lostAt) >= lostNodeGrace:
+		return c.remove(Claim, NodeLost)
 	case m.Node == nil:
 	case m.Rejoined() || m.annotated(v1alpha1.AnnotationQuarantined):
-		say(Readmit, "")
-	case lo.HasKey(m.Node.Annotations, v1alpha1.AnnotationInterruptionHeld) || lo.HasKey(m.Node.Annotations, v1alpha1.AnnotationParked):
-		j.say(m, Interruption)(Unpark, "")
-	case m.overdue(j.Now, j.InitializationTimeout) && probed && !probe.Busy:
-		say(Remove, NeverInitialized)
+		return Verdict{Subject: Claim, Action: Readmit}
+	case lo.HasKey(m.Node.Annotations, v1alpha1.AnnotationInterruptionHeld), lo.HasKey(m.Node.Annotations, v1alpha1.AnnotationParked):
+		return Verdict{Subject: Interruption, Action: Unpark}
+	case m.initializationOverdue(c.Now, c.InitializationTimeout) && probed && !probe.Busy:
+		return Verdict{Subject: Claim, Action: Remove, Reason: NeverInitialized}
 	}
+	return Verdict{Action: Keep}
 }
 
-// orphaned judges a listed server that belongs to no NodeClaim.
-func (j *judge) orphaned(m *Machine, r record) (Action, Reason) {
-	working, stopped := r.working(j.Now), r.dead && j.sureOfCredits && !j.broke
+// orphaned is for a listed server that belongs to no NodeClaim.
+func (c *classifier) orphaned(m *Machine, r record) (Action, Reason) {
+	working := r.working(c.Now)
+	// An empty balance stops working servers too, so it must be ruled out.
+	stopped := r.dead && c.sureOfCredits && !c.noCredits
 	switch {
-	case !j.owned(m):
+	case !c.owned(m):
 		return Keep, Unidentified
-	case j.DryRun:
+	case c.DryRun:
 		return Keep, DryRun
-	case lo.HasKey(j.Deletions, m.UUID) || stopped:
+	case lo.HasKey(c.Deletions, m.UUID) || stopped:
 		return Remove, Removing
-	case working && (j.massClaimLoss || instance.IsQuarantined(m.Server)):
+	case working && (c.massClaimLoss || instance.IsQuarantined(m.Server)):
 		return Quarantine, Quarantined
-	case working && (r.dead || r.pending() || j.Now.Sub(r.alone) < claimPatience):
+	case working && (r.dead || r.unconfirmed() || c.Now.Sub(r.lostAt) < lostClaimGrace):
 		return Keep, ""
 	case instance.KubeletMayLive(m.Node):
 		return Drain, Draining
@@ -160,38 +179,34 @@ func (j *judge) orphaned(m *Machine, r record) (Action, Reason) {
 	}
 }
 
-// unclaimed judges the servers of other clusters, and disks. Teardown reads a disk again to decide whether it is free.
-// So a disk gets Remove in a dry run too, where Teardown makes that check but deletes nothing.
-func (j *judge) unclaimed() {
-	for _, server := range j.Inventory.Strangers {
-		j.say(&Machine{UUID: server.UUID}, Server)(Keep, Stranger)
+// strangersAndDisks adds the verdicts on other clusters' servers, and on disks. Only instance.Deleter learns whether a
+// disk is free, so a disk gets Remove in a dry run too, where the Deleter makes that check but deletes nothing.
+func (c *classifier) strangersAndDisks() {
+	add := func(subject Subject, uuid string, action Action, reason Reason) {
+		c.Verdicts = append(c.Verdicts, Verdict{Machine: &Machine{UUID: uuid}, Subject: subject, Action: action, Reason: reason})
 	}
-	disks := func(disks []upcloud.Storage, action Action, reason Reason) {
-		for _, disk := range disks {
-			j.say(&Machine{UUID: disk.UUID}, Disk)(action, reason)
-		}
+	for _, server := range c.Inventory.Strangers {
+		add(Server, server.UUID, Keep, Stranger)
 	}
-	disks(lo.FromPtr(j.Disks).Copies, Keep, Kept)
-	disks(lo.FromPtr(j.Disks).Orphans, Remove, lo.Ternary(j.DryRun, DryRun, Removing))
-}
-
-func (j *judge) remove(why Reason) (Action, Reason) {
-	if j.DryRun {
-		return Keep, DryRun
+	disks := lo.FromPtr(c.Disks)
+	for _, disk := range disks.Copies {
+		add(Disk, disk.UUID, Keep, Kept)
 	}
-	return Remove, why
-}
-
-func (j *judge) say(m *Machine, subject Subject) func(Action, Reason) {
-	return func(action Action, reason Reason) {
-		if action != Keep || reason != "" {
-			j.Verdicts = append(j.Verdicts, Verdict{Machine: m, Subject: subject, Action: action, Reason: reason})
-		}
+	for _, disk := range disks.Orphans {
+		add(Disk, disk.UUID, Remove, c.remove(Disk, Removing).Reason)
 	}
 }
 
-func (j *judge) recheck(at time.Time) {
-	if j.Recheck.IsZero() || at.Before(j.Recheck) {
-		j.Recheck = at
+// remove only reports in a dry run.
+func (c *classifier) remove(subject Subject, why Reason) Verdict {
+	if c.DryRun {
+		return Verdict{Subject: subject, Action: Keep, Reason: DryRun}
+	}
+	return Verdict{Subject: subject, Action: Remove, Reason: why}
+}
+
+func (c *classifier) recheck(at time.Time) {
+	if c.Recheck.IsZero() || at.Before(c.Recheck) {
+		c.Recheck = at
 	}
 }

@@ -13,9 +13,9 @@ const (
 	// silenceShare is the share of its Lease's duration after which a kubelet has missed a renewal. A kubelet renews
 	// four times per duration, by default every 10 s, and this allows 12 s.
 	silenceShare = 0.3
-	leastSilence = 8 * time.Second
-	// secondLook is the least time between two answers from UpCloud for the second to confirm the first.
-	secondLook = 3 * time.Second
+	minSilence   = 8 * time.Second
+	// confirmationDelay is the least time between two answers from UpCloud for the second to confirm the first.
+	confirmationDelay = 3 * time.Second
 	// convincingRenewals is how many Lease renewals prove that a kubelet is alive. One is not enough, as it may have
 	// been under way when the server died.
 	convincingRenewals = 2
@@ -74,68 +74,81 @@ func Suspects(s *Snapshot, before Memory, policy Policy) []*Machine {
 
 func (s *Snapshot) suspect(m *Machine, before record, policy Policy) bool {
 	switch {
+	case s.orphan(m):
+		return m.listedAs(upcloud.ServerStopped) && s.owned(m)
 	case !m.live():
-		return s.orphan(m) && m.listedAs(upcloud.ServerStopped) && s.owned(m) || s.strayNode(m) && !s.Deletions[m.UUID]
-	case m.is(karpv1.ConditionTypeRebooting) || m.resting():
+		return s.orphanNode(m) && !s.Deletions[m.UUID]
+	case m.is(karpv1.ConditionTypeRebooting) || m.parkedAndStopped():
 		return false
 	case m.Server == nil:
 		return before.listed || m.Claim.Status.NodeName != "" || !instance.MayBeUnlisted(m.Claim, s.Inventory)
 	default:
-		return FaultOf(m.Server.State) != "" || m.parked() || m.overdue(s.Now, policy.InitializationTimeout)
+		return FaultOf(m.Server.State) != "" || m.parked() || m.initializationOverdue(s.Now, policy.InitializationTimeout)
 	}
 }
 
-// resting reports whether an on-demand server is parked and still listed as stopped. No probe could change its verdict,
-// so none is made.
-func (m *Machine) resting() bool { return m.parked() && !m.Spot() && m.listedAs(upcloud.ServerStopped) }
+// parkedAndStopped reports whether an on-demand server is parked and still listed as stopped. No probe could change its
+// verdict, so none is made.
+func (m *Machine) parkedAndStopped() bool {
+	return m.parked() && !m.Spot() && m.listedAs(upcloud.ServerStopped)
+}
 
-// doubt tracks a fault that UpCloud reports for a server, and whether the server's kubelet contradicts it by renewing
-// its Lease.
-type doubt struct {
+// evidence is a fault that UpCloud reports for a server, and the renewals of the kubelet's Lease that contradict it.
+type evidence struct {
 	fault Reason
-	// began is when this fault, or the lack of one, was first probed. heard is when the kubelet last showed life since.
-	began, heard time.Time
-	renewed      time.Time
-	renewals     int
+	// began is when this fault, or the lack of one, was first probed.
+	began time.Time
+	// lastAlive is when the kubelet last showed life since then, by our clock.
+	lastAlive time.Time
+	// renewed is the Lease's time at the last probe, and renewals counts its changes.
+	renewed  time.Time
+	renewals int
 	// due is when a further probe could show the server dead.
 	due time.Time
 	// dead means that this pass's probe repeated the fault, and that the kubelet has missed a renewal in between.
 	dead bool
 }
 
-// weigh returns the doubt updated with a probe. It looks for a change in the Lease's renewal time rather than at its
-// age, so that a wrong clock on the node cannot make a running server look dead.
-func (d doubt) weigh(m *Machine, probe Probe) doubt {
+// with returns the evidence after a probe. It looks for a change in the Lease's renewal time rather than at its age, so
+// that a wrong clock on the node cannot make a running server look dead.
+func (d evidence) with(m *Machine, probe Probe) evidence {
 	switch {
 	case probe.Failed:
-		d.dead, d.due = false, probe.At.Add(leastSilence)
+		d.dead = false
+		d.due = probe.At.Add(minSilence)
 		return d
 	case d.began.IsZero() || d.fault != probe.Fault:
-		d = doubt{fault: probe.Fault, began: probe.At, heard: probe.At, renewed: probe.Renewed}
+		d = evidence{fault: probe.Fault, began: probe.At, lastAlive: probe.At, renewed: probe.Renewed}
 	case probe.LeaseUnknown:
 		if instance.KubeletMayLive(m.Node) {
-			d.heard = probe.At
+			d.lastAlive = probe.At
 		}
 	case !probe.Renewed.Equal(d.renewed):
-		d.heard, d.renewed, d.renewals = probe.At, probe.Renewed, d.renewals+1
+		d.lastAlive = probe.At
+		d.renewed = probe.Renewed
+		d.renewals++
 	}
-	silence := max(leastSilence, time.Duration(silenceShare*float64(probe.LeaseDuration)))
+	silence := max(minSilence, time.Duration(silenceShare*float64(probe.LeaseDuration)))
+	renewalOverdue := d.renewals == 0 && !probe.LeaseUnknown && probe.At.Sub(probe.Renewed) > silence
 	switch {
-	case d.outweighed():
+	case d.kubeletAlive():
 		silence *= 2
-	case d.fault == ServerStopped && d.renewals == 0 && !probe.LeaseUnknown && probe.At.Sub(probe.Renewed) > silence:
-		// The renewal is overdue already, and a reclaimed spot server should not wait for another.
-		silence = secondLook
+	case d.fault == ServerStopped && renewalOverdue:
+		// A reclaimed spot server should not wait for another missed renewal.
+		silence = confirmationDelay
 	}
-	d.due = d.heard.Add(silence)
+	d.due = d.lastAlive.Add(silence)
 	d.dead = d.fault != "" && !probe.At.Before(d.due)
 	return d
 }
 
-func (d doubt) outweighed() bool { return d.renewals >= convincingRenewals }
+func (d evidence) kubeletAlive() bool { return d.renewals >= convincingRenewals }
 
-// pending reports whether there is a fault that has been neither confirmed nor contradicted by the kubelet.
-func (d doubt) pending() bool { return d.fault != "" && !d.dead && !d.outweighed() }
+// unconfirmed reports whether there is a fault that has been neither confirmed nor contradicted by the kubelet.
+func (d evidence) unconfirmed() bool { return d.fault != "" && !d.dead && !d.kubeletAlive() }
 
-// down reports whether UpCloud has the server but says that it is not running.
-func (d doubt) down() bool { return d.fault == ServerStopped || d.fault == ServerFailed }
+// awaitsProbe reports whether a probe at the due time could confirm the fault.
+func (d evidence) awaitsProbe() bool { return d.unconfirmed() && !d.due.IsZero() }
+
+// down reports whether a fault means that UpCloud has the server, but that it is not running.
+func (r Reason) down() bool { return r == ServerStopped || r == ServerFailed }

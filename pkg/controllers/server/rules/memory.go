@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/samber/lo"
@@ -10,38 +11,39 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
-// suspectFor is how long a stop that cannot be confirmed may delay the replacement of other servers.
-const suspectFor = 30 * time.Second
+// maxSuspicion is how long a stop that cannot be confirmed may delay the replacement of other servers.
+const maxSuspicion = 30 * time.Second
 
 // Memory is what earlier passes saw. A new leader starts with the zero value, and so has to confirm every fault again.
 type Memory struct {
 	records                      map[string]record
-	stops, lostClaims, lostNodes brake
+	stops, lostClaims, lostNodes failures
 	credits                      Credits
 }
 
+// record is the memory of one machine.
 type record struct {
-	doubt
+	evidence
 	// listed means that the server has appeared in UpCloud's list, so a later absence is not just the delay after its
 	// creation.
 	listed bool
 	// worked is when the server was last known to be a working node. It is remembered because Kubernetes deletes a Node
-	// whose NodeClaim is gone, so the Node may be missing by the time the server is judged.
+	// whose NodeClaim is gone, so the Node may be missing by the time the server is classified.
 	worked time.Time
-	// alone is since when the server has lacked its claim, or the claim its Node.
-	alone time.Time
-	// wavered means that the last pass suspected that the server had stopped, and this pass does not. Either may be
-	// wrong.
-	wavered bool
+	// lostAt is since when the server has lacked its NodeClaim, or the NodeClaim its Node.
+	lostAt time.Time
+	// stopRetracted means that the last pass suspected that the server had stopped, and this pass does not. Either may
+	// be wrong.
+	stopRetracted bool
 }
 
-func (r record) working(now time.Time) bool { return now.Sub(r.worked) < brakeWindow }
+func (r record) working(now time.Time) bool { return now.Sub(r.worked) < massFailureWindow }
 
 // remember returns the memory that follows from an earlier one and a snapshot.
 func remember(s *Snapshot, before Memory) Memory {
 	next := Memory{
 		records: make(map[string]record, len(s.Machines)), credits: s.Credits,
-		stops: before.stops.aged(s.Now), lostClaims: before.lostClaims.aged(s.Now), lostNodes: before.lostNodes.aged(s.Now),
+		stops: before.stops.recent(s.Now), lostClaims: before.lostClaims.recent(s.Now), lostNodes: before.lostNodes.recent(s.Now),
 	}
 	// Remember that a server was a working node even if one of UpCloud's lists omits it.
 	for uuid, r := range before.records {
@@ -49,22 +51,22 @@ func remember(s *Snapshot, before Memory) Memory {
 			next.records[uuid] = record{worked: r.worked}
 		}
 	}
-	now := sighting{at: s.Now, fleet: lo.CountBy(lo.Values(s.Machines), func(m *Machine) bool { return m.live() && !m.Spot() })}
+	now := failure{at: s.Now, fleet: lo.CountBy(lo.Values(s.Machines), (*Machine).liveOnDemand)}
 	for uuid, m := range s.Machines {
 		r := s.record(m, before.records[uuid])
 		next.records[uuid] = r
 		switch {
-		case m.live() && !m.Spot() && r.down():
-			next.stops.marked = next.stops.marked || m.parked()
+		case m.liveOnDemand() && r.fault.down():
+			next.stops.held = next.stops.held || m.parked()
 			if r.dead {
-				next.stops.note(uuid, now)
+				next.stops.add(uuid, now)
 			}
-		case m.lostNode() || m.live() && m.Rejoined():
-			next.lostNodes.marked = next.lostNodes.marked || m.annotated(v1alpha1.AnnotationQuarantined)
-			next.lostNodes.note(uuid, now)
+		case m.lostNode(), m.live() && m.Rejoined():
+			next.lostNodes.held = next.lostNodes.held || m.annotated(v1alpha1.AnnotationQuarantined)
+			next.lostNodes.add(uuid, now)
 		case s.orphan(m) && r.working(s.Now) && !r.dead && !lo.HasKey(s.Deletions, uuid):
-			next.lostClaims.marked = next.lostClaims.marked || instance.IsQuarantined(m.Server)
-			next.lostClaims.note(uuid, now)
+			next.lostClaims.held = next.lostClaims.held || instance.IsQuarantined(m.Server)
+			next.lostClaims.add(uuid, now)
 		}
 	}
 	return next
@@ -72,55 +74,65 @@ func remember(s *Snapshot, before Memory) Memory {
 
 func (s *Snapshot) record(m *Machine, before record) record {
 	r := record{listed: before.listed || m.Server != nil, worked: before.worked}
-	if probe, probed := s.Probes[m.UUID]; probed {
-		r.doubt = before.weigh(m, probe)
-	} else if m.resting() {
+	switch probe, probed := s.Probes[m.UUID]; {
+	case m.listedAs(upcloud.ServerMaintenance):
+		// The evidence starts anew, as a parked server that was just started has yet to boot.
+	case probed:
+		r.evidence = before.with(m, probe)
+	case m.parkedAndStopped():
 		r.fault = ServerStopped
 	}
-	if m.listedAs(upcloud.ServerMaintenance) {
-		// A parked server has yet to boot.
-		r.doubt = doubt{}
-	}
-	r.wavered = before.down() && before.pending() && !before.due.IsZero() && !r.down()
-	// A server that appears after its launch was given up joins the cluster too, but does not count as a working node.
-	if m.Server != nil && s.owned(m) && (before.working(s.Now) || instance.IsQuarantined(m.Server) || m.ready() && !m.unregistered() && !s.GaveUp(m.Server)) {
+	r.stopRetracted = before.fault.down() && before.awaitsProbe() && !r.fault.down()
+	if s.works(m, before) {
 		r.worked = s.Now
 	}
 	if s.orphan(m) || m.lostNode() {
-		r.alone = lo.CoalesceOrEmpty(before.alone, s.Now)
+		r.lostAt = cmp.Or(before.lostAt, s.Now)
 	}
 	return r
+}
+
+// works reports whether a listed server of ours is or was a working node. A server that appears after its launch was
+// given up joins the cluster too, but does not count.
+func (s *Snapshot) works(m *Machine, before record) bool {
+	switch {
+	case m.Server == nil || !s.owned(m):
+		return false
+	case before.working(s.Now) || instance.IsQuarantined(m.Server):
+		return true
+	default:
+		return m.ready() && !m.unregistered() && !s.GaveUp(m.Server)
+	}
 }
 
 // suspectedStops counts the on-demand servers that may be about to be confirmed as stopped.
 func (m Memory) suspectedStops(s *Snapshot) int {
 	return lo.CountBy(lo.Values(s.Machines), func(machine *Machine) bool {
 		r := m.records[machine.UUID]
-		return machine.live() && !machine.Spot() && !lo.HasKey(m.stops.seen, machine.UUID) && (r.wavered || r.down() && r.pending() && s.Now.Sub(r.began) < suspectFor)
+		suspected := r.fault.down() && r.unconfirmed() && s.Now.Sub(r.began) < maxSuspicion
+		return machine.liveOnDemand() && !lo.HasKey(m.stops.byUUID, machine.UUID) && (suspected || r.stopRetracted)
 	})
 }
 
 // outOfCredits reports whether the account is out of credits, and whether that is certain. It goes by whether any
 // NodeClaim is parked for lack of credits, until two answers in a row from UpCloud say otherwise.
 func outOfCredits(s *Snapshot, before Memory) (out, sure bool) {
-	out = lo.SomeBy(lo.Values(s.Machines), func(m *Machine) bool {
-		return m.live() && Reason(m.Claim.Annotations[v1alpha1.AnnotationInterruptionHeld]) == NoCredits
-	})
-	if !out && before.credits == CreditsOut && s.Credits != CreditsOut {
+	parked := lo.SomeBy(lo.Values(s.Machines), func(m *Machine) bool { return m.live() && m.parkedFor() == NoCredits })
+	reported := s.Credits == CreditsOut
+	switch {
+	case !parked && !reported && before.credits == CreditsOut:
 		return false, false
+	case s.Credits == CreditsUnknown || parked == reported:
+		return parked, true
+	default:
+		return reported, s.Credits == before.credits
 	}
-	if s.Credits == CreditsUnknown || out == (s.Credits == CreditsOut) {
-		return out, true
-	}
-	return s.Credits == CreditsOut, s.Credits == before.credits
 }
 
 // NeedsCredits reports whether the balance could bear on a verdict. UpCloud stops every server when it runs out.
 func NeedsCredits(s *Snapshot) bool {
-	return lo.SomeBy(lo.Values(s.Probes), func(p Probe) bool { return doubt{fault: p.Fault}.down() })
+	return lo.SomeBy(lo.Values(s.Probes), func(p Probe) bool { return p.Fault.down() })
 }
 
-// Doubts reports whether some server has a fault that another probe could confirm.
-func (m Memory) Doubts() bool {
-	return lo.SomeBy(lo.Values(m.records), func(r record) bool { return r.pending() && !r.due.IsZero() })
-}
+// AwaitsProbe reports whether some server has a fault that another probe could confirm.
+func (m Memory) AwaitsProbe() bool { return lo.SomeBy(lo.Values(m.records), record.awaitsProbe) }

@@ -41,7 +41,7 @@ type Sources struct {
 type Snapshot struct {
 	Sources
 	Machines map[string]*Machine
-	// unlaunched holds the UIDs and the names of the claims that have no server yet.
+	// unlaunched holds the UIDs and the names of the NodeClaims that have no server yet.
 	unlaunched sets.Set[string]
 }
 
@@ -72,6 +72,7 @@ func NewSnapshot(sources Sources) *Snapshot {
 		}
 	}
 	for i := range s.Nodes {
+		// Of two Nodes with one provider ID, one whose kubelet may be alive wins.
 		if uuid, ok := upcloud.ParseProviderID(s.Nodes[i].Spec.ProviderID); ok && !instance.KubeletMayLive(s.machine(uuid).Node) {
 			s.machine(uuid).Node = &s.Nodes[i]
 		}
@@ -98,21 +99,30 @@ func (s *Snapshot) owned(m *Machine) bool {
 	return s.Cluster.Ownership(m.Server.Labels) == instance.Owned
 }
 
-// strayNode reports whether a Node of ours has neither a claim nor a listed server. UKS's and static Nodes have UpCloud
-// provider IDs too.
-func (s *Snapshot) strayNode(m *Machine) bool {
-	return m.Claim == nil && m.Node != nil && m.Node.DeletionTimestamp.IsZero() &&
-		(s.Deletions[m.UUID] || m.Server == nil && (lo.HasKey(m.Node.Labels, v1alpha1.LabelNodeClass) || m.unregistered()))
+// orphanNode reports whether a Node of ours has neither a NodeClaim nor a listed server.
+func (s *Snapshot) orphanNode(m *Machine) bool {
+	if m.Claim != nil || m.Node == nil || !m.Node.DeletionTimestamp.IsZero() {
+		return false
+	}
+	// UKS's and static Nodes have UpCloud provider IDs too.
+	ours := lo.HasKey(m.Node.Labels, v1alpha1.LabelNodeClass) || m.unregistered()
+	return s.Deletions[m.UUID] || (m.Server == nil && ours)
 }
 
 func (m *Machine) live() bool { return m.Claim != nil && v1alpha1.IsLive(m.Claim) }
 
-// Spot reports whether the claim's server may be reclaimed.
+func (m *Machine) liveOnDemand() bool { return m.live() && !m.Spot() }
+
+// Spot reports whether the NodeClaim's server may be reclaimed.
 func (m *Machine) Spot() bool {
 	return m.Claim.Labels[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeSpot
 }
 
 func (m *Machine) parked() bool { return m.annotated(v1alpha1.AnnotationInterruptionHeld) }
+
+func (m *Machine) parkedFor() Reason {
+	return Reason(m.Claim.Annotations[v1alpha1.AnnotationInterruptionHeld])
+}
 
 func (m *Machine) annotated(key string) bool {
 	return m.Claim != nil && lo.HasKey(m.Claim.Annotations, key)
@@ -141,18 +151,24 @@ func (m *Machine) lostNode() bool {
 	return m.live() && m.Node == nil && !m.parked() && m.is(karpv1.ConditionTypeRegistered)
 }
 
-// Rejoined reports whether the kubelet made a new Node for a registered claim. Core would leave that Node tainted.
+// Rejoined reports whether the kubelet made a new Node for a registered NodeClaim. Core would leave that Node tainted.
 func (m *Machine) Rejoined() bool {
 	return m.Node != nil && m.is(karpv1.ConditionTypeRegistered) && m.Node.DeletionTimestamp.IsZero() &&
 		!lo.HasKey(m.Node.Labels, karpv1.NodeRegisteredLabelKey) && !slices.Contains(m.Node.Finalizers, karpv1.TerminationFinalizer)
 }
 
-// overdue reports whether a node that has never initialised is past its deadline.
-func (m *Machine) overdue(now time.Time, timeout time.Duration) bool {
-	if timeout == 0 || m.Node == nil || !m.annotated(v1alpha1.AnnotationAwaitsInitialization) || m.Node.Annotations[karpv1.DoNotRepairAnnotationKey] == "true" {
+// initializationOverdue reports whether a node that has never initialised is past its deadline.
+func (m *Machine) initializationOverdue(now time.Time, timeout time.Duration) bool {
+	if timeout == 0 || m.Node == nil || !m.annotated(v1alpha1.AnnotationAwaitsInitialization) {
 		return false
 	}
-	began := lo.Latest(m.condition(karpv1.ConditionTypeRegistered).LastTransitionTime.Time,
-		m.condition(karpv1.ConditionTypeInitialized).LastTransitionTime.Time, m.condition(karpv1.ConditionTypeRebooting).LastTransitionTime.Time)
+	if m.Node.Annotations[karpv1.DoNotRepairAnnotationKey] == "true" {
+		return false
+	}
+	began := lo.Latest(
+		m.condition(karpv1.ConditionTypeRegistered).LastTransitionTime.Time,
+		m.condition(karpv1.ConditionTypeInitialized).LastTransitionTime.Time,
+		m.condition(karpv1.ConditionTypeRebooting).LastTransitionTime.Time,
+	)
 	return m.is(karpv1.ConditionTypeRegistered) && !m.is(karpv1.ConditionTypeInitialized) && now.Sub(began) >= timeout
 }

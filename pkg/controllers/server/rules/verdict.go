@@ -24,26 +24,26 @@ const (
 	// Park keeps a stopped server from repair and consolidation, and Unpark ends that.
 	Park   Action = "park"
 	Unpark Action = "unpark"
-	// Quarantine marks a server without a claim, or a claim without a Node, as one that a person must decide on.
+	// Quarantine marks a server without a NodeClaim, or a NodeClaim without a Node, as one that a person must decide on.
 	Quarantine Action = "quarantine"
-	// Readmit takes back a claim whose Node has returned.
+	// Readmit takes back a NodeClaim whose Node has returned.
 	Readmit Action = "readmit"
 )
 
 // The actions that destroy.
 const (
-	// Replace deletes a claim and its pods with no drain. It is only for a server whose kubelet is dead.
+	// Replace deletes a NodeClaim and its pods with no drain. It is only for a server whose kubelet is dead.
 	Replace Action = "replace"
 	// Drain evicts an orphan's pods within their disruption budgets, and then removes it.
 	Drain Action = "drain"
-	// Remove deletes the subject. Core drains a claim's Node first.
+	// Remove deletes the subject. Core drains a NodeClaim's Node first.
 	Remove Action = "remove"
 )
 
-// Reason says why.
+// Reason is why a verdict was reached.
 type Reason string
 
-// Why a claim is deleted or in doubt. The values are event reasons and metric labels.
+// Why a NodeClaim is deleted, or kept against UpCloud's answer. The values are event reasons and metric labels.
 const (
 	ServerStopped    Reason = "ServerStopped"
 	ServerFailed     Reason = "ServerFailed"
@@ -53,7 +53,7 @@ const (
 	NeverInitialized Reason = "NeverInitialized"
 )
 
-// Why a server is parked. The values are stored on its claim.
+// Why a server is parked. The values are stored on its NodeClaim.
 const (
 	TooManyStopped Reason = "too many servers stopped at once"
 	NoCredits      Reason = "the UpCloud account has no credits" //nolint:gosec // money, not a credential
@@ -79,8 +79,8 @@ type Verdict struct {
 	Reason  Reason
 }
 
-// Grave reports whether a verdict must be confirmed against the API server, as the cache may be stale.
-func (v Verdict) Grave() bool {
+// MustBeConfirmed reports whether a verdict must be confirmed against the API server, as the cache may be stale.
+func (v Verdict) MustBeConfirmed() bool {
 	return v.Action == Replace || v.Action == Drain || v.Action == Remove || v.Action == Readmit
 }
 

@@ -21,9 +21,9 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
-func TestFate(t *testing.T) {
+func TestRules(t *testing.T) {
 	RegisterFailHandler(Fail)
-	RunSpecs(t, "Fate")
+	RunSpecs(t, "Server rules")
 }
 
 var (
@@ -146,7 +146,7 @@ func (w *world) pass() {
 		w.due = lo.Earliest(w.due, w.outcome.Recheck)
 	}
 	for _, v := range w.outcome.Verdicts {
-		if v.Grave() && v.Action != rules.Readmit {
+		if v.MustBeConfirmed() && v.Action != rules.Readmit {
 			w.destroyed = lo.Union(w.destroyed, []string{w.describe(v)})
 		}
 		w.execute(byUUID[v.UUID], v)
