@@ -2,7 +2,11 @@
 // not parse messages.
 package advice
 
-import "errors"
+import (
+	"errors"
+
+	"github.com/samber/lo"
+)
 
 // Error is a problem that the user can fix.
 type Error struct{ Cause, Fix string }
@@ -15,4 +19,12 @@ func Of(err error, fallback string) (cause, fix string) {
 		return advised.Cause, advised.Fix
 	}
 	return err.Error(), fallback
+}
+
+// Split returns the errors that errors.Join has combined, however deeply. It returns none for nil.
+func Split(err error) []error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		return lo.FlatMap(joined.Unwrap(), func(err error, _ int) []error { return Split(err) })
+	}
+	return lo.Compact([]error{err})
 }

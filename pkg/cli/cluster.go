@@ -27,7 +27,10 @@ var errNoKubeconfig = errors.New("no kubeconfig was found")
 
 func kubeconfigRules(path string) *clientcmd.ClientConfigLoadingRules {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
-	rules.ExplicitPath, rules.MigrationRules, rules.WarnIfAllMissing = path, nil, false
+	rules.ExplicitPath = path
+	// A migration would write to the home folder.
+	rules.MigrationRules = nil
+	rules.WarnIfAllMissing = false
 	return rules
 }
 
@@ -47,7 +50,9 @@ func (in *invocation) connect(ctx context.Context) (providers.Kubernetes, string
 	if err != nil {
 		return providers.Kubernetes{}, "", err
 	}
-	config.Timeout, config.QPS, config.WarningHandler = requestTimeout, -1, rest.NoWarnings{}
+	config.Timeout = requestTimeout
+	config.QPS = -1 // no limit
+	config.WarningHandler = rest.NoWarnings{}
 	config.Wrap(readOnly)
 	kube, err := newKubernetes(config)
 	if err != nil {
@@ -73,9 +78,10 @@ func (in *invocation) namespace() (string, error) {
 
 // disconnected stands in for a cluster that is not there. It sends nothing, and each request fails with the cause.
 func disconnected(cause error) (providers.Kubernetes, error) {
-	return newKubernetes(&rest.Config{Host: "https://cluster.invalid", Transport: roundTripper(func(*http.Request) (*http.Response, error) {
+	refuse := func(*http.Request) (*http.Response, error) {
 		return nil, fmt.Errorf("this needs the cluster, but %w", cause)
-	})})
+	}
+	return newKubernetes(&rest.Config{Host: "https://cluster.invalid", Transport: roundTripper(refuse)})
 }
 
 func newKubernetes(config *rest.Config) (providers.Kubernetes, error) {
@@ -96,7 +102,8 @@ func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 // a SelfSubjectAccessReview, which is a POST but changes nothing.
 func readOnly(next http.RoundTripper) http.RoundTripper {
 	return roundTripper(func(request *http.Request) (*http.Response, error) {
-		if request.Method != http.MethodGet && !strings.HasSuffix(request.URL.Path, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews") {
+		isAccessReview := strings.HasSuffix(request.URL.Path, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews")
+		if request.Method != http.MethodGet && !isAccessReview {
 			return nil, errors.New("a subcommand does not change the cluster")
 		}
 		return next.RoundTrip(request)

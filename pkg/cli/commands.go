@@ -36,10 +36,12 @@ type command struct {
 	// formats are the values of --output, the default first.
 	formats []string
 	// define adds the command's own flags, and returns what to run once they are parsed.
-	define func(*pflag.FlagSet) func(context.Context, *invocation) error
+	define func(*pflag.FlagSet) runner
 	// complete offers values for the command's arguments. It may be nil.
 	complete completer
 }
+
+type runner func(context.Context, *invocation) error
 
 // invocation is one run of a command.
 type invocation struct {
@@ -50,6 +52,17 @@ type invocation struct {
 	program        Program
 }
 
+// flagValue is empty for a flag that the command lacks.
+func (in *invocation) flagValue(name string) string {
+	if flag := in.flags.Lookup(name); flag != nil {
+		return flag.Value.String()
+	}
+	return ""
+}
+
+// isSet reports whether a boolean flag is true.
+func (in *invocation) isSet(name string) bool { return in.flagValue(name) == "true" }
+
 // usageError is a mistake on the command line.
 type usageError struct{ error }
 
@@ -57,7 +70,8 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 func subcommands() []command {
 	return []command{
-		estimateCommand(), importCommand(), checkCommand(), whyCommand(), costCommand(), plansCommand(), renderCommand(), versionCommand(), completionCommand(),
+		estimateCommand(), importCommand(), checkCommand(), whyCommand(), costCommand(),
+		plansCommand(), renderCommand(), versionCommand(), completionCommand(),
 	}
 }
 
@@ -93,8 +107,11 @@ func (p Program) Run(ctx context.Context, args []string, stdout, stderr io.Write
 		return 0
 	case chosen == root:
 		name := lo.FirstOrEmpty(args)
-		nearest := advice.Nearest(name, lo.Map(subcommands(), func(c command, _ int) string { return c.name }))
-		fmt.Fprintf(stderr, "There is no subcommand %q.%s\n\n%s", name, lo.Ternary(nearest == "", "", " Did you mean "+nearest+"?"), p.overview())
+		fmt.Fprintf(stderr, "There is no subcommand %q.", name)
+		if nearest := advice.Nearest(name, lo.Map(subcommands(), func(c command, _ int) string { return c.name })); nearest != "" {
+			fmt.Fprintf(stderr, " Did you mean %s?", nearest)
+		}
+		fmt.Fprint(stderr, "\n\n", p.overview())
 		return exitUsage
 	case misused:
 		fmt.Fprintf(stderr, "%s: %s; see `%s %s --help`\n", chosen.Name(), p.inHints(err.Error()), p.name(), chosen.Name())

@@ -24,8 +24,8 @@ import (
 const completionTimeout = 3 * time.Second
 
 var (
-	classKind = schema.FromAPIVersionAndKind(apiVersions[v1alpha1.Kind], v1alpha1.Kind)
-	poolKind  = schema.FromAPIVersionAndKind(apiVersions[kindNodePool], kindNodePool)
+	classKind = schema.FromAPIVersionAndKind(v1alpha1.Group+"/v1alpha1", v1alpha1.Kind)
+	poolKind  = schema.FromAPIVersionAndKind("karpenter.sh/v1", "NodePool")
 )
 
 // completer returns the candidates for the word being completed, of which typed is the start. The caller drops those
@@ -38,7 +38,7 @@ func completionCommand() command {
 		name: "completion", arguments: "SHELL", summary: "Print the completion script for bash, zsh, fish or powershell.",
 		details:  "Have the shell load the script when it starts, as with `controller completion bash >>~/.bash_completion`.",
 		complete: oneOf("bash", "zsh", "fish", "powershell"),
-		define:   func(*pflag.FlagSet) func(context.Context, *invocation) error { return runCompletion },
+		define:   func(*pflag.FlagSet) runner { return runCompletion },
 	}
 }
 
@@ -65,7 +65,8 @@ func (c *command) addCompletion(built *cobra.Command, in *invocation) {
 			ctx, cancel := context.WithTimeout(built.Root().Context(), completionTimeout)
 			defer cancel()
 			in.args, in.stdout, in.stderr = args, io.Discard, io.Discard
-			matches := lo.Filter(complete(ctx, in, typed), func(candidate string, _ int) bool { return strings.HasPrefix(candidate, typed) })
+			candidates := complete(ctx, in, typed)
+			matches := lo.Filter(candidates, func(candidate string, _ int) bool { return strings.HasPrefix(candidate, typed) })
 			if slices.ContainsFunc(matches, func(match string) bool { return strings.HasSuffix(match, "/") }) {
 				return matches, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveNoSpace
 			}
@@ -79,8 +80,9 @@ func (c *command) addCompletion(built *cobra.Command, in *invocation) {
 		return c.complete(ctx, in, typed)
 	})
 	byFlag := map[string]completer{
-		flagOutput: oneOf(c.formats...), "zone": oneOf(published.Zones...), flagClusterZone: oneOf(published.Zones...), "context": contextNames,
-		"nodepool": storedNames(poolKind), "nodeclass": storedNames(classKind), "namespace": storedNames(corev1.SchemeGroupVersion.WithKind("Namespace")),
+		flagOutput: oneOf(c.formats...), "zone": oneOf(published.Zones...), flagClusterZone: oneOf(published.Zones...),
+		"nodepool": storedNames(poolKind), "nodeclass": storedNames(classKind),
+		"context": contextNames, "namespace": storedNames(corev1.SchemeGroupVersion.WithKind("Namespace")),
 	}
 	in.flags.VisitAll(func(flag *pflag.Flag) {
 		// The shell completes these as paths.
@@ -96,14 +98,6 @@ func oneOf(values ...string) completer {
 	return func(context.Context, *invocation, string) []string { return values }
 }
 
-// flagValue is empty for a flag that the command lacks.
-func (in *invocation) flagValue(name string) string {
-	if flag := in.flags.Lookup(name); flag != nil {
-		return flag.Value.String()
-	}
-	return ""
-}
-
 func contextNames(_ context.Context, in *invocation, _ string) []string {
 	config, err := kubeconfigRules(in.flagValue("kubeconfig")).Load()
 	if err != nil {
@@ -116,7 +110,7 @@ func contextNames(_ context.Context, in *invocation, _ string) []string {
 // --namespace, or else from the kubeconfig. A failure leaves nothing to offer.
 func storedNames(kind schema.GroupVersionKind) completer {
 	return func(ctx context.Context, in *invocation, _ string) []string {
-		if in.flagValue("no-cluster") == "true" {
+		if in.isSet(flagNoCluster) {
 			return nil
 		}
 		kube, _, err := in.connect(ctx)

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strconv"
@@ -9,6 +10,7 @@ import (
 	"github.com/samber/lo"
 	"sigs.k8s.io/karpenter/pkg/utils/pretty"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/estimate"
 )
 
@@ -16,46 +18,41 @@ import (
 const shownSubjects = 8
 
 func writeEstimate(out io.Writer, r *estimate.Report) error {
-	var text strings.Builder
-	line := func(format string, args ...any) { text.WriteString(printable(fmt.Sprintf(format, args...)) + "\n") }
-	unit := lo.CoalesceOrEmpty(r.Currency, "PRICE")
-	for _, table := range [][][]string{fleetTable(r, unit), comparisonTable(r, unit)} {
-		if len(table) > 1 {
-			if err := writeTable(&text, table); err != nil {
-				return err
-			}
-			line("")
-		}
-	}
+	var text page
+	unit := cmp.Or(r.Currency, "PRICE")
+	text.tables(fleetTable(r, unit), comparisonTable(r, unit))
 	if len(r.Obstacles) > 0 {
-		line("In the way:")
+		text.lines("In the way:")
 		for _, obstacle := range r.Obstacles {
-			line("- %s", obstacle.Message)
-			line("  %s", pretty.Slice(obstacle.Subjects, shownSubjects))
-			line("  fix: %s", obstacle.Fix)
+			text.lines("- "+obstacle.Message, "  "+pretty.Slice(obstacle.Subjects, shownSubjects), "  fix: "+obstacle.Fix)
 		}
-		line("")
+		text.lines("")
 	}
 	if r.ListPricesOf != "" {
-		line("%s", listPricesRemark)
+		text.lines(listPricesRemark)
 	}
-	for _, assumption := range r.Assumptions {
-		line("%s", assumption)
-	}
-	line("Costs cover servers, root disks and public addresses, and not volumes, load balancers, traffic or a UKS plan.")
-	_, err := io.WriteString(out, text.String())
-	return err
+	text.lines(r.Assumptions...)
+	text.lines("Costs cover servers, root disks and public addresses, and not volumes, load balancers, traffic or a UKS plan.")
+	return text.writeTo(out)
 }
 
-func costCells(cost estimate.Cost) []string {
-	return []string{fmt.Sprintf("%.4f", cost.Hourly), fmt.Sprintf("%.2f", cost.Monthly)}
+func costCells(cost estimate.Cost) []string { return priceCells(cost.Hourly, cost.Monthly) }
+
+// countRemark puts a count into a format, and is empty for a count of 0.
+func countRemark(format string, n int, noun string) string {
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprintf(format, advice.Count(n, noun))
 }
 
 func fleetTable(r *estimate.Report, unit string) [][]string {
 	rows := [][]string{{"NODEPOOL", "PLAN", "ZONE", "NODES", "PODS", unit + "/HOUR", unit + "/MONTH"}}
-	for _, alike := range lo.PartitionBy(r.Nodes, func(node estimate.Node) [3]string { return [3]string{node.NodePool, node.Plan, node.Zone} }) {
+	rowKey := func(node estimate.Node) [3]string { return [3]string{node.NodePool, node.Plan, node.Zone} }
+	for _, alike := range lo.PartitionBy(r.Nodes, rowKey) {
 		pods := lo.SumBy(alike, func(node estimate.Node) int { return node.Pods })
-		rows = append(rows, append([]string{alike[0].NodePool, alike[0].Plan, alike[0].Zone, strconv.Itoa(len(alike)), strconv.Itoa(pods)}, costCells(estimate.Total(alike))...))
+		row := []string{alike[0].NodePool, alike[0].Plan, alike[0].Zone, strconv.Itoa(len(alike)), strconv.Itoa(pods)}
+		rows = append(rows, append(row, costCells(estimate.Total(alike))...))
 	}
 	if r.Allowance.Hourly > 0 {
 		rows = append(rows, append([]string{"", "(for pods left over)", "", "", ""}, costCells(r.Allowance)...))
@@ -69,23 +66,21 @@ func comparisonTable(r *estimate.Report, unit string) [][]string {
 		row := append([]string{name, nodes}, costCells(cost)...)
 		rows = append(rows, append(row, lo.Compact([]string{strings.Join(lo.Compact(remarks), ", ")})...))
 	}
-	without := func(fleet *estimate.Fleet) string {
-		return lo.Ternary(fleet.UnplacedPods > 0, "leaves out "+count(fleet.UnplacedPods, "pod"), "")
-	}
-	var dearer string
+	without := func(fleet *estimate.Fleet) string { return countRemark("leaves out %s", fleet.UnplacedPods, "pod") }
+	var cheaper string
 	if plain := &r.PlainKarpenter; plain.Hourly > r.Hourly && plain.UnplacedPods == r.UnplacedPods {
-		dearer = fmt.Sprintf("%.0f%% less than plain Karpenter", 100*(1-r.Hourly/plain.Hourly))
+		cheaper = percent(1-r.Hourly/plain.Hourly) + " less than plain Karpenter"
 	}
-	add("This provider", strconv.Itoa(len(r.Nodes)), r.Cost, dearer, without(&r.Fleet))
+	add("This provider", strconv.Itoa(len(r.Nodes)), r.Cost, cheaper, without(&r.Fleet))
 	add("Plain Karpenter", strconv.Itoa(len(r.PlainKarpenter.Nodes)), r.PlainKarpenter.Cost, without(&r.PlainKarpenter))
 	if r.Today == nil {
 		return rows
 	}
 	unpriced := lo.CountBy(r.Today.Nodes, func(node estimate.CurrentNode) bool { return node.Cost == nil })
-	add("Today", strconv.Itoa(len(r.Today.Nodes)), r.Today.Cost, lo.Ternary(unpriced > 0, "leaves out "+count(unpriced, "node")+" with no known price", ""))
+	add("Today", strconv.Itoa(len(r.Today.Nodes)), r.Today.Cost, countRemark("leaves out %s with no known price", unpriced, "node"))
 	if r.Saving != nil {
 		staying := lo.CountBy(r.Today.Nodes, func(node estimate.CurrentNode) bool { return node.Stays != "" })
-		add("Saving", "", r.Saving.Cost, fmt.Sprintf("%.0f%% of today's bill", 100*r.Saving.Share), lo.Ternary(staying > 0, "keeping "+count(staying, "node"), ""))
+		add("Saving", "", r.Saving.Cost, percent(r.Saving.Share)+" of today's bill", countRemark("keeping %s", staying, "node"))
 	}
 	return rows
 }

@@ -6,7 +6,10 @@ import (
 	"io"
 	"strings"
 	"text/tabwriter"
-	"unicode"
+
+	"github.com/samber/lo"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 )
 
 const (
@@ -23,41 +26,58 @@ func writeJSON[T any](out io.Writer, value T) error {
 }
 
 func writeTable(out io.Writer, rows [][]string) error {
-	var aligned strings.Builder
-	table := tabwriter.NewWriter(&aligned, 0, 0, 2, ' ', 0)
+	var text page
+	text.table(rows)
+	return text.writeTo(out)
+}
+
+// page collects text for a terminal, and makes all of it printable.
+type page struct{ text strings.Builder }
+
+func (p *page) lines(lines ...string) {
+	for _, line := range lines {
+		p.text.WriteString(advice.Printable(line) + "\n")
+	}
+}
+
+// paragraph adds lines, and an empty one after them.
+func (p *page) paragraph(lines ...string) {
+	p.lines(lines...)
+	p.lines("")
+}
+
+func (p *page) table(rows [][]string) {
+	table := tabwriter.NewWriter(&p.text, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = printable(cell)
-		}
+		cells := lo.Map(row, func(cell string, _ int) string { return advice.Printable(cell) })
 		fmt.Fprintln(table, strings.Join(cells, "\t"))
 	}
-	if err := table.Flush(); err != nil {
-		return err
+	// Writing to a strings.Builder cannot fail.
+	_ = table.Flush()
+}
+
+// tables adds each table that has more than its header, and an empty line after it.
+func (p *page) tables(tables ...[][]string) {
+	for _, rows := range tables {
+		if len(rows) > 1 {
+			p.table(rows)
+			p.lines("")
+		}
 	}
-	_, err := io.WriteString(out, aligned.String())
+}
+
+func (p *page) writeTo(out io.Writer) error {
+	_, err := io.WriteString(out, p.text.String())
 	return err
 }
 
-// printable keeps text from the cluster or the account from breaking a table or steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return ' '
-	}, text)
+func priceCells(hourly, monthly float64) []string {
+	return []string{fmt.Sprintf("%.4f", hourly), fmt.Sprintf("%.2f", monthly)}
 }
+
+func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 
 // note writes a remark that is no part of the result.
 func (in *invocation) note(format string, args ...any) {
-	fmt.Fprintln(in.stderr, printable(fmt.Sprintf(format, args...)))
-}
-
-// count gives "1 server" or "2 servers".
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
+	fmt.Fprintln(in.stderr, advice.Printable(fmt.Sprintf(format, args...)))
 }

@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
 )
 
@@ -58,8 +59,8 @@ func addSettingsFlags(flags *pflag.FlagSet) {
 // settings are values of the controller's flags, by name.
 type settings map[string]string
 
-// load reads the controller's options from flags, then variables, then fallbacks. It returns every problem.
-func load(flags *pflag.FlagSet, fallbacks settings) (*options.Options, []error) {
+// loadOptions reads the controller's options from flags, then variables, then fallbacks. It returns every problem.
+func loadOptions(flags *pflag.FlagSet, fallbacks settings) (*options.Options, []error) {
 	fs, opts := options.NewFlagSet("")
 	var args []string
 	for name, value := range fallbacks {
@@ -72,17 +73,8 @@ func load(flags *pflag.FlagSet, fallbacks settings) (*options.Options, []error) 
 			args = append(args, "--"+f.Name+"="+f.Value.String())
 		}
 	})
-	return opts, flatten(opts.Load(fs, args))
+	return opts, advice.Split(opts.Load(fs, args))
 }
-
-func flatten(err error) []error {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		return lo.FlatMap(joined.Unwrap(), func(err error, _ int) []error { return flatten(err) })
-	}
-	return lo.Compact([]error{err})
-}
-
-func inControllerPod() bool { return os.Getenv(serviceVariable) != "" }
 
 // installedSettings reads the settings of the controller's Deployment, so that a subcommand gives the same output
 // outside the controller's pod as in it. It also returns the Deployment's name, which is empty if there is none.
@@ -97,7 +89,9 @@ func installedSettings(ctx context.Context, kube client.Reader) (settings, strin
 		deployment := &list.Items[i]
 		for _, container := range deployment.Spec.Template.Spec.Containers {
 			// The kubelet turns $$ into $.
-			env := lo.SliceToMap(container.Env, func(v corev1.EnvVar) (string, string) { return v.Name, strings.ReplaceAll(v.Value, "$$", "$") })
+			env := lo.SliceToMap(container.Env, func(v corev1.EnvVar) (string, string) {
+				return v.Name, strings.ReplaceAll(v.Value, "$$", "$")
+			})
 			if env[serviceVariable] == "" || env[options.Variable(flagClusterZone)] == "" {
 				continue
 			}

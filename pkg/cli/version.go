@@ -22,9 +22,10 @@ type buildVersion struct {
 
 func versionCommand() command {
 	return command{
-		name: "version", summary: "Print what this binary was built from.", formats: []string{formatText, formatJSON},
+		name: "version", summary: "Print what this binary was built from.",
+		formats: []string{formatText, formatJSON},
 		details: "It needs neither a cluster nor credentials.",
-		define:  func(*pflag.FlagSet) func(context.Context, *invocation) error { return runVersion },
+		define:  func(*pflag.FlagSet) runner { return runVersion },
 	}
 }
 
@@ -38,12 +39,16 @@ func runVersion(_ context.Context, in *invocation) error {
 		modules := lo.SliceToMap(build.Deps, func(m *debug.Module) (string, string) { return m.Path, m.Version })
 		settings := lo.SliceToMap(build.Settings, func(s debug.BuildSetting) (string, string) { return s.Key, s.Value })
 		v.Karpenter, v.SDK = modules["sigs.k8s.io/karpenter"], modules["github.com/UpCloudLtd/upcloud-go-api/v8"]
-		v.Commit = settings["vcs.revision"] + lo.Ternary(settings["vcs.modified"] == "true", "-dirty", "")
+		v.Commit = settings["vcs.revision"]
+		if settings["vcs.modified"] == "true" {
+			v.Commit += "-dirty"
+		}
 	}
 	if in.format == formatJSON {
 		return writeJSON(in.stdout, v)
 	}
 	return writeTable(in.stdout, lo.Filter([][]string{
-		{"Version:", v.Version}, {"Commit:", v.Commit}, {"Karpenter:", v.Karpenter}, {"UpCloud SDK:", v.SDK}, {"Go:", v.Go}, {"Platform:", v.Platform},
+		{"Version:", v.Version}, {"Commit:", v.Commit}, {"Karpenter:", v.Karpenter},
+		{"UpCloud SDK:", v.SDK}, {"Go:", v.Go}, {"Platform:", v.Platform},
 	}, func(row []string, _ int) bool { return row[1] != "" }))
 }

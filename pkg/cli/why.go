@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
 	"strings"
 
 	"github.com/samber/lo"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/why"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 )
 
@@ -34,12 +34,13 @@ var (
 
 func whyCommand() command {
 	return command{
-		name: "why", arguments: "pod|node|nodeclaim NAME", summary: "Say why a pod waits, or why a node was bought and is still there.", formats: []string{formatText, formatJSON},
+		name: "why", arguments: "pod|node|nodeclaim NAME", summary: "Say why a pod waits, or why a node was bought and is still there.",
+		formats: []string{formatText, formatJSON},
 		details: "Name one object as kubectl does: pod/NAME, node/NAME or nodeclaim/NAME. For a pod, each NodePool gets the one thing that\n" +
 			"rules it out, and the fix. For a server that never joined, give its hostname or its NodeClaim's name. Without\n" +
 			"credentials, quota, stock and a server's state are left out. The exit code is 0 whenever there is an answer.\n\n" + settingsHelp,
 		complete: completeWhy,
-		define: func(flags *pflag.FlagSet) func(context.Context, *invocation) error {
+		define: func(flags *pflag.FlagSet) runner {
 			flags.StringP("namespace", "n", "", "Namespace of the pod. The default is that of the kubeconfig's context.")
 			addSettingsFlags(flags)
 			return runWhy
@@ -56,7 +57,11 @@ func completeWhy(ctx context.Context, in *invocation, typed string) []string {
 	case !known || (len(in.args) > 0 && slashed):
 		return nil
 	}
-	return lo.Map(storedNames(kind)(ctx, in, typed), func(name string, _ int) string { return lo.Ternary(slashed, word+"/", "") + name })
+	names := storedNames(kind)(ctx, in, typed)
+	if !slashed {
+		return names
+	}
+	return lo.Map(names, func(name string, _ int) string { return word + "/" + name })
 }
 
 // whySubject reads KIND/NAME or KIND NAME.
@@ -70,10 +75,13 @@ func whySubject(args []string) (schema.GroupVersionKind, string, error) {
 		return kind, "", usagef("name what to ask about: pod/NAME, node/NAME or nodeclaim/NAME")
 	case !known:
 		return kind, "", usagef("%q is not a kind that can be asked about: give pod/NAME, node/NAME or nodeclaim/NAME", word)
-	case len(validation.IsDNS1123Subdomain(name)) > 0:
-		return kind, "", usagef("%q cannot be the name of a %s%s", name, kind.Kind, lo.Ternary(kind == podKind, "; give its namespace with -n", ""))
+	case len(validation.IsDNS1123Subdomain(name)) == 0:
+		return kind, name, nil
+	case kind == podKind:
+		return kind, "", usagef("%q cannot be the name of a Pod; give its namespace with -n", name)
+	default:
+		return kind, "", usagef("%q cannot be the name of a %s", name, kind.Kind)
 	}
-	return kind, name, nil
 }
 
 func runWhy(ctx context.Context, in *invocation) error {
@@ -130,7 +138,9 @@ func findPod(ctx context.Context, in *invocation, kube client.Reader, name strin
 	if err := kube.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, pod); !apierrors.IsNotFound(err) {
 		return pod, err
 	}
-	missing := &advice.Error{Cause: fmt.Sprintf("namespace %s has no pod %q", namespace, name), Fix: "check the name, or give its namespace with -n"}
+	missing := &advice.Error{
+		Cause: fmt.Sprintf("namespace %s has no pod %q", namespace, name), Fix: "check the name, or give its namespace with -n",
+	}
 	namesakes := &metav1.PartialObjectMetadataList{}
 	namesakes.SetGroupVersionKind(corev1.SchemeGroupVersion.WithKind("PodList"))
 	if kube.List(ctx, namesakes, client.MatchingFields{"metadata.name": name}) == nil && len(namesakes.Items) > 0 {
@@ -140,19 +150,19 @@ func findPod(ctx context.Context, in *invocation, kube client.Reader, name strin
 }
 
 func openWhy(ctx context.Context, in *invocation) (context.Context, why.Config, error) {
-	s, err := openPriced(ctx, in, true, fromAccountOrList)
+	s, err := in.openLoaded(ctx, true, accountIfAny)
 	if err != nil {
 		return nil, why.Config{}, err
 	}
-	if s.deployment == "" && s.deploymentErr == nil && !inControllerPod() {
+	if s.Deployment == "" && s.DeploymentErr == nil && !s.InControllerPod {
 		in.note("No Deployment in this cluster runs the controller. Unless it runs elsewhere, nothing buys or removes nodes.")
 	}
 	config := why.Config{Client: s.Client}
-	if s.listPrices {
+	if s.ListPrices {
 		config.Client = nil
 		in.note("With no UPCLOUD_TOKEN, the account's quota, GPU stock and servers are left out. %s", listPricesRemark)
 	}
-	ctx, config.World, err = s.world(ctx, memclient.Of(s.kube.Client))
+	ctx, config.World, err = dryrun.New(ctx, memclient.Of(s.Kube.Client), s.DryRun())
 	return ctx, config, err
 }
 
@@ -160,7 +170,7 @@ func writeAnswer[T any](in *invocation, answer T, lines func(T) []string) error 
 	if in.format == formatJSON {
 		return writeJSON(in.stdout, answer)
 	}
-	text := strings.Join(lo.Map(lines(answer), func(line string, _ int) string { return printable(line) }), "\n")
-	_, err := io.WriteString(in.stdout, in.program.inHints(text)+"\n")
-	return err
+	var text page
+	text.lines(lines(answer)...)
+	return text.writeTo(hintWriter{Writer: in.stdout, program: in.program})
 }

@@ -42,7 +42,10 @@ func nodeLines(a *why.NodeAnswer) []string {
 	if a.Node != "" && a.NodeClaim != "" && a.NodeClaim != a.Node {
 		facts = append(facts, "NodeClaim "+a.NodeClaim)
 	}
-	title := lo.Ternary(a.Node == "", "NodeClaim "+a.NodeClaim, "Node "+a.Node)
+	title := "Node " + a.Node
+	if a.Node == "" {
+		title = "NodeClaim " + a.NodeClaim
+	}
 	lines := []string{strings.TrimSuffix(title+": "+strings.Join(lo.Compact(facts), ", "), ": ")}
 	if a.Bought != nil {
 		lines = append(lines, "", "Why it was bought, at "+a.Bought.At.Format(time.RFC3339)+":", "  - "+a.Bought.Message)
@@ -55,7 +58,8 @@ func nodeLines(a *why.NodeAnswer) []string {
 		lines = append(lines, "", "Server "+s.UUID+":")
 		addresses := strings.Join(lo.Map(s.Addresses, func(address netip.Addr, _ int) string { return address.String() }), ", ")
 		for _, row := range [][2]string{
-			{"hostname", s.Hostname}, {"state", s.State}, {"addresses", addresses}, {"left out", s.Unread}, {"access", s.Access}, {"read", strings.Join(s.Logs, ", then ")},
+			{"hostname", s.Hostname}, {"state", s.State}, {"addresses", addresses},
+			{"left out", s.Unread}, {"access", s.Access}, {"read", strings.Join(s.Logs, ", then ")},
 		} {
 			if row[1] != "" {
 				lines = append(lines, fmt.Sprintf("  %-10s %s", row[0], row[1]))

@@ -13,6 +13,7 @@ import (
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/crds"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
@@ -39,7 +40,7 @@ func checkCluster(ctx context.Context, opts *options.Options) error {
 	if err == nil {
 		ctx, cancel := context.WithTimeout(ctx, 3*preflightTimeout)
 		defer cancel()
-		err = CheckCRDs(ctx, restConfig, opts)
+		err = crds.Check(ctx, restConfig, opts.Core.FeatureGates)
 	}
 	return errors.Join(append(problems, err)...)
 }

@@ -13,7 +13,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/capacity"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/learned"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
@@ -61,7 +61,7 @@ var _ = Describe("What is known of offerings", Ordered, long, func() {
 		Expect(plansBought("first", starter, almostAll)).To(Equal([]string{"STARTER-1xCPU-4GB", "STARTER-2xCPU-8GB"}))
 		Eventually(func() (map[string]string, error) {
 			stored := &corev1.ConfigMap{}
-			err := b.Client.Get(b.ctx, client.ObjectKey{Namespace: b.Namespace, Name: capacity.ConfigMapName}, stored)
+			err := b.Client.Get(b.ctx, client.ObjectKey{Namespace: b.Namespace, Name: learned.ConfigMapName}, stored)
 			return stored.Data, err
 		}).Should(HaveKey("STARTER-2xCPU-8GB_" + simulator.UbuntuTemplate))
 		b.delete(pool{name: "first"}.manifest(), workload{name: "first"}.manifest())

@@ -25,6 +25,10 @@ func init() {
 	scheme.Scheme.AddKnownTypes(version, &UpCloudNodeClass{}, &UpCloudNodeClassList{})
 }
 
+// FirewallHook names the registration hook that waits for a server's firewall rules. Karpenter core puts the name in the
+// message of a NodeClaim's Registered condition while the hook is pending.
+const FirewallHook = "nodeclaim.firewall"
+
 // IsNodeClassRef reports whether ref names an UpCloudNodeClass rather than another provider's kind.
 func IsNodeClassRef(ref *karpv1.NodeClassReference) bool {
 	return ref != nil && ref.Group == Group && ref.Kind == Kind

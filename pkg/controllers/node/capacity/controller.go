@@ -50,7 +50,7 @@ type Learner interface {
 type Controller struct {
 	kube    client.Reader
 	learner Learner
-	store   store
+	store   learned.Store
 	clock   clock.PassiveClock
 
 	history learned.History
@@ -60,7 +60,7 @@ type Controller struct {
 
 // NewController returns a Controller that keeps its figures among the given ConfigMaps.
 func NewController(kube client.Reader, configMaps corev1client.ConfigMapInterface, learner Learner) *Controller {
-	return &Controller{kube: kube, learner: learner, store: store{configMaps: configMaps}, clock: clock.RealClock{}}
+	return &Controller{kube: kube, learner: learner, store: learned.Store{ConfigMaps: configMaps}, clock: clock.RealClock{}}
 }
 
 // Name identifies the controller in logs and metrics.
@@ -86,10 +86,10 @@ func (c *Controller) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
 	// Stored reports come first, as they say what a node showed when it was new.
-	err := c.store.load(ctx, &c.history, now)
+	err := c.store.Load(ctx, &c.history, now)
 	observe()
 	if err == nil {
-		err = c.store.save(ctx, c.history, now)
+		err = c.store.Save(ctx, c.history, now)
 	}
 	switch {
 	case err == nil:

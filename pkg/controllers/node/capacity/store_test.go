@@ -16,7 +16,6 @@ import (
 	clienttesting "k8s.io/client-go/testing"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/capacity"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/learned"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
@@ -28,7 +27,7 @@ var _ = Describe("The ConfigMap", func() {
 	key := learned.Key{Plan: plan, Template: simulator.UbuntuTemplate}.MemoryKey()
 	stored := func() *corev1.ConfigMap {
 		GinkgoHelper()
-		configMap, err := w.configMaps.Get(w.ctx, capacity.ConfigMapName, metav1.GetOptions{})
+		configMap, err := w.configMaps.Get(w.ctx, learned.ConfigMapName, metav1.GetOptions{})
 		Expect(err).NotTo(HaveOccurred())
 		return configMap
 	}
@@ -75,7 +74,7 @@ var _ = Describe("The ConfigMap", func() {
 		node := w.buy(plan, nil, reserves(cpu, "250m"))
 		w.Restart()
 		w.Refresh()
-		Expect(capacity.Restore(w.ctx, w.configMaps, w.InstanceTypes)).To(Succeed())
+		Expect(w.InstanceTypes.LoadLearned(w.ctx, w.configMaps, time.Now())).To(Succeed())
 		Expect(w.offers(plan, cpu)).To(BeEquivalentTo(1680))
 		Expect(w.offers(plan, memory)).To(Equal(milli(node.Status.Allocatable, memory)))
 	})
@@ -117,7 +116,7 @@ var _ = Describe("The ConfigMap", func() {
 
 	DescribeTable("can be done without, and loses nothing once it can be used", func(verb string) {
 		store(map[string]string{"earlier": "4000000000"}, "")
-		var refusal error = apierrors.NewForbidden(corev1.Resource("configmaps"), capacity.ConfigMapName, errors.New("no"))
+		var refusal error = apierrors.NewForbidden(corev1.Resource("configmaps"), learned.ConfigMapName, errors.New("no"))
 		w.clientset.PrependReactor(verb, "configmaps", func(clienttesting.Action) (bool, runtime.Object, error) { return refusal != nil, nil, refusal })
 		w.remove(w.buy(plan, nil, reserves(cpu, "250m")))
 		Expect(w.offers(plan, cpu)).To(BeEquivalentTo(1680))

@@ -21,6 +21,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap/kubelet"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/capacity"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/learned"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/rig"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
@@ -51,7 +52,7 @@ func newWorld(spec v1alpha1.UpCloudNodeClassSpec) *world {
 	GinkgoHelper()
 	w := &world{Rig: rig.New(simulator.Config{}), ctx: context.Background()}
 	w.class = w.Class(spec)
-	w.clientset = kubefake.NewClientset(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "karpenter", Name: capacity.ConfigMapName}})
+	w.clientset = kubefake.NewClientset(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "karpenter", Name: learned.ConfigMapName}})
 	w.configMaps = w.clientset.CoreV1().ConfigMaps("karpenter")
 	w.start()
 	return w

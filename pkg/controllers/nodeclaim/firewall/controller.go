@@ -60,7 +60,7 @@ var _ cloudprovider.NodeLifecycleHook = (*Controller)(nil)
 func NewController(config Config) *Controller { return &Controller{config: config} }
 
 // Name identifies the controller in logs and metrics, and the hook in a NodeClaim's Registered condition.
-func (*Controller) Name() string { return "nodeclaim.firewall" }
+func (*Controller) Name() string { return v1alpha1.FirewallHook }
 
 // Registered keeps the unregistered taint on a node until its firewall is as the class asks, and the class's delay
 // has passed.

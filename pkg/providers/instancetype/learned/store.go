@@ -1,4 +1,4 @@
-package capacity
+package learned
 
 import (
 	"context"
@@ -14,7 +14,6 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/learned"
 )
 
 const (
@@ -28,19 +27,19 @@ const (
 	leastBytes = 1 << 20
 )
 
-// store reads and writes the ConfigMap.
-type store struct {
-	configMaps corev1client.ConfigMapInterface
+// Store reads and writes the ConfigMap.
+type Store struct {
+	ConfigMaps corev1client.ConfigMapInterface
 	// current is nil until it has been read, and again after a failed write.
 	current *corev1.ConfigMap
 }
 
-// load adds what is stored to the history, unless it has done so before.
-func (s *store) load(ctx context.Context, history *learned.History, now time.Time) error {
+// Load adds what is stored to the history, unless it has done so before.
+func (s *Store) Load(ctx context.Context, history *History, now time.Time) error {
 	if s.current != nil {
 		return nil
 	}
-	configMap, err := s.configMaps.Get(ctx, ConfigMapName, metav1.GetOptions{})
+	configMap, err := s.ConfigMaps.Get(ctx, ConfigMapName, metav1.GetOptions{})
 	if err != nil {
 		return fmt.Errorf("reading ConfigMap %s, %w", ConfigMapName, err)
 	}
@@ -51,16 +50,16 @@ func (s *store) load(ctx context.Context, history *learned.History, now time.Tim
 			figures[key] = bytes
 		}
 	}
-	var stored learned.History
+	var stored History
 	if json.Unmarshal([]byte(configMap.Annotations[historyAnnotation]), &stored) != nil {
-		stored = learned.History{}
+		stored = History{}
 	}
 	history.Restore(stored, figures, now)
 	return nil
 }
 
-// save may be called only after a load that succeeded.
-func (s *store) save(ctx context.Context, history learned.History, now time.Time) error {
+// Save writes the history if it has changed. It may be called only after a Load that succeeded.
+func (s *Store) Save(ctx context.Context, history History, now time.Time) error {
 	data := lo.MapValues(history.Memory(now), func(bytes int64, _ string) string { return strconv.FormatInt(bytes, 10) })
 	encoded, err := json.Marshal(history)
 	for err == nil && len(encoded) > maxHistoryBytes {
@@ -76,7 +75,7 @@ func (s *store) save(ctx context.Context, history learned.History, now time.Time
 	changed := s.current
 	changed.Data, s.current = data, nil
 	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, historyAnnotation, string(encoded))
-	saved, err := s.configMaps.Update(ctx, changed, metav1.UpdateOptions{})
+	saved, err := s.ConfigMaps.Update(ctx, changed, metav1.UpdateOptions{})
 	if err != nil {
 		return fmt.Errorf("writing ConfigMap %s, %w", ConfigMapName, err)
 	}

@@ -1,4 +1,4 @@
-package cli
+package check
 
 import (
 	"context"
@@ -22,8 +22,7 @@ const tolerateAll = `{"spec":{"template":{"spec":{"tolerations":[{"operator":"Ex
 func (c *checker) checkStorageDriver(ctx context.Context, pools []*karpv1.NodePool) {
 	const check = "CSI driver"
 	sets := &appsv1.DaemonSetList{}
-	if err := c.kube.Client.List(ctx, sets); err != nil {
-		c.unchecked(check, err)
+	if !c.list(ctx, check, Warning, sets) {
 		return
 	}
 	drivers := lo.Filter(sets.Items, func(set appsv1.DaemonSet, _ int) bool { return isStorageDriver(&set) })
@@ -31,15 +30,17 @@ func (c *checker) checkStorageDriver(ctx context.Context, pools []*karpv1.NodePo
 		c.pass(check, "UpCloud's is not installed")
 	}
 	for _, driver := range drivers {
-		name, pod := driver.Namespace+"/"+driver.Name, &corev1.Pod{Spec: driver.Spec.Template.Spec}
-		bare := lo.FilterMap(pools, func(pool *karpv1.NodePool, _ int) (string, bool) {
+		name := driver.Namespace + "/" + driver.Name
+		pod := &corev1.Pod{Spec: driver.Spec.Template.Spec}
+		untolerated := lo.FilterMap(pools, func(pool *karpv1.NodePool, _ int) (string, bool) {
 			return pool.Name, !daemons.Tolerates(pod, pool.Spec.Template.Spec.Taints)
 		})
-		if len(bare) == 0 {
+		if len(untolerated) == 0 {
 			c.pass(check, "DaemonSet %s tolerates the taints of every NodePool", name)
 			continue
 		}
-		c.add(check, warned, fmt.Sprintf("DaemonSet %s does not tolerate the taints of NodePool %s, so pods there cannot mount its volumes", name, some(bare)),
+		c.warn(check, fmt.Sprintf("DaemonSet %s does not tolerate the taints of NodePool %s, so pods there cannot mount its volumes",
+			name, firstFew(untolerated)),
 			fmt.Sprintf("add tolerations: kubectl -n %s patch daemonset %s -p '%s'", driver.Namespace, driver.Name, tolerateAll))
 	}
 }
@@ -49,7 +50,7 @@ func (c *checker) checkStorageDriver(ctx context.Context, pools []*karpv1.NodePo
 func isStorageDriver(set *appsv1.DaemonSet) bool {
 	pod := &set.Spec.Template.Spec
 	return set.Name == "csi-upcloud-node" ||
-		slices.ContainsFunc(pod.Containers, func(container corev1.Container) bool { return strings.Contains(container.Image, "upcloud-csi") }) ||
+		slices.ContainsFunc(pod.Containers, func(c corev1.Container) bool { return strings.Contains(c.Image, "upcloud-csi") }) ||
 		slices.ContainsFunc(pod.Volumes, func(volume corev1.Volume) bool {
 			return strings.Contains(lo.FromPtr(volume.HostPath).Path, v1alpha1.CSIDriver)
 		})

@@ -1,4 +1,4 @@
-package operator
+package crds
 
 import (
 	"context"
@@ -13,21 +13,21 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
+	coreoptions "sigs.k8s.io/karpenter/pkg/operator/options"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/crds"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
 )
 
 func outdated(format string, args ...any) error {
-	return &advice.Error{Cause: fmt.Sprintf(format, args...), Fix: "install or upgrade the karpenter-crd chart to this controller's version"}
+	const fix = "install or upgrade the karpenter-crd chart to this controller's version"
+	return &advice.Error{Cause: fmt.Sprintf(format, args...), Fix: fix}
 }
 
-// CheckCRDs finds CRDs that are missing, another provider's, or so old that the API server would drop fields that this
+// Check finds CRDs that are missing, another provider's, or so old that the API server would drop fields that this
 // build writes. A newer CRD is fine, so that the controller can be rolled back.
-func CheckCRDs(ctx context.Context, restConfig *rest.Config, opts *options.Options) error {
-	wanted, err := crds.All()
+func Check(ctx context.Context, restConfig *rest.Config, gates coreoptions.FeatureGates) error {
+	wanted, err := All()
 	if err != nil {
 		return err
 	}
@@ -35,10 +35,10 @@ func CheckCRDs(ctx context.Context, restConfig *rest.Config, opts *options.Optio
 	if err != nil {
 		return fmt.Errorf("connecting to Kubernetes: %w", err)
 	}
-	gates := opts.Core.FeatureGates
 	var problems []error
 	for _, want := range wanted {
-		if kind := want.Spec.Names.Kind; (kind == "NodeOverlay" && !gates.NodeOverlay) || (kind == "CapacityBuffer" && !gates.CapacityBuffer) {
+		kind := want.Spec.Names.Kind
+		if (kind == "NodeOverlay" && !gates.NodeOverlay) || (kind == "CapacityBuffer" && !gates.CapacityBuffer) {
 			continue
 		}
 		have, err := api.CustomResourceDefinitions().Get(ctx, want.Name, metav1.GetOptions{})
@@ -61,8 +61,9 @@ func compareCRD(want, have *apiextensionsv1.CustomResourceDefinition) error {
 	wantVersion, _ := lo.Find(want.Spec.Versions, storage)
 	if stored, _ := lo.Find(have.Spec.Versions, storage); want.Spec.Group == v1alpha1.Group && stored.Name != wantVersion.Name {
 		return &advice.Error{
-			Cause: fmt.Sprintf("CRD %s is stored as %s, so it belongs to another Karpenter provider for UpCloud, with a different schema", want.Name, stored.Name),
-			Fix:   "remove that provider's nodes, controller and CRD, and then install the karpenter-crd chart",
+			Cause: fmt.Sprintf("CRD %s is stored as %s, so it belongs to another Karpenter provider for UpCloud, with a different schema",
+				want.Name, stored.Name),
+			Fix: "remove that provider's nodes, controller and CRD, and then install the karpenter-crd chart",
 		}
 	}
 	haveVersion, ok := lo.Find(have.Spec.Versions, func(v apiextensionsv1.CustomResourceDefinitionVersion) bool {

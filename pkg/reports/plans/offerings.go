@@ -1,4 +1,4 @@
-package cli
+package plans
 
 import (
 	"cmp"
@@ -16,36 +16,38 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/nodeclass"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/session"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/why"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 )
 
-// offering is one plan in one zone, for one class.
-type offering struct {
+// Offering is one plan in one zone, for one class.
+type Offering struct {
 	*corecloud.Offering
-	class        *v1alpha1.UpCloudNodeClass
-	instanceType *corecloud.InstanceType
-	shape        instancetype.Shape
-	// obstacle says why the scheduler would not choose it, or is empty.
-	obstacle string
+	Class        *v1alpha1.UpCloudNodeClass
+	InstanceType *corecloud.InstanceType
+	Shape        instancetype.Shape
+	// Obstacle says why the scheduler would not choose it, or is empty.
+	Obstacle string
 }
 
-// offerings returns what the scheduler has to choose from for a resolved class, cheapest first. The pool may be nil.
-func (s *session) offerings(ctx context.Context, class *v1alpha1.UpCloudNodeClass, pool *karpv1.NodePool) ([]offering, error) {
+// Offerings returns what the scheduler has to choose from for a resolved class, cheapest first. The pool may be nil.
+func Offerings(ctx context.Context, s *session.Session, class *v1alpha1.UpCloudNodeClass, pool *karpv1.NodePool) ([]Offering, error) {
 	requirements := scheduling.NewRequirements()
 	if pool != nil {
 		requirements = corescheduling.NewNodeClaimTemplate(pool).Requirements
 	}
 	types, err := s.InstanceTypes.List(ctx, class, requirements)
 	// NodeOverlays are applied only to a NodePool from the cluster. One from a file has no UID.
-	if err == nil && pool != nil && pool.UID != "" && s.opts.Core.FeatureGates.NodeOverlay {
-		types, err = s.applyOverlays(ctx, pool, types)
+	if err == nil && pool != nil && pool.UID != "" && s.Options.Core.FeatureGates.NodeOverlay {
+		types, err = applyOverlays(ctx, s, pool, types)
 	}
 	if err != nil {
 		return nil, err
 	}
-	var all []offering
+	var all []Offering
 	for _, instanceType := range types {
 		// Match zones on the offerings only, so that an unusable zone is still listed, with its reason.
 		plan := scheduling.NewRequirements(instanceType.Requirements.Values()...)
@@ -55,46 +57,46 @@ func (s *session) offerings(ctx context.Context, class *v1alpha1.UpCloudNodeClas
 			continue
 		}
 		for _, each := range instanceType.Offerings.Compatible(requirements) {
-			o := offering{Offering: each, class: class, instanceType: instanceType}
-			o.shape, _ = s.InstanceTypes.Shape(class, instanceType.Name, each.Zone())
-			o.obstacle = s.obstacle(&o, pool, requirements)
+			o := Offering{Offering: each, Class: class, InstanceType: instanceType}
+			o.Shape, _ = s.InstanceTypes.Shape(class, instanceType.Name, each.Zone())
+			o.Obstacle = obstacle(s, &o, pool, requirements)
 			all = append(all, o)
 		}
 	}
-	zones := class.WantedZones(s.opts.ClusterZone)
-	slices.SortFunc(all, func(a, b offering) int {
+	zones := class.WantedZones(s.Options.ClusterZone)
+	slices.SortFunc(all, func(a, b Offering) int {
 		return cmp.Or(cmp.Compare(a.Price, b.Price), cmp.Compare(slices.Index(zones, a.Zone()), slices.Index(zones, b.Zone())),
-			cmp.Compare(a.instanceType.Name, b.instanceType.Name))
+			cmp.Compare(a.InstanceType.Name, b.InstanceType.Name))
 	})
 	return all, nil
 }
 
 // obstacle gives the short reason why an offering cannot be launched, or "". It takes availability from the offering,
 // and covers the NodeClass's readiness and the NodePool's pause and limits too.
-func (s *session) obstacle(o *offering, pool *karpv1.NodePool, requirements scheduling.Requirements) string {
-	if len(faults(o.class)) > 0 {
+func obstacle(s *session.Session, o *Offering, pool *karpv1.NodePool, requirements scheduling.Requirements) string {
+	if len(nodeclass.Faults(o.Class)) > 0 {
 		return "the NodeClass is not ready"
 	}
 	if pool != nil && o.Available && why.PauseOf(pool) != nil {
 		return "the NodePool is paused (" + why.PauseOf(pool).Reason + ")"
 	}
 	if o.Available {
-		return overLimit(pool, o.instanceType)
+		return overLimit(pool, o.InstanceType)
 	}
 	const discontinued = "it is discontinued, and launched only by a NodePool that names it"
-	plan := o.shape.Plan
-	_, priced := s.InstanceTypes.Price(o.class, o.instanceType.Name, o.Zone())
-	switch zone := o.class.Status.Zone(o.Zone()); {
+	plan := o.Shape.Plan
+	_, priced := s.InstanceTypes.Price(o.Class, o.InstanceType.Name, o.Zone())
+	switch zone := o.Class.Status.Zone(o.Zone()); {
 	case zone != nil && zone.Message != "":
 		return zone.Message
 	case !priced:
 		return "it has no price in this zone"
 	case plan.Discontinued && !instancetype.NamesPlan(requirements, plan.Name, plan.Family()):
 		return discontinued
-	case plan.RefusesTier(o.shape.DiskTier):
-		return "it takes no " + o.shape.DiskTier + " disk"
+	case plan.RefusesTier(o.Shape.DiskTier):
+		return "it takes no " + o.Shape.DiskTier + " disk"
 	}
-	return cmp.Or(s.InstanceTypes.Availability.Obstacle(&o.shape), discontinued)
+	return cmp.Or(s.InstanceTypes.Availability.Obstacle(&o.Shape), discontinued)
 }
 
 func overLimit(pool *karpv1.NodePool, instanceType *corecloud.InstanceType) string {
@@ -114,8 +116,10 @@ func overLimit(pool *karpv1.NodePool, instanceType *corecloud.InstanceType) stri
 	return ""
 }
 
-func (s *session) applyOverlays(ctx context.Context, pool *karpv1.NodePool, types []*corecloud.InstanceType) ([]*corecloud.InstanceType, error) {
-	store, err := dryrun.Overlays(ctx, memclient.Of(s.kube.Client), s.dryRun())
+func applyOverlays(
+	ctx context.Context, s *session.Session, pool *karpv1.NodePool, types []*corecloud.InstanceType,
+) ([]*corecloud.InstanceType, error) {
+	store, err := dryrun.Overlays(ctx, memclient.Of(s.Kube.Client), s.DryRun())
 	if err == nil {
 		types, err = store.ApplyAll(pool.Name, types)
 	}

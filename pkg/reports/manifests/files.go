@@ -1,4 +1,4 @@
-package cli
+package manifests
 
 import (
 	"context"
@@ -11,10 +11,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
-	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -25,8 +24,8 @@ import (
 )
 
 const (
-	flagFilename = "filename"
-	stdinPath    = "-"
+	downloadTimeout = 2 * time.Minute
+	stdinPath       = "-"
 	// A List is decoded whole, which takes about 50 times its size in memory. maxFileBytes holds some 5,000 workloads
 	// as `kubectl get -o yaml` saves them. maxInputBytes is for all files together.
 	maxFileBytes  = 32 << 20
@@ -40,57 +39,41 @@ const (
 // lineFeeds turns YAML's other line ends into the one at which kubectl's reader finds the next document.
 var lineFeeds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// fileFlags are -f and -R, which accept the same values as in kubectl.
-type fileFlags struct {
-	resource.FilenameOptions
-	flags *pflag.FlagSet
-}
-
-// addFileFlags adds -f and -R. usage is a sentence that says what the command looks for in the files.
-func addFileFlags(flags *pflag.FlagSet, usage string) *fileFlags {
-	f := &fileFlags{flags: flags}
-	flags.StringSliceVarP(&f.Filenames, flagFilename, "f", nil, usage+" Give a file, a folder, a URL, or - for standard input. It may be repeated.")
-	flags.BoolVarP(&f.Recursive, "recursive", "R", false, "Read the folders given with -f recursively.")
-	flags.Lookup(flagFilename).Annotations = map[string][]string{cobra.BashCompFilenameExt: {"json", "yaml", "yml"}}
-	return f
-}
-
-func (f *fileFlags) given() bool { return f.flags.Changed(flagFilename) }
-
-// String names the files in a message.
-func (f *fileFlags) String() string { return strings.Join(lo.Map(f.Filenames, sourceName), ", ") }
-
-// read returns the objects of the files, or an error that lists their faults. Doubts go to standard error.
-func (f *fileFlags) read(ctx context.Context, in *invocation) (*manifests, error) {
-	m, err := f.load(ctx)
+// Load reads files, folders, glob patterns and URLs, and standard input for "-". It fails only for a file that cannot
+// be read. What is wrong inside one is in the Flaws of the result.
+func Load(ctx context.Context, names []string, recursive bool) (*Set, error) {
+	m := &Set{origins: map[client.Object]Origin{}}
+	m.Source = strings.Join(lo.Map(names, func(name string, _ int) string { return sourceName(name) }), ", ")
+	paths, err := expand(names, recursive)
 	if err != nil {
 		return nil, err
 	}
-	return m, reportFlaws(in, m.flaws)
-}
-
-// load fails only for a file that cannot be read. What is wrong inside one is in the flaws of the result.
-func (f *fileFlags) load(ctx context.Context) (*manifests, error) {
-	paths, err := f.paths()
-	if err != nil {
-		return nil, err
+	if len(paths) == 0 {
+		message := fmt.Sprintf("%s has no file that ends in %s", m.Source, strings.Join(resource.FileExtensions, ", "))
+		if !recursive {
+			message += "; give -R to read the folders in it"
+		}
+		return nil, errors.New(message)
 	}
-	m, left := &manifests{origins: map[client.Object]origin{}}, maxInputBytes
-	for i, path := range paths {
-		source := sourceName(path, i)
+	total := 0
+	for _, path := range paths {
+		source := sourceName(path)
 		text, err := readText(ctx, path, maxFileBytes+1)
 		if err != nil {
 			return nil, fmt.Errorf("reading %s: %w", source, err)
 		}
 		if len(text) > maxFileBytes {
-			return nil, fmt.Errorf("%s is over the limit of %d bytes; leave out the kinds that are not needed, or save each namespace to its own file", source, maxFileBytes)
+			return nil, fmt.Errorf("%s is over the limit of %d bytes; "+
+				"leave out the kinds that are not needed, or save each namespace to its own file", source, maxFileBytes)
 		}
-		if left -= len(text); left < 0 {
-			return nil, fmt.Errorf("%s takes the input over the limit of %d bytes; leave out the kinds that are not needed", source, maxInputBytes)
+		total += len(text)
+		if total > maxInputBytes {
+			return nil, fmt.Errorf("%s takes the input over the limit of %d bytes; leave out the kinds that are not needed",
+				source, maxInputBytes)
 		}
 		text = lineFeeds.Replace(text)
 		if err := screen(text); err != nil {
-			m.flaws = append(m.flaws, flaw{origin: origin{file: source}, message: err.Error()})
+			m.addFlaw(Origin{File: source}, err.Error(), "")
 			continue
 		}
 		m.decode(ctx, source, text)
@@ -104,7 +87,8 @@ func screen(text string) error {
 	malformed, refused := sizelimit.Documents(text, expansionBytes+expansionFactor*len(text), runTogether)
 	// kubectl's decoder ignores whatever follows the end of a YAML document. A stream of JSON objects is fine, as it
 	// needs no separators.
-	if malformed != nil && strings.HasSuffix(malformed.Error(), "<document start>") && json.NewDecoder(strings.NewReader(text)).Decode(&struct{}{}) != nil {
+	hasTail := malformed != nil && strings.HasSuffix(malformed.Error(), "<document start>")
+	if hasTail && json.NewDecoder(strings.NewReader(text)).Decode(&struct{}{}) != nil {
 		return fmt.Errorf("%w; check the indentation, and put a line of --- between two objects", malformed)
 	}
 	return refused
@@ -112,7 +96,8 @@ func screen(text string) error {
 
 // runTogether refuses objects with no separator between them, as `cat` and `>>` leave them. Only the last would be read.
 func runTogether(document *yaml.Node) error {
-	root, seen := lo.FirstOr(document.Content, document), false
+	root := lo.FirstOr(document.Content, document)
+	seen := false
 	for i := 0; root.Kind == yaml.MappingNode && i < len(root.Content); i += 2 {
 		if key := root.Content[i]; key.Value == "kind" {
 			if seen {
@@ -124,14 +109,11 @@ func runTogether(document *yaml.Node) error {
 	return nil
 }
 
-// paths expands glob patterns and folders. kubectl's resource builder is not used for this, because it also decodes the
+// expand lists the files of glob patterns and folders. kubectl's resource builder is not used for this, because it also decodes the
 // files, with no limit on their size.
-func (f *fileFlags) paths() ([]string, error) {
-	if len(f.Filenames) == 0 || lo.Contains(f.Filenames, "") {
-		return nil, usagef("-f is empty; give a file, a folder, a URL, or - for standard input")
-	}
+func expand(names []string, recursive bool) ([]string, error) {
 	var paths []string
-	for _, name := range f.Filenames {
+	for _, name := range names {
 		if name == stdinPath || isURL(name) {
 			paths = append(paths, name)
 			continue
@@ -143,7 +125,7 @@ func (f *fileFlags) paths() ([]string, error) {
 			}
 		}
 		for _, match := range matches {
-			files, err := resource.ExpandPathsToFileVisitors(nil, match, f.Recursive, resource.FileExtensions, nil)
+			files, err := resource.ExpandPathsToFileVisitors(nil, match, recursive, resource.FileExtensions, nil)
 			if err != nil {
 				return nil, err
 			}
@@ -151,10 +133,6 @@ func (f *fileFlags) paths() ([]string, error) {
 				paths = append(paths, file.(*resource.FileVisitor).Path)
 			}
 		}
-	}
-	if len(paths) == 0 {
-		return nil, fmt.Errorf("%s has no file that ends in %s%s", f, strings.Join(resource.FileExtensions, ", "),
-			lo.Ternary(f.Recursive, "", "; give -R to read the folders in it"))
 	}
 	return lo.UniqBy(paths, filepath.Clean), nil
 }
@@ -164,9 +142,12 @@ func isURL(path string) bool {
 }
 
 // sourceName leaves out the user and the query of a URL, as either may hold a token.
-func sourceName(path string, _ int) string {
+func sourceName(path string) string {
+	if path == stdinPath {
+		return "standard input"
+	}
 	if !isURL(path) {
-		return lo.Ternary(path == stdinPath, "standard input", path)
+		return path
 	}
 	address, err := url.Parse(path)
 	if err != nil {
@@ -184,7 +165,8 @@ func readText(ctx context.Context, path string, limit int) (string, error) {
 			return err
 		}
 		defer file.Close()
-		_, err = io.Copy(&text, io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), int64(limit)))
+		decoded := transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+		_, err = io.Copy(&text, io.LimitReader(decoded, int64(limit)))
 		return err
 	})
 	select {
@@ -210,7 +192,7 @@ func openSource(ctx context.Context, path string) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	response, err := (&http.Client{Timeout: 4 * requestTimeout}).Do(request)
+	response, err := (&http.Client{Timeout: downloadTimeout}).Do(request)
 	if err != nil {
 		return nil, err
 	}

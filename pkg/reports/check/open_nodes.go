@@ -1,7 +1,6 @@
-package cli
+package check
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -9,27 +8,26 @@ import (
 	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
 
-const replaceAdvice = "replace them one at a time with `kubectl delete nodeclaim NAME`, or all of a NodePool's nodes within its budgets " +
-	"by adding any annotation to its spec.template.metadata"
+const replaceAdvice = "replace them one at a time with `kubectl delete nodeclaim NAME`, or all of a NodePool's nodes " +
+	"within its budgets by adding any annotation to its spec.template.metadata"
 
 // checkOpenNodes counts the nodes that lack the filter which their class would give them now. They do not drift for it.
 func (c *checker) checkOpenNodes(ctx context.Context) {
 	const check = "open nodes"
-	if !c.crds {
+	if !c.hasCRDs {
 		return
 	}
 	classes, claims := &v1alpha1.UpCloudNodeClassList{}, &karpv1.NodeClaimList{}
-	if err := cmp.Or(c.kube.Client.List(ctx, classes), c.kube.Client.List(ctx, claims)); err != nil {
-		c.unanswered(check, err)
+	if !c.list(ctx, check, Failed, classes, claims) {
 		return
 	}
-	byName := lo.SliceToMap(classes.Items, func(class v1alpha1.UpCloudNodeClass) (string, *v1alpha1.UpCloudNodeClass) { return class.Name, &class })
+	byName := lo.KeyBy(lo.ToSlicePtr(classes.Items), (*v1alpha1.UpCloudNodeClass).GetName)
 	names := map[string][]string{}
-	for i := range claims.Items {
-		claim := &claims.Items[i]
+	for _, claim := range lo.ToSlicePtr(claims.Items) {
 		if class := byName[lo.FromPtr(claim.Spec.NodeClassRef).Name]; class != nil && v1alpha1.IsLive(claim) {
 			if gap := filterGap(v1alpha1.NodeFilterOf(claim), class); gap != "" {
 				names[gap] = append(names[gap], claim.Name)
@@ -37,7 +35,7 @@ func (c *checker) checkOpenNodes(ctx context.Context) {
 		}
 	}
 	for _, gap := range slices.Sorted(maps.Keys(names)) {
-		c.add(check, warned, count(len(names[gap]), "node")+" "+gap+": "+some(names[gap]), replaceAdvice)
+		c.warn(check, advice.Count(len(names[gap]), "node")+" "+gap+": "+firstFew(names[gap]), replaceAdvice)
 	}
 }
 

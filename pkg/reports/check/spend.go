@@ -1,4 +1,4 @@
-package cli
+package check
 
 import (
 	"context"
@@ -10,25 +10,27 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/nodeclass"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/plans"
 )
 
 // checkSpend warns of each cap that has no room for even the cheapest server. checkPool and checkSettings report a cap
 // that cannot be read.
 func (c *checker) checkSpend(ctx context.Context, pools []*karpv1.NodePool, classes map[string]*v1alpha1.UpCloudNodeClass) {
 	const check = "spend cap"
-	cluster := spend.ClusterCap(c.opts.MaxHourlyCost)
+	cluster := spend.ClusterCap(c.Options.MaxHourlyCost)
 	capped := cluster.Set || slices.ContainsFunc(pools, func(pool *karpv1.NodePool) bool { return spend.PoolCap(pool).Set })
-	if !capped || !c.needs(check, c.catalogue, "the catalogue") {
+	if !capped || !c.needs(check, c.hasCatalogue, "the catalogue") {
 		return
 	}
 	budgets := &spend.Budgets{Cluster: spend.Budget{Cap: cluster, Currency: c.InstanceTypes.Currency()}}
-	if c.offline == nil {
+	if c.Offline == nil {
 		// A cluster without the CRDs has spent nothing yet.
-		if read, err := spend.Read(ctx, c.kube.Client, c.InstanceTypes, cluster); err == nil {
+		if read, err := spend.Read(ctx, c.Kube.Client, c.InstanceTypes, cluster); err == nil {
 			budgets = read
 		} else if !meta.IsNoMatchError(err) {
-			c.unchecked(check, err)
+			c.callFailed(check, Warning, err)
 			return
 		}
 	}
@@ -36,8 +38,10 @@ func (c *checker) checkSpend(ctx context.Context, pools []*karpv1.NodePool, clas
 	for _, pool := range pools {
 		// The pool may come from a file, and have another cap than the one in the cluster.
 		budget := budgets.Pools[pool.Name]
-		budget.Pool, budget.Cap, budget.Currency = pool.Name, spend.PoolCap(pool), budgets.Cluster.Currency
-		cheapest := c.cheapestPrice(ctx, pool, classes[classOf(pool)])
+		budget.Pool = pool.Name
+		budget.Cap = spend.PoolCap(pool)
+		budget.Currency = budgets.Cluster.Currency
+		cheapest := c.cheapestPrice(ctx, pool, classes[v1alpha1.ClassNameOf(pool)])
 		cheapestOfAll = min(cheapestOfAll, cheapest)
 		c.warnAtCap("NodePool "+pool.Name, budget, cheapest)
 	}
@@ -47,7 +51,7 @@ func (c *checker) checkSpend(ctx context.Context, pools []*karpv1.NodePool, clas
 func (c *checker) warnAtCap(check string, budget spend.Budget, cheapest float64) {
 	if budget.Cap.Err == nil && !math.IsInf(cheapest, 1) && !budget.Fits(cheapest) {
 		cause, fix := advice.Of(&spend.CapError{Budget: budget}, "")
-		c.add(check, warned, cause, fix)
+		c.warn(check, cause, fix)
 	}
 }
 
@@ -55,13 +59,13 @@ func (c *checker) warnAtCap(check string, budget spend.Budget, cheapest float64)
 // ignores NodeOverlays, as spend caps do.
 func (c *checker) cheapestPrice(ctx context.Context, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass) float64 {
 	cheapest := math.Inf(1)
-	if !isReady(class) || pool.RuntimeValidate(ctx) != nil {
+	if !nodeclass.IsReady(class) || pool.RuntimeValidate(ctx) != nil {
 		return cheapest
 	}
 	// checkPool reports this error.
-	offerings, _ := c.offerings(ctx, class, pool)
+	offerings, _ := plans.Offerings(ctx, c.Session, class, pool)
 	for _, o := range offerings {
-		if price, priced := c.InstanceTypes.Price(class, o.instanceType.Name, o.Zone()); priced && o.Available {
+		if price, priced := c.InstanceTypes.Price(class, o.InstanceType.Name, o.Zone()); priced && o.Available {
 			cheapest = min(cheapest, price)
 		}
 	}

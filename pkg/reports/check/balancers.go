@@ -1,7 +1,6 @@
-package cli
+package check
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -20,6 +19,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/plans"
 )
 
 const (
@@ -41,13 +41,22 @@ type member struct {
 
 func (m member) zone() string { return m.labels[corev1.LabelTopologyZone] }
 
+func (m member) exists() bool { return m.pool == "" }
+
+func (m member) source() string {
+	if m.exists() {
+		return "existing Nodes"
+	}
+	return "NodePool " + m.pool
+}
+
 // possibleNodes returns a member for each of a NodePool's offerings in a usable zone. It includes offerings that are
 // out of stock, since stock comes back.
-func possibleNodes(pool *karpv1.NodePool, offerings []offering) []member {
+func possibleNodes(pool *karpv1.NodePool, offerings []plans.Offering) []member {
 	ofPool := corescheduling.NewNodeClaimTemplate(pool).Requirements
-	return lo.FilterMap(offerings, func(o offering, _ int) (member, bool) {
+	return lo.FilterMap(offerings, func(o plans.Offering, _ int) (member, bool) {
 		node := member{pool: pool.Name, labels: labels.Set{}}
-		for _, requirements := range []scheduling.Requirements{ofPool, o.instanceType.Requirements, o.Requirements} {
+		for _, requirements := range []scheduling.Requirements{ofPool, o.InstanceType.Requirements, o.Requirements} {
 			for key, requirement := range requirements {
 				if requirement.Operator() == corev1.NodeSelectorOpIn {
 					node.labels[key] = slices.Min(requirement.Values())
@@ -55,7 +64,7 @@ func possibleNodes(pool *karpv1.NodePool, offerings []offering) []member {
 			}
 		}
 		node.labels[corev1.LabelTopologyRegion] = o.Zone()
-		return node, o.class.Status.Zone(o.Zone()).Usable()
+		return node, o.Class.Status.Zone(o.Zone()).Usable()
 	})
 }
 
@@ -63,33 +72,38 @@ func possibleNodes(pool *karpv1.NodePool, offerings []offering) []member {
 // second zone breaks an UpCloud load balancer.
 func (c *checker) checkLoadBalancers(ctx context.Context) {
 	// Another implementation, such as k3s's or MetalLB, has other limits.
-	if !c.opts.CloudControllerManager {
+	if !c.Options.CloudControllerManager {
 		c.pass(balancersCheck, "none is UpCloud's, as the cluster runs without its cloud controller manager")
 		return
 	}
 	services, nodes := &corev1.ServiceList{}, &corev1.NodeList{}
-	if err := cmp.Or(c.kube.Client.List(ctx, services), c.kube.Client.List(ctx, nodes)); err != nil {
-		c.unchecked(balancersCheck, err)
+	if !c.list(ctx, balancersCheck, Warning, services, nodes) {
 		return
 	}
-	members := slices.Concat(c.possibleNodes, lo.Map(nodes.Items, func(node corev1.Node, _ int) member { return member{labels: node.Labels} }))
-	members = lo.Reject(members, func(m member, _ int) bool { return m.labels.Has(corev1.LabelNodeExcludeBalancers) })
+	existing := lo.Map(nodes.Items, func(node corev1.Node, _ int) member { return member{labels: node.Labels} })
+	members := lo.Reject(slices.Concat(c.possibleNodes, existing), func(m member, _ int) bool {
+		return m.labels.Has(corev1.LabelNodeExcludeBalancers)
+	})
 	balanced := lo.Filter(services.Items, func(service corev1.Service, _ int) bool {
 		return service.Spec.Type == corev1.ServiceTypeLoadBalancer && service.Spec.LoadBalancerClass == nil
 	})
 	if len(balanced) == 0 {
-		trouble := memberTrouble(members)
-		c.pass(balancersCheck, "no Service has one%s", lo.Ternary(trouble == finding{}, "", "; for one that is added, "+trouble.Message))
+		message := "no Service has one"
+		if problem := membersProblem(members); problem != nil {
+			message += "; for one that is added, " + problem.Message
+		}
+		c.pass(balancersCheck, "%s", message)
 		return
 	}
 	for i := range balanced {
 		c.warnOfMisspeltSelector(&balanced[i])
 	}
 	// Services with the same selector share their verdict.
-	for _, group := range lo.PartitionBy(balanced, func(service corev1.Service) string { return service.Annotations[nodeSelectorAnnotation] }) {
+	selectorOf := func(service corev1.Service) string { return service.Annotations[nodeSelectorAnnotation] }
+	for _, group := range lo.PartitionBy(balanced, selectorOf) {
 		names := lo.Map(group, func(service corev1.Service, _ int) string { return service.Namespace + "/" + service.Name })
-		verdict := judgeBalancer(group[0].Annotations[nodeSelectorAnnotation], members)
-		c.add(balancersCheck, verdict.Status, some(names)+": "+verdict.Message, verdict.Fix)
+		verdict := checkSelector(selectorOf(group[0]), members)
+		c.add(balancersCheck, verdict.Status, firstFew(names)+": "+verdict.Message, verdict.Fix)
 	}
 }
 
@@ -99,27 +113,30 @@ func (c *checker) warnOfMisspeltSelector(service *corev1.Service) {
 		ending := key[max(len(key)-len(selectorEnding), 0):]
 		resembles := strings.Contains(key, "upcloud") && advice.Nearest(ending, []string{selectorEnding}) != ""
 		if resembles && key != nodeSelectorAnnotation {
-			c.add(balancersCheck, warned, fmt.Sprintf("%s/%s: nothing reads the annotation %s", service.Namespace, service.Name, key), "write "+nodeSelectorAnnotation)
+			c.warn(balancersCheck, fmt.Sprintf("%s/%s: nothing reads the annotation %s", service.Namespace, service.Name, key),
+				"write "+nodeSelectorAnnotation)
 		}
 	}
 }
 
-func judgeBalancer(annotation string, members []member) finding {
+func checkSelector(annotation string, members []member) *Finding {
 	documented, err := selectMembers(members, annotation, func(text []byte, into any) error { return yaml.Unmarshal(text, into) })
 	if err != nil {
-		return finding{Status: warned, Message: "the node selector is not a label selector: " + err.Error(), Fix: "correct the annotation " + nodeSelectorAnnotation}
+		return warning("the node selector is not a label selector: "+err.Error(), "correct the annotation "+nodeSelectorAnnotation)
 	}
-	if trouble := memberTrouble(documented); trouble != (finding{}) {
-		return trouble
+	if problem := membersProblem(documented); problem != nil {
+		return problem
 	}
 	if len(documented) == 0 {
-		return finding{Status: warned, Message: "no Node or NodePool can be a member", Fix: "check the node selector, and which nodes have the label " + corev1.LabelNodeExcludeBalancers}
+		return warning("no Node or NodePool can be a member",
+			"check the node selector, and which nodes have the label "+corev1.LabelNodeExcludeBalancers)
 	}
-	verdict := finding{Status: passed, Message: "the members are in one zone"}
+	verdict := &Finding{Status: OK, Message: "the members are in one zone"}
 	// The cloud controller manager's published source ignores JSON field names when it decodes the selector, so it sees
 	// only keys in lower case.
-	if literal, err := selectMembers(members, annotation, goyaml.Unmarshal); err == nil && memberTrouble(literal) != (finding{}) {
-		verdict.Message += ", if the cloud controller manager reads the selector; to be sure, repeat it under the keys matchlabels and matchexpressions"
+	if literal, err := selectMembers(members, annotation, goyaml.Unmarshal); err == nil && membersProblem(literal) != nil {
+		verdict.Message += ", if the cloud controller manager reads the selector; " +
+			"to be sure, repeat it under the keys matchlabels and matchexpressions"
 	}
 	return verdict
 }
@@ -139,36 +156,32 @@ func selectMembers(members []member, annotation string, decode func([]byte, any)
 	return lo.Filter(members, func(m member, _ int) bool { return selector.Matches(m.labels) }), nil
 }
 
-func memberTrouble(members []member) finding {
+// membersProblem returns why a load balancer cannot have these members, or nil.
+func membersProblem(members []member) *Finding {
 	zones := lo.GroupBy(members, member.zone)
 	delete(zones, "")
 	if len(zones) > 1 {
 		places := lo.Map(slices.Sorted(maps.Keys(zones)), func(zone string, _ int) string {
-			sources := lo.Map(zones[zone], func(m member, _ int) string { return lo.Ternary(m.pool == "", "existing Nodes", "NodePool "+m.pool) })
-			return fmt.Sprintf("%s (%s)", zone, some(lo.Uniq(sources)))
+			return fmt.Sprintf("%s (%s)", zone, firstFew(lo.UniqMap(zones[zone], func(m member, _ int) string { return m.source() })))
 		})
-		return finding{
-			Status: warned, Message: "a load balancer reaches one zone's private network, but its members can be in " + strings.Join(places, " and "),
-			Fix: selectorFix(corev1.LabelTopologyZone, busiestZone(zones)),
-		}
+		return warning("a load balancer reaches one zone's private network, but its members can be in "+strings.Join(places, " and "),
+			selectorFix(corev1.LabelTopologyZone, busiestZone(zones)))
 	}
-	if nodes := lo.CountBy(members, func(m member) bool { return m.pool == "" }); nodes > maxMembers {
-		return finding{
-			Status: warned, Message: fmt.Sprintf("%d Nodes qualify as members, and a load balancer takes %d by default", nodes, maxMembers),
-			Fix: selectorFix(karpv1.NodePoolLabelKey, "NAME"),
-		}
+	if nodes := lo.CountBy(members, member.exists); nodes > maxMembers {
+		return warning(fmt.Sprintf("%d Nodes qualify as members, and a load balancer takes %d by default", nodes, maxMembers),
+			selectorFix(karpv1.NodePoolLabelKey, "NAME"))
 	}
-	return finding{}
+	return nil
 }
 
 // busiestZone returns the zone with the most existing Nodes, where a load balancer is likeliest to be.
 func busiestZone(zones map[string][]member) string {
-	existing := func(zone string) int { return lo.CountBy(zones[zone], func(m member) bool { return m.pool == "" }) }
+	existing := func(zone string) int { return lo.CountBy(zones[zone], member.exists) }
 	return slices.MaxFunc(slices.Sorted(maps.Keys(zones)), func(a, b string) int { return existing(a) - existing(b) })
 }
 
 // selectorFix has both spellings: the cloud controller manager's README has the first, and its source reads the second.
 func selectorFix(key, value string) string {
-	return fmt.Sprintf("choose the members with the Service's annotation %[1]s, such as '{matchLabels: {%[2]s: %[3]s}, matchlabels: {%[2]s: %[3]s}}'",
-		nodeSelectorAnnotation, key, value)
+	return fmt.Sprintf("choose the members with the Service's annotation %[1]s, "+
+		"such as '{matchLabels: {%[2]s: %[3]s}, matchlabels: {%[2]s: %[3]s}}'", nodeSelectorAnnotation, key, value)
 }

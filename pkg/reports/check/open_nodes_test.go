@@ -1,4 +1,4 @@
-package cli
+package check
 
 import (
 	. "github.com/onsi/ginkgo/v2"

@@ -1,4 +1,4 @@
-package cli
+package check
 
 import (
 	"cmp"
@@ -17,8 +17,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/crds"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -32,50 +33,53 @@ const (
 
 func (c *checker) checkKubernetes(context.Context) {
 	const check = "Kubernetes"
-	if c.offline != nil {
-		c.add(check, failed, c.offline.Error(), "point KUBECONFIG or --kubeconfig at the cluster, or run the command in the controller's pod")
+	if c.Offline != nil {
+		c.fail(check, c.Offline.Error(), "point KUBECONFIG or --kubeconfig at the cluster, or run the command in the controller's pod")
 		return
 	}
-	c.pass(check, "%s at %s", c.kubeVersion, c.kube.Config.Host)
+	c.pass(check, "%s at %s", c.KubeVersion, c.Kube.Config.Host)
 }
 
 func (c *checker) checkCRDs(ctx context.Context) {
 	const check = "CRDs"
-	if !c.needs(check, c.offline == nil, theCluster) {
+	if !c.needs(check, c.Offline == nil, theCluster) {
 		return
 	}
-	// operator.CheckCRDs passes if it may not read the CRDs, so test for that permission first.
-	err := c.kube.Clientset.Discovery().RESTClient().Get().
+	// crds.Check passes if it may not read the CRDs, so test for that permission first.
+	err := c.Kube.Clientset.Discovery().RESTClient().Get().
 		AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", "upcloudnodeclasses."+v1alpha1.Group).Do(ctx).Error()
 	if apierrors.IsForbidden(err) {
-		c.crds = true
-		c.add(check, warned, "not checked: "+err.Error(), "allow get on customresourcedefinitions, as the chart's ClusterRole does")
+		c.hasCRDs = true
+		c.warn(check, "not checked: "+err.Error(), "allow get on customresourcedefinitions, as the chart's ClusterRole does")
 		return
 	}
-	problems := flatten(operator.CheckCRDs(ctx, c.kube.Config, c.opts))
+	problems := advice.Split(crds.Check(ctx, c.Kube.Config, c.Options.Core.FeatureGates))
 	for _, problem := range problems {
 		c.addError(check, problem, "install the karpenter-crd chart")
 	}
-	if c.crds = len(problems) == 0; c.crds {
+	c.hasCRDs = len(problems) == 0
+	if c.hasCRDs {
 		c.pass(check, "they have every field that this version uses")
 	}
 }
 
 func (c *checker) checkController(ctx context.Context) {
 	const check = "controller"
-	if !c.needs(check, c.offline == nil, theCluster) || !c.needs(check, !c.opts.Core.DisableLeaderElection, "leader election, which is off") {
+	core := c.Options.Core
+	if !c.needs(check, c.Offline == nil, theCluster) || !c.needs(check, !core.DisableLeaderElection, "leader election, which is off") {
 		return
 	}
-	key := client.ObjectKey{Namespace: cmp.Or(c.opts.Core.LeaderElectionNamespace, c.opts.Namespace), Name: c.opts.Core.LeaderElectionName}
+	key := client.ObjectKey{Namespace: cmp.Or(core.LeaderElectionNamespace, c.Options.Namespace), Name: core.LeaderElectionName}
 	lease := &coordinationv1.Lease{}
-	if err := c.kube.Client.Get(ctx, key, lease); client.IgnoreNotFound(err) != nil {
-		c.unanswered(check, err)
+	if err := c.Kube.Client.Get(ctx, key, lease); client.IgnoreNotFound(err) != nil {
+		c.callFailed(check, Failed, err)
 		return
 	}
 	holder := lo.FromPtr(lease.Spec.HolderIdentity)
-	if c.leader = holder != "" && time.Since(lo.FromPtr(lease.Spec.RenewTime).Time) < leaseMaxAge; !c.leader {
-		c.add(check, failed, fmt.Sprintf("no controller holds the Lease %s", key),
-			fmt.Sprintf("install the karpenter chart, or see why its pods do not run: kubectl -n %s describe pods -l app.kubernetes.io/name=karpenter", key.Namespace))
+	c.hasLeader = holder != "" && time.Since(lo.FromPtr(lease.Spec.RenewTime).Time) < leaseMaxAge
+	if !c.hasLeader {
+		c.fail(check, fmt.Sprintf("no controller holds the Lease %s", key), "install the karpenter chart, or see why its pods do not run: "+
+			"kubectl -n "+key.Namespace+" describe pods -l app.kubernetes.io/name=karpenter")
 		return
 	}
 	pod, _, _ := strings.Cut(holder, "_")
@@ -86,12 +90,11 @@ func (c *checker) checkController(ctx context.Context) {
 // show its pod.
 func (c *checker) checkCloudController(ctx context.Context) {
 	const check = "cloud controller manager"
-	if !c.needs(check, c.offline == nil, theCluster) {
+	if !c.needs(check, c.Offline == nil, theCluster) {
 		return
 	}
 	nodes := &corev1.NodeList{}
-	if err := c.kube.Client.List(ctx, nodes); err != nil {
-		c.unanswered(check, err)
+	if !c.list(ctx, check, Failed, nodes) {
 		return
 	}
 	var waiting, initialised []string
@@ -107,26 +110,28 @@ func (c *checker) checkCloudController(ctx context.Context) {
 			initialised = append(initialised, node.Name)
 		}
 	}
-	const install = "install UpCloud's cloud controller manager and give nodes a private interface, or set settings.cloudControllerManager=false"
+	fix := "install UpCloud's cloud controller manager and give nodes a private interface, or set settings.cloudControllerManager=false"
+	if !c.Options.CloudControllerManager {
+		fix = "remove --cloud-provider=external from the kubelet's flags, or install UpCloud's cloud controller manager"
+	}
 	switch {
 	case len(waiting) > 0:
-		c.add(check, failed, fmt.Sprintf("it has left %s uninitialised: %s", count(len(waiting), "Node"), some(waiting)),
-			lo.Ternary(c.opts.CloudControllerManager, install, "remove --cloud-provider=external from the kubelet's flags, or install UpCloud's cloud controller manager"))
-	case !c.opts.CloudControllerManager:
+		c.fail(check, fmt.Sprintf("it has left %s uninitialised: %s", advice.Count(len(waiting), "Node"), firstFew(waiting)), fix)
+	case !c.Options.CloudControllerManager:
 		c.pass(check, "the cluster is set to run without one")
 	case len(initialised) > 0:
-		c.pass(check, "it has initialised %s", some(initialised))
+		c.pass(check, "it has initialised %s", firstFew(initialised))
 	case c.cloudControllerPodRuns(ctx):
 		c.pass(check, "its pod is running")
 	default:
-		c.add(check, warned, "it has no pod in kube-system, and no Node shows its work", install)
+		c.warn(check, "it has no pod in kube-system, and no Node shows its work", fix)
 	}
 }
 
 func (c *checker) cloudControllerPodRuns(ctx context.Context) bool {
 	pods := &corev1.PodList{}
 	// If the list fails the result is false, and the caller only warns.
-	_ = c.kube.Client.List(ctx, pods, client.InNamespace(metav1.NamespaceSystem))
+	_ = c.Kube.Client.List(ctx, pods, client.InNamespace(metav1.NamespaceSystem))
 	return slices.ContainsFunc(pods.Items, func(pod corev1.Pod) bool {
 		return pod.Status.Phase == corev1.PodRunning && slices.ContainsFunc(pod.Spec.Containers, func(container corev1.Container) bool {
 			return strings.Contains(container.Image, "upcloud") && strings.Contains(container.Image, "cloud-controller-manager")

@@ -1,4 +1,4 @@
-package cli
+package check
 
 import (
 	"context"
@@ -13,41 +13,45 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/mistakes"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/nodeclass"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/manifests"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 )
 
 // checkFileClass checks a NodeClass from a file, and returns a Ready class with which to check its NodePools.
 func (c *fileChecker) checkFileClass(ctx context.Context, class *v1alpha1.UpCloudNodeClass) *v1alpha1.UpCloudNodeClass {
-	check, from := "NodeClass "+class.Name, len(c.findings)
+	check := "NodeClass " + class.Name
+	from := len(c.findings)
 	reported := c.checkSpec(ctx, check, class)
 	resolved, err := c.resolveAnywhere(ctx, class)
 	c.checkJoin(ctx, check, resolved, reported)
-	for _, fault := range faults(resolved) {
+	for _, fault := range nodeclass.Faults(resolved) {
 		if fix := routeFix(resolved, fault.Message); fix != "" {
-			c.add(check, failed, fault.Reason+": "+fault.Message, fix)
+			c.fail(check, fault.Reason+": "+fault.Message, fix)
 		} else {
 			c.failOnce(check, fault.Reason, fault.Message, reported)
 		}
 	}
 	switch {
-	case c.listPrices:
-		c.add(check, skipped, "its template, networks and other references need working credentials", "")
+	case c.ListPrices:
+		c.skip(check, "its template, networks and other references need working credentials")
 	// If the zones were resolved, the error came from the join settings, and checkJoin has reported it.
 	case err != nil && len(resolved.Status.Zones) == 0:
-		c.unanswered(check, err)
+		c.callFailed(check, Failed, err)
 	}
-	if c.zoneUnknown(class) || (c.listPrices && len(class.Spec.Zones) == 0 && c.opts.ClusterZone == "") {
-		c.add(check, skipped, "its zone needs --cluster-zone, so every zone counts", "")
+	if c.ZoneUnknown(class) || (c.ListPrices && len(class.Spec.Zones) == 0 && c.Options.ClusterZone == "") {
+		c.skip(check, "its zone needs --cluster-zone, so every zone counts")
 	}
-	faulty := slices.ContainsFunc(c.findings[from:], func(f finding) bool { return f.Status == failed })
+	faulty := slices.ContainsFunc(c.findings[from:], func(f Finding) bool { return f.Status == Failed })
 	if !faulty {
 		c.pass(check, "%s", describeValid(resolved))
 	}
-	remarkable := resolved.DeepCopy()
-	if c.zoneUnknown(class) {
-		remarkable.Status.Zones = nil
+	shown := resolved.DeepCopy()
+	if c.ZoneUnknown(class) {
+		// Every zone was tried, so it is no news that some do not work.
+		shown.Status.Zones = nil
 	}
-	c.addRemarks(check, remarkable, remarkable)
+	c.addRemarks(check, shown)
 	if faulty || resolved.Status.UsableZones == "" {
 		return c.standIn(class)
 	}
@@ -59,14 +63,14 @@ func (c *fileChecker) checkFileClass(ctx context.Context, class *v1alpha1.UpClou
 // checkSpec runs the checks that need neither the account nor the cluster, and returns the messages that it reported.
 // The controller stops at the first problem, so its steps are run separately here, and repeated messages are dropped.
 func (c *fileChecker) checkSpec(ctx context.Context, check string, class *v1alpha1.UpCloudNodeClass) map[string]bool {
-	c.addMistakes(check, warned, mistakes.OnClass(class))
+	c.addMistakes(check, Warning, mistakes.OnClass(class)...)
 	found := mistakes.InClass(class)
 	if stored := c.stored[class.Name]; stored != nil && class.DeletionTimestamp.IsZero() {
 		found = append(found, mistakes.BeingDeleted(stored)...)
 	}
-	c.addMistakes(check, failed, found)
+	c.addMistakes(check, Failed, found...)
 	reported := lo.SliceToMap(found, func(mistake mistakes.Mistake) (string, bool) { return mistake.Message(), true })
-	for _, problem := range lo.Slice(c.NodeClasses.Inspect(class), 0, maxErrors) {
+	for _, problem := range lo.Slice(c.NodeClasses.Inspect(class), 0, manifests.MaxFlaws) {
 		c.failOnce(check, problem.Reason, problem.Message, reported)
 	}
 	if invalid := c.tryUserData(ctx, class); invalid != nil {
@@ -79,7 +83,7 @@ func (c *fileChecker) checkSpec(ctx context.Context, check string, class *v1alph
 func (c *fileChecker) failOnce(check, reason, message string, reported map[string]bool) {
 	if !reported[message] {
 		reported[message] = true
-		c.add(check, failed, reason+": "+message, correctTheFile)
+		c.fail(check, reason+": "+message, correctTheFile)
 	}
 }
 
@@ -94,7 +98,8 @@ func describeValid(resolved *v1alpha1.UpCloudNodeClass) string {
 // so that no cluster is needed.
 func (c *fileChecker) tryUserData(ctx context.Context, class *v1alpha1.UpCloudNodeClass) *join.InvalidError {
 	alone := class.DeepCopy()
-	alone.Spec.Network.Interfaces, alone.Spec.Bootstrap, alone.Spec.UserDataSecretRef = class.Interfaces(), nil, nil
+	alone.Spec.Network.Interfaces = class.Interfaces()
+	alone.Spec.Bootstrap, alone.Spec.UserDataSecretRef = nil, nil
 	_, err := c.Joins.Resolve(ctx, alone)
 	invalid, _ := errors.AsType[*join.InvalidError](err)
 	return invalid
@@ -104,12 +109,13 @@ func (c *fileChecker) tryUserData(ctx context.Context, class *v1alpha1.UpCloudNo
 // credentials, because its result is discarded when a later lookup fails.
 func (c *fileChecker) checkListedZones(check string, class *v1alpha1.UpCloudNodeClass) {
 	for _, zone := range class.Spec.Zones {
-		if c.listPrices && zone == mistakes.ZoneName(zone) && !slices.Contains(c.zones, zone) {
+		if c.ListPrices && zone == mistakes.ZoneName(zone) && !slices.Contains(c.zones, zone) {
 			fix := "choose from " + strings.Join(c.zones, ", ")
 			if nearest := advice.Nearest(zone, c.zones); nearest != "" {
 				fix = "did you mean " + nearest + "?"
 			}
-			c.add(check, failed, fmt.Sprintf("%s: spec.zones: the built-in list has no zone %q, and a private or new one needs credentials", mistakes.ZonesNotFound, zone), fix)
+			c.fail(check, fmt.Sprintf("%s: spec.zones: the built-in list has no zone %q, and a private or new one needs credentials",
+				mistakes.ZonesNotFound, zone), fix)
 		}
 	}
 }
@@ -119,7 +125,7 @@ func (c *fileChecker) checkListedZones(check string, class *v1alpha1.UpCloudNode
 func (c *fileChecker) resolveAnywhere(ctx context.Context, class *v1alpha1.UpCloudNodeClass) (*v1alpha1.UpCloudNodeClass, error) {
 	resolved := class.DeepCopy()
 	resolved.ResourceVersion = ""
-	if c.zoneUnknown(class) {
+	if c.ZoneUnknown(class) {
 		resolved.Spec.Zones = lo.Slice(c.zones, 0, v1alpha1.MaxZones)
 	}
 	return resolved, c.NodeClasses.Resolve(ctx, resolved)
@@ -131,30 +137,32 @@ func (c *fileChecker) checkJoin(ctx context.Context, check string, resolved *v1a
 	switch spec := &resolved.Spec; {
 	case spec.Bootstrap == nil && spec.UserDataSecretRef == nil:
 		return
-	case c.offline != nil:
-		c.add(check, skipped, "its join and its Secrets need the cluster", "")
+	case c.Offline != nil:
+		c.skip(check, "its join and its Secrets need the cluster")
 		return
 	case spec.UKS() != nil && resolved.Status.UKS == nil:
-		c.add(check, skipped, "its join needs the UKS cluster in the account", "")
+		c.skip(check, "its join needs the UKS cluster in the account")
 		return
 	}
 	_, err := c.Joins.Resolve(ctx, resolved)
 	invalid, isInvalid := errors.AsType[*join.InvalidError](err)
 	switch {
 	case isInvalid && !reported[invalid.Message]:
-		c.add(check, lo.Ternary(inControllerPod(), failed, warned), invalid.Reason+": "+invalid.Message,
+		c.add(check, failedIf(c.InControllerPod), invalid.Reason+": "+invalid.Message,
 			"correct it, unless it comes from your own rights or from a Secret that is yet to be applied")
 		reported[invalid.Message] = true
 	case !isInvalid && err != nil:
-		c.unchecked(check, err)
+		c.callFailed(check, Warning, err)
 	}
 }
 
 // standIn is a Ready class for checking pools, in place of one that is faulty or could not be resolved.
 func (c *fileChecker) standIn(class *v1alpha1.UpCloudNodeClass) *v1alpha1.UpCloudNodeClass {
 	class = class.DeepCopy()
-	zones := lo.Filter(lo.CoalesceSliceOrEmpty(class.WantedZones(c.opts.ClusterZone), []string{c.opts.ClusterZone}), func(zone string, _ int) bool { return slices.Contains(c.zones, zone) })
-	class.Spec.Zones, class.Spec.Kubelet = lo.CoalesceSliceOrEmpty(zones, lo.Slice(c.zones, 0, v1alpha1.MaxZones)), v1alpha1.Kubelet{}
+	wanted := lo.CoalesceSliceOrEmpty(class.WantedZones(c.Options.ClusterZone), []string{c.Options.ClusterZone})
+	zones := lo.Filter(wanted, func(zone string, _ int) bool { return slices.Contains(c.zones, zone) })
+	class.Spec.Zones = lo.CoalesceSliceOrEmpty(zones, lo.Slice(c.zones, 0, v1alpha1.MaxZones))
+	class.Spec.Kubelet = v1alpha1.Kubelet{}
 	class.Status = v1alpha1.UpCloudNodeClassStatus{}
-	return dryrun.Assume(class, c.opts.ClusterZone)
+	return dryrun.Assume(class, c.Options.ClusterZone)
 }

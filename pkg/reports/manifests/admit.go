@@ -1,7 +1,8 @@
-package cli
+package manifests
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -47,13 +48,14 @@ var rulesByKind = sync.OnceValues(func() (map[string]crdRules, error) {
 	}
 	byKind := map[string]crdRules{}
 	for _, crd := range all {
-		if !isKarpenters(crd.Spec.Names.Kind) {
+		if !IsKarpenterKind(crd.Spec.Names.Kind) {
 			continue
 		}
-		props, rules := &apiextensions.JSONSchemaProps{}, crdRules{}
-		if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(crd.Spec.Versions[0].Schema.OpenAPIV3Schema, props, nil); err != nil {
+		versioned, props := crd.Spec.Versions[0].Schema.OpenAPIV3Schema, &apiextensions.JSONSchemaProps{}
+		if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(versioned, props, nil); err != nil {
 			return nil, err
 		}
+		var rules crdRules
 		if rules.structural, err = schema.NewStructural(props); err != nil {
 			return nil, err
 		}
@@ -66,54 +68,62 @@ var rulesByKind = sync.OnceValues(func() (map[string]crdRules, error) {
 	return byKind, nil
 })
 
+// AdmitClass returns the errors for which the API server would reject a class, or nil.
+func AdmitClass(ctx context.Context, class *v1alpha1.UpCloudNodeClass) error {
+	object, err := runtime.DefaultUnstructuredConverter.ToUnstructured(class)
+	if err != nil {
+		return err
+	}
+	_, flaws := admit(ctx, &unstructured.Unstructured{Object: object}, &v1alpha1.UpCloudNodeClass{})
+	return errors.Join(lo.Map(flaws, func(f Flaw, _ int) error { return errors.New(f.Message) })...)
+}
+
 // admit applies the CRD's defaults and rules, as the API server would, since the providers rely on them. It returns the
 // object unless a value has the wrong type, so that a faulty one can be checked further.
-func admit(ctx context.Context, object *unstructured.Unstructured, into client.Object) (client.Object, []flaw) {
+func admit(ctx context.Context, object *unstructured.Unstructured, into client.Object) (client.Object, []Flaw) {
 	byKind, err := rulesByKind()
 	if err == nil && object.GetKind() == v1alpha1.Kind {
 		err = sizelimit.Spec(object.Object["spec"])
 	}
 	if err != nil {
-		return nil, []flaw{{message: err.Error()}}
+		return nil, []Flaw{{Message: err.Error()}}
 	}
 	// The file may have been saved from a cluster. The API server ignores the namespace of these kinds.
 	delete(object.Object, "status")
 	for _, name := range []string{"uid", "namespace", "managedFields"} {
 		unstructured.RemoveNestedField(object.Object, "metadata", name)
 	}
-	fields := fieldChecker{}
-	fields.check(object.Object, reflect.TypeOf(into), "")
+	fields := checkFields("", object.Object, reflect.TypeOf(into))
 	flaws := fields.flaws(false)
 	if fields.values > maxValues && object.GetKind() != v1alpha1.Kind {
-		return nil, []flaw{{message: fmt.Sprintf("it has %d values, over the limit of %d", fields.values, maxValues), fix: "shorten its lists"}}
+		message := fmt.Sprintf("it has %d values, over the limit of %d", fields.values, maxValues)
+		return nil, []Flaw{{Message: message, Fix: "shorten its lists"}}
 	}
 	invalid := byKind[object.GetKind()].validate(ctx, object, len(fields.mistyped) == 0)
 	for _, err := range invalid {
 		if _, reported := fields.mistyped[err.Field]; !reported {
-			flaws = append(flaws, flaw{message: describeInvalid(err), breaksRule: true})
+			flaws = append(flaws, Flaw{Message: describeInvalid(err), breaksRule: true})
 		}
 	}
-	if len(fields.mistyped) > 0 {
-		return nil, flaws
-	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, into); err != nil {
-		return nil, append(flaws, flaw{message: err.Error()})
-	}
-	return into, flaws
+	return fields.decode(object, into, flaws)
 }
 
 func (r crdRules) validate(ctx context.Context, object *unstructured.Unstructured, wellTyped bool) field.ErrorList {
 	pruning.Prune(object.Object, r.structural, true)
 	defaulting.PruneNonNullableNullsWithoutDefaults(object.Object, r.structural)
 	defaulting.Default(object.Object, r.structural)
-	invalid := append(validation.ValidateCustomResource(nil, object.Object, r.schema), listtype.ValidateListSetsAndMaps(nil, r.structural, object.Object)...)
+	invalid := validation.ValidateCustomResource(nil, object.Object, r.schema)
+	invalid = append(invalid, listtype.ValidateListSetsAndMaps(nil, r.structural, object.Object)...)
 	// As in the API server, these faults keep the CEL rules from running, since the rules assume there are none.
-	blocking := []field.ErrorType{field.ErrorTypeNotSupported, field.ErrorTypeRequired, field.ErrorTypeTooLong, field.ErrorTypeTooMany, field.ErrorTypeTypeInvalid}
+	blocking := []field.ErrorType{
+		field.ErrorTypeNotSupported, field.ErrorTypeRequired, field.ErrorTypeTooLong, field.ErrorTypeTooMany, field.ErrorTypeTypeInvalid,
+	}
 	if wellTyped && !slices.ContainsFunc(invalid, func(err *field.Error) bool { return slices.Contains(blocking, err.Type) }) {
 		broken, _ := r.cel.Validate(ctx, nil, r.structural, object.Object, nil, celconfig.RuntimeCELCostBudget)
 		invalid = append(invalid, broken...)
 	}
-	invalid = append(invalid, metavalidation.ValidateObjectMetaAccessor(object, false, metavalidation.NameIsDNSSubdomain, field.NewPath("metadata"))...)
+	inMetadata := metavalidation.ValidateObjectMetaAccessor(object, false, metavalidation.NameIsDNSSubdomain, field.NewPath("metadata"))
+	invalid = append(invalid, inMetadata...)
 	// The validators go through maps, so their order is random.
 	slices.SortStableFunc(invalid, func(a, b *field.Error) int { return strings.Compare(a.Field, b.Field) })
 	return lo.UniqBy(invalid, describeInvalid)

@@ -1,0 +1,100 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"strings"
+	"time"
+
+	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+)
+
+const (
+	// joinTime is over twice the longest known time from a server's creation until its user data runs.
+	joinTime   = 5 * time.Minute
+	deleteTime = 15 * time.Minute
+
+	joinAdvice = "read the cloud-init log on the server's console, compare it with `controller render`, " +
+		"and check that the server can reach the API server"
+)
+
+// checkClaims reports stuck NodeClaims, grouped by problem, since a hundred of them may have the same one.
+func (c *checker) checkClaims(ctx context.Context) {
+	const check = "NodeClaims"
+	if !c.needs(check, c.hasCRDs, "the CRDs") {
+		return
+	}
+	list := &karpv1.NodeClaimList{}
+	if !c.list(ctx, check, Failed, list) {
+		return
+	}
+	var ours int
+	// problems keeps the order in which the keys of names first appeared.
+	var problems []Finding
+	names := map[Finding][]string{}
+	for _, claim := range lo.ToSlicePtr(list.Items) {
+		if !v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) {
+			continue
+		}
+		ours++
+		if problem := claimProblem(claim); problem != nil {
+			problems = append(problems, *problem)
+			names[*problem] = append(names[*problem], claim.Name)
+		}
+	}
+	for _, problem := range lo.Uniq(problems) {
+		c.add(check, problem.Status, firstFew(names[problem])+": "+problem.Message, problem.Fix)
+	}
+	if len(problems) == 0 {
+		c.pass(check, "%d, of which none is stuck", ours)
+	}
+}
+
+const describeClaim = "see the events in `kubectl describe nodeclaim`"
+
+// claimProblem says why a NodeClaim is stuck, or returns nil.
+func claimProblem(claim *karpv1.NodeClaim) *Finding {
+	switch held := claim.Annotations[v1alpha1.AnnotationInterruptionHeld]; {
+	case !claim.DeletionTimestamp.IsZero() && time.Since(claim.DeletionTimestamp.Time) > deleteTime:
+		return warning("still being deleted, and still billed", describeClaim+"; a PodDisruptionBudget may hold the drain")
+	case !claim.DeletionTimestamp.IsZero():
+		return nil
+	case held != "":
+		return failure("the server is not running, and is kept because "+held, "start the server, or delete the NodeClaim to replace it")
+	case lo.HasKey(claim.Annotations, v1alpha1.AnnotationQuarantined):
+		return failure("the Node is gone, and the server is kept because many lost theirs at once",
+			"restart its kubelet, or delete the NodeClaim")
+	default:
+		return startProblem(claim)
+	}
+}
+
+// startProblem says at which step a NodeClaim is stuck on its way to a ready Node, or returns nil.
+func startProblem(claim *karpv1.NodeClaim) *Finding {
+	conditions := claim.StatusConditions(status.WithObservedOnly())
+	launched := lo.FromPtr(conditions.Get(karpv1.ConditionTypeLaunched))
+	registered := lo.FromPtr(conditions.Get(karpv1.ConditionTypeRegistered))
+	initialized := lo.FromPtr(conditions.Get(karpv1.ConditionTypeInitialized))
+	started := lo.Latest(claim.CreationTimestamp.Time, launched.LastTransitionTime.Time, v1alpha1.FirewallSettles(claim))
+	overdue := time.Since(started) > joinTime
+	launchFailed := launched.Reason != "" && !strings.HasPrefix(launched.Reason, "Awaiting")
+	switch {
+	case !launched.IsTrue() && (overdue || launchFailed):
+		return failure("not launched: "+cmp.Or(launched.Message, "no controller has acted on it"), describeClaim)
+	case !overdue:
+		return nil
+	case registered.IsUnknown() && strings.Contains(registered.Message, v1alpha1.FirewallHook):
+		return failure("the Node has joined, but its firewall rules are not set", describeClaim)
+	case !registered.IsTrue():
+		return failure("the server has not joined the cluster", joinAdvice)
+	case !initialized.IsTrue() && !conditions.Get(karpv1.ConditionTypeRebooting).IsTrue():
+		return failure("the Node is not ready for pods: "+initialized.Message,
+			"see `kubectl describe node`; the CNI, the cloud controller manager or a device plugin has not finished with it")
+	default:
+		return nil
+	}
+}

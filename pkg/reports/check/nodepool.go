@@ -1,0 +1,120 @@
+package check
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/api/meta"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	corecloud "sigs.k8s.io/karpenter/pkg/cloudprovider"
+	corescheduling "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/mistakes"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/nodeclass"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/plans"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/why"
+)
+
+// checkPool checks a NodePool. If it does not use an UpCloudNodeClass, the only check is whether its nodeClassRef is a
+// mistake.
+func (c *checker) checkPool(ctx context.Context, pool *karpv1.NodePool, classes map[string]*v1alpha1.UpCloudNodeClass) {
+	check := "NodePool " + pool.Name
+	edit := "kubectl edit nodepool " + pool.Name
+	if !v1alpha1.UsesNodeClass(pool) {
+		c.addMistakes(check, Warning, mistakes.InClassRef(pool, c.servedKinds())...)
+		return
+	}
+	if !pool.DeletionTimestamp.IsZero() {
+		c.warn(check, "it is being deleted with its nodes, even if it has been applied again since",
+			"to keep the pool, apply it again once it has gone")
+		return
+	}
+	className := v1alpha1.ClassNameOf(pool)
+	class, exists := classes[className]
+	c.checkPoolSpec(ctx, check, pool, class)
+	if err := pool.RuntimeValidate(ctx); err != nil {
+		c.fail(check, err.Error(), edit)
+		return
+	}
+	if !exists {
+		c.fail(check, fmt.Sprintf("its NodeClass %q does not exist", className),
+			"create it, or correct spec.template.spec.nodeClassRef.name")
+		return
+	}
+	if pool.Spec.Replicas != nil && !c.Options.Core.FeatureGates.StaticCapacity {
+		c.fail(check, "it has spec.replicas, and such pools are ignored",
+			"set settings.featureGates.staticCapacity=true, or remove spec.replicas")
+		return
+	}
+	if pause := why.PauseOf(pool); pause != nil {
+		c.addPause(check, severityOf(pause), pause)
+		return
+	}
+	if !c.needs(check, nodeclass.IsReady(class) && c.hasCatalogue, "the catalogue and NodeClass "+className) {
+		return
+	}
+	offerings, err := plans.Offerings(ctx, c.Session, class, pool)
+	if err != nil {
+		c.callFailed(check, Failed, err)
+		return
+	}
+	c.checkOfferings(check, pool, offerings)
+	c.possibleNodes = append(c.possibleNodes, possibleNodes(pool, offerings)...)
+	if pool.StatusConditions(status.WithObservedOnly()).Get(karpv1.ConditionTypeNodeRegistrationHealthy).IsFalse() {
+		c.fail(check, "its latest servers did not launch or did not join the cluster", joinAdvice)
+	}
+}
+
+// checkPoolSpec finds the mistakes in a NodePool that its CRD lets through. The class may be nil.
+func (c *checker) checkPoolSpec(ctx context.Context, check string, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass) {
+	var types []*corecloud.InstanceType
+	if c.hasCatalogue && nodeclass.IsReady(class) {
+		// checkPool reports the same error when it lists the offerings.
+		types, _ = c.InstanceTypes.List(ctx, class, nil)
+	}
+	// A budget's bad schedule silently stops the pool's disruption. The other mistakes may be intended.
+	schedules, others := lo.FilterReject(mistakes.InPool(pool, class, types), func(mistake mistakes.Mistake, _ int) bool {
+		return mistake.Reason == mistakes.InvalidSchedule
+	})
+	c.addMistakes(check, Failed, schedules...)
+	c.addMistakes(check, Warning, others...)
+	if err := spend.PoolCap(pool).Err; err != nil {
+		c.addError(check, err, "kubectl edit nodepool "+pool.Name)
+	}
+}
+
+// checkOfferings checks that a NodePool has something to launch. It always adds exactly one finding.
+func (c *checker) checkOfferings(check string, pool *karpv1.NodePool, offerings []plans.Offering) {
+	listThem := "`controller plans --nodepool " + pool.Name + "`"
+	sold := lo.Filter(offerings, func(o plans.Offering, _ int) bool { return o.Available })
+	open := lo.Filter(sold, func(o plans.Offering, _ int) bool { return o.Obstacle == "" })
+	types := lo.UniqMap(sold, func(o plans.Offering, _ int) *corecloud.InstanceType { return o.InstanceType })
+	_, _, tooFew := corecloud.InstanceTypes(types).SatisfiesMinValues(corescheduling.NewNodeClaimTemplate(pool).Requirements)
+	switch {
+	case len(offerings) == 0:
+		c.fail(check, "its requirements match no plan in the zones of its NodeClass",
+			"loosen spec.template.spec.requirements; `controller plans --nodeclass "+v1alpha1.ClassNameOf(pool)+"` lists what there is")
+	case len(sold) == 0:
+		c.fail(check, fmt.Sprintf("none of its offerings is available; for %s, %s", offerings[0].InstanceType.Name, offerings[0].Obstacle),
+			"allow more plans or zones; "+listThem+" gives each reason")
+	case tooFew != nil:
+		c.add(check, failedIf(c.Options.Core.MinValuesPolicy == "Strict"), tooFew.Error(), "lower minValues, or allow more plans")
+	case len(open) == 0:
+		c.warn(check, "it is full, as for even the cheapest plan "+sold[0].Obstacle, "raise spec.limits if more nodes are wanted")
+	default:
+		c.pass(check, "%s available, the cheapest %s in %s", advice.Count(len(open), "offering"), open[0].InstanceType.Name, open[0].Zone())
+	}
+}
+
+// servedKinds returns the cluster's REST mapper, or nil if there is no cluster.
+func (c *checker) servedKinds() meta.RESTMapper {
+	if c.Offline != nil {
+		return nil
+	}
+	return c.Kube.Client.RESTMapper()
+}

@@ -1,0 +1,220 @@
+// Package cost reports what the nodes cost by NodePool, node and namespace, and what repacking would save.
+package cost
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/samber/lo"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/published"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/session"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
+)
+
+// repackingTime bounds the search for a saving. The rest of the report does not depend on it.
+const repackingTime = 2 * time.Minute
+
+// Report is the output of cost.
+type Report struct {
+	Amount
+	Currency string `json:"currency"`
+	// ListPricesOf is the date of the built-in list, if the account's prices were not read.
+	ListPricesOf string `json:"listPricesOf,omitempty"`
+	Cap
+	Unrequested Part        `json:"unrequested"`
+	NodePools   []Pool      `json:"nodePools"`
+	Nodes       []Node      `json:"nodes"`
+	Namespaces  []Namespace `json:"namespaces"`
+	// Repacking is nil if it could not be worked out.
+	Repacking *Repacking `json:"repacking,omitempty"`
+	Notes     []string   `json:"notes"`
+}
+
+// Amount is a cost, rounded for output.
+type Amount struct {
+	HourlyCost  float64 `json:"hourlyCost"`
+	MonthlyCost float64 `json:"monthlyCost"`
+}
+
+// Part has a share, from 0 to 1, of the total hourly cost.
+type Part struct {
+	Amount
+	Share float64 `json:"share"`
+}
+
+// Cap is a limit on spend, if one is set.
+type Cap struct {
+	MaxHourlyCost *float64 `json:"maxHourlyCost,omitempty"`
+	// CapError says why a cap that is set cannot be read.
+	CapError string `json:"capError,omitempty"`
+}
+
+// Pool is the cost of a NodePool's nodes.
+type Pool struct {
+	Name  string `json:"name"`
+	Nodes int    `json:"nodes"`
+	Amount
+	UnrequestedShare float64 `json:"unrequestedShare"`
+	Cap
+}
+
+// Node is the cost of one node.
+type Node struct {
+	Name      string     `json:"name"`
+	NodeClaim string     `json:"nodeClaim"`
+	NodePool  string     `json:"nodePool"`
+	Plan      string     `json:"plan"`
+	Zone      string     `json:"zone"`
+	State     bill.State `json:"state"`
+	Pods      int        `json:"pods"`
+	Amount
+	UnrequestedShare float64 `json:"unrequestedShare"`
+}
+
+// Namespace is the cost of what a namespace's pods request.
+type Namespace struct {
+	Name string `json:"name"`
+	Pods int    `json:"pods"`
+	Part
+}
+
+// Repacking is what replacing nodes with the cheapest fleet would save.
+type Repacking struct {
+	Saving
+	Share     float64      `json:"share"`
+	NodePools []PoolSaving `json:"nodePools"`
+}
+
+// Saving is an amount saved, rounded for output.
+type Saving struct {
+	HourlySaving  float64 `json:"hourlySaving"`
+	MonthlySaving float64 `json:"monthlySaving"`
+}
+
+// PoolSaving is one NodePool's part of Repacking. From and To count nodes by plan.
+type PoolSaving struct {
+	Name string `json:"name"`
+	Saving
+	From         map[string]int `json:"from,omitempty"`
+	To           map[string]int `json:"to,omitempty"`
+	Steps        []string       `json:"steps,omitempty"`
+	NodesStaying int            `json:"nodesStaying"`
+	Error        string         `json:"error,omitempty"`
+}
+
+// Read makes the report. The session must have a cluster, and be loaded.
+func Read(ctx context.Context, s *session.Session) (*Report, error) {
+	snapshot := memclient.Of(s.Kube.Client)
+	b, err := bill.Read(ctx, bill.Source{Kube: snapshot, InstanceTypes: s.InstanceTypes, ListPrices: s.ListPrices})
+	if err != nil {
+		return nil, err
+	}
+	report := newReport(b, spend.ClusterCap(s.Options.MaxHourlyCost))
+	if savings, err := repackingSavings(ctx, s, snapshot, b); err != nil {
+		report.Notes = append(report.Notes, fmt.Sprintf("What repacking would save is unknown: %v.", err))
+	} else {
+		report.Repacking = newRepacking(savings, b.Total)
+	}
+	if s.ListPrices {
+		report.ListPricesOf = published.Date
+	}
+	return report, nil
+}
+
+func repackingSavings(ctx context.Context, s *session.Session, snapshot *memclient.Client, b *bill.Bill) ([]bill.Saving, error) {
+	ctx, world, err := dryrun.New(ctx, snapshot, s.DryRun())
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, repackingTime)
+	defer cancel()
+	return bill.NewRepacker(world.Planner).Savings(ctx, b)
+}
+
+func newReport(b *bill.Bill, clusterCap spend.Cap) *Report {
+	r := &Report{Amount: amountOf(b.Total), Currency: b.Currency, Cap: capOf(clusterCap), Notes: notesOn(b)}
+	r.NodePools = lo.Map(b.Pools, func(p bill.Pool, _ int) Pool {
+		return Pool{
+			Name: p.Name, Nodes: p.Nodes, Amount: amountOf(p.Cost), UnrequestedShare: shareOf(p.Unrequested, p.Cost), Cap: capOf(p.Cap),
+		}
+	})
+	r.Nodes = lo.Map(b.Nodes, func(n bill.Node, _ int) Node {
+		return Node{
+			Name: n.Name, NodeClaim: n.Claim, NodePool: n.Pool, Plan: n.Plan, Zone: n.Zone, State: n.State, Pods: n.Pods,
+			Amount: amountOf(n.Cost), UnrequestedShare: shareOf(n.Unrequested, n.Cost),
+		}
+	})
+	// Each part is the difference between two rounded running totals, so that the rounded parts add up to the total.
+	var sum bill.Cost
+	part := func(cost bill.Cost) Part {
+		before := sum.Rounded()
+		sum = sum.Plus(cost)
+		after := sum.Rounded()
+		difference := bill.Cost{Hourly: after.Hourly - before.Hourly, Monthly: after.Monthly - before.Monthly}
+		return Part{Amount: amountOf(difference), Share: shareOf(cost, b.Total)}
+	}
+	r.Namespaces = lo.Map(b.Namespaces, func(n bill.Namespace, _ int) Namespace {
+		return Namespace{Name: n.Name, Pods: n.Pods, Part: part(n.Cost)}
+	})
+	r.Unrequested = part(b.Unrequested)
+	return r
+}
+
+func notesOn(b *bill.Bill) []string {
+	notes := []string{
+		fmt.Sprintf("Not counted: volumes, load balancers, traffic, and nodes that the controller does not manage (%d here).", b.OtherNodes),
+	}
+	if len(b.Pools) == 0 {
+		notes = append(notes, "The cluster has no NodePool of this provider. `estimate` says what its pods would cost with one.")
+	}
+	if unpriced := lo.CountBy(b.Nodes, func(n bill.Node) bool { return n.Cost.Hourly == 0 }); unpriced > 0 {
+		notes = append(notes, fmt.Sprintf("The total leaves out %s with no known price in %s.",
+			advice.Count(unpriced, "node"), b.Currency))
+	}
+	if b.PodsWithoutRequests > 0 {
+		notes = append(notes, fmt.Sprintf("Nothing is charged for %s with no requests, and repacking leaves them no room.",
+			advice.Count(b.PodsWithoutRequests, "pod")))
+	}
+	return notes
+}
+
+func newRepacking(savings []bill.Saving, total bill.Cost) *Repacking {
+	var sum bill.Cost
+	pools := lo.Map(savings, func(s bill.Saving, _ int) PoolSaving {
+		sum = sum.Plus(s.Cost.Rounded())
+		pool := PoolSaving{Name: s.Pool, Saving: savingOf(s.Cost), From: s.From, To: s.To, Steps: s.Steps, NodesStaying: s.Staying}
+		if s.Err != nil {
+			pool.Error = s.Err.Error()
+		}
+		return pool
+	})
+	return &Repacking{Saving: savingOf(sum), Share: shareOf(sum, total), NodePools: pools}
+}
+
+func amountOf(cost bill.Cost) Amount {
+	return Amount{HourlyCost: bill.RoundHourly(cost.Hourly), MonthlyCost: bill.RoundMonthly(cost.Monthly)}
+}
+
+func savingOf(cost bill.Cost) Saving {
+	return Saving{HourlySaving: bill.RoundHourly(cost.Hourly), MonthlySaving: bill.RoundMonthly(cost.Monthly)}
+}
+
+func shareOf(part, whole bill.Cost) float64 { return math.Round(part.ShareOf(whole)*1e4) / 1e4 }
+
+func capOf(limit spend.Cap) Cap {
+	switch {
+	case limit.Err != nil:
+		return Cap{CapError: limit.Err.Error()}
+	case limit.Set:
+		return Cap{MaxHourlyCost: &limit.Hourly}
+	default:
+		return Cap{}
+	}
+}
