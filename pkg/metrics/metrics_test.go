@@ -3,17 +3,14 @@ package metrics_test
 import (
 	"fmt"
 	"os"
-	"regexp"
 	"strings"
 	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/samber/lo"
-	crmetrics "sigs.k8s.io/controller-runtime/pkg/metrics"
 
-	_ "github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
 )
 
 func TestMetrics(t *testing.T) {
@@ -22,17 +19,13 @@ func TestMetrics(t *testing.T) {
 }
 
 var _ = It("The manual has a row for each metric, and no others", func() {
-	descriptions := make(chan *prometheus.Desc, 1000)
-	crmetrics.Registry.(prometheus.Collector).Describe(descriptions)
-	close(descriptions)
-	// A description shows its parts only as text.
-	parts := regexp.MustCompile(`fqName: "(karpenter_\w+)", help: "([^"]*)".* variableLabels: \{(.*)\}\}`)
 	var declared []string
-	for description := range descriptions {
-		if m := parts.FindStringSubmatch(description.String()); m != nil {
-			declared = append(declared, fmt.Sprintf("| `%s` | %s | %s |", m[1], strings.ReplaceAll(m[3], ",", ", "), m[2]))
-		}
+	for _, metric := range metrics.Descriptions {
+		declared = append(declared, fmt.Sprintf("| `%s` | %s | %s |", metric.Name, strings.Join(metric.Labels, ", "), metric.Help))
 	}
 	Expect(declared).NotTo(BeEmpty())
-	Expect(regexp.MustCompile("(?m)^\\| `karpenter_.*$").FindAllString(string(lo.Must(os.ReadFile("../../docs/reference/metrics.md"))), -1)).To(ConsistOf(declared))
+	manual, err := os.ReadFile("../../docs/reference/metrics.md")
+	Expect(err).NotTo(HaveOccurred())
+	rows := lo.Filter(strings.Split(string(manual), "\n"), func(line string, _ int) bool { return strings.HasPrefix(line, "| `karpenter_") })
+	Expect(rows).To(ConsistOf(declared))
 })

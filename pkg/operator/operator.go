@@ -40,12 +40,12 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/refresh"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/server/lifecycle"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/server/rules"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/spendcap"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/lease"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/slim"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 )
 
 // Run runs the controller until ctx ends, and then releases the lease.
@@ -145,7 +145,7 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 		status.NewController(kube, recorder, p.NodeClasses),
 		warnings.NewController(kube, recorder, p.InstanceTypes),
 		backoffs,
-		spend.NewController(p.Ledger, kube, recorder),
+		spendcap.NewController(p.Ledger, kube, recorder),
 		hash.NewController(kube),
 		record.NewController(kube, p.Client, p.InstanceTypes, p.Joins),
 		termination.NewController(kube, recorder),

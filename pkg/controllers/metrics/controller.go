@@ -9,7 +9,6 @@ import (
 
 	"github.com/awslabs/operatorpkg/reconciler"
 	"github.com/awslabs/operatorpkg/singleton"
-	"github.com/samber/lo"
 	controllerruntime "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -48,7 +47,7 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	publishConditions(classes.Items)
 	c.publishPauses(pools.Items)
 	c.publishOfferings(ctx, classes.Items)
-	c.publishBalance()
+	c.publishAccount()
 	if err := c.publishCosts(ctx); err != nil {
 		return reconciler.Result{}, err
 	}
@@ -56,26 +55,26 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 }
 
 func publishConditions(classes []v1alpha1.UpCloudNodeClass) {
-	var series []metrics.Series
+	var conditions metrics.Samples
 	for i := range classes {
 		for _, condition := range classes[i].Status.Conditions {
-			series = append(series, metrics.Series{Labels: []string{classes[i].Name, condition.Type}, Value: lo.Ternary(condition.IsTrue(), 1.0, 0)})
+			conditions.AddBool(condition.IsTrue(), classes[i].Name, condition.Type)
 		}
 	}
-	metrics.NodeClassCondition.Replace(series)
+	metrics.NodeClassCondition.Replace(conditions)
 }
 
 func (c *Controller) publishOfferings(ctx context.Context, classes []v1alpha1.UpCloudNodeClass) {
-	var prices, available []metrics.Series
+	var prices, available metrics.Samples
 	for i := range classes {
 		// Before the catalogue has loaded there are no offerings, and the refresh controllers log why.
 		types, _ := c.instanceTypes.List(ctx, &classes[i], nil)
 		for _, instanceType := range types {
 			for _, offering := range instanceType.Offerings {
 				labels := []string{classes[i].Name, instanceType.Name, offering.Zone(), offering.CapacityType()}
-				available = append(available, metrics.Series{Labels: labels, Value: lo.Ternary(offering.Available, 1.0, 0)})
+				available.AddBool(offering.Available, labels...)
 				if price, priced := c.instanceTypes.Price(&classes[i], instanceType.Name, offering.Zone()); priced {
-					prices = append(prices, metrics.Series{Labels: labels, Value: price})
+					prices.Add(price, labels...)
 				}
 			}
 		}
@@ -84,15 +83,15 @@ func (c *Controller) publishOfferings(ctx context.Context, classes []v1alpha1.Up
 	metrics.OfferingAvailable.Replace(available)
 }
 
-func (c *Controller) publishBalance() {
-	balance := c.instanceTypes.Quota.Account()
-	var credits, limits, used []metrics.Series
-	if balance.Credits != nil {
-		credits = append(credits, metrics.Series{Labels: []string{c.instanceTypes.Currency()}, Value: *balance.Credits / 100})
+func (c *Controller) publishAccount() {
+	account := c.instanceTypes.Quota.Account()
+	var credits, limits, used metrics.Samples
+	if account.Credits != nil {
+		credits.Add(*account.Credits/100, c.instanceTypes.Currency())
 	}
-	for _, quota := range balance.Quotas {
-		limits = append(limits, metrics.Series{Labels: []string{quota.Resource.String()}, Value: float64(quota.Limit)})
-		used = append(used, metrics.Series{Labels: []string{quota.Resource.String()}, Value: float64(quota.Used)})
+	for _, quota := range account.Quotas {
+		limits.Add(float64(quota.Limit), quota.Resource.String())
+		used.Add(float64(quota.Used), quota.Resource.String())
 	}
 	metrics.Credits.Replace(credits)
 	metrics.QuotaLimit.Replace(limits)

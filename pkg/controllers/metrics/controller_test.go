@@ -8,6 +8,7 @@ import (
 	"github.com/awslabs/operatorpkg/status"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/prometheus/client_golang/prometheus"
 	dto "github.com/prometheus/client_model/go"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -40,6 +41,6 @@ var _ = It("Launch to ready counts each node once", func(ctx context.Context) {
 		timeLaunch(ctx, event.UpdateEvent{ObjectOld: history[i], ObjectNew: history[i+1]}, nil)
 	}
 	var written dto.Metric
-	Expect(metrics.LaunchToReady.Write(&written)).To(Succeed())
+	Expect(metrics.LaunchToReady.(prometheus.Metric).Write(&written)).To(Succeed())
 	Expect(written.GetHistogram().GetSampleSum()).To(Equal(90.0))
 })

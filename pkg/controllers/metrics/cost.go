@@ -8,11 +8,11 @@ import (
 )
 
 // costSeries holds the series of an hourly gauge and of the matching monthly gauge.
-type costSeries struct{ hourly, monthly []metrics.Series }
+type costSeries struct{ hourly, monthly metrics.Samples }
 
 func (s *costSeries) add(cost bill.Cost, labels ...string) {
-	s.hourly = append(s.hourly, metrics.Series{Labels: labels, Value: cost.Hourly})
-	s.monthly = append(s.monthly, metrics.Series{Labels: labels, Value: cost.Monthly})
+	s.hourly.Add(cost.Hourly, labels...)
+	s.monthly.Add(cost.Monthly, labels...)
 }
 
 func (s *costSeries) publish(hourly, monthly *metrics.Snapshot) {

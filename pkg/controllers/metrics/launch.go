@@ -22,8 +22,10 @@ func timeLaunch(_ context.Context, update event.UpdateEvent, _ workqueue.TypedRa
 	}
 	was, is := before.StatusConditions(status.WithObservedOnly()), after.StatusConditions(status.WithObservedOnly())
 	launched, ready := is.Get(karpv1.ConditionTypeLaunched), is.Get(karpv1.ConditionTypeInitialized)
+	becameReady := ready.IsTrue() && !was.Get(karpv1.ConditionTypeInitialized).IsTrue()
 	// A rebooted node is initialised a second time.
-	if launched.IsTrue() && ready.IsTrue() && !was.Get(karpv1.ConditionTypeInitialized).IsTrue() && was.Get(karpv1.ConditionTypeRebooting) == nil {
+	rebooted := was.Get(karpv1.ConditionTypeRebooting) != nil
+	if launched.IsTrue() && becameReady && !rebooted {
 		metrics.LaunchToReady.Observe(ready.LastTransitionTime.Sub(launched.LastTransitionTime.Time).Seconds())
 	}
 }

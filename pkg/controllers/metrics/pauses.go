@@ -13,11 +13,13 @@ import (
 func (c *Controller) publishPauses(pools []karpv1.NodePool) {
 	blocks := c.instanceTypes.Availability.Select(func(instancetype.Block) bool { return true })
 	counts := lo.CountValuesBy(blocks, func(b instancetype.Block) [2]string { return [2]string{string(b.Extent()), string(b.Kind)} })
-	metrics.LaunchPauses.Replace(lo.MapToSlice(counts, func(labels [2]string, count int) metrics.Series {
-		return metrics.Series{Labels: labels[:], Value: float64(count)}
-	}))
+	var pauses metrics.Samples
+	for labels, count := range counts {
+		pauses.Add(float64(count), labels[:]...)
+	}
+	metrics.LaunchPauses.Replace(pauses)
 
-	var series []metrics.Series
+	var series metrics.Samples
 	for i := range pools {
 		if !v1alpha1.IsNodeClassRef(pools[i].Spec.Template.Spec.NodeClassRef) {
 			continue
@@ -28,7 +30,7 @@ func (c *Controller) publishPauses(pools []karpv1.NodePool) {
 			reasons[pause.Reason] = 1
 		}
 		for reason, value := range reasons {
-			series = append(series, metrics.Series{Labels: []string{pools[i].Name, reason}, Value: value})
+			series.Add(value, pools[i].Name, reason)
 		}
 	}
 	metrics.NodePoolPaused.Replace(series)

@@ -52,7 +52,7 @@ func (p *Launcher) billed(s *shape) float64 {
 // unreserve stops counting a failed launch against the caps on spend, unless it may have bought a server.
 func (p *Launcher) unreserve(claim *karpv1.NodeClaim) {
 	if p.attempts.wasSent(claim) {
-		p.ledger.Doubt(claim)
+		p.ledger.MaybeLaunched(claim)
 	} else {
 		p.ledger.Release(claim)
 	}

@@ -86,3 +86,44 @@ func (p *Provider) QuotaUsage(classes []v1alpha1.UpCloudNodeClass) func(*karpv1.
 		return quota.Of(shape.Node)
 	}
 }
+
+// ClaimPrices are what is known of the price of a launched NodeClaim. Either price is zero if it is unknown.
+type ClaimPrices struct {
+	// Listed is by the price list as it is now.
+	Listed pricing.Price
+	// Recorded is the latest price that the controller wrote on the NodeClaim, in RecordedCurrency.
+	Recorded pricing.Price
+}
+
+// Current follows the price list, and keeps the last known price of a server that has left it.
+func (c ClaimPrices) Current() pricing.Price { return cmp.Or(c.Listed, c.Recorded) }
+
+// RecordedCurrency returns "" for a NodeClaim that names none.
+func RecordedCurrency(claim *karpv1.NodeClaim) string {
+	billing, _ := RecordedBilling(claim)
+	return cmp.Or(billing.Currency, claim.Annotations[v1alpha1.AnnotationCurrency])
+}
+
+// ClaimPrices prices a launched NodeClaim, whose class may be nil.
+func (p *Provider) ClaimPrices(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) ClaimPrices {
+	shape, _ := p.RunningShape(claim, class)
+	listed, _ := p.PriceOf(shape.Node)
+	prices := ClaimPrices{Listed: listed}
+	if billing, _ := RecordedBilling(claim); billing.Hourly > 0 {
+		prices.Recorded = pricing.Price{Hourly: billing.Hourly, Monthly: billing.Monthly}
+		return prices
+	}
+	// The NodeClaim is from an earlier release, which recorded only the hourly price at launch.
+	atLaunch, _ := pricing.ParseAmount(claim.Annotations[v1alpha1.AnnotationHourlyPrice])
+	sameCurrency := RecordedCurrency(claim) == "" || RecordedCurrency(claim) == p.Currency()
+	switch {
+	case listed.Hourly == 0:
+		prices.Recorded = pricing.PlanPrice(atLaunch, planOf(claim.Labels).GPUs)
+	case shape.OutgrowsBundle() && sameCurrency:
+		// That price left out the bundled part of such a disk.
+		prices.Recorded = listed
+	default:
+		prices.Recorded = pricing.Price{Hourly: atLaunch, Monthly: atLaunch * listed.Monthly / listed.Hourly}
+	}
+	return prices
+}

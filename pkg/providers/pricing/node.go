@@ -3,7 +3,9 @@ package pricing
 import (
 	"cmp"
 	"maps"
+	"regexp"
 	"slices"
+	"strconv"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
@@ -89,4 +91,15 @@ func diskPrice(zone upcloud.ZonePrices, tier string) (float64, bool) {
 		return price, ok
 	}
 	return slices.Max(slices.Collect(maps.Values(zone.DiskGB))), true
+}
+
+var decimal = regexp.MustCompile(`^([0-9]{1,12}(\.[0-9]{1,18})?|\.[0-9]{1,18})$`)
+
+// ParseAmount reads an amount of money that has only digits and a decimal point. It returns 0 and false for any other text.
+func ParseAmount(text string) (float64, bool) {
+	if !decimal.MatchString(text) {
+		return 0, false
+	}
+	amount, err := strconv.ParseFloat(text, 64)
+	return amount, err == nil
 }

@@ -54,17 +54,21 @@ func (e *CapError) Unwrap() error {
 		cause, fix := advice.Of(b.Cap.Err, "")
 		return &advice.Error{Cause: "the spend cap allows no growth, because " + cause, Fix: fix}
 	}
-	owner, setting := "the cluster", "settings.maxHourlyCost ("+Variable+")"
+	owner := "the cluster"
+	setting := "settings.maxHourlyCost (" + Variable + ")"
 	if b.Pool != "" {
-		owner, setting = "NodePool "+b.Pool, "its annotation "+v1alpha1.AnnotationMaxHourlyCost
+		owner = "NodePool " + b.Pool
+		setting = "its annotation " + v1alpha1.AnnotationMaxHourlyCost
 	}
 	cause := fmt.Sprintf("%s has a spend cap of %s an hour and costs %s", owner, b.amount(b.Cap.Hourly), b.amount(b.Rate))
 	if b.Reserved > 0 {
 		cause += fmt.Sprintf(", with %s more kept for replacements", b.amount(b.Reserved))
 	}
-	return &advice.Error{Cause: cause + ", which leaves too little for the server that is needed", Fix: "raise " + setting + ", or run less"}
+	cause += ", which leaves too little for the server that is needed"
+	return &advice.Error{Cause: cause, Fix: "raise " + setting + ", or run less"}
 }
 
+// amount formats a value with two to four decimals.
 func (b Budget) amount(value float64) string {
 	text := strings.TrimSuffix(strings.TrimSuffix(strconv.FormatFloat(value, 'f', 4, 64), "0"), "0")
 	return strings.TrimSpace(text + " " + b.Currency)

@@ -3,7 +3,6 @@ package spend
 import (
 	"errors"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/samber/lo"
@@ -21,12 +20,12 @@ type Budgets struct {
 	Cluster Budget
 	Pools   map[string]Budget
 
-	// credits has an entry for every launched NodeClaim, and for those that are gone but may still be replaced.
-	credits map[string]credit
-	// open names the credits of the servers that were deleted ahead of their replacements, sorted.
-	open []string
-	// replaced has an entry for each NodeClaim whose credit a replacement has used. It is true if all of its
-	// replacements are initialised and younger than creditLifetime.
+	// predecessors has an entry for every launched NodeClaim, and for those that are gone but may still be replaced.
+	predecessors map[string]predecessor
+	// awaiting names the predecessors that were deleted ahead of their replacements, sorted.
+	awaiting []string
+	// replaced has an entry for each NodeClaim that a replacement names. It is true if all of its replacements are
+	// initialised and younger than allowanceLifetime.
 	replaced map[string]bool
 }
 
@@ -54,23 +53,25 @@ func (b *Budgets) Tightest(pool string) Budget {
 
 // Clone returns a copy to try purchases on.
 func (b *Budgets) Clone() *Budgets {
-	return &Budgets{Cluster: b.Cluster, Pools: maps.Clone(b.Pools), credits: maps.Clone(b.credits), open: b.open, replaced: b.replaced}
+	clone := *b
+	clone.Pools = maps.Clone(b.Pools)
+	clone.predecessors = maps.Clone(b.predecessors)
+	return &clone
 }
 
 // PredecessorsFor returns the NodeClaims that a server for these pods would replace: the deleted NodeClaims that
 // displaced one of the pods, and all of together if a pod runs on any of them. together names NodeClaims that are
 // disrupted as a group.
 func (b *Budgets) PredecessorsFor(pods []*corev1.Pod, together []string) []string {
-	names := lo.Filter(b.open, func(name string, _ int) bool {
-		c := b.credits[name]
-		return slices.ContainsFunc(pods, c.displaced)
+	names := lo.Filter(b.awaiting, func(name string, _ int) bool {
+		p := b.predecessors[name]
+		return slices.ContainsFunc(pods, p.displaced)
 	})
-	if slices.ContainsFunc(together, func(name string) bool {
-		return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-			return pod.Spec.NodeName != "" && pod.Spec.NodeName == b.credits[name].node
-		})
-	}) {
-		return lo.Union(together, names)
+	for _, name := range together {
+		node := b.predecessors[name].node
+		if node != "" && slices.ContainsFunc(pods, func(pod *corev1.Pod) bool { return pod.Spec.NodeName == node }) {
+			return lo.Union(together, names)
+		}
 	}
 	return names
 }
@@ -80,16 +81,14 @@ func (b *Budgets) Replaced(claim string) bool { return b.replaced[claim] }
 
 // Affords reports whether Take would allow a purchase.
 func (b *Budgets) Affords(p Purchase) bool {
-	return b.allows(b.Pools[p.Pool], p.Price, b.ofPool(p.Pool, p.Predecessors)) && b.allows(b.Cluster, p.Price, p.Predecessors)
+	_, refused := b.refusing(p)
+	return !refused
 }
 
 // Take counts a purchase, or returns a *CapError and changes nothing.
-func (b *Budgets) Take(p Purchase) (Draws, error) {
-	switch {
-	case !b.allows(b.Pools[p.Pool], p.Price, b.ofPool(p.Pool, p.Predecessors)):
-		return nil, &CapError{Budget: b.Pools[p.Pool], Pool: p.Pool}
-	case !b.allows(b.Cluster, p.Price, p.Predecessors):
-		return nil, &CapError{Budget: b.Cluster, Pool: p.Pool}
+func (b *Budgets) Take(p Purchase) (Shares, error) {
+	if budget, refused := b.refusing(p); refused {
+		return nil, &CapError{Budget: budget, Pool: p.Pool}
 	}
 	return b.count(p), nil
 }
@@ -103,62 +102,82 @@ func (b *Budgets) TakeFor(claim *karpv1.NodeClaim, price float64) *CapError {
 	return refused
 }
 
+// refusing returns the budget that does not allow a purchase, if there is one. The NodePool's comes first.
+func (b *Budgets) refusing(p Purchase) (Budget, bool) {
+	if own := b.Pools[p.Pool]; !b.allows(own, p.Price, b.ofPool(p.Pool, p.Predecessors)) {
+		return own, true
+	}
+	return b.Cluster, !b.allows(b.Cluster, p.Price, p.Predecessors)
+}
+
 // allows reports whether a budget permits a server at this price. It does if the price is within the predecessors'
-// unused credit, or within what the cap leaves once the predecessors are gone.
+// allowances, or within what the cap leaves once the predecessors are gone.
 func (b *Budgets) allows(budget Budget, price float64, predecessors []string) bool {
 	if !budget.Cap.Set {
 		return true
 	}
-	var inherited, freed float64
+	var allowed, freed float64
 	for _, name := range predecessors {
-		c := b.credits[name]
-		left := c.left()
-		if left > 0 {
-			inherited += left + recordedRounding
+		p := b.predecessors[name]
+		allowance := p.allowance()
+		if allowance > 0 {
+			allowed += allowance + recordedRounding
 		}
-		freed += lo.Ternary(c.stage == gone, left, c.Price)
+		if p.stage == gone {
+			freed += allowance
+		} else {
+			freed += p.Price
+		}
 	}
-	if inherited > 0 && price <= inherited {
+	if allowed > 0 && price <= allowed {
 		return true
 	}
 	return budget.Cap.Err == nil && budget.Rate+budget.Reserved-freed+price <= budget.Cap.Hourly+rounding
 }
 
-// count adds a purchase to the budgets without checking the caps. It uses the credit of predecessors in the purchase's
-// own NodePool first. Another NodePool may need its credit under its own cap, so that is used only if the cluster's cap
+// count adds a purchase to the budgets without checking the caps. It uses the allowances of predecessors in the purchase's
+// own NodePool first. Another NodePool may need its allowance under its own cap, so that is used only if the cluster's cap
 // would refuse the purchase otherwise.
-func (b *Budgets) count(p Purchase) Draws {
-	sources := b.ofPool(p.Pool, p.Predecessors)
-	if !b.allows(b.Cluster, p.Price, sources) {
-		sources = lo.Union(sources, p.Predecessors)
+func (b *Budgets) count(purchase Purchase) Shares {
+	sources := b.ofPool(purchase.Pool, purchase.Predecessors)
+	if !b.allows(b.Cluster, purchase.Price, sources) {
+		sources = lo.Union(sources, purchase.Predecessors)
 	}
-	draws, owed := Draws{}, p.Price
+	shares := Shares{}
+	uncovered := purchase.Price
 	for _, name := range sources {
-		c := b.credits[name]
-		if amount := math.Min(owed, c.left()); amount > 0 {
-			draws[name], owed = amount, owed-amount
+		p := b.predecessors[name]
+		if share := min(uncovered, p.allowance()); share > 0 {
+			shares[name] = share
+			uncovered -= share
 		}
 	}
-	b.draw(p.Claim, draws)
-	b.add(p.Pool, p.Price, 0)
-	return draws
+	b.give(purchase.Claim, shares)
+	b.add(purchase.Pool, purchase.Price, 0)
+	return shares
 }
 
-func (b *Budgets) draw(successor string, draws Draws) {
-	for name, amount := range draws {
-		if c, known := b.credits[name]; known {
-			before := c.left()
-			c.draw(successor, amount)
-			if b.credits[name] = c; c.stage == gone {
-				b.add(c.pool, 0, c.left()-before)
-			}
+// give takes a replacement's shares off its predecessors' allowances, and off what is reserved for those that are gone.
+func (b *Budgets) give(replacement string, shares Shares) {
+	for name, share := range shares {
+		p, known := b.predecessors[name]
+		if !known {
+			continue
+		}
+		before := p.allowance()
+		p.give(replacement, share)
+		b.predecessors[name] = p
+		if p.stage == gone {
+			b.add(p.pool, 0, p.allowance()-before)
 		}
 	}
 }
 
+// add changes the Rate and Reserved of a NodePool's budget and of the cluster's.
 func (b *Budgets) add(pool string, rate, reserved float64) {
 	plus := func(budget Budget) Budget {
-		budget.Rate, budget.Reserved = budget.Rate+rate, budget.Reserved+reserved
+		budget.Rate += rate
+		budget.Reserved += reserved
 		if budget.Reserved < rounding {
 			budget.Reserved = 0
 		}
@@ -171,20 +190,23 @@ func (b *Budgets) add(pool string, rate, reserved float64) {
 }
 
 func (b *Budgets) ofPool(pool string, names []string) []string {
-	return lo.Filter(names, func(name string, _ int) bool { return b.credits[name].pool == pool })
+	return lo.Filter(names, func(name string, _ int) bool { return b.predecessors[name].pool == pool })
 }
 
 // purchaseOf describes a NodeClaim as a Purchase. Of the predecessors in its annotation, only those that are being
 // disrupted or were deleted count. A NodeClaim with none, such as a static NodePool's, counts as growth if the caps
 // allow that, and otherwise as a replacement for its NodePool's deleted servers.
 func (b *Budgets) purchaseOf(claim *karpv1.NodeClaim, price float64) Purchase {
-	p := Purchase{Claim: claim.Name, Pool: claim.Labels[karpv1.NodePoolLabelKey], Price: price}
-	p.Predecessors = lo.Filter(drawsOf(claim).names(), func(name string, _ int) bool {
-		c := b.credits[name]
-		return c.stage == disrupted || c.open()
+	purchase := Purchase{Claim: claim.Name, Pool: claim.Labels[karpv1.NodePoolLabelKey], Price: price}
+	purchase.Predecessors = lo.Filter(sharesOf(claim).names(), func(name string, _ int) bool {
+		p := b.predecessors[name]
+		return p.stage == disrupted || p.awaitsReplacement()
 	})
-	if len(p.Predecessors) == 0 && !b.Affords(p) {
-		p.Predecessors = lo.Filter(b.ofPool(p.Pool, b.open), func(name string, _ int) bool { return new(b.credits[name]).left() > 0 })
+	if len(purchase.Predecessors) == 0 && !b.Affords(purchase) {
+		purchase.Predecessors = lo.Filter(b.ofPool(purchase.Pool, b.awaiting), func(name string, _ int) bool {
+			p := b.predecessors[name]
+			return p.allowance() > 0
+		})
 	}
-	return p
+	return purchase
 }

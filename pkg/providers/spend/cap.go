@@ -3,19 +3,16 @@ package spend
 
 import (
 	"fmt"
-	"regexp"
-	"strconv"
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/pricing"
 )
 
 // Variable is the setting that holds the cluster's cap.
 const Variable = "MAX_HOURLY_COST"
-
-var decimal = regexp.MustCompile(`^([0-9]{1,12}(\.[0-9]{1,18})?|\.[0-9]{1,18})$`)
 
 // Cap limits an hourly rate. The zero value is no cap.
 type Cap struct {
@@ -45,8 +42,8 @@ func PoolCap(pool *karpv1.NodePool) Cap {
 }
 
 func parse(field, text string) Cap {
-	hourly, err := strconv.ParseFloat(text, 64)
-	if err != nil || !decimal.MatchString(text) {
+	hourly, ok := pricing.ParseAmount(text)
+	if !ok {
 		return Cap{Set: true, Err: &advice.Error{
 			Cause: fmt.Sprintf("%s is %.40q, which cannot be read as an amount", field, text),
 			Fix:   `write the most to spend in an hour with only digits and a decimal point, such as "0.50"`,

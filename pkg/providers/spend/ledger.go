@@ -17,9 +17,9 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
-// doubtTime is how long a server that may exist counts against the caps while neither UpCloud's list nor a NodeClaim
+// unlistedTime is how long a server that may exist counts against the caps while neither UpCloud's list nor a NodeClaim
 // shows it.
-const doubtTime = 2 * time.Minute
+const unlistedTime = 2 * time.Minute
 
 // ErrUnsettled means that the rate is not known yet. The launch should be tried again.
 var ErrUnsettled = errors.New("under a spend cap, launches wait until those of the previous leader are accounted for")
@@ -42,116 +42,130 @@ type Config struct {
 type Ledger struct {
 	config Config
 
-	mu    sync.Mutex
-	holds map[types.UID]*hold
-	// credits are those of deleted NodeClaims, by name.
-	credits map[string]*credit
-	// restored holds the NodePools whose stored credits have been read.
+	mu sync.Mutex
+	// launches are by the UID of their NodeClaim.
+	launches map[types.UID]*launch
+	// deleted holds the NodeClaims that are being deleted or are gone, by name.
+	deleted map[string]*predecessor
+	// restored holds the NodePools whose AnnotationPredecessors has been read.
 	restored sets.Set[types.UID]
 
-	// saving keeps an older copy of the credits from being written over a newer one.
+	// saving keeps an older copy of deleted from being written over a newer one.
 	saving  sync.Mutex
 	waiting waiting
 }
 
-// hold counts a launch against the caps until its NodeClaim has a provider ID.
-type hold struct {
+// launch counts against the caps until its NodeClaim has a provider ID.
+type launch struct {
 	claim, pool string
 	price       float64
-	draws       Draws
-	launched    bool
-	// until is when the hold expires, and is zero while the launch is under way. After a successful launch the hold
-	// does not expire while its NodeClaim exists.
+	shares      Shares
+	succeeded   bool
+	// until is when the launch stops counting, and is zero while it is under way. One that succeeded counts for longer,
+	// while its NodeClaim exists.
 	until time.Time
 }
 
+func (l *launch) expired(now time.Time) bool { return !l.until.IsZero() && now.After(l.until) }
+
 // NewLedger returns a Ledger.
 func NewLedger(config Config) *Ledger {
-	return &Ledger{config: config, holds: map[types.UID]*hold{}, credits: map[string]*credit{}, restored: sets.New[types.UID]()}
+	return &Ledger{config: config, launches: map[types.UID]*launch{}, deleted: map[string]*predecessor{}, restored: sets.New[types.UID]()}
 }
 
 // Budgets returns the budgets as they are now. With no cap anywhere, their rates are 0.
 func (l *Ledger) Budgets(ctx context.Context) (*Budgets, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	r, err := l.read(ctx, "")
+	s, err := l.read(ctx, "")
 	if err != nil {
 		return nil, err
 	}
-	return r.Budgets, nil
+	return s.Budgets, nil
 }
 
 // Reserve counts a NodeClaim's launch at a price, in place of any earlier one, or returns a *CapError. An infinite price
-// stands for an unknown one. Launched, Doubt or Release must follow.
+// stands for an unknown one. Launched, MaybeLaunched or Release must follow.
 func (l *Ledger) Reserve(ctx context.Context, claim *karpv1.NodeClaim, price float64) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	r, err := l.read(ctx, claim.UID)
+	s, err := l.read(ctx, claim.UID)
 	if err != nil {
 		return err
 	}
-	p := r.purchaseOf(claim, price)
-	if l.awaitsEarlierLeader(r, p.Pool) {
+	purchase := s.purchaseOf(claim, price)
+	if l.awaitsEarlierLeader(s, purchase.Pool) {
 		return ErrUnsettled
 	}
-	draws, err := r.Take(p)
-	if delete(l.holds, claim.UID); err == nil && !math.IsInf(price, 1) {
-		l.holds[claim.UID] = &hold{claim: claim.Name, pool: p.Pool, price: price, draws: draws}
+	delete(l.launches, claim.UID)
+	shares, err := s.Take(purchase)
+	priceKnown := !math.IsInf(price, 1)
+	if err == nil && priceKnown {
+		l.launches[claim.UID] = &launch{claim: claim.Name, pool: purchase.Pool, price: price, shares: shares}
 	}
 	return err
 }
 
-func (l *Ledger) awaitsEarlierLeader(r *reading, pool string) bool {
-	for _, claim := range r.claims {
-		counts := r.Cluster.Cap.Set || (r.Pools[pool].Cap.Set && claim.Labels[karpv1.NodePoolLabelKey] == pool)
-		if counts && claim.Status.ProviderID == "" && claim.DeletionTimestamp.IsZero() && l.holds[claim.UID] == nil &&
-			l.config.Unsettled != nil && l.config.Unsettled(claim) {
+// awaitsEarlierLeader reports whether an earlier leader may have bought a server that counts against one of the NodePool's
+// caps, and that the ledger does not know of.
+func (l *Ledger) awaitsEarlierLeader(s *snapshot, pool string) bool {
+	if l.config.Unsettled == nil {
+		return false
+	}
+	for _, claim := range s.claims {
+		underPoolCap := s.Pools[pool].Cap.Set && claim.Labels[karpv1.NodePoolLabelKey] == pool
+		underCap := s.Cluster.Cap.Set || underPoolCap
+		uncounted := claim.Status.ProviderID == "" && l.launches[claim.UID] == nil
+		if underCap && uncounted && claim.DeletionTimestamp.IsZero() && l.config.Unsettled(claim) {
 			return true
 		}
 	}
 	return false
 }
 
-// Launched records that a NodeClaim has a server, and returns what it has used of its predecessors' credit. A server
+// Launched records that a NodeClaim has a server, and returns what it has used of its predecessors' allowances. A server
 // that was adopted rather than bought is counted even if it exceeds a cap, as it is billed already.
-func (l *Ledger) Launched(ctx context.Context, claim *karpv1.NodeClaim, price float64) Draws {
+func (l *Ledger) Launched(ctx context.Context, claim *karpv1.NodeClaim, price float64) Shares {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	h := l.holds[claim.UID]
-	if h == nil {
-		h = &hold{claim: claim.Name, pool: claim.Labels[karpv1.NodePoolLabelKey], price: price}
-		// The hold keeps the listed server from counting twice.
-		l.holds[claim.UID] = h
-		if r, err := l.read(ctx, claim.UID); err == nil {
-			h.draws = r.count(r.purchaseOf(claim, price))
+	entry := l.launches[claim.UID]
+	if entry == nil {
+		entry = &launch{claim: claim.Name, pool: claim.Labels[karpv1.NodePoolLabelKey], price: price}
+		// The entry is added before the read, which would otherwise count the listed server as one without a NodeClaim.
+		l.launches[claim.UID] = entry
+		if s, err := l.read(ctx, claim.UID); err == nil {
+			entry.shares = s.count(s.purchaseOf(claim, price))
 		}
 	}
-	h.launched, h.until = true, l.config.Clock.Now().Add(doubtTime)
-	l.draw(claim.Name, h.draws)
-	return h.draws
+	entry.succeeded = true
+	entry.until = l.config.Clock.Now().Add(unlistedTime)
+	l.give(claim.Name, entry.shares)
+	return entry.shares
 }
 
-// Doubt records a launch that was given up although it may have bought a server. Its price counts for doubtTime. Such a
-// server is removed once it is listed, so it uses no predecessor's credit.
-func (l *Ledger) Doubt(claim *karpv1.NodeClaim) {
+// MaybeLaunched records a launch that was given up although it may have bought a server. Its price counts for unlistedTime.
+// Such a server is removed once it is listed, so it uses no predecessor's allowance.
+func (l *Ledger) MaybeLaunched(claim *karpv1.NodeClaim) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if h := l.holds[claim.UID]; h != nil {
-		h.draws, h.until = nil, l.config.Clock.Now().Add(doubtTime)
+	if entry := l.launches[claim.UID]; entry != nil {
+		entry.shares = nil
+		entry.until = l.config.Clock.Now().Add(unlistedTime)
 	}
 }
 
-// Release drops the reservation of a launch that bought nothing.
+// Release stops counting a launch that bought nothing.
 func (l *Ledger) Release(claim *karpv1.NodeClaim) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	delete(l.holds, claim.UID)
+	delete(l.launches, claim.UID)
 }
 
-func (l *Ledger) draw(successor string, draws Draws) {
-	for name, amount := range draws {
-		if c := l.credits[name]; c != nil {
-			c.draw(successor, amount)
+// give takes a replacement's shares off the allowances of its deleted predecessors.
+func (l *Ledger) give(replacement string, shares Shares) {
+	for name, share := range shares {
+		if p := l.deleted[name]; p != nil {
+			p.give(replacement, share)
 		}
 	}
 }

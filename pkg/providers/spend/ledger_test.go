@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/operator/injection"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/spendcap"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/rig"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
@@ -134,7 +135,7 @@ var _ = Describe("Launches under a cap", func() {
 	}
 	review := func(pods ...corev1.Pod) []string {
 		recorder := record.NewFakeRecorder(10)
-		Expect(spend.NewController(r.Ledger, withPods{r.Kube, pods}, events.NewRecorder(recorder)).Reconcile(ctx)).Error().NotTo(HaveOccurred())
+		Expect(spendcap.NewController(r.Ledger, withPods{r.Kube, pods}, events.NewRecorder(recorder)).Reconcile(ctx)).Error().NotTo(HaveOccurred())
 		close(recorder.Events)
 		return lo.ChannelToSlice(recorder.Events)
 	}
@@ -428,7 +429,7 @@ var _ = Describe("Launches under a cap", func() {
 			Expect(create(claimIn(pool, small))).To(beOverCap)
 		})
 
-		It("leave its credit alone from a pool that has no need of it", func() {
+		It("leave its allowance alone from a pool that has no need of it", func() {
 			remove(old)
 			r.Launch(replacing(claimIn(r.Pool(class), medium), old))
 			Expect(create(replacing(claimIn(pool, medium), old))).To(Succeed())

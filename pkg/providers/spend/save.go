@@ -16,31 +16,31 @@ import (
 // mostStored keeps a NodePool's annotation well below the API server's limit of 256 KiB.
 const mostStored = 500
 
-// Deleting must be called before a NodeClaim's server is deleted. It saves the credit while the NodeClaim still exists.
+// Deleting must be called before a NodeClaim's server is deleted. It saves the allowance while the NodeClaim still exists.
 func (l *Ledger) Deleting(ctx context.Context, kube client.Writer, claim *karpv1.NodeClaim) error {
 	l.mu.Lock()
-	delete(l.holds, claim.UID)
-	known := l.credits[claim.Name] != nil
+	delete(l.launches, claim.UID)
+	known := l.deleted[claim.Name] != nil
 	l.mu.Unlock()
 	if known {
 		return nil
 	}
-	return l.save(ctx, kube)
+	return l.Save(ctx, kube)
 }
 
-// save writes each NodePool's open credits on it, for the next leader.
-func (l *Ledger) save(ctx context.Context, kube client.Writer) error {
+// Save writes on each NodePool its servers that await a replacement, for the next leader.
+func (l *Ledger) Save(ctx context.Context, kube client.Writer) error {
 	l.saving.Lock()
 	defer l.saving.Unlock()
 	l.mu.Lock()
-	r, err := l.read(ctx, "")
-	stored := map[string]map[string]credit{}
-	for _, name := range slices.Sorted(maps.Keys(l.credits)) {
-		if c := l.credits[name]; c.open() && len(stored[c.pool]) < mostStored {
-			if stored[c.pool] == nil {
-				stored[c.pool] = map[string]credit{}
+	s, err := l.read(ctx, "")
+	byPool := map[string]map[string]predecessor{}
+	for _, name := range slices.Sorted(maps.Keys(l.deleted)) {
+		if p := l.deleted[name]; p.awaitsReplacement() && len(byPool[p.pool]) < mostStored {
+			if byPool[p.pool] == nil {
+				byPool[p.pool] = map[string]predecessor{}
 			}
-			stored[c.pool][name] = *c
+			byPool[p.pool][name] = *p
 		}
 	}
 	l.mu.Unlock()
@@ -48,17 +48,36 @@ func (l *Ledger) save(ctx context.Context, kube client.Writer) error {
 		return err
 	}
 	var errs []error
-	for name, pool := range r.pools {
-		errs = append(errs, store(ctx, kube, pool, stored[name]))
+	for name, pool := range s.pools {
+		errs = append(errs, store(ctx, kube, pool, byPool[name]))
 	}
 	return errors.Join(errs...)
 }
 
-func store(ctx context.Context, kube client.Writer, cached *karpv1.NodePool, credits map[string]credit) error {
+// restore loads the predecessors that an earlier leader saved. Each NodePool is read only once, because after that the
+// ledger is newer than its annotation.
+func (l *Ledger) restore(pools map[string]*karpv1.NodePool) {
+	for name, pool := range pools {
+		if l.restored.Has(pool.UID) {
+			continue
+		}
+		l.restored.Insert(pool.UID)
+		var stored map[string]predecessor
+		if json.Unmarshal([]byte(pool.Annotations[AnnotationPredecessors]), &stored) != nil {
+			continue
+		}
+		for claim, p := range stored {
+			p.pool = name
+			l.deleted[claim] = &p
+		}
+	}
+}
+
+func store(ctx context.Context, kube client.Writer, cached *karpv1.NodePool, predecessors map[string]predecessor) error {
 	var text []byte
-	if len(credits) > 0 {
+	if len(predecessors) > 0 {
 		var err error
-		if text, err = json.Marshal(credits); err != nil {
+		if text, err = json.Marshal(predecessors); err != nil {
 			return fmt.Errorf("encoding the predecessors of NodePool %s, %w", cached.Name, err)
 		}
 	}

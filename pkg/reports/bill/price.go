@@ -9,7 +9,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 )
 
 // currency returns the account's currency. Without the account's prices, it returns the one that most NodeClaims
@@ -19,7 +19,7 @@ func (s Source) currency(claims []*karpv1.NodeClaim) string {
 	if listed != "" && !s.ListPrices {
 		return listed
 	}
-	counts := lo.CountValuesBy(claims, spend.RecordedCurrency)
+	counts := lo.CountValuesBy(claims, instancetype.RecordedCurrency)
 	delete(counts, "")
 	return cmp.Or(lo.MaxBy(slices.Sorted(maps.Keys(counts)), func(a, b string) bool { return counts[a] > counts[b] }), listed)
 }
@@ -34,9 +34,9 @@ func (s Source) CostOf(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass
 
 // costs returns a server's cost in the bill's currency, and in that of the price list. Either is zero if unknown.
 func (s Source) costs(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass, currency string) (billed, listed Cost) {
-	prices := spend.PricesOf(s.InstanceTypes, claim, class)
+	prices := s.InstanceTypes.ClaimPrices(claim, class)
 	recordedIn := func(currency string) Cost {
-		if cmp.Or(spend.RecordedCurrency(claim), currency) != currency {
+		if cmp.Or(instancetype.RecordedCurrency(claim), currency) != currency {
 			return Cost{}
 		}
 		return Cost(prices.Recorded)

@@ -113,7 +113,7 @@ func (s *stay) notWorthReplacing(ctx context.Context, planned scheduler.Results,
 	bought, price, err := s.describeServers(ctx, planned.NewNodeClaims)
 	class := s.classes[s.claim.Spec.NodeClassRef.Name]
 	// Like the price of the new servers, this comes from the price list, without any NodeOverlay.
-	own := spend.PricesOf(s.World.InstanceTypes, s.claim, class).Current().Hourly
+	own := s.World.InstanceTypes.ClaimPrices(s.claim, class).Current().Hourly
 	switch {
 	case s.cause() == karpv1.DisruptionReasonDrifted:
 		return because(Other, "it has drifted, but its replacement, %s, cannot begin: %s",

@@ -57,16 +57,15 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	if err := c.planner.Kube.List(ctx, pools, client.UnsafeDisableDeepCopy); err != nil {
 		return reconciler.Result{}, fmt.Errorf("listing NodePools, %w", err)
 	}
-	var hourly, monthly []metrics.Series
+	var hourly, monthly metrics.Samples
 	for _, pool := range lo.ToSlicePtr(pools.Items) {
 		// A new NodePool shows no saving until the next plan.
 		saving := c.savings[pool.Name]
 		if saving.Err != nil || nodepoolutils.IsStatic(pool) || !v1alpha1.IsNodeClassRef(pool.Spec.Template.Spec.NodeClassRef) {
 			continue
 		}
-		labels := []string{pool.Name, currency}
-		hourly = append(hourly, metrics.Series{Labels: labels, Value: saving.Cost.Hourly})
-		monthly = append(monthly, metrics.Series{Labels: labels, Value: saving.Cost.Monthly})
+		hourly.Add(saving.Cost.Hourly, pool.Name, currency)
+		monthly.Add(saving.Cost.Monthly, pool.Name, currency)
 	}
 	metrics.RepackHourlySaving.Replace(hourly)
 	metrics.RepackMonthlySaving.Replace(monthly)
