@@ -137,6 +137,7 @@ func (c *Client) send(ctx context.Context, request call) ([]byte, error) {
 	if request.optional {
 		timeout = min(timeout, optionalTimeout)
 	}
+	caller := ctx
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	current := c.session.Load()
@@ -146,7 +147,9 @@ func (c *Client) send(ctx context.Context, request call) ([]byte, error) {
 	if err != nil {
 		err = classify(request, err, exchange, current.credentials)
 	}
-	c.pacer.record(request, err, errors.Is(ctx.Err(), context.DeadlineExceeded))
+	// That one caller stopped waiting says nothing of how long the endpoint would have taken.
+	callerGaveUp := caller.Err() != nil && AsError(err).Status == 0
+	c.pacer.record(request, outcome{err: err, timedOut: ctx.Err() != nil && !callerGaveUp, callerGaveUp: callerGaveUp})
 	if c.config.Observe != nil {
 		c.config.Observe(request.operation, KindOf(err), time.Since(started))
 	}

@@ -96,15 +96,23 @@ func (p *pacer) remaining(request call) time.Duration {
 	return longest
 }
 
+// outcome is how a call that was sent ended.
+type outcome struct {
+	err error
+	// timedOut means that the client's own timeout ended the call, and callerGaveUp that the caller's context did.
+	timedOut, callerGaveUp bool
+}
+
 // record updates the pauses and the failure streaks with the outcome of a call that was sent.
-func (p *pacer) record(request call, err error, timedOut bool) {
+func (p *pacer) record(request call, result outcome) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	failure := AsError(err)
+	failure := AsError(result.err)
 	overloaded := failure.Kind.Passing() && (failure.Status == 0 || isRetryable(failure.Status))
-	if overloaded {
-		p.backOff(request, failure, timedOut)
-	} else {
+	if overloaded && !result.callerGaveUp {
+		p.backOff(request, failure, result.timedOut)
+	}
+	if !overloaded {
 		p.limited = ""
 		delete(p.streaks, request.operation)
 	}

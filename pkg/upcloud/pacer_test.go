@@ -94,11 +94,22 @@ var _ = Describe("Backing off", func() {
 		expectOthersToWork(ctx)
 	})
 
+	It("holds back no call because other callers stopped waiting", func(ctx SpecContext) {
+		mend := sim.Inject(simulator.Fault{Path: stock, Hang: simulator.Forever})
+		for range failuresBeforeBackoff {
+			brief, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
+			Expect(ask(brief, stock)).NotTo(Succeed())
+			cancel()
+		}
+		mend()
+		Expect(ask(ctx, stock)).To(Succeed())
+	})
+
 	It("leaves an optional endpoint alone after it has hung, and reports no trouble", func(ctx SpecContext) {
 		sim.Inject(simulator.Fault{Path: stock, Hang: simulator.Forever})
-		brief, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
-		defer cancel()
-		Expect(ask(brief, stock)).NotTo(Succeed())
+		client.config.Timeout = 200 * time.Millisecond
+		Expect(ask(ctx, stock)).NotTo(Succeed())
+		client.config.Timeout = 10 * time.Second
 		Expect(ask(ctx, stock)).To(beHeldFor(30 * time.Second))
 		trouble, _ := client.Trouble()
 		Expect(trouble).NotTo(HaveOccurred())
