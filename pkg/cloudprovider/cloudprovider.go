@@ -20,7 +20,6 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/controllers/nodeoverlay"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
-	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
@@ -119,19 +118,8 @@ func (c *CloudProvider) Get(ctx context.Context, providerID string) (*karpv1.Nod
 	if !cloudprovider.IsNodeClaimNotFoundError(findErr) {
 		return found, findErr
 	}
-	claims := &karpv1.NodeClaimList{}
-	if err := c.config.Kube.List(ctx, claims, nodeclaimutils.ForProviderID(providerID)); err != nil {
-		return nil, fmt.Errorf("listing NodeClaims, %w", err)
-	}
-	if len(claims.Items) > 0 {
-		claim := &claims.Items[0]
-		if released, err := c.config.Deleter.ReleaseVolumes(ctx, uuid, claim); !released {
-			return claim, err
-		}
-	} else if node, err := instance.NodeWith(ctx, c.config.Kube, providerID); err != nil {
-		return nil, err
-	} else if instance.KubeletMayLive(node) && !c.config.Deleter.Deleted(uuid) {
-		return &karpv1.NodeClaim{Status: karpv1.NodeClaimStatus{ProviderID: providerID}}, nil
+	if released, err := c.config.Deleter.ReleaseVolumes(ctx, uuid); !released {
+		return &karpv1.NodeClaim{Status: karpv1.NodeClaimStatus{ProviderID: providerID}}, err
 	}
 	return nil, findErr
 }

@@ -95,6 +95,14 @@ func KindOf(err error) Kind { return AsError(err).Kind }
 // IsNotFound reports whether UpCloud said that the resource does not exist.
 func IsNotFound(err error) bool { return KindOf(err) == KindNotFound }
 
+// IgnoreNotFound returns nil for an error that IsNotFound, and any other as it is.
+func IgnoreNotFound(err error) error {
+	if IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
 // IsBareNotFound reports a not-found that names no resource, which a gateway may give too.
 func IsBareNotFound(err error) bool { return IsNotFound(err) && AsError(err).Code == "NOT_FOUND" }
 

@@ -24,7 +24,7 @@ type field struct {
 	written any
 	// result is what the node would get, and whether that is known. It is called only once the field has been edited.
 	result func() (any, bool)
-	// same, if it is set, overrules the comparison of the result with the record.
+	// same, if it is set, decides whether the node is unchanged. asRecorded says whether the result equals the record's.
 	same func(asRecorded bool) bool
 }
 
@@ -78,12 +78,13 @@ func keysOf(entries []string) []string {
 }
 
 func (n *Node) diskFields() []field {
-	storage, shape := &n.Class.Spec.Storage, &n.Shape
-	known := n.placed() && shape.Plan != nil
+	storage := &n.Class.Spec.Storage
+	shape := &n.Shape
+	known := n.zoneResolved() && shape.Plan != nil
 	return []field{
 		{
 			path: "storage.template", reason: v1alpha1.DriftTemplate, written: storage.Template,
-			result: func() (any, bool) { return lo.FromPtr(lo.FromPtr(n.zone()).Template).UUID, n.placed() },
+			result: func() (any, bool) { return lo.FromPtr(lo.FromPtr(n.zone()).Template).UUID, n.zoneResolved() },
 			// The node's own template is better evidence, and Differences compares that.
 			same: func(asRecorded bool) bool { return asRecorded || n.Claim.Status.ImageID != "" },
 		},
@@ -109,7 +110,9 @@ func (n *Node) diskFields() []field {
 				return asRecorded
 			},
 		},
-		{path: "storage.encrypted", written: storage.Encrypted, result: func() (any, bool) { return instance.Encrypts(n.Class), n.placed() }},
+		{path: "storage.encrypted", written: storage.Encrypted, result: func() (any, bool) {
+			return instance.Encrypts(n.Class), n.zoneResolved()
+		}},
 	}
 }
 
@@ -126,13 +129,13 @@ func (n *Node) networkFields() []field {
 				for _, nic := range instance.InterfaceSpecs(n.Class.Interfaces(), nil) {
 					result = append(result, []any{nic.Type, nic.Family, lo.FromPtrOr(nic.SourceIPFiltering, true)})
 				}
-				return result, len(interfaces) > 0 || n.placed()
+				return result, len(interfaces) > 0 || n.zoneResolved()
 			},
 		},
 		{
 			path: networksPath, reason: v1alpha1.DriftNetwork,
 			written: lo.FilterMap(interfaces, func(i v1alpha1.Interface, _ int) (string, bool) { return i.Network, i.Network != "" }),
-			result:  func() (any, bool) { return new(lo.FromPtr(n.zone())).NetworkUUIDs(), n.placed() },
+			result:  func() (any, bool) { return new(lo.FromPtr(n.zone())).NetworkUUIDs(), n.zoneResolved() },
 			same: func(asRecorded bool) bool {
 				return asRecorded || n.Claim.Annotations[v1alpha1.AnnotationNetworks] == n.zone().NetworkUUIDs()
 			},

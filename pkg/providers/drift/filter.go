@@ -8,8 +8,8 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
 
-// openPorts compares the ports of a closed node. A node does not drift for being open, nor for firewallRules, whose edits
-// are promised to replace no node. The earlier differences tell whether SSH's port follows from an edit of the keys.
+// openPorts compares the open ports of a node whose packet filter closes all others. A node without such a filter does
+// not drift, and an edit of firewallRules replaces no node. SSH's port is ignored if the keys differ, which explains it.
 func (n *Node) openPorts(earlier []Difference) []Difference {
 	has, wanted := lo.FromPtr(v1alpha1.NodeFilterOf(n.Claim)), lo.FromPtr(n.Class.NodeFilter())
 	if _, err := n.Class.Spec.ParseOpenPorts(); err != nil || !has.Closed || !wanted.Closed {
@@ -19,7 +19,8 @@ func (n *Node) openPorts(earlier []Difference) []Difference {
 	if slices.ContainsFunc(earlier, func(d Difference) bool { return d.Field == "spec.loginUser.sshKeys" }) {
 		ignored = []v1alpha1.PortRange{{Protocol: v1alpha1.TCP, First: v1alpha1.SSHPort, Last: v1alpha1.SSHPort}}
 	}
-	if slices.Equal(v1alpha1.MergePorts(slices.Concat(has.OpenPorts, ignored)), v1alpha1.MergePorts(slices.Concat(wanted.OpenPorts, ignored))) {
+	open := v1alpha1.MergePorts(slices.Concat(has.OpenPorts, ignored))
+	if slices.Equal(open, v1alpha1.MergePorts(slices.Concat(wanted.OpenPorts, ignored))) {
 		return nil
 	}
 	return []Difference{{Field: "spec.openPorts", Reason: v1alpha1.DriftNodeClass}}

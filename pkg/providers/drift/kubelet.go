@@ -14,13 +14,16 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap/kubelet"
 )
 
-// kubeletFields has a field for each reservation, so that writing one out is not judged by the defaults of the others.
+// kubeletFields has a field for each reservation, so that writing one out does not bring in changed defaults of the others.
 func (n *Node) kubeletFields() []field {
-	spec, plan, mode := n.Class.Spec.Kubelet, lo.FromPtr(n.Shape.Plan), n.Class.Spec.Bootstrap.Mode()
+	spec := n.Class.Spec.Kubelet
+	plan := lo.FromPtr(n.Shape.Plan)
+	mode := n.Class.Spec.Bootstrap.Mode()
 	written, rest, invalid := spec.Fold()
 	resolve := sync.OnceValue(func() kubelet.Config { return kubelet.Resolve(spec, plan.Cores, plan.MemoryMiB) })
+	known := n.Shape.Plan != nil && invalid == nil
 	setting := func(name string, written any, of func(kubelet.Config) any) field {
-		return field{path: "kubelet." + name, written: written, result: func() (any, bool) { return of(resolve()), n.Shape.Plan != nil && invalid == nil }}
+		return field{path: "kubelet." + name, written: written, result: func() (any, bool) { return of(resolve()), known }}
 	}
 	maxPods := func(c kubelet.Config) any { return c.MaxPods }
 	capacity := []field{
@@ -31,17 +34,25 @@ func (n *Node) kubeletFields() []field {
 		setting("evictionSoft", lo.Assign(written.EvictionSoft), func(c kubelet.Config) any { return amounts(c.EvictionSoft) }),
 	}
 	for _, name := range []string{"cpu", "memory", "ephemeral-storage", "pid"} {
-		capacity = append(capacity, setting("kubeReserved."+name, written.KubeReserved[name], func(c kubelet.Config) any { return amounts(c.KubeReserved)[name] }))
+		capacity = append(capacity, setting("kubeReserved."+name, written.KubeReserved[name], func(c kubelet.Config) any {
+			return amounts(c.KubeReserved)[name]
+		}))
 	}
 	behaviour := []field{
 		setting("evictionSoftGracePeriod", lo.Assign(written.EvictionSoftGracePeriod), func(c kubelet.Config) any {
-			return lo.MapValues(c.EvictionSoftGracePeriod, func(period v1alpha1.GracePeriod, _ string) string { return duration(string(period)) })
+			return lo.MapValues(c.EvictionSoftGracePeriod, func(period v1alpha1.GracePeriod, _ string) string {
+				return duration(string(period))
+			})
 		}),
-		setting("evictionMaxPodGracePeriod", written.EvictionMaxPodGracePeriod, func(c kubelet.Config) any { return lo.FromPtr(c.EvictionMaxPodGracePeriod) }),
+		setting("evictionMaxPodGracePeriod", written.EvictionMaxPodGracePeriod, func(c kubelet.Config) any {
+			return lo.FromPtr(c.EvictionMaxPodGracePeriod)
+		}),
 		setting("cpuCFSQuota", written.CPUCFSQuota, func(c kubelet.Config) any { return lo.FromPtrOr(c.CPUCFSQuota, true) }),
-		fixed("kubelet."+imageGCHigh, written.ImageGCHighThresholdPercent, lo.FromPtrOr(written.ImageGCHighThresholdPercent, v1alpha1.DefaultImageGCHighThresholdPercent)),
-		fixed("kubelet."+imageGCLow, written.ImageGCLowThresholdPercent, lo.FromPtrOr(written.ImageGCLowThresholdPercent, v1alpha1.DefaultImageGCLowThresholdPercent)),
-		setting("config", lo.Assign(rest), func(c kubelet.Config) any { return n.furtherSettings(c.Extra) }),
+		fixed("kubelet."+imageGCHigh, written.ImageGCHighThresholdPercent,
+			lo.FromPtrOr(written.ImageGCHighThresholdPercent, v1alpha1.DefaultImageGCHighThresholdPercent)),
+		fixed("kubelet."+imageGCLow, written.ImageGCLowThresholdPercent,
+			lo.FromPtrOr(written.ImageGCLowThresholdPercent, v1alpha1.DefaultImageGCLowThresholdPercent)),
+		setting("config", lo.Assign(rest), func(c kubelet.Config) any { return n.otherSettings(c.Extra) }),
 		{path: "kubelet.clusterDNS", written: nilIfEmpty(written.ClusterDNS), result: func() (any, bool) {
 			if len(written.ClusterDNS) == 0 && mode == v1alpha1.ModeUKS {
 				return n.ClusterDNS, n.ClusterDNS != nil
@@ -63,8 +74,8 @@ const (
 	imageGCLow  = "imageGCLowThresholdPercent"
 )
 
-// furtherSettings leaves out those that have a field of their own, or the value that the kubelet would have anyway.
-func (n *Node) furtherSettings(extra map[string]json.RawMessage) map[string]string {
+// otherSettings leaves out those that have a field of their own, or the value that the kubelet would have anyway.
+func (n *Node) otherSettings(extra map[string]json.RawMessage) map[string]string {
 	defaults := kubelet.Defaults(n.Class.Spec.Bootstrap.Mode())
 	if uks := n.Class.Spec.UKS(); uks != nil {
 		defaults["clusterDomain"] = strconv.Quote(cmp.Or(uks.ClusterDomain, "cluster.local"))
@@ -75,15 +86,15 @@ func (n *Node) furtherSettings(extra map[string]json.RawMessage) map[string]stri
 	}
 	settings := map[string]string{}
 	for name, raw := range lo.OmitByKeys(extra, []string{imageGCHigh, imageGCLow}) {
-		if value := spelling(name, string(raw)); value != spelling(name, defaults[name]) {
+		if value := canonical(name, string(raw)); value != canonical(name, defaults[name]) {
 			settings[name] = value
 		}
 	}
 	return settings
 }
 
-// spelling makes the JSON of equal durations and sizes equal, and makes an empty list or map equal no value.
-func spelling(name, encoded string) string {
+// canonical makes the JSON of equal durations and sizes equal, and makes an empty list or map equal no value.
+func canonical(name, encoded string) string {
 	text, err := strconv.Unquote(encoded)
 	switch {
 	case encoded == "{}" || encoded == "[]":
@@ -107,7 +118,8 @@ func duration(text string) string {
 
 // amounts leaves out what is zero, which reserves nothing and evicts nothing.
 func amounts[V ~string](values map[string]V) map[string]string {
-	return lo.OmitByValues(lo.MapValues(values, func(value V, _ string) string { return amount(string(value)) }), []string{"0", "0%"})
+	all := lo.MapValues(values, func(value V, _ string) string { return amount(string(value)) })
+	return lo.OmitByValues(all, []string{"0", "0%"})
 }
 
 // amount makes 1024Mi equal 1Gi, and 10.0% equal 10%.

@@ -29,8 +29,8 @@ func (n *Node) zone() *v1alpha1.ZoneStatus {
 	return n.Class.Status.Zone(n.Claim.Labels[corev1.LabelTopologyZone])
 }
 
-// placed reports whether the class's status gives the cluster, template and networks of its present spec in the node's zone.
-func (n *Node) placed() bool {
+// zoneResolved reports whether the class's status gives the cluster, template and networks of its present spec in the node's zone.
+func (n *Node) zoneResolved() bool {
 	zones := n.Class.StatusConditions(status.WithObservedOnly()).Get(v1alpha1.ConditionZonesReady)
 	current := zones.IsTrue() && zones.ObservedGeneration == n.Class.Generation
 	return current && n.zone().Usable() && (n.Class.Spec.UKS() == nil || n.Class.Status.UKS != nil)

@@ -1,7 +1,7 @@
 // Package drift tells in which fields a node differs from the one that its class would launch now, on the same plan and
 // in the same zone. It makes no call.
 //
-// A node's Record holds two digests for each field: one of what the class said, and one of what that came to on this
+// A node's Record holds two digests for each field: one of the value written in the class, and one of its result on this
 // node. A field has drifted only if both have changed. So an edit that leaves the server as it is drifts nothing, and
 // neither does a default that changes under an unedited class, whether a release, UpCloud or the cluster changed it.
 package drift
@@ -51,8 +51,8 @@ func (n *Node) Record() Record {
 	return record
 }
 
-// Reworded returns the record with the class's present wording. It is for a node that does not differ from its class,
-// so that a default which changes later is not taken for the effect of an old edit.
+// Reworded returns the record with the values that are written in the class now, and the old results. It is for a node
+// that does not differ from its class, so that a default which changes later is not taken for the effect of an old edit.
 func (n *Node) Reworded(record Record) Record {
 	reworded := maps.Clone(record)
 	for _, f := range n.fields() {

@@ -15,7 +15,8 @@ import (
 
 // userDataFields share one result, so that text may move between the class and the Secret.
 func (n *Node) userDataFields() []field {
-	spec, result := &n.Class.Spec, sync.OnceValues(n.userData)
+	spec := &n.Class.Spec
+	result := sync.OnceValues(n.userData)
 	secret := field{path: "userDataSecretRef", result: result}
 	if spec.UserDataSecretRef != nil {
 		secret.written = n.Class.Status.UserDataHash

@@ -24,7 +24,8 @@ type Difference struct {
 
 // reasons are in order of precedence.
 var reasons = []string{
-	v1alpha1.DriftNodeClass, v1alpha1.DriftZone, v1alpha1.DriftTemplate, v1alpha1.DriftNetwork, v1alpha1.DriftUserData, v1alpha1.DriftKubernetesVersion,
+	v1alpha1.DriftNodeClass, v1alpha1.DriftZone, v1alpha1.DriftTemplate,
+	v1alpha1.DriftNetwork, v1alpha1.DriftUserData, v1alpha1.DriftKubernetesVersion,
 }
 
 // Verdict returns the reason and the message for the node's Drifted condition, which are empty if it has not drifted.
@@ -50,8 +51,10 @@ func (n *Node) Differences(clusterZone string) (differences []Difference, certai
 	} else {
 		differences, certain = n.compareHashes()
 	}
-	differences = lo.Uniq(slices.Concat(differences, n.openPorts(differences), n.resolved(clusterZone)))
-	slices.SortStableFunc(differences, func(a, b Difference) int { return slices.Index(reasons, a.Reason) - slices.Index(reasons, b.Reason) })
+	differences = lo.Uniq(slices.Concat(differences, n.openPorts(differences), n.compareResolved(clusterZone)))
+	slices.SortStableFunc(differences, func(a, b Difference) int {
+		return slices.Index(reasons, a.Reason) - slices.Index(reasons, b.Reason)
+	})
 	return differences, certain
 }
 
@@ -76,12 +79,14 @@ func (n *Node) compareHashes() (differences []Difference, certain bool) {
 	return differences, true
 }
 
-// resolved compares what selectors and the control plane came to at launch with what they come to now. These drift a
-// node without any edit of the class.
-func (n *Node) resolved(clusterZone string) []Difference {
+// compareResolved compares the zone, template, networks and Kubernetes version of the launch with those that the
+// class resolves to now. These drift a node without any edit of the class.
+func (n *Node) compareResolved(clusterZone string) []Difference {
 	var differences []Difference
-	claim, zone := n.Claim, n.zone()
-	wanted, id := n.Class.WantedZones(clusterZone), claim.Labels[corev1.LabelTopologyZone]
+	claim := n.Claim
+	zone := n.zone()
+	wanted := n.Class.WantedZones(clusterZone)
+	id := claim.Labels[corev1.LabelTopologyZone]
 	if id != "" && len(wanted) > 0 && !slices.Contains(wanted, id) {
 		differences = append(differences, Difference{Field: "spec.zones", Reason: v1alpha1.DriftZone})
 	}

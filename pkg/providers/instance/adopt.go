@@ -38,10 +38,10 @@ func NewAdopter(servers *Servers, kube client.Client, recorder events.Recorder) 
 
 var errPartialList = errors.New("UpCloud lists servers without their labels, and some have yet to be looked up")
 
-// Restored reports whether a claim that has no provider ID may have a server from before a backup. It makes no call to
+// Restored reports whether a NodeClaim that has no provider ID may have a server from before a backup. It makes no call to
 // UpCloud, so an ordinary launch pays nothing for it. The class is nil if it is missing.
-func (p *Adopter) Restored(ctx context.Context, claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) bool {
-	return wasLaunched(claim) || len(p.leads(ctx, claim, class)) > 0
+func (a *Adopter) Restored(ctx context.Context, claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) bool {
+	return wasLaunched(claim) || len(a.cachedCandidates(ctx, claim, class)) > 0
 }
 
 // wasLaunched reports whether the NodeClaim has the hash annotation, which every release writes at launch.
@@ -53,53 +53,43 @@ func wasLaunched(claim *karpv1.NodeClaim) bool {
 // NodeClaim uses. If there is none, it returns a *ReleaseError for a NodeClaim that was launched before, as its pods
 // may be long gone, and ErrNothingToRecover for any other. After any other error the call must be repeated, since a
 // launch could buy a second server.
-func (p *Adopter) Adopt(ctx context.Context, claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) (*Launched, error) {
-	for deadline := p.clock.Now().Add(searchTime); ; {
-		server, err := p.search(ctx, claim, class)
-		switch {
-		case err != nil:
-			return nil, fmt.Errorf("looking for the server of a restored NodeClaim, %w", err)
-		case server != nil:
-			if err := p.reconnect(ctx, claim, server); err != nil {
-				return nil, err
-			}
-			log.FromContext(ctx).Info("adopted the server of a restored NodeClaim", "server", server.UUID)
-			// Settings that the NodeClaim does not record are taken from the current NodeClass, so adoption causes no
-			// drift.
-			origin, _ := originOfServer(class, server)
-			return p.cluster.launched(server, origin), nil
-		case !wasLaunched(claim):
-			return nil, ErrNothingToRecover
-		case !p.clock.Now().Before(deadline):
-			return nil, release("the NodeClaim was launched before, and no unclaimed server has its name and this cluster's identity; "+
-				"if its server still runs, set settings.clusterIdentity to that server's label %s and restore the NodeClaim again", v1alpha1.ServerLabelClusterID)
-		}
-		select {
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-p.clock.After(searchInterval):
-		}
+func (a *Adopter) Adopt(ctx context.Context, claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) (*Launched, error) {
+	var server *upcloud.Server
+	err := poll(ctx, a.clock, searchTime, func() (done bool, err error) {
+		server, err = a.search(ctx, claim, class)
+		return server != nil || !wasLaunched(claim), err
+	})
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("looking for the server of a restored NodeClaim, %w", err)
+	case server == nil && wasLaunched(claim):
+		return nil, release("the NodeClaim was launched before, and no unclaimed server has its name and this cluster's identity; "+
+			"if its server still runs, set settings.clusterIdentity to that server's label %s and restore the NodeClaim again",
+			v1alpha1.ServerLabelClusterID)
+	case server == nil:
+		return nil, ErrNothingToRecover
 	}
+	if err := a.reconnect(ctx, claim, server); err != nil {
+		return nil, err
+	}
+	log.FromContext(ctx).Info("adopted the server of a restored NodeClaim", "server", server.UUID)
+	// Settings that the NodeClaim does not record are taken from the current NodeClass, so adoption causes no drift.
+	origin, _ := originOfServer(class, server)
+	return a.cluster.launched(server, origin), nil
 }
 
 // search returns nil only if every source has answered, since any one of them may miss the server.
-func (p *Adopter) search(ctx context.Context, claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) (*upcloud.Server, error) {
+func (a *Adopter) search(ctx context.Context, claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) (*upcloud.Server, error) {
 	var failures []error
 	for _, source := range []func() ([]string, error){
-		func() ([]string, error) { return p.usersOfRootDisk(ctx, claim) },
-		func() ([]string, error) { return p.leads(ctx, claim, class), nil },
-		func() ([]string, error) {
-			inventory, err := p.servers.List(ctx, searchInterval)
-			if err == nil && inventory.Partial && wasLaunched(claim) {
-				err = errPartialList
-			}
-			return p.namedAfter(inventory, claim), err
-		},
+		func() ([]string, error) { return a.usersOfRootDisk(ctx, claim) },
+		func() ([]string, error) { return a.cachedCandidates(ctx, claim, class), nil },
+		func() ([]string, error) { return a.listedCandidates(ctx, claim) },
 	} {
 		uuids, err := source()
 		failures = append(failures, err)
 		for _, uuid := range uuids {
-			if server, err := p.adoptable(ctx, uuid, claim); server != nil || err != nil {
+			if server, err := a.adoptable(ctx, uuid, claim); server != nil || err != nil {
 				return server, err
 			}
 		}
@@ -107,22 +97,36 @@ func (p *Adopter) search(ctx context.Context, claim *karpv1.NodeClaim, class *v1
 	return nil, errors.Join(failures...)
 }
 
-func (p *Adopter) usersOfRootDisk(ctx context.Context, claim *karpv1.NodeClaim) ([]string, error) {
+func (a *Adopter) listedCandidates(ctx context.Context, claim *karpv1.NodeClaim) ([]string, error) {
+	inventory, err := a.servers.List(ctx, searchInterval)
+	if err != nil {
+		return nil, err
+	}
+	if inventory.Partial && wasLaunched(claim) {
+		err = errPartialList
+	}
+	return a.namedAfter(inventory, claim), err
+}
+
+func (a *Adopter) usersOfRootDisk(ctx context.Context, claim *karpv1.NodeClaim) ([]string, error) {
 	uuid := claim.Annotations[v1alpha1.AnnotationRootDisk]
 	if uuid == "" {
 		return nil, nil
 	}
-	disk, err := p.api.GetStorage(ctx, uuid)
+	disk, err := a.api.GetStorage(ctx, uuid)
+	if upcloud.KindOf(err).Passing() {
+		return nil, err
+	}
 	// A permanent error would block every retry, so it is ignored. The list of servers can still find the server.
-	return disk.Servers, lo.Ternary(upcloud.KindOf(err).Passing(), err, nil)
+	return disk.Servers, nil
 }
 
-// leads returns the UUIDs of servers that may be the NodeClaim's, going by its Node and by the cached inventory,
+// cachedCandidates returns the UUIDs of servers that may be the NodeClaim's, going by its Node and by the cached inventory,
 // however old that is.
-func (p *Adopter) leads(ctx context.Context, claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) []string {
-	inventory := p.servers.cached(math.MaxInt64)
-	uuids, node := p.namedAfter(inventory, claim), &corev1.Node{}
-	if p.kube.Get(ctx, client.ObjectKey{Name: Hostname(lo.FromPtr(class).Spec.HostnamePrefix, claim)}, node) == nil {
+func (a *Adopter) cachedCandidates(ctx context.Context, claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) []string {
+	uuids := a.namedAfter(a.servers.cached(math.MaxInt64), claim)
+	node := &corev1.Node{}
+	if a.kube.Get(ctx, client.ObjectKey{Name: Hostname(lo.FromPtr(class).Spec.HostnamePrefix, claim)}, node) == nil {
 		if uuid, ok := upcloud.ParseProviderID(node.Spec.ProviderID); ok {
 			return lo.Union([]string{uuid}, uuids)
 		}
@@ -130,28 +134,28 @@ func (p *Adopter) leads(ctx context.Context, claim *karpv1.NodeClaim, class *v1a
 	return uuids
 }
 
-func (p *Adopter) namedAfter(inventory *Inventory, claim *karpv1.NodeClaim) []string {
-	if inventory == nil {
-		return nil
-	}
-	return lo.Filter(inventory.byClaim[claim.Name], func(uuid string, _ int) bool { return p.belongsTo(new(inventory.Servers[uuid]), claim) })
+func (a *Adopter) namedAfter(inventory *Inventory, claim *karpv1.NodeClaim) []string {
+	return lo.Filter(inventory.byClaim[claim.Name], func(uuid string, _ int) bool {
+		return a.belongsTo(new(inventory.Servers[uuid]), claim)
+	})
 }
 
 // belongsTo reports whether a NodeClaim may adopt a server. A server that has the NodeClaim's UID, but whose launch the
 // NodeClaim does not record, is left to Recover, which reads from its labels whether it has drifted.
-func (p *Adopter) belongsTo(server *upcloud.Server, claim *karpv1.NodeClaim) bool {
-	return p.cluster.Ownership(server.Labels) == Owned && server.Labels[v1alpha1.ServerLabelNodeClaim] == claim.Name &&
-		server.State != upcloud.ServerPendingDelete && (wasLaunched(claim) || server.Labels[v1alpha1.ServerLabelNodeClaimUID] != string(claim.UID))
+func (a *Adopter) belongsTo(server *upcloud.Server, claim *karpv1.NodeClaim) bool {
+	named := a.cluster.Ownership(server.Labels) == Owned && server.Labels[v1alpha1.ServerLabelNodeClaim] == claim.Name
+	unrecordedLaunch := !wasLaunched(claim) && server.Labels[v1alpha1.ServerLabelNodeClaimUID] == string(claim.UID)
+	return named && !unrecordedLaunch && server.State != upcloud.ServerPendingDelete
 }
 
-// adoptable returns a server's fresh details if the claim may have it, and otherwise nil.
-func (p *Adopter) adoptable(ctx context.Context, uuid string, claim *karpv1.NodeClaim) (*upcloud.Server, error) {
-	server, err := p.api.GetServer(ctx, uuid)
-	if err != nil || !p.belongsTo(&server, claim) {
-		return nil, lo.Ternary(upcloud.IsNotFound(err), nil, err)
+// adoptable returns a server's fresh details if the NodeClaim may have it, and otherwise nil.
+func (a *Adopter) adoptable(ctx context.Context, uuid string, claim *karpv1.NodeClaim) (*upcloud.Server, error) {
+	server, err := a.api.GetServer(ctx, uuid)
+	if err != nil || !a.belongsTo(&server, claim) {
+		return nil, upcloud.IgnoreNotFound(err)
 	}
 	holders := &karpv1.NodeClaimList{}
-	err = p.kube.List(ctx, holders, nodeclaimutils.ForProviderID(upcloud.ProviderID(uuid)))
+	err = a.kube.List(ctx, holders, nodeclaimutils.ForProviderID(upcloud.ProviderID(uuid)))
 	if err != nil || slices.ContainsFunc(holders.Items, func(holder karpv1.NodeClaim) bool { return holder.UID != claim.UID }) {
 		return nil, err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -12,7 +11,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
-// diskOutcome is zero when the disk is gone.
+// diskOutcome is what stands in the way of deleting a disk. It is zero for a disk that is free to delete, or gone.
 type diskOutcome struct {
 	// busy means that a later try may succeed.
 	busy bool
@@ -22,35 +21,38 @@ type diskOutcome struct {
 	kept string
 }
 
+func (o diskOutcome) free() bool { return o == diskOutcome{} }
+
 // removeDisk is the only caller of UpCloud's disk deletion, and checks fresh details first on every path.
-func (p *Deleter) removeDisk(ctx context.Context, uuid, formerServer string) (diskOutcome, error) {
-	disk, outcome, err := p.inspectDisk(ctx, uuid, formerServer)
-	if err != nil || outcome != (diskOutcome{}) || disk == nil {
+func (d *Deleter) removeDisk(ctx context.Context, uuid, formerServer string) (diskOutcome, error) {
+	disk, outcome, err := d.inspectDisk(ctx, uuid, formerServer)
+	if disk == nil || !outcome.free() {
 		return outcome, err
 	}
-	if err := p.api.DeleteStorage(ctx, uuid); err != nil && !upcloud.IsNotFound(err) {
+	if err := d.api.DeleteStorage(ctx, uuid); upcloud.IgnoreNotFound(err) != nil {
 		return outcome, err
 	}
-	p.account(disk.Labels, uuid)
+	d.rootDisks.SetDefault(disk.Labels[v1alpha1.ServerLabelNodeClaimUID], uuid)
 	log.FromContext(ctx).Info("deleted root disk", "disk", uuid)
 	return outcome, nil
 }
 
-// inspectDisk returns a nil disk if it is gone already.
-func (p *Deleter) inspectDisk(ctx context.Context, uuid, formerServer string) (*upcloud.Storage, diskOutcome, error) {
-	disk, err := p.api.GetStorage(ctx, uuid)
-	if err != nil {
-		return nil, diskOutcome{}, lo.Ternary(upcloud.IsNotFound(err), nil, err)
-	}
-	volume, err := volumeNaming(ctx, p.kube, uuid)
+// inspectDisk returns a nil disk on an error, and if the disk is gone already.
+func (d *Deleter) inspectDisk(ctx context.Context, uuid, formerServer string) (*upcloud.Storage, diskOutcome, error) {
 	var outcome diskOutcome
+	disk, err := d.api.GetStorage(ctx, uuid)
+	if err != nil {
+		return nil, outcome, upcloud.IgnoreNotFound(err)
+	}
+	volume, err := volumeNaming(ctx, d.kube, uuid)
 	switch {
 	case err != nil:
+		return nil, outcome, err
 	case slices.Contains(disk.Servers, formerServer):
-		outcome.busy, outcome.attached = true, true
-	case !p.cluster.marksRootDisk(disk.Labels):
+		outcome = diskOutcome{busy: true, attached: true}
+	case !d.cluster.marksRootDisk(disk.Labels):
 		outcome.kept = "it does not carry this cluster's labels"
-	case disk.Type != upcloud.StorageDisk || disk.Origin != "":
+	case !isPlainDisk(&disk):
 		outcome.kept = "it is a backup or a template"
 	case volume != "":
 		outcome.kept = "PersistentVolume " + volume + " names it"
@@ -59,11 +61,11 @@ func (p *Deleter) inspectDisk(ctx context.Context, uuid, formerServer string) (*
 	case disk.State != "online":
 		outcome.busy = true
 	}
-	return &disk, outcome, err
+	return &disk, outcome, nil
 }
 
-func (p *Deleter) account(labels upcloud.Labels, disk string) {
-	p.accounted.SetDefault(labels[v1alpha1.ServerLabelNodeClaimUID], disk)
+func isPlainDisk(disk *upcloud.Storage) bool {
+	return disk.Type == upcloud.StorageDisk && disk.Origin == ""
 }
 
 // LooseDisks are the disks with this cluster's labels that no NodeClaim accounts for.
@@ -75,36 +77,38 @@ type LooseDisks struct {
 }
 
 // ListDisks returns the plain disks that carry both the cluster's name and its identity.
-func (p *Deleter) ListDisks(ctx context.Context) ([]upcloud.Storage, error) {
-	disks, err := p.api.ListStorages(ctx, v1alpha1.ServerLabelClusterID, p.cluster.ID)
+func (d *Deleter) ListDisks(ctx context.Context) ([]upcloud.Storage, error) {
+	disks, err := d.api.ListStorages(ctx, v1alpha1.ServerLabelClusterID, d.cluster.ID)
 	return slices.DeleteFunc(disks, func(disk upcloud.Storage) bool {
-		return p.cluster.Ownership(disk.Labels) != Owned || disk.Type != upcloud.StorageDisk || disk.Origin != ""
+		return d.cluster.Ownership(disk.Labels) != Owned || !isPlainDisk(&disk)
 	}), err
 }
 
-// SortDisks picks out the loose disks. The claims must have been listed after the disks.
-func (p *Deleter) SortDisks(disks []upcloud.Storage, claims []karpv1.NodeClaim) LooseDisks {
+// SortDisks picks out the loose disks. The NodeClaims must have been listed after the disks.
+func (d *Deleter) SortDisks(disks []upcloud.Storage, claims []karpv1.NodeClaim) LooseDisks {
 	claimed := map[string]bool{}
 	for i := range claims {
 		claimed[string(claims[i].UID)] = true
 		if disk := claims[i].Annotations[v1alpha1.AnnotationRootDisk]; disk != "" {
 			claimed[disk] = true
-			p.accounted.SetDefault(string(claims[i].UID), disk)
+			d.rootDisks.SetDefault(string(claims[i].UID), disk)
 		}
 	}
 	var loose LooseDisks
 	// A root disk is older than its copies, so sorting by age puts it before them.
-	for _, disk := range slices.SortedFunc(slices.Values(disks), func(a, b upcloud.Storage) int { return a.Created.Compare(b.Created) }) {
+	byAge := func(x, y upcloud.Storage) int { return x.Created.Compare(y.Created) }
+	for _, disk := range slices.SortedFunc(slices.Values(disks), byAge) {
 		claim := disk.Labels[v1alpha1.ServerLabelNodeClaimUID]
-		root, known := p.accounted.Get(claim)
+		root, known := d.rootDisks.Get(claim)
 		switch {
 		case claimed[disk.UUID] || claimed[claim]:
 		case root == disk.UUID || (!known && isOriginal(&disk)):
-			p.account(disk.Labels, disk.UUID)
+			d.rootDisks.SetDefault(claim, disk.UUID)
 			loose.Orphans = append(loose.Orphans, disk)
 		default:
 			if known {
-				p.accounted.SetDefault(claim, root)
+				// This keeps the entry from expiring while a copy exists.
+				d.rootDisks.SetDefault(claim, root)
 			}
 			loose.Copies = append(loose.Copies, disk)
 		}
@@ -114,11 +118,11 @@ func (p *Deleter) SortDisks(disks []upcloud.Storage, claims []karpv1.NodeClaim) 
 
 // DeleteOrphanedDisk deletes one of SortDisks' orphans if nothing uses it, and reports whether it did or, in a dry
 // run, would.
-func (p *Deleter) DeleteOrphanedDisk(ctx context.Context, uuid string, dryRun bool) (bool, error) {
+func (d *Deleter) DeleteOrphanedDisk(ctx context.Context, uuid string, dryRun bool) (bool, error) {
 	if dryRun {
-		disk, outcome, err := p.inspectDisk(ctx, uuid, "")
-		return disk != nil && err == nil && outcome == diskOutcome{}, err
+		disk, outcome, err := d.inspectDisk(ctx, uuid, "")
+		return disk != nil && outcome.free(), err
 	}
-	outcome, err := p.removeDisk(ctx, uuid, "")
-	return err == nil && outcome == diskOutcome{}, err
+	outcome, err := d.removeDisk(ctx, uuid, "")
+	return err == nil && outcome.free(), err
 }

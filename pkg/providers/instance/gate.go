@@ -14,39 +14,40 @@ const (
 	// The cap rises by one each step while launches are waiting. Steps are long after a refusal, and then shorten.
 	shortestStep = 20 * time.Millisecond
 	longestStep  = 500 * time.Millisecond
-	// The rest after a refusal doubles up to these. While creations are in flight, each one's end frees a place, so
+	// The pause after a refusal doubles up to these. While creations are in flight, each one's end frees a place, so
 	// probing can only find a higher limit. With none, probing is the only way to learn that a place is free.
-	longestBusyRest = 8 * time.Second
-	longestIdleRest = 4 * time.Second
+	longestBusyPause = 8 * time.Second
+	longestIdlePause = 4 * time.Second
 )
 
 // gate caps the creations in flight. UpCloud has a limit but does not say what it is, nor whether a creation counts
 // until its answer or until the server has started, so the cap falls to what was accepted at each refusal and then
 // probes upwards again.
 type gate struct {
-	// turn makes launches pass in the order they came.
-	turn chan struct{}
+	// queue makes launches pass in the order they came.
+	queue chan struct{}
 
-	mu          sync.Mutex
-	inFlight    int
-	limit       int
-	step, rest  time.Duration
+	mu       sync.Mutex
+	inFlight int
+	limit    int
+	// step is the time between two rises of the limit, and pause the time from the last refusal to the first rise.
+	step, pause time.Duration
 	raiseAt     time.Time
 	closedUntil time.Time
 }
 
 func newGate() *gate {
-	return &gate{turn: make(chan struct{}, 1), limit: initialCap, step: shortestStep}
+	return &gate{queue: make(chan struct{}, 1), limit: initialCap, step: shortestStep}
 }
 
 // enter waits for a place, which leave must give back.
 func (g *gate) enter(ctx context.Context) error {
 	select {
-	case g.turn <- struct{}{}:
+	case g.queue <- struct{}{}:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	defer func() { <-g.turn }()
+	defer func() { <-g.queue }()
 	return wait.PollUntilContextCancel(ctx, gatePoll, true, func(context.Context) (bool, error) { return g.admit(time.Now()), nil })
 }
 
@@ -61,7 +62,7 @@ func (g *gate) admit(now time.Time) bool {
 			return false
 		}
 		if g.step < longestStep {
-			g.rest = 0
+			g.pause = 0
 		}
 		g.limit++
 		g.raiseAt = now.Add(g.step)
@@ -77,17 +78,18 @@ func (g *gate) leave() {
 	g.inFlight--
 }
 
-// throttled is told of a refusal, after leave.
+// throttled lowers the limit after a refusal. The caller must have called leave.
 func (g *gate) throttled(now time.Time, retryAfter time.Duration) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.limit, g.step = g.inFlight, longestStep
-	longestRest := longestBusyRest
+	g.limit = g.inFlight
+	g.step = longestStep
+	longestPause := longestBusyPause
 	if g.inFlight == 0 {
-		longestRest = longestIdleRest
+		longestPause = longestIdlePause
 	}
-	g.rest = min(max(2*g.rest, longestStep), longestRest)
-	g.raiseAt = now.Add(wait.Jitter(g.rest, 0.25))
+	g.pause = min(max(2*g.pause, longestStep), longestPause)
+	g.raiseAt = now.Add(wait.Jitter(g.pause, 0.25))
 	if until := now.Add(retryAfter); until.After(g.closedUntil) {
 		g.closedUntil = until
 	}

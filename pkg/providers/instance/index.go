@@ -27,8 +27,8 @@ func volumeNaming(ctx context.Context, kube client.Reader, uuid string) (string,
 	return lo.FirstOrEmpty(volumes.Items).Name, nil
 }
 
-// NodeWith returns the Node that has a provider ID, or nil.
-func NodeWith(ctx context.Context, kube client.Reader, providerID string) (*corev1.Node, error) {
+// nodeWith returns the Node that has a provider ID, or nil.
+func nodeWith(ctx context.Context, kube client.Reader, providerID string) (*corev1.Node, error) {
 	nodes := &corev1.NodeList{}
 	if err := kube.List(ctx, nodes, client.MatchingFields{"spec.providerID": providerID}); err != nil {
 		return nil, fmt.Errorf("listing Nodes, %w", err)

@@ -38,23 +38,23 @@ type LabelChange struct {
 }
 
 // Labelled reports whether a server has the labels that Label would give it.
-func (p *Labeler) Labelled(server *upcloud.Server, claim *karpv1.NodeClaim, change LabelChange) bool {
-	return maps.Equal(server.Labels, p.mergeLabels(server, claim, change))
+func (l *Labeler) Labelled(server *upcloud.Server, claim *karpv1.NodeClaim, change LabelChange) bool {
+	return maps.Equal(server.Labels, l.mergeLabels(server, claim, change))
 }
 
-// Label gives a claim's server our labels and the class's, and keeps those of other tools. It returns the root disk's
+// Label gives a NodeClaim's server our labels and the class's, and keeps those of other tools. It returns the root disk's
 // UUID, or "" if no disk can safely be called ours.
-func (p *Labeler) Label(ctx context.Context, uuid string, claim *karpv1.NodeClaim, change LabelChange) (string, error) {
+func (l *Labeler) Label(ctx context.Context, uuid string, claim *karpv1.NodeClaim, change LabelChange) (string, error) {
 	// UpCloud replaces the whole set, so it must be read just before.
-	server, err := p.servers.Get(ctx, uuid, claim)
+	server, err := l.servers.Get(ctx, uuid, claim)
 	if err != nil {
 		return "", err
 	}
-	if !p.Labelled(&server, claim, change) {
-		if err := p.relabelRootDisk(ctx, &server, claim); err != nil {
+	if !l.Labelled(&server, claim, change) {
+		if err := l.relabelRootDisk(ctx, &server, claim); err != nil {
 			return "", err
 		}
-		if err := p.api.SetServerLabels(ctx, uuid, p.mergeLabels(&server, claim, change)); err != nil {
+		if err := l.api.SetServerLabels(ctx, uuid, l.mergeLabels(&server, claim, change)); err != nil {
 			return "", err
 		}
 		log.FromContext(ctx).Info("labelled server", "server", uuid)
@@ -62,16 +62,16 @@ func (p *Labeler) Label(ctx context.Context, uuid string, claim *karpv1.NodeClai
 	if disk, recorded := claim.Annotations[v1alpha1.AnnotationRootDisk]; recorded {
 		return disk, nil
 	}
-	return p.ownRootDisk(ctx, &server, claim)
+	return l.ownRootDisk(ctx, &server, claim)
 }
 
 // Quarantine marks an orphaned server as not to be deleted. The mark is a label, so that a later leader sees it too.
-func (p *Labeler) Quarantine(ctx context.Context, uuid string) error {
-	server, err := p.servers.Get(ctx, uuid, nil)
+func (l *Labeler) Quarantine(ctx context.Context, uuid string) error {
+	server, err := l.servers.Get(ctx, uuid, nil)
 	if err != nil || IsQuarantined(&server) {
 		return err
 	}
-	return p.api.SetServerLabels(ctx, uuid, lo.Assign(server.Labels, upcloud.Labels{v1alpha1.ServerLabelHeld: "true"}))
+	return l.api.SetServerLabels(ctx, uuid, lo.Assign(server.Labels, upcloud.Labels{v1alpha1.ServerLabelHeld: "true"}))
 }
 
 // IsQuarantined reports whether Quarantine has marked a server.
@@ -79,34 +79,37 @@ func IsQuarantined(server *upcloud.Server) bool {
 	return lo.HasKey(server.Labels, v1alpha1.ServerLabelHeld)
 }
 
-func (p *Labeler) mergeLabels(server *upcloud.Server, claim *karpv1.NodeClaim, change LabelChange) upcloud.Labels {
-	ours := lo.Assign(change.Wanted, p.cluster.serverLabels(claim, server.Created))
+func (l *Labeler) mergeLabels(server *upcloud.Server, claim *karpv1.NodeClaim, change LabelChange) upcloud.Labels {
+	ours := lo.Assign(change.Wanted, l.cluster.serverLabels(claim, server.Created))
 	if created, ok := server.Labels[v1alpha1.ServerLabelCreatedAt]; ok {
 		ours[v1alpha1.ServerLabelCreatedAt] = created
 	}
 	// Keys that differ only in case would be refused as duplicates.
 	replaced := lo.Keyify(lo.Map(lo.Keys(ours, change.Applied), func(key string, _ int) string { return strings.ToLower(key) }))
-	// A server that has a claim again is no longer quarantined.
+	// A server that has a NodeClaim again is no longer quarantined.
 	replaced[v1alpha1.ServerLabelHeld] = struct{}{}
-	return lo.Assign(lo.OmitBy(server.Labels, func(key, _ string) bool { return lo.HasKey(replaced, strings.ToLower(key)) }), ours)
+	others := lo.OmitBy(server.Labels, func(key, _ string) bool { return lo.HasKey(replaced, strings.ToLower(key)) })
+	return lo.Assign(others, ours)
 }
 
 // ownRootDisk returns the server's root disk, or "". One that an earlier provider made has no labels, and gets ours
 // only if it is at the first address, has the title that provider gave, and backs no PersistentVolume.
-func (p *Labeler) ownRootDisk(ctx context.Context, server *upcloud.Server, claim *karpv1.NodeClaim) (string, error) {
-	if uuid := p.cluster.rootDiskOf(server); uuid != "" {
+func (l *Labeler) ownRootDisk(ctx context.Context, server *upcloud.Server, claim *karpv1.NodeClaim) (string, error) {
+	if uuid := l.cluster.rootDiskOf(server); uuid != "" {
 		return uuid, nil
 	}
 	leave := func(why string) (string, error) {
-		warn(ctx, p.recorder, claim, "RootDiskNotRecognised", fmt.Sprintf("no disk of server %s will be deleted with it, because %s; delete its root disk by hand afterwards", server.UUID, why))
+		warn(ctx, l.recorder, claim, "RootDiskNotRecognised", fmt.Sprintf(
+			"no disk of server %s will be deleted with it, because %s; delete its root disk by hand afterwards",
+			server.UUID, why))
 		return "", nil
 	}
-	first, found := lo.Find(server.Disks, func(disk upcloud.AttachedDisk) bool { return disk.Address == rootDiskAddress })
+	first, found := firstDisk(server)
 	if !found || first.Title != rootDiskTitle(server.Hostname) {
-		return leave(fmt.Sprintf("none at %s is titled %s", rootDiskAddress, rootDiskTitle(server.Hostname)))
+		return leave(fmt.Sprintf("none at %s is titled %s", upcloud.RootDiskAddress, rootDiskTitle(server.Hostname)))
 	}
 	// Older answers about a server leave out its disks' labels.
-	disk, err := p.api.GetStorage(ctx, first.UUID)
+	disk, err := l.api.GetStorage(ctx, first.UUID)
 	if upcloud.IsNotFound(err) {
 		// Trusting this answer would leak the disk, and the caller would read a not-found error as the server being
 		// gone.
@@ -115,10 +118,10 @@ func (p *Labeler) ownRootDisk(ctx context.Context, server *upcloud.Server, claim
 	if err != nil {
 		return "", err
 	}
-	if p.cluster.marksRootDisk(disk.Labels) {
+	if l.cluster.marksRootDisk(disk.Labels) {
 		return disk.UUID, nil
 	}
-	volume, err := volumeNaming(ctx, p.kube, disk.UUID)
+	volume, err := volumeNaming(ctx, l.kube, disk.UUID)
 	switch {
 	case err != nil:
 		return "", err
@@ -127,9 +130,25 @@ func (p *Labeler) ownRootDisk(ctx context.Context, server *upcloud.Server, claim
 	case claim == nil || lo.HasKey(disk.Labels, v1alpha1.ServerLabelClusterID):
 		return leave("its first disk does not carry this cluster's labels")
 	}
-	if err := p.api.SetStorageLabels(ctx, disk.UUID, lo.Assign(disk.Labels, p.cluster.diskLabels(claim, server.Hostname, disk.Created))); err != nil {
+	labels := lo.Assign(disk.Labels, l.cluster.diskLabels(claim, server.Hostname, disk.Created))
+	if err := l.api.SetStorageLabels(ctx, disk.UUID, labels); err != nil {
 		return "", err
 	}
 	log.FromContext(ctx).Info("labelled root disk", "server", server.UUID, "disk", disk.UUID)
 	return disk.UUID, nil
+}
+
+// relabelRootDisk gives an adopted server's root disk the UID of its new NodeClaim. It must come before the server's own
+// labels change, since their old UID is the only sign that this is still to do.
+func (l *Labeler) relabelRootDisk(ctx context.Context, server *upcloud.Server, claim *karpv1.NodeClaim) error {
+	former := server.Labels[v1alpha1.ServerLabelNodeClaimUID]
+	first, found := firstDisk(server)
+	if !found || former == "" || former == string(claim.UID) {
+		return nil
+	}
+	disk, err := l.api.GetStorage(ctx, first.UUID)
+	if err != nil || !l.cluster.marksRootDisk(disk.Labels) || disk.Labels[v1alpha1.ServerLabelNodeClaimUID] != former {
+		return err
+	}
+	return l.api.SetStorageLabels(ctx, disk.UUID, lo.Assign(disk.Labels, l.cluster.identityLabels(claim)))
 }

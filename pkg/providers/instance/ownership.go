@@ -1,22 +1,19 @@
 package instance
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
-const (
-	rootDiskAddress = "virtio:0"
-	// rootDiskWindow allows for the creation call and for the difference between our clock and UpCloud's.
-	rootDiskWindow = 2 * time.Minute
-)
+// rootDiskWindow allows for the creation call and for the difference between our clock and UpCloud's.
+const rootDiskWindow = 2 * time.Minute
 
 // Cluster is what this cluster's servers and disks are labelled with.
 type Cluster struct {
@@ -68,11 +65,15 @@ func (c Cluster) manages(server *upcloud.Server, claim *karpv1.NodeClaim) bool {
 	if name, named := server.Labels[v1alpha1.ServerLabelManagedBy]; named {
 		return name == c.Name
 	}
-	hostname := "-" + server.Hostname
-	return claim.Name != "" && (strings.HasSuffix(hostname, "-"+claim.Name) || strings.HasSuffix(hostname, "-"+hostnameDigest(claim))) ||
-		slices.ContainsFunc(server.Disks, func(disk upcloud.AttachedDisk) bool {
-			return disk.Address == rootDiskAddress && disk.UUID != "" && disk.UUID == claim.Annotations[v1alpha1.AnnotationRootDisk]
-		})
+	endsIn := func(part string) bool { return strings.HasSuffix("-"+server.Hostname, "-"+part) }
+	hasHostname := claim.Name != "" && (endsIn(claim.Name) || endsIn(hostnameDigest(claim)))
+	first, _ := firstDisk(server)
+	hasRootDisk := first.UUID != "" && first.UUID == claim.Annotations[v1alpha1.AnnotationRootDisk]
+	return hasHostname || hasRootDisk
+}
+
+func firstDisk(server *upcloud.Server) (upcloud.AttachedDisk, bool) {
+	return lo.Find(server.Disks, func(disk upcloud.AttachedDisk) bool { return disk.Address == upcloud.RootDiskAddress })
 }
 
 func (c Cluster) identityLabels(claim *karpv1.NodeClaim) upcloud.Labels {
@@ -81,6 +82,17 @@ func (c Cluster) identityLabels(claim *karpv1.NodeClaim) upcloud.Labels {
 		v1alpha1.ServerLabelClusterID:    c.ID,
 		v1alpha1.ServerLabelNodeClaimUID: string(claim.UID),
 	}
+}
+
+func (c Cluster) serverLabels(claim *karpv1.NodeClaim, created time.Time) upcloud.Labels {
+	labels := c.identityLabels(claim)
+	labels[v1alpha1.ServerLabelNodeClaim] = claim.Name
+	labels[v1alpha1.ServerLabelNodeClass] = claim.Spec.NodeClassRef.Name
+	labels[v1alpha1.ServerLabelCreatedAt] = unixLabel(created)
+	if pool := claim.Labels[karpv1.NodePoolLabelKey]; pool != "" {
+		labels[v1alpha1.ServerLabelNodePool] = pool
+	}
+	return labels
 }
 
 func (c Cluster) diskLabels(claim *karpv1.NodeClaim, hostname string, created time.Time) upcloud.Labels {
@@ -98,10 +110,8 @@ func (c Cluster) marksRootDisk(labels upcloud.Labels) bool {
 // rootDiskOf returns the UUID of the disk that we made for a server, or "". A clone of it that is attached too has the
 // same labels, but not the first address.
 func (c Cluster) rootDiskOf(server *upcloud.Server) string {
-	for _, disk := range server.Disks {
-		if disk.Address == rootDiskAddress && c.marksRootDisk(disk.Labels) && disk.Labels[v1alpha1.DiskLabelRootOf] == server.Hostname {
-			return disk.UUID
-		}
+	if disk, _ := firstDisk(server); c.marksRootDisk(disk.Labels) && disk.Labels[v1alpha1.DiskLabelRootOf] == server.Hostname {
+		return disk.UUID
 	}
 	return ""
 }

@@ -14,17 +14,18 @@ import (
 // ErrNotRunning means that a server is in a state from which it cannot be restarted.
 var ErrNotRunning = errors.New("the server is not running")
 
-// Reboot restarts a claim's server once for each operation, and returns when UpCloud has accepted that.
-func (p *Servers) Reboot(ctx context.Context, uuid string, claim *karpv1.NodeClaim, operation string) error {
+// Reboot restarts a NodeClaim's server once for each operation, and returns when UpCloud has accepted that.
+func (s *Servers) Reboot(ctx context.Context, uuid string, claim *karpv1.NodeClaim, operation string) error {
 	key := uuid + "/" + operation
-	accepted, sent := p.reboots.Get(key)
+	accepted, sent := s.reboots.Get(key)
 	if accepted == true {
 		return nil
 	}
-	server, err := p.Get(ctx, uuid, claim)
-	if upcloud.IsNotFound(err) || errors.Is(err, ErrForeign) || err == nil && server.State != upcloud.ServerStarted {
+	server, err := s.Get(ctx, uuid, claim)
+	notStarted := err == nil && server.State != upcloud.ServerStarted
+	if notStarted || upcloud.IsNotFound(err) || errors.Is(err, ErrForeign) {
 		// Karpenter core replaces a node that cannot be restarted, so a second lookup must confirm the first.
-		server, err = p.Get(ctx, uuid, claim)
+		server, err = s.Get(ctx, uuid, claim)
 	}
 	switch {
 	case err != nil:
@@ -37,12 +38,12 @@ func (p *Servers) Reboot(ctx context.Context, uuid string, claim *karpv1.NodeCla
 	case server.State != upcloud.ServerStarted:
 		return fmt.Errorf("%w: its state is %s", ErrNotRunning, server.State)
 	}
-	err = p.api.RestartServer(ctx, uuid)
+	err = s.api.RestartServer(ctx, uuid)
 	if upcloud.IsNotFound(err) {
 		return errors.New("UpCloud found the server, and then did not")
 	}
 	if err == nil || upcloud.AsError(err).Unclear() {
-		p.reboots.SetDefault(key, err == nil)
+		s.reboots.SetDefault(key, err == nil)
 	}
 	if err == nil {
 		log.FromContext(ctx).Info("restarting server", "server", uuid)

@@ -21,11 +21,9 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
-const (
-	// PollInterval is how often servers are listed while there are NodeClaims. Whoever accepts an inventory this old
-	// shares that call.
-	PollInterval = 15 * time.Second
-)
+// PollInterval is how often servers are listed while there are NodeClaims. Whoever accepts an inventory this old shares
+// that call.
+const PollInterval = 15 * time.Second
 
 // Inventory is one listing of the servers that carry the cluster's name. It is shared, and must not be changed. A
 // server that is missing from it may still exist.
@@ -56,42 +54,43 @@ type Servers struct {
 	api     *upcloud.Client
 	clock   clock.Clock
 
-	inventory  *lookup.Cache[*Inventory]
-	details    *lookup.Cache[upcloud.Server]
+	inventory *lookup.Cache[*Inventory]
+	details   *lookup.Cache[upcloud.Server]
+	// reboots holds, by server and operation, whether UpCloud accepted a restart or its answer was lost.
 	reboots    *cache.Cache
 	unlabelled *unlabelled
 }
 
 // NewServers makes no call to UpCloud.
 func NewServers(cluster Cluster, api *upcloud.Client, clk clock.Clock) *Servers {
-	p := &Servers{
+	s := &Servers{
 		cluster: cluster, api: api, clock: clk,
 		details:    lookup.New(clk, api.GetServer),
 		reboots:    cache.New(time.Hour, time.Minute),
 		unlabelled: &unlabelled{api: api, clock: clk, budget: rate.NewLimiter(lookupsPerSecond, lookupBurst)},
 	}
-	p.inventory = lookup.New(clk, p.fetchInventory)
-	return p
+	s.inventory = lookup.New(clk, s.fetchInventory)
+	return s
 }
 
 // cached returns the latest inventory without calling UpCloud. It is empty if there is none younger than maxAge.
-func (p *Servers) cached(maxAge time.Duration) *Inventory {
-	if inventory, ok := p.inventory.Peek("", maxAge); ok {
+func (s *Servers) cached(maxAge time.Duration) *Inventory {
+	if inventory, ok := s.inventory.Peek("", maxAge); ok {
 		return inventory
 	}
 	return &Inventory{}
 }
 
 // List returns an inventory that is at most maxAge old, or fails.
-func (p *Servers) List(ctx context.Context, maxAge time.Duration) (*Inventory, error) {
-	return p.inventory.Get(ctx, "", maxAge)
+func (s *Servers) List(ctx context.Context, maxAge time.Duration) (*Inventory, error) {
+	return s.inventory.Get(ctx, "", maxAge)
 }
 
-// Get asks UpCloud for a claim's server. It returns ErrForeign if that is not this cluster's.
-func (p *Servers) Get(ctx context.Context, uuid string, claim *karpv1.NodeClaim) (upcloud.Server, error) {
-	server, err := p.api.GetServer(ctx, uuid)
+// Get asks UpCloud for a NodeClaim's server. It returns ErrForeign if that is not this cluster's.
+func (s *Servers) Get(ctx context.Context, uuid string, claim *karpv1.NodeClaim) (upcloud.Server, error) {
+	server, err := s.api.GetServer(ctx, uuid)
 	switch {
-	case err != nil || p.cluster.manages(&server, claim):
+	case err != nil || s.cluster.manages(&server, claim):
 		return server, err
 	case claim != nil && claim.UID != "" && server.Labels[v1alpha1.ServerLabelNodeClaimUID] == string(claim.UID):
 		return upcloud.Server{}, errOtherIdentity
@@ -100,23 +99,24 @@ func (p *Servers) Get(ctx context.Context, uuid string, claim *karpv1.NodeClaim)
 	}
 }
 
-func (p *Servers) fetchInventory(ctx context.Context, _ string) (*Inventory, error) {
-	inventory := &Inventory{Servers: map[string]upcloud.Server{}, Taken: p.clock.Now(), byClaim: map[string][]string{}}
-	servers, err := p.api.ListServers(ctx, v1alpha1.ServerLabelManagedBy, p.cluster.Name)
+func (s *Servers) fetchInventory(ctx context.Context, _ string) (*Inventory, error) {
+	inventory := &Inventory{Servers: map[string]upcloud.Server{}, Taken: s.clock.Now(), byClaim: map[string][]string{}}
+	servers, err := s.api.ListServers(ctx, v1alpha1.ServerLabelManagedBy, s.cluster.Name)
 	if err != nil {
 		return nil, err
 	}
-	if inventory.Partial, err = p.unlabelled.fill(ctx, servers); err != nil {
+	if inventory.Partial, err = s.unlabelled.fill(ctx, servers); err != nil {
 		return nil, err
 	}
 	slices.SortFunc(servers, func(a, b upcloud.Server) int {
 		return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.UUID, b.UUID))
 	})
 	for _, server := range servers {
-		switch p.cluster.Ownership(server.Labels) {
+		switch s.cluster.Ownership(server.Labels) {
 		case Owned, Unidentified:
 			inventory.Servers[server.UUID] = server
-			for _, key := range []string{server.Labels[v1alpha1.ServerLabelNodeClaim], server.Labels[v1alpha1.ServerLabelNodeClaimUID]} {
+			for _, label := range []string{v1alpha1.ServerLabelNodeClaim, v1alpha1.ServerLabelNodeClaimUID} {
+				key := server.Labels[label]
 				inventory.byClaim[key] = append(inventory.byClaim[key], server.UUID)
 			}
 		case Stranger:
@@ -129,12 +129,12 @@ func (p *Servers) fetchInventory(ctx context.Context, _ string) (*Inventory, err
 
 // Find asks UpCloud for a server without checking who owns it. It is for callers that only need to know whether the
 // server still exists.
-func (p *Servers) Find(ctx context.Context, uuid string) (upcloud.Server, error) {
+func (s *Servers) Find(ctx context.Context, uuid string) (upcloud.Server, error) {
 	// Core asks every second while it drains a node that is not Ready.
-	return p.details.Get(ctx, uuid, 5*time.Second)
+	return s.details.Get(ctx, uuid, 5*time.Second)
 }
 
-// MayBeUnlisted reports whether a claim was launched so shortly before the inventory that its absence means nothing.
+// MayBeUnlisted reports whether a NodeClaim was launched so shortly before the inventory that its absence means nothing.
 func MayBeUnlisted(claim *karpv1.NodeClaim, inventory *Inventory) bool {
 	launched := claim.StatusConditions(status.WithObservedOnly()).Get(karpv1.ConditionTypeLaunched)
 	return launched != nil && inventory.Taken.Sub(launched.LastTransitionTime.Time) < searchTime

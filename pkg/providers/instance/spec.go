@@ -37,12 +37,14 @@ func originOf(class *v1alpha1.UpCloudNodeClass, zone string) Origin {
 
 // originOfServer is for a server whose launch went unrecorded. It reports whether the server's label confirms the origin.
 func originOfServer(class *v1alpha1.UpCloudNodeClass, server *upcloud.Server) (origin Origin, confirmed bool) {
-	origin, label := originOf(class, server.Zone), server.Labels[v1alpha1.ServerLabelConfig]
+	origin = originOf(class, server.Zone)
+	label := server.Labels[v1alpha1.ServerLabelConfig]
 	if label == v1alpha1.Digest(origin) {
 		return origin, true
 	}
 	// An earlier release may have launched it, with no filter and so with no rules to back one up.
-	origin.Filter, origin.Firewall = nil, len(class.Spec.FirewallRules) > 0 || lo.FromPtr(class.Spec.Firewall)
+	origin.Filter = nil
+	origin.Firewall = len(class.Spec.FirewallRules) > 0 || lo.FromPtr(class.Spec.Firewall)
 	return origin, label == v1alpha1.Digest(origin)
 }
 
@@ -59,7 +61,7 @@ func (o Origin) Annotations() map[string]string {
 	}
 }
 
-// Node is what a claim's user data is rendered for.
+// Node is what a NodeClaim's user data is rendered for.
 func Node(types *instancetype.Provider, class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClaim, shape *instancetype.Shape) bootstrap.Node {
 	return bootstrap.Node{
 		Hostname:      Hostname(class.Spec.HostnamePrefix, claim),
@@ -78,12 +80,14 @@ func Node(types *instancetype.Provider, class *v1alpha1.UpCloudNodeClass, claim 
 	}
 }
 
-// ServerSpec is the creation request for a claim, but for its user data. The shape's zone must be usable.
+// ServerSpec is the creation request for a NodeClaim, without its user data. The shape's zone must be usable.
 func (c Cluster) ServerSpec(
 	class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClaim, shape *instancetype.Shape, now time.Time,
 ) *upcloud.ServerSpec {
-	spec, zone := &class.Spec, class.Status.Zone(shape.Zone)
-	name, login := Hostname(spec.HostnamePrefix, claim), lo.FromPtr(spec.LoginUser)
+	spec := &class.Spec
+	zone := class.Status.Zone(shape.Zone)
+	name := Hostname(spec.HostnamePrefix, claim)
+	login := lo.FromPtr(spec.LoginUser)
 	return &upcloud.ServerSpec{
 		Hostname: name,
 		Zone:     shape.Zone,
@@ -121,17 +125,6 @@ func UserLabels(class *v1alpha1.UpCloudNodeClass) upcloud.Labels {
 	return labels
 }
 
-func (c Cluster) serverLabels(claim *karpv1.NodeClaim, created time.Time) upcloud.Labels {
-	labels := c.identityLabels(claim)
-	labels[v1alpha1.ServerLabelNodeClaim] = claim.Name
-	labels[v1alpha1.ServerLabelNodeClass] = claim.Spec.NodeClassRef.Name
-	labels[v1alpha1.ServerLabelCreatedAt] = unixLabel(created)
-	if pool := claim.Labels[karpv1.NodePoolLabelKey]; pool != "" {
-		labels[v1alpha1.ServerLabelNodePool] = pool
-	}
-	return labels
-}
-
 // InterfaceSpecs gives a dual-stack interface's IPv6 address an interface of its own, since UpCloud allows one family on
 // each. Those go last, so that the others keep their indexes.
 func InterfaceSpecs(interfaces []v1alpha1.Interface, networks []v1alpha1.PrivateNetwork) []upcloud.InterfaceSpec {
@@ -140,10 +133,13 @@ func InterfaceSpecs(interfaces []v1alpha1.Interface, networks []v1alpha1.Private
 		families := nic.Families()
 		specs[i] = upcloud.InterfaceSpec{Type: string(nic.Type), Family: string(families[0]), SourceIPFiltering: nic.SourceIPFiltering}
 		for _, family := range families[1:] {
-			specs = append(specs, upcloud.InterfaceSpec{Type: string(nic.Type), Family: string(family), SourceIPFiltering: nic.SourceIPFiltering})
+			extra := specs[i]
+			extra.Family = string(family)
+			specs = append(specs, extra)
 		}
 		if nic.Type == v1alpha1.InterfacePrivate && len(networks) > 0 {
-			specs[i].Network, networks = networks[0].UUID, networks[1:]
+			specs[i].Network = networks[0].UUID
+			networks = networks[1:]
 		}
 	}
 	return specs

@@ -63,11 +63,12 @@ func (u *unlabelled) fill(ctx context.Context, servers []upcloud.Server) (bool, 
 	known := lo.PickByKeys(u.known, lo.Map(servers, func(s upcloud.Server, _ int) string { return s.UUID }))
 	for i, server := range stale {
 		// A server that cannot be read, which may be a foreign one, must not fail the list.
+		entry := knownLabels{labels: server.Labels, read: true}
 		if upcloud.KindOf(errs[i]).Passing() {
-			known[server.UUID] = knownLabels{labels: known[server.UUID].labels, at: now, read: known[server.UUID].read}
-		} else {
-			known[server.UUID] = knownLabels{labels: server.Labels, at: now, read: true}
+			entry = known[server.UUID]
 		}
+		entry.at = now
+		known[server.UUID] = entry
 	}
 	u.known = known
 	for i := range servers {
