@@ -26,7 +26,7 @@ type Attempts struct {
 
 // NewAttempts returns Attempts that hold back every launch until Lead has been called.
 func NewAttempts() *Attempts {
-	return &Attempts{inherited: sets.New[types.UID](), leading: make(chan struct{}), sent: cache.New(time.Hour, time.Minute)}
+	return &Attempts{inherited: sets.New[types.UID](), leading: make(chan struct{}), sent: cache.New(time.Hour, 0)}
 }
 
 // Lead is called once, on becoming the leader. It notes the NodeClaims that an earlier leader may have sent to UpCloud.
@@ -69,7 +69,10 @@ func (a *Attempts) needsSearch(ctx context.Context, claim *karpv1.NodeClaim) err
 }
 
 // markSent makes a repeated launch look for the NodeClaim's server instead of buying another.
-func (a *Attempts) markSent(claim *karpv1.NodeClaim) { a.sent.SetDefault(string(claim.UID), nil) }
+func (a *Attempts) markSent(claim *karpv1.NodeClaim) {
+	a.sent.DeleteExpired()
+	a.sent.SetDefault(string(claim.UID), nil)
+}
 
 // markGivenUp makes a repeated launch fail with the same error.
 func (a *Attempts) markGivenUp(claim *karpv1.NodeClaim, err error) {

@@ -54,9 +54,9 @@ func NewDeleter(servers *Servers, labeler *Labeler, kube client.Client, recorder
 	d := &Deleter{
 		servers: servers, labeler: labeler, cluster: servers.cluster, api: servers.api, clock: servers.clock,
 		kube: kube, recorder: recorder, onDeleted: onDeleted,
-		underWay: cache.New(10*time.Minute, time.Minute), stuck: cache.New(cache.NoExpiration, 0),
+		underWay: cache.New(10*time.Minute, 0), stuck: cache.New(cache.NoExpiration, 0),
 		// A server that was wrongly thought gone is collected as an orphan after this.
-		deleted: cache.New(2*time.Minute, time.Minute), rootDisks: cache.New(24*time.Hour, time.Hour),
+		deleted: cache.New(2*time.Minute, 0), rootDisks: cache.New(24*time.Hour, 0),
 	}
 	d.underWay.OnEvicted(func(uuid string, _ any) {
 		d.stuck.Delete(uuid)
@@ -285,6 +285,10 @@ func (d *Deleter) Remaining() []upcloud.Server {
 
 // Deletions maps the UUID of each server that is being deleted to false, and of each recently deleted one to true.
 func (d *Deleter) Deletions() map[string]bool {
+	// Every lifecycle pass calls this, so the caches need no goroutines of their own to drop old entries.
+	d.underWay.DeleteExpired()
+	d.deleted.DeleteExpired()
+	d.rootDisks.DeleteExpired()
 	deletions := lo.MapValues(d.underWay.Items(), func(cache.Item, string) bool { return false })
 	for uuid := range d.deleted.Items() {
 		deletions[uuid] = true

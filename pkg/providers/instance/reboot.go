@@ -43,6 +43,7 @@ func (s *Servers) Reboot(ctx context.Context, uuid string, claim *karpv1.NodeCla
 		return errors.New("UpCloud found the server, and then did not")
 	}
 	if err == nil || upcloud.AsError(err).Unclear() {
+		s.reboots.DeleteExpired()
 		s.reboots.SetDefault(key, err == nil)
 	}
 	if err == nil {

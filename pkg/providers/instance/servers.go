@@ -66,7 +66,7 @@ func NewServers(cluster Cluster, api *upcloud.Client, clk clock.Clock) *Servers 
 	s := &Servers{
 		cluster: cluster, api: api, clock: clk,
 		details:    lookup.New(clk, api.GetServer),
-		reboots:    cache.New(time.Hour, time.Minute),
+		reboots:    cache.New(time.Hour, 0),
 		unlabelled: &unlabelled{api: api, clock: clk, budget: rate.NewLimiter(lookupsPerSecond, lookupBurst)},
 	}
 	s.inventory = lookup.New(clk, s.fetchInventory)

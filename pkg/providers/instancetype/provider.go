@@ -81,7 +81,7 @@ type variants struct {
 
 // NewProvider returns a provider with no catalogue yet.
 func NewProvider(config Config) *Provider {
-	p := &Provider{Availability: newAvailability(config.Clock), config: config, started: time.Now(), built: cache.New(time.Hour, time.Hour)}
+	p := &Provider{Availability: newAvailability(config.Clock), config: config, started: time.Now(), built: cache.New(time.Hour, 0)}
 	p.Quota = quota.NewProvider(quota.Config{
 		Client: config.Client, Kube: config.Kube, Clock: config.Clock, OnRefresh: p.Availability.SetAccount,
 	})
@@ -151,6 +151,7 @@ func (p *Provider) typesFor(class *v1alpha1.UpCloudNodeClass) []variants {
 	for i := range now.catalogue.plans {
 		types[i] = builder.variants(&now.catalogue.plans[i])
 	}
+	p.built.DeleteExpired()
 	p.built.SetDefault(string(class.UID), &built{inputs: now, types: types})
 	return types
 }

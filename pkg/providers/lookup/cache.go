@@ -45,7 +45,7 @@ type answer[T any] struct {
 
 // New returns a cache that gets its answers from fetch.
 func New[T any](clk clock.PassiveClock, fetch func(ctx context.Context, key string) (T, error)) *Cache[T] {
-	return &Cache[T]{clock: clk, fetch: fetch, entries: cache.New(idleLifetime, time.Hour)}
+	return &Cache[T]{clock: clk, fetch: fetch, entries: cache.New(idleLifetime, 0)}
 }
 
 // Get returns an answer that arrived at most maxAge ago. Concurrent callers share one fetch.
@@ -119,6 +119,7 @@ func (c *Cache[T]) entry(key string) *entry[T] {
 	stored, _ := c.entries.Get(key)
 	e, ok := stored.(*entry[T])
 	if !ok {
+		c.entries.DeleteExpired()
 		e = &entry[T]{lock: make(chan struct{}, 1)}
 	}
 	c.entries.SetDefault(key, e)
