@@ -7,7 +7,10 @@ import (
 	. "github.com/onsi/gomega"
 )
 
+var suiteT *testing.T
+
 func TestCloudProvider(t *testing.T) {
+	suiteT = t
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "CloudProvider")
 }

@@ -5,7 +5,6 @@ package e2e
 import (
 	"fmt"
 	"net/http"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -44,8 +43,7 @@ var _ = Describe("Credentials and the lease", Ordered, func() {
 		Eventually(r.claims).WithArguments("second").Should(BeEmpty())
 
 		r.apply(fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: %s}, stringData: {UPCLOUD_TOKEN: %q}}", cluster.CredentialsSecret, r.Namespace, token))
-		// A minute is half of the pause that the refusal began.
-		Eventually(r.running).WithArguments("second").WithTimeout(time.Minute).Should(HaveLen(1))
+		r.awaitRunning("second", 1)
 		Expect(r.claimOf(first).StatusConditions().IsTrue(karpv1.ConditionTypeDrifted)).To(BeFalse())
 		Expect(r.output()).NotTo(ContainSubstring(token))
 	})

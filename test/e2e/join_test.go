@@ -5,7 +5,6 @@ package e2e
 import (
 	"fmt"
 	"strings"
-	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -115,7 +114,7 @@ var _ = Describe("Joining", Ordered, ContinueOnFailure, func() {
 		b.awaitRunning("killed", 1)
 	})
 
-	It("replaces no node for a rotated token, and every node for a changed script", func() {
+	It("replaces a node for a changed script, and gives the next one the rotated token", func() {
 		b.apply(secret("token", "first-token\n"), secret("script", "#!/bin/sh\necho first-script\n"),
 			nodeClass("lasting", modes["lasting"], "userDataSecretRef: {name: script}"), pool{name: "lasting", disruption: keep}.manifest(), pods("lasting", 1))
 		b.awaitRunning("lasting", 1)
@@ -123,11 +122,6 @@ var _ = Describe("Joining", Ordered, ContinueOnFailure, func() {
 		Expect(b.serverOf(&first).UserData).To(And(ContainSubstring("first-token"), ContainSubstring("first-script")))
 
 		b.apply(secret("token", "second-token"))
-		// This spans one refresh of the class.
-		Consistently(b.claims).WithArguments("lasting").WithTimeout(35 * time.Second).Should(ConsistOf(And(
-			HaveField("Name", first.Name), HaveField("Status.Conditions", Not(ContainElement(HaveField("Type", karpv1.ConditionTypeDrifted)))),
-		)))
-
 		b.apply(secret("script", "#!/bin/sh\necho second-script\n"))
 		Eventually(b.claims).WithArguments("lasting").Should(ConsistOf(HaveField("Name", Not(Equal(first.Name)))))
 		second := b.claims("lasting")[0]

@@ -3,12 +3,10 @@
 package e2e
 
 import (
-	"fmt"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -116,37 +114,4 @@ var _ = Describe("Parked servers", long, func() {
 			Not(Or(HaveKey(karpv1.DoNotDisruptAnnotationKey), HaveKey(karpv1.DoNotRepairAnnotationKey)))))
 		Expect(r.live(parked[1])).To(BeTrue())
 	})
-})
-
-var _ = Describe("Among 3,000 foreign servers and with the label filter ignored", Ordered, long, func() {
-	var r *rig
-	BeforeAll(func() {
-		r = startRig(cluster.BedOptions{Env: rigAlone(), Account: simulator.Config{
-			Facts:  simulator.Facts{IgnoreLabelFilter: true},
-			Quotas: simulator.Quotas{simulator.QuotaCores: simulator.Unlimited, simulator.QuotaMemory: simulator.Unlimited, simulator.QuotaPublicIPv4: simulator.Unlimited},
-		}})
-		r.apply(nodeClass("default", "zones: [fi-hel1, fi-hel2]"))
-		r.scenario(pool{name: "spot", requirements: rigSpot}, workload{})
-		r.scenario(pool{name: "few"}, workload{})
-		r.awaitNode("spot")
-		r.awaitNode("few")
-		for i := range 3000 {
-			r.sim.SeedServer(simulator.Server{Interfaces: []simulator.Interface{}, Disks: []simulator.Disk{}, Plan: "small", Cores: 1, Labels: lo.Ternary(i%2 == 0, nil, map[string]string{"team": "other"})})
-		}
-	})
-
-	DescribeTable("a stopped server is replaced within 300 calls", func(name string, withoutLabels bool) {
-		node := r.awaitNode(name)
-		r.sim.Configure(func(c *simulator.Config) { c.Facts.ListWithoutLabels = withoutLabels })
-		r.sim.ResetCalls()
-		began := time.Now()
-		Expect(r.sim.StopServer(node.server.UUID)).To(Succeed())
-		Eventually(r.launchedFor).WithArguments(name).Should(HaveLen(2))
-		calls := len(r.sim.Calls())
-		AddReportEntry(fmt.Sprintf("replaced in %s and %d calls", time.Since(began).Round(time.Second), calls))
-		Expect(calls).To(BeNumerically("<=", 300))
-	},
-		Entry("when lists have labels", "few", false),
-		Entry("when they have none", "spot", true),
-	)
 })

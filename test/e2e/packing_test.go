@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -54,7 +55,7 @@ var _ = Describe("Packing", Ordered, ContinueOnFailure, startFirst, func() {
 		growingDisk = "storage: {template: " + simulator.UbuntuTemplate + ", maxSize: %d}"
 	)
 	var r *rig
-	replaced := []string{"drift", "repair", "interruption", "expiry"}
+	replaced := []string{"drift", "repair", "interruption", "deletion"}
 	old := map[string]rigNode{}
 
 	BeforeAll(func() {
@@ -82,9 +83,10 @@ var _ = Describe("Packing", Ordered, ContinueOnFailure, startFirst, func() {
 		r.sim.SetSoldOut(smallPlan, "se-sto1", true)
 		r.startPacked(pool{name: "sold-out", disruption: rigKeep}, "zones: [se-sto1]")
 		r.startPacked(pool{name: "licensed"})
+		r.apply(workload{name: "limited", replicas: 4, selector: inPool("limited"), apart: true}.manifest())
+		r.awaitWaiting("limited", 4)
 		r.apply(
 			nodeClass("limited"), pool{name: "limited", spec: `limits: {cpu: "32"}`}.manifest(),
-			workload{name: "limited", replicas: 4, selector: inPool("limited"), apart: true}.manifest(),
 			nodeClass("spot", "zones: [fi-hel2]"), pool{name: "spot"}.manifest(),
 			workload{name: "spot", replicas: 1, selector: inPool("spot"), resources: "requests: {cpu: 100m}", spec: "affinity: {nodeAffinity: {preferredDuringSchedulingIgnoredDuringExecution: " +
 				"[{weight: 1, preference: {matchExpressions: [{key: karpenter.sh/capacity-type, operator: In, values: [spot]}]}}]}}"}.manifest(),
@@ -95,18 +97,21 @@ var _ = Describe("Packing", Ordered, ContinueOnFailure, startFirst, func() {
 		)
 		r.holdBack(func(s simulator.Server) bool { return poolOf(s) == "spot" })
 		for _, name := range replaced {
-			r.startPacked(pool{name: name, template: lo.Ternary(name == "expiry", "expireAfter: 80s", "")}, fewestNodes)
+			r.startPacked(pool{name: name}, fewestNodes)
 		}
 		for _, name := range replaced {
 			old[name] = r.awaitLarge(name)
 			r.apply(nodeClass(name, "packing: {mode: Cheapest}"))
 		}
-		// The replacements must not expire in their turn.
-		r.apply(pool{name: "expiry", disruption: `consolidateAfter: 0s, budgets: [{nodes: "0"}]`}.manifest())
-		Consistently(func() bool { return r.live(old["drift"]) && len(r.bought("drift")) == 1 }, 25*time.Second).Should(BeTrue())
+		Eventually(r.class).WithArguments("drift").Should(Satisfy(func(class *v1alpha1.UpCloudNodeClass) bool {
+			return class.StatusConditions().Root().ObservedGeneration == class.Generation
+		}))
+		Expect(r.claimOf(old["drift"]).Annotations).To(HaveKeyWithValue(v1alpha1.AnnotationHash, r.class("drift").Hash()))
 	})
 
-	It("packs the replacements for drift, repair, interruption and expiry", func() {
+	It("packs the replacements for drift, repair, interruption and deletion", func() {
+		// Core expires a node by deleting its NodeClaim.
+		r.remove(new(old["deletion"].claim))
 		r.apply(nodeClass("drift", "timeZone: Europe/Helsinki"))
 		Expect(r.sim.StopServer(old["interruption"].server.UUID)).To(Succeed())
 		Expect(r.Client.Status().Patch(r.ctx, r.node(old["repair"].name()), client.RawPatch(types.StrategicMergePatchType, fmt.Appendf(nil,
@@ -128,8 +133,14 @@ var _ = Describe("Packing", Ordered, ContinueOnFailure, startFirst, func() {
 	})
 
 	It("launches in one go under a NodePool's limit, with no false error", func() {
-		created := lo.Map(r.awaitNodes("limited", 4), func(n rigNode, _ int) time.Time { return n.claim.CreationTimestamp.Time })
-		Expect(lo.Latest(created...)).To(BeTemporally("~", lo.Earliest(created...), 3*time.Second))
+		r.awaitNodes("limited", 4)
+		creations := lo.Filter(lo.Must(r.Controller.Logs()), func(entry cluster.LogEntry, _ int) bool {
+			return entry.Message == "created nodeclaim" && strings.Contains(entry.Raw, `"limited-`)
+		})
+		Expect(creations).To(HaveLen(4))
+		round := creations[0].Fields["reconcileID"]
+		Expect(round).NotTo(BeEmpty())
+		Expect(creations).To(HaveEach(HaveField("Fields", HaveKeyWithValue("reconcileID", round))))
 		Expect(r.events("FailedScheduling")).NotTo(ContainElement(ContainSubstring("exceed limits")))
 		Expect(r.output()).NotTo(ContainSubstring("exceed limits"))
 	})

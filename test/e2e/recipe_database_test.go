@@ -3,8 +3,6 @@
 package e2e
 
 import (
-	"time"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -35,8 +33,9 @@ var _ = Describe("Recipe: database", long, func() {
 
 		By("holding the drifted node")
 		Eventually(func() bool { return r.claimOf(old).StatusConditions().IsTrue(karpv1.ConditionTypeDrifted) }).Should(BeTrue())
-		// Karpenter spares a node for 20 s after it planned a pod onto it, and looks for drift every 10 s.
-		Consistently(r.bought, 40*time.Second).WithArguments("database").Should(HaveLen(1))
+		r.awaitEvent("DisruptionBlocked", old.claim.Name+".*do-not-disrupt")
+		Expect(old.claim.Spec.TerminationGracePeriod).To(BeNil(), "with a grace period, drift overrides the annotation")
+		Expect(r.bought("database")).To(HaveLen(1))
 		Expect(r.live(old)).To(BeTrue())
 
 		By("releasing the pod")

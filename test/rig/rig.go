@@ -5,6 +5,7 @@ package rig
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -14,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/uuid"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
+	"k8s.io/utils/clock"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -59,7 +61,12 @@ type Rig struct {
 	MaxHourlyCost string
 	// Recorder gets the events of Resolve, and of the providers from the next Restart on.
 	Recorder events.Recorder
-	ctx      context.Context
+
+	ctx context.Context
+	// clock, url and transport are what the providers get. A Bubble has others than New.
+	clock     clock.Clock
+	url       string
+	transport http.RoundTripper
 }
 
 // New returns a rig that ends with the calling spec. The simulator shares its clock.
@@ -67,11 +74,24 @@ func New(config simulator.Config) *Rig {
 	GinkgoHelper()
 	ctx, cancel := context.WithCancel(context.Background())
 	DeferCleanup(cancel)
-	r := &Rig{ctx: ctx, Clock: Clock{clocktesting.NewFakeClock(time.Now())}, Recorder: events.NewRecorder(&record.FakeRecorder{})}
+	r := newRig()
 	config.Now = r.Clock.Now
 	r.Simulator = simulator.New(config)
 	Expect(r.Simulator.Start()).To(Succeed())
 	DeferCleanup(r.Simulator.Close)
+	r.clock = r.Clock
+	r.url = r.Simulator.URL()
+	r.start(ctx)
+	return r
+}
+
+func newRig() *Rig {
+	return &Rig{Clock: Clock{clocktesting.NewFakeClock(time.Now())}, Recorder: events.NewRecorder(&record.FakeRecorder{})}
+}
+
+func (r *Rig) start(ctx context.Context) {
+	GinkgoHelper()
+	r.ctx = ctx
 	builder := fake.NewClientBuilder().WithStatusSubresource(&v1alpha1.UpCloudNodeClass{})
 	for field, value := range map[string]func(*karpv1.NodeClassReference) string{
 		"group": func(ref *karpv1.NodeClassReference) string { return ref.Group },
@@ -93,7 +113,6 @@ func New(config simulator.Config) *Rig {
 	r.Kube = builder.Build()
 	r.Restart()
 	r.Refresh()
-	return r
 }
 
 // Restart forgets all that was in memory, the catalogue too, as a new leader would.
@@ -102,15 +121,16 @@ func (r *Rig) Restart() {
 	var err error
 	r.Providers, err = providers.New(r.ctx, &options.Options{
 		ClusterName: ClusterName, ClusterIdentity: ClusterID, ClusterZone: ClusterZone, Namespace: "kube-system", VMMemoryOverheadPercent: 0.075,
-		CloudControllerManager: true, Credentials: upcloud.Credentials{Token: r.Simulator.Token()}, BaseURL: r.Simulator.URL(),
+		CloudControllerManager: true, Credentials: upcloud.Credentials{Token: r.Simulator.Token()}, BaseURL: r.url,
+		Transport:     r.transport,
 		MaxHourlyCost: r.MaxHourlyCost,
 	}, providers.Kubernetes{
-		Config: &rest.Config{}, Clientset: newClientset(), Client: r.Kube, Recorder: r.Recorder, Clock: r.Clock,
+		Config: &rest.Config{}, Clientset: newClientset(), Client: r.Kube, Recorder: r.Recorder, Clock: r.clock,
 	})
 	Expect(err).NotTo(HaveOccurred())
 	Expect(r.Attempts.Lead(r.ctx, r.Kube)).To(Succeed())
 	r.Cloud = cloudprovider.New(cloudprovider.Config{
-		Servers: r.Servers, Launcher: r.Launcher, Adopter: r.Adopter, Deleter: r.Deleter, Ledger: r.Ledger, Joins: r.Joins, Clock: r.Clock,
+		Servers: r.Servers, Launcher: r.Launcher, Adopter: r.Adopter, Deleter: r.Deleter, Ledger: r.Ledger, Joins: r.Joins, Clock: r.clock,
 		Kube: r.Kube, InstanceTypes: r.InstanceTypes, ClusterZone: ClusterZone, RepairToleration: time.Minute,
 	})
 }
@@ -196,7 +216,7 @@ func In(key string, values ...string) karpv1.NodeSelectorRequirementWithMinValue
 
 func (r *Rig) meta(prefix string) metav1.ObjectMeta {
 	uid := uuid.NewUUID()
-	return metav1.ObjectMeta{Name: fmt.Sprintf("%s-%.8s", prefix, uid), UID: uid, Generation: 1, CreationTimestamp: metav1.NewTime(r.Clock.Now())}
+	return metav1.ObjectMeta{Name: fmt.Sprintf("%s-%.8s", prefix, uid), UID: uid, Generation: 1, CreationTimestamp: metav1.NewTime(r.clock.Now())}
 }
 
 func ref(class *v1alpha1.UpCloudNodeClass) *karpv1.NodeClassReference {

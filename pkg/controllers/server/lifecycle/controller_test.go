@@ -11,11 +11,9 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/tools/record"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/server/lifecycle"
@@ -24,14 +22,17 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
+var suiteT *testing.T
+
 func TestLifecycle(t *testing.T) {
+	suiteT = t
 	RegisterFailHandler(Fail)
 	RunSpecs(t, "Lifecycle")
 }
 
 func newController(r *rig.Rig) *lifecycle.Controller {
 	return lifecycle.NewController(lifecycle.Config{
-		Kube: r.Kube, Live: r.Kube, Recorder: events.NewRecorder(&record.FakeRecorder{}), Clock: r.Clock,
+		Kube: r.Kube, Live: r.Kube, Recorder: r.Recorder, Clock: r.Clock,
 		Client: r.Client, Cluster: r.Cluster, Servers: r.Servers, Labeler: r.Labeler, Deleter: r.Deleter, Attempts: r.Attempts,
 		Availability: r.InstanceTypes.Availability,
 	}, rules.Policy{})
