@@ -66,3 +66,32 @@ func BenchmarkRound(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkFleet has the shape of the bench's fleet-1000: one plan that holds ten pods, and 10,000 pods that are alike.
+func BenchmarkFleet(b *testing.B) {
+	const nodes, podsPerNode = 1000, 10
+	w := newWorld(NewWithT(b), b, simulator.Config{})
+	w.add(pool{
+		class:        fmt.Sprintf("kubelet: {maxPods: %d}", podsPerNode),
+		requirements: "{key: node.kubernetes.io/instance-type, operator: In, values: [PREMIUM-2xCPU-4GB]}",
+	})
+	pods := w.pods("fleet", nodes*podsPerNode, "cpu: 185m", "")
+	core := w.core(pods)
+	w.g.Expect(nodeCount(core)).To(Equal(nodes))
+	b.Run("solve", func(b *testing.B) {
+		for b.Loop() {
+			w.core(pods)
+		}
+	})
+	b.Run("search", func(b *testing.B) {
+		for b.Loop() {
+			w.g.Expect(w.ask(packing.Request{Solved: &core, PodsWait: true}).Fallback).NotTo(HaveOccurred())
+		}
+	})
+	w.run(core.NewNodeClaims)
+	b.Run("snapshot", func(b *testing.B) {
+		for b.Loop() {
+			w.snapshot()
+		}
+	})
+}

@@ -30,6 +30,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/cloudprovider"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/pricing"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
@@ -162,14 +163,54 @@ func plans(fleet packing.Fleet) map[string]int {
 	return lo.CountValuesBy(fleet.NewNodeClaims, func(claim *scheduler.NodeClaim) string { return first(claim).Name })
 }
 
-// launch adds a NodeClaim whose server is still booting.
-func (w *world) launch(name string, planned *scheduler.NodeClaim) {
+// launched returns the NodeClaim that a planned one becomes.
+func (w *world) launched(name string, planned *scheduler.NodeClaim) *karpv1.NodeClaim {
 	instanceType := first(planned)
-	claim := &karpv1.NodeClaim{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: lo.Assign(planned.Labels, w.InstanceTypes.Labels(instanceType.Name, instanceType.Offerings.Compatible(planned.Requirements)[0].Zone()))},
+	zone := instanceType.Offerings.Compatible(planned.Requirements)[0].Zone()
+	return &karpv1.NodeClaim{
+		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: lo.Assign(planned.Labels, w.InstanceTypes.Labels(instanceType.Name, zone))},
 		Spec:       planned.Spec,
 		Status:     karpv1.NodeClaimStatus{ProviderID: name, Capacity: instanceType.Capacity, Allocatable: instanceType.Allocatable()},
 	}
+}
+
+// launch adds a NodeClaim whose server is still booting.
+func (w *world) launch(name string, planned *scheduler.NodeClaim) {
+	claim := w.launched(name, planned)
 	w.create(claim)
 	w.Cluster.UpdateNodeClaim(claim)
+}
+
+// run adds a ready node for each NodeClaim, with its pods bound to it, and returns the nodes' names. Like the controller's
+// cache, the client that it leaves in w.Kube does not decode each object that it lists.
+func (w *world) run(claims []*scheduler.NodeClaim) []string {
+	kube := memclient.Of(w.Kube)
+	w.Kube, w.Cluster = kube, state.NewCluster(w.clock, kube, w.Cloud)
+	var nodes []*corev1.Node
+	for i, planned := range claims {
+		name := fmt.Sprint("node-", i)
+		claim := w.launched(name, planned)
+		node := decode[corev1.Node](w.g, "metadata: {name: %[1]s}, spec: {providerID: %[1]s}", name)
+		node.Labels = lo.Assign(claim.Labels, map[string]string{
+			corev1.LabelHostname: name, karpv1.NodeRegisteredLabelKey: "true", karpv1.NodeInitializedLabelKey: "true",
+		})
+		node.Status = corev1.NodeStatus{Capacity: claim.Status.Capacity, Allocatable: claim.Status.Allocatable}
+		w.g.Expect(kube.Add(w.ctx, claim, node)).To(Succeed())
+		for _, pod := range planned.Pods {
+			pod.Spec.NodeName = name
+			w.g.Expect(kube.Add(w.ctx, pod)).To(Succeed())
+		}
+		w.Cluster.UpdateNodeClaim(claim)
+		nodes = append(nodes, node)
+	}
+	return lo.Map(nodes, func(node *corev1.Node, _ int) string {
+		w.g.Expect(w.Cluster.UpdateNode(w.ctx, node)).To(Succeed())
+		return node.Name
+	})
+}
+
+func (w *world) snapshot() *packing.Snapshot {
+	snapshot, err := w.Snapshot(w.ctx)
+	w.g.Expect(err).NotTo(HaveOccurred())
+	return snapshot
 }
