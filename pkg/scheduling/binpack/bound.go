@@ -5,7 +5,7 @@ import "math"
 // CannotBeat reports whether it is certain that no fleet is cheaper than the given one, or has fewer bins. It takes no
 // search, and is often false although no better fleet exists.
 func (p *Problem) CannotBeat(bins int, price float64) bool {
-	offers := p.worthwhile()
+	offers := p.usefulOffers()
 	if len(offers) == 0 {
 		return true
 	}

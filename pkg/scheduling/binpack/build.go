@@ -6,8 +6,7 @@ import (
 	"slices"
 )
 
-// taste holds the weights that steer the greedy builder.
-type taste struct {
+type greedyWeights struct {
 	// values estimate each item's share of the fleet's price. The builder prefers to place items of high value.
 	values []float64
 	// perBin and perUse are penalties, which are added to an offer's price when offers are compared.
@@ -15,10 +14,10 @@ type taste struct {
 	perUse []float64
 }
 
-func (t *taste) penalty(offer *Offer) float64 {
-	total := t.perBin
+func (w *greedyWeights) penalty(offer *Offer) float64 {
+	total := w.perBin
 	for budget, amount := range offer.Uses {
-		total += t.perUse[budget] * amount
+		total += w.perUse[budget] * amount
 	}
 	return total
 }
@@ -26,24 +25,26 @@ func (t *taste) penalty(offer *Offer) float64 {
 // build packs lots by buying, again and again, the bin that holds the most value for its price. Since that wastes
 // room at the end, it also tries at each step to put all that is left in one bin. It returns nil if ctx ends,
 // or if an item fits no offer.
-func (s *search) build(ctx context.Context, lots []Lot, t *taste) Fleet {
+func (s *search) build(ctx context.Context, lots []Lot, w *greedyWeights) Fleet {
 	left := slices.Clone(lots)
 	var fleet, best Fleet
-	spent, bestCost := 0.0, math.Inf(1)
+	var spent float64
+	bestCost := math.Inf(1)
 	for len(left) > 0 && spent < bestCost {
-		densest, last := s.choose(left, t)
+		densest, last := s.choose(left, w)
 		if densest.Lots == nil || ctx.Err() != nil {
 			return nil
 		}
 		if last.Lots != nil {
-			if cost := spent + s.cost(&last, t); cost < bestCost {
-				best, bestCost = append(slices.Clone(fleet), last), cost
+			if cost := spent + s.cost(&last, w); cost < bestCost {
+				best = append(slices.Clone(fleet), last)
+				bestCost = cost
 			}
 		}
 		var copies int
 		left, copies = takeCopies(left, densest.Lots)
 		fleet = append(fleet, slices.Repeat([]Bin{densest}, copies)...)
-		spent += float64(copies) * s.cost(&densest, t)
+		spent += float64(copies) * s.cost(&densest, w)
 	}
 	if spent < bestCost {
 		return fleet
@@ -51,27 +52,31 @@ func (s *search) build(ctx context.Context, lots []Lot, t *taste) Fleet {
 	return best
 }
 
-func (s *search) cost(bin *Bin, t *taste) float64 { return bin.Price + t.penalty(&s.Offers[bin.Offer]) }
+func (s *search) cost(bin *Bin, w *greedyWeights) float64 {
+	return bin.Price + w.penalty(&s.Offers[bin.Offer])
+}
 
 // choose returns the bin with the most value for its cost, and the cheapest one that holds everything, if any does.
-func (s *search) choose(left []Lot, t *taste) (densest, last Bin) {
+func (s *search) choose(left []Lot, w *greedyWeights) (densest, last Bin) {
 	var total float64
 	for _, lot := range left {
-		total += t.values[lot.Item] * float64(lot.Count)
+		total += w.values[lot.Item] * float64(lot.Count)
 	}
 	leastRate, leastCost := math.Inf(1), math.Inf(1)
 	for _, o := range s.offers {
 		offer := &s.Offers[o]
-		if least := offer.Price + t.penalty(offer); least >= leastCost && least >= leastRate*total {
+		// Even if it held everything, this offer could be neither the cheapest nor the densest.
+		if least := offer.Price + w.penalty(offer); least >= leastCost && least >= leastRate*total {
 			continue
 		}
-		value, whole := s.fill(o, left, t.values)
+		value, whole := s.fill(o, left, w.values)
 		if value == 0 {
 			continue
 		}
 		bin := Bin{Offer: o, Price: offer.priceWith(s.room)}
-		cost := s.cost(&bin, t)
-		denser, cheaper := cost/value < leastRate, whole && cost < leastCost
+		cost := s.cost(&bin, w)
+		denser := cost/value < leastRate
+		cheaper := whole && cost < leastCost
 		if denser || cheaper {
 			bin.Lots = s.contents(left)
 		}
@@ -89,15 +94,18 @@ func (s *search) choose(left []Lot, t *taste) (densest, last Bin) {
 // its share of the room that is left, so a dimension counts for more as it runs short.
 func (s *search) fill(offer int, left []Lot, values []float64) (value float64, whole bool) {
 	s.room = append(s.room[:0], s.Offers[offer].Room...)
-	s.taken, s.open = append(s.taken[:0], make([]int, len(left))...), s.open[:0]
+	s.taken = append(s.taken[:0], make([]int, len(left))...)
+	s.open = s.open[:0]
 	for i, lot := range left {
 		if s.Items[lot.Item].Allowed[offer] {
 			s.open = append(s.open, i)
 		}
 	}
-	for unfinished := len(left); ; {
+	unfinished := len(left)
+	for {
 		s.work += len(s.open) + 1
-		pick, highest, open := -1, -1.0, s.open[:0]
+		pick, highest := -1, -1.0
+		open := s.open[:0]
 		for _, i := range s.open {
 			if share, fits := s.Items[left[i].Item].share(s.room); fits && s.taken[i] < left[i].Count {
 				open = append(open, i)
@@ -106,7 +114,8 @@ func (s *search) fill(offer int, left []Lot, values []float64) (value float64, w
 				}
 			}
 		}
-		if s.open = open; pick < 0 {
+		s.open = open
+		if pick < 0 {
 			return value, unfinished == 0
 		}
 		item := &s.Items[left[pick].Item]
@@ -117,7 +126,8 @@ func (s *search) fill(offer int, left []Lot, values []float64) (value float64, w
 		count = min(count, left[pick].Count-s.taken[pick])
 		item.take(s.room, count)
 		value += values[left[pick].Item] * float64(count)
-		if s.taken[pick] += count; s.taken[pick] == left[pick].Count {
+		s.taken[pick] += count
+		if s.taken[pick] == left[pick].Count {
 			unfinished--
 		}
 	}

@@ -161,21 +161,22 @@ func (i *Item) take(room []int64, count int) {
 	}
 }
 
-// worthwhile returns the offers that can hold some item, leaving out any for which another is at least as good in every
+// usefulOffers returns the offers that can hold some item, leaving out any for which another is at least as good in every
 // respect.
-func (p *Problem) worthwhile() []int {
+func (p *Problem) usefulOffers() []int {
 	var kept []int
 	for o := range p.Offers {
 		usable := slices.ContainsFunc(p.Items, func(item Item) bool { return item.Allowed[o] && item.fits(p.Offers[o].Room) > 0 })
-		if usable && !slices.ContainsFunc(kept, func(other int) bool { return p.matches(other, o) }) {
-			kept = append(slices.DeleteFunc(kept, func(other int) bool { return p.matches(o, other) }), o)
+		dominated := slices.ContainsFunc(kept, func(other int) bool { return p.dominates(other, o) })
+		if usable && !dominated {
+			kept = append(slices.DeleteFunc(kept, func(other int) bool { return p.dominates(o, other) }), o)
 		}
 	}
 	return kept
 }
 
-// matches reports whether offer a is never worse than offer b.
-func (p *Problem) matches(a, b int) bool {
+// dominates reports whether offer a is never worse than offer b.
+func (p *Problem) dominates(a, b int) bool {
 	x, y := &p.Offers[a], &p.Offers[b]
 	if x.Price > y.Price || x.Surcharge != nil {
 		return false

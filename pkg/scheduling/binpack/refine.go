@@ -5,31 +5,32 @@ import (
 	"slices"
 )
 
-// firstTaste values each item at its share of the price of a bin that is filled with only that item, on the best offer.
-func (s *search) firstTaste() *taste {
-	t := &taste{values: make([]float64, len(s.Items)), perUse: make([]float64, len(s.Budgets))}
+// firstWeights values each item at its share of the price of a bin that is filled with only that item, on the best offer.
+func (s *search) firstWeights() *greedyWeights {
+	w := &greedyWeights{values: make([]float64, len(s.Items)), perUse: make([]float64, len(s.Budgets))}
 	for i := range s.Items {
-		t.values[i] = math.Inf(1)
+		w.values[i] = math.Inf(1)
 		for _, o := range s.offers {
 			if count := s.Items[i].fits(s.Offers[o].Room); count > 0 && s.Items[i].Allowed[o] {
-				t.values[i] = min(t.values[i], s.Offers[o].Price/float64(count)+tiny)
+				w.values[i] = min(w.values[i], s.Offers[o].Price/float64(count)+tiny)
 			}
 		}
 	}
-	return t
+	return w
 }
 
-func (t *taste) clone() *taste {
-	return &taste{values: slices.Clone(t.values), perBin: t.perBin, perUse: slices.Clone(t.perUse)}
+func (w *greedyWeights) clone() *greedyWeights {
+	return &greedyWeights{values: slices.Clone(w.values), perBin: w.perBin, perUse: slices.Clone(w.perUse)}
 }
 
 // explore builds whole fleets, until a share of the effort is spent. After each, items that ended up in a wasteful bin
-// gain value, so that they are placed earlier, and a budget that was exceeded gets a higher penalty. It returns the taste
+// gain value, so that they are placed earlier, and a budget that was exceeded gets a higher penalty. It returns the weights
 // that gave the cheapest fleet.
-func (s *search) explore(t *taste, share float64, rounds int) *taste {
-	best, least := t.clone(), math.Inf(1)
-	for round := 0; round < rounds && (s.before(share) || len(s.found) == 0); round++ {
-		fleet := s.build(s.ctx, s.lots(), t)
+func (s *search) explore(w *greedyWeights, share float64, rounds int) *greedyWeights {
+	best := w.clone()
+	least := math.Inf(1)
+	for round := 0; round < rounds && (s.hasEffort(share) || len(s.found) == 0); round++ {
+		fleet := s.build(s.ctx, s.lots(), w)
 		if fleet == nil {
 			break
 		}
@@ -37,46 +38,47 @@ func (s *search) explore(t *taste, share float64, rounds int) *taste {
 		if s.affords(used) {
 			s.found = append(s.found, fleet)
 			if fleet.Price() < least {
-				best, least = t.clone(), fleet.Price()
+				best = w.clone()
+				least = fleet.Price()
 			}
 		}
-		s.correctValues(t, fleet)
+		s.correctValues(w, fleet)
 		// A fleet that is free gives no scale for the penalties.
-		s.correctPenalties(t, max(fleet.Price(), s.Offers[s.offers[len(s.offers)-1]].Price/100, tiny), used)
+		s.correctPenalties(w, max(fleet.Price(), s.Offers[s.offers[len(s.offers)-1]].Price/100, tiny), used)
 	}
 	return best
 }
 
-func (s *search) correctValues(t *taste, fleet Fleet) {
+func (s *search) correctValues(w *greedyWeights, fleet Fleet) {
 	paid := make([]float64, len(s.Items))
 	for i := range fleet {
-		rate := (s.cost(&fleet[i], t) + tiny) / t.valueOf(&fleet[i])
+		rate := (s.cost(&fleet[i], w) + tiny) / w.valueOf(&fleet[i])
 		for _, lot := range fleet[i].Lots {
 			paid[lot.Item] += rate * float64(lot.Count)
 		}
 	}
-	for i := range t.values {
-		t.values[i] *= math.Sqrt(paid[i]/float64(s.Items[i].Count)) * s.jitter(0.03)
+	for i := range w.values {
+		w.values[i] *= math.Sqrt(paid[i]/float64(s.Items[i].Count)) * s.jitter(0.03)
 	}
 }
 
-func (s *search) correctPenalties(t *taste, price float64, used []float64) {
+func (s *search) correctPenalties(w *greedyWeights, price float64, used []float64) {
 	for budget, amount := range used {
 		switch {
 		case amount <= s.Budgets[budget]:
-			t.perUse[budget] *= 0.8
+			w.perUse[budget] *= 0.8
 		case len(s.found) == 0:
-			t.perUse[budget] = max(2*t.perUse[budget], 0.05*price/amount)
+			w.perUse[budget] = max(2*w.perUse[budget], 0.05*price/amount)
 		default:
-			t.perUse[budget] = max(1.2*t.perUse[budget], 0.01*price/amount)
+			w.perUse[budget] = max(1.2*w.perUse[budget], 0.01*price/amount)
 		}
 	}
 }
 
-func (t *taste) valueOf(bin *Bin) float64 {
+func (w *greedyWeights) valueOf(bin *Bin) float64 {
 	var total float64
 	for _, lot := range bin.Lots {
-		total += t.values[lot.Item] * float64(lot.Count)
+		total += w.values[lot.Item] * float64(lot.Count)
 	}
 	return total
 }
@@ -85,18 +87,20 @@ func (t *taste) valueOf(bin *Bin) float64 {
 func (s *search) jitter(spread float64) float64 { return math.Exp(spread * s.random.NormFloat64()) }
 
 // improve empties a few bins at a time and packs their items anew, until a share of the effort is spent.
-func (s *search) improve(fleet Fleet, t *taste, share float64, accept func(before, after score) bool) Fleet {
+func (s *search) improve(fleet Fleet, w *greedyWeights, share float64, accept func(before, after score) bool) Fleet {
 	fleet = slices.Clone(fleet)
-	current, used, trial := scoreOf(fleet), s.used(fleet), t.clone()
-	for round := 0; round < 60*current.bins+20 && s.before(share); round++ {
-		kept := s.pickLast(fleet, t)
+	current := scoreOf(fleet)
+	used := s.used(fleet)
+	trial := w.clone()
+	for round := 0; round < 60*current.bins+20 && s.hasEffort(share); round++ {
+		kept := s.moveToEnd(fleet, w)
 		lots := fleet[kept:].lots()
 		for _, lot := range lots {
-			trial.values[lot.Item] = t.values[lot.Item] * s.jitter(0.15)
+			trial.values[lot.Item] = w.values[lot.Item] * s.jitter(0.15)
 		}
-		trial.perBin = t.perBin * s.jitter(1.5)
+		trial.perBin = w.perBin * s.jitter(1.5)
 		for budget := range trial.perUse {
-			trial.perUse[budget] = t.perUse[budget] * s.jitter(1)
+			trial.perUse[budget] = w.perUse[budget] * s.jitter(1)
 		}
 		rebuilt := s.build(s.ctx, lots, trial)
 		next := score{bins: kept + len(rebuilt), price: current.price - fleet[kept:].Price() + rebuilt.Price()}
@@ -108,16 +112,18 @@ func (s *search) improve(fleet Fleet, t *taste, share float64, accept func(befor
 			after[budget] += used[budget] - freed[budget]
 		}
 		if s.affords(after) {
-			fleet, current, used = append(fleet[:kept], rebuilt...), next, after
+			fleet = append(fleet[:kept], rebuilt...)
+			current = next
+			used = after
 		}
 	}
 	return fleet
 }
 
-// pickLast moves a few bins to the end, a wasteful one among them, and returns how many come before them.
-func (s *search) pickLast(fleet Fleet, t *taste) int {
+// moveToEnd moves a few bins to the end, a wasteful one among them, and returns how many come before them.
+func (s *search) moveToEnd(fleet Fleet, w *greedyWeights) int {
 	kept := len(fleet)
-	waste := func(i int) float64 { return s.cost(&fleet[i], t) - t.valueOf(&fleet[i]) }
+	waste := func(i int) float64 { return s.cost(&fleet[i], w) - w.valueOf(&fleet[i]) }
 	for picked := range min(2+s.random.IntN(5), len(fleet)) {
 		pick := s.random.IntN(kept)
 		for rivals := len(fleet) / 2; picked == 0 && rivals > 0; rivals /= 2 {
@@ -145,7 +151,8 @@ func (s *search) shrink(fleet Fleet) {
 				after[budget] += s.Offers[o].Uses[budget] - s.Offers[fleet[i].Offer].Uses[budget]
 			}
 			if price, holds := s.priceOf(o, fleet[i].Lots); holds && price < fleet[i].Price && s.affords(after) {
-				fleet[i].Offer, fleet[i].Price, used = o, price, after
+				fleet[i].Offer, fleet[i].Price = o, price
+				used = after
 			}
 		}
 	}

@@ -14,12 +14,13 @@ import (
 const (
 	// Tolerance is how much more a fleet may cost than the best one found, and still win for having fewer bins.
 	Tolerance = 0.02
-	// premium is how much more a fleet may cost than the cheapest, and still win because a scheduler that ignores the
+	// leftoverPremium is how much more a fleet may cost than the cheapest, and still win because a scheduler that ignores the
 	// plan would leave fewer items without room.
-	premium = 0.07
+	leftoverPremium = 0.07
 )
 
-// The search stops by counting steps rather than time, so that its answer does not depend on the machine.
+// The search stops by counting steps rather than time, so that its answer does not depend on the machine. Each phase
+// runs until a share of the whole effort is spent, counted from the start of the search.
 const (
 	baseEffort    = 2_000_000
 	effortPerItem = 15_000
@@ -58,21 +59,25 @@ func (s Solution) weighted() float64 { return s.Fleet.Price() + LeftoverWeight*s
 // best so far.
 func Solve(ctx context.Context, problem *Problem) (Solution, bool) {
 	s := newSearch(ctx, problem)
-	t := s.explore(s.firstTaste(), 0.15, 40)
+	w := s.explore(s.firstWeights(), 0.15, 40)
 	if len(s.found) == 0 {
 		return Solution{}, false
 	}
-	if cheapest := s.cheapest(); !s.CannotBeat(len(cheapest), cheapest.Price()) || len(s.Items) > 1 {
-		s.found = append(s.found, s.improve(cheapest, t, 0.35, func(before, after score) bool { return after.price <= before.price }))
-		s.findFewer(t)
-		s.findPlainer(t)
+	cheapest := s.cheapest()
+	// With several items, even the cheapest possible fleet may lose to one that leaves fewer over.
+	if len(s.Items) > 1 || !s.CannotBeat(len(cheapest), cheapest.Price()) {
+		noDearer := func(before, after score) bool { return after.price <= before.price }
+		s.found = append(s.found, s.improve(cheapest, w, 0.35, noDearer))
+		s.tryFewerBins(w)
+		s.tryFewerOffers(w)
 	}
-	return s.pick(t), true
+	return s.pick(w), true
 }
 
-// findFewer looks for fleets with fewer bins at almost the lowest price.
-func (s *search) findFewer(t *taste) {
-	cheapest, fewer := s.cheapest(), t.clone()
+// tryFewerBins looks for fleets with fewer bins at almost the lowest price.
+func (s *search) tryFewerBins(w *greedyWeights) {
+	cheapest := s.cheapest()
+	fewer := w.clone()
 	perBin := cheapest.Price() / float64(len(cheapest))
 	for i, share := range []float64{0.02, 0.06, 0.2} {
 		fewer.perBin = share * perBin
@@ -81,38 +86,41 @@ func (s *search) findFewer(t *taste) {
 	ceiling := s.cheapest().Price() * (1 + Tolerance)
 	fewest := slices.MinFunc(s.within(ceiling), func(a, b Fleet) int { return scoreOf(a).compare(scoreOf(b)) })
 	fewer.perBin = 0.05 * perBin
-	s.found = append(s.found, s.improve(fewest, fewer, 0.55, func(before, after score) bool { return after.price <= ceiling && after.compare(before) <= 0 }))
+	noLarger := func(before, after score) bool { return after.price <= ceiling && after.compare(before) <= 0 }
+	s.found = append(s.found, s.improve(fewest, fewer, 0.55, noLarger))
 }
 
-// findPlainer builds fleets from random subsets of the offers. Such fleets cost a little more, but often leave fewer
-// items without room in the rehearsals.
-func (s *search) findPlainer(t *taste) {
+// tryFewerOffers builds fleets from random subsets of the offers. Such fleets cost a little more, but often leave fewer
+// items without room in the simulations.
+func (s *search) tryFewerOffers(w *greedyWeights) {
 	all := s.offers
 	defer func() { s.offers = all }()
-	for round := 0; round < 150 && len(s.Items) > 1 && s.before(0.7); round++ {
+	for round := 0; round < 150 && len(s.Items) > 1 && s.hasEffort(0.7); round++ {
 		keep := [...]float64{0.15, 0.4, 0.8}[round%3]
 		s.offers = slices.DeleteFunc(slices.Clone(all), func(int) bool { return s.random.Float64() > keep })
-		if fleet := s.build(s.ctx, s.lots(), t); fleet != nil && s.affords(s.used(fleet)) {
+		if fleet := s.build(s.ctx, s.lots(), w); fleet != nil && s.affords(s.used(fleet)) {
 			s.found = append(s.found, fleet)
 		}
 	}
 }
 
 // pick takes the fewest bins among the fleets that are expected to cost about the least.
-func (s *search) pick(t *taste) Solution {
-	fleets := s.within(s.cheapest().Price() * (1 + premium))
+func (s *search) pick(w *greedyWeights) Solution {
+	fleets := s.within(s.cheapest().Price() * (1 + leftoverPremium))
 	for _, fleet := range fleets {
 		s.shrink(fleet)
 	}
 	slices.SortStableFunc(fleets, func(a, b Fleet) int { return cmp.Compare(a.Price(), b.Price()) })
-	rehearsals, least := s.drawRehearsals(anyOrder, inTurns, byWorkload), math.Inf(1)
+	simulations := s.drawSimulations(anyOrder, inTurns, byWorkload)
+	least := math.Inf(1)
 	var solutions []Solution
 	for _, fleet := range lo.UniqBy(fleets, func(f Fleet) string { return fmt.Sprint(f.offers()) }) {
-		if len(solutions) > 0 && (fleet.Price() > least*(1+Tolerance) || !s.before(3)) {
+		if len(solutions) > 0 && (fleet.Price() > least*(1+Tolerance) || !s.hasEffort(3)) {
 			break
 		}
-		solution := s.rehearse(fleet, rehearsals, t)
-		solutions, least = append(solutions, solution), min(least, solution.weighted())
+		solution := s.simulate(fleet, simulations, w)
+		solutions = append(solutions, solution)
+		least = min(least, solution.weighted())
 	}
 	solutions = slices.DeleteFunc(solutions, func(each Solution) bool { return each.weighted() > least*(1+Tolerance) })
 	best := slices.MinFunc(solutions, func(a, b Solution) int {
@@ -126,13 +134,13 @@ func (s *search) within(ceiling float64) []Fleet {
 	return slices.DeleteFunc(slices.Clone(s.found), func(f Fleet) bool { return f.Price() > ceiling })
 }
 
-// before reports whether the search has spent less than a share of its effort.
-func (s *search) before(share float64) bool {
+// hasEffort reports whether the search has spent less than a share of its effort.
+func (s *search) hasEffort(share float64) bool {
 	return float64(s.work) < share*float64(s.effort) && s.ctx.Err() == nil
 }
 
 func newSearch(ctx context.Context, problem *Problem) *search {
-	s := &search{Problem: problem, ctx: ctx, offers: problem.worthwhile(), effort: baseEffort, random: newRandom(1)}
+	s := &search{Problem: problem, ctx: ctx, offers: problem.usefulOffers(), effort: baseEffort, random: newRandom(1)}
 	slices.SortStableFunc(s.offers, func(a, b int) int { return cmp.Compare(s.Offers[a].Price, s.Offers[b].Price) })
 	for i := range s.Items {
 		s.effort = min(s.effort+effortPerItem*s.Items[i].Count, mostEffort)

@@ -150,6 +150,19 @@ func (c *Client) List(ctx context.Context, list client.ObjectList, options ...cl
 	return meta.SetList(list, items)
 }
 
+// All returns every object of one kind without copying any. They must not be changed.
+func All[T any, P interface {
+	*T
+	client.Object
+}](ctx context.Context, c *Client) ([]P, error) {
+	found, err := c.load(ctx, P(new(T)))
+	if err != nil {
+		return nil, err
+	}
+	objects, err := found.matching(nil)
+	return lo.Map(objects, func(object client.Object, _ int) P { return object.(P) }), err
+}
+
 // Scheme returns the scheme of the client that c was made from.
 func (c *Client) Scheme() *runtime.Scheme { return c.scheme }
 

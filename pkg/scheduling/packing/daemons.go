@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 )
 
 // daemon is a DaemonSet's pod, with each set of requirements under which it runs.
@@ -26,42 +27,50 @@ type daemon struct {
 // daemonGroups sorts a NodePool's plans by the DaemonSets that would run on them. Core's NodeClaim needs the groups,
 // and core does not export its own way to make them.
 func (s *search) daemonGroups(ctx context.Context, pool *pool) ([]scheduler.DaemonOverheadGroup, error) {
-	sets := &appsv1.DaemonSetList{}
-	if err := s.objects.List(ctx, sets); err != nil {
-		return nil, fmt.Errorf("listing DaemonSets, %w", err)
+	all, err := s.daemonsOf(ctx, pool)
+	if err != nil {
+		return nil, err
 	}
-	if s.Ignore.DaemonSets {
-		sets.Items = nil
-	}
-	var all []daemon
-	for i := range sets.Items {
-		// A running pod shows what admission has added to the template.
-		pod := s.cluster.GetDaemonSetPod(&sets.Items[i])
-		if pod == nil {
-			pod = daemonset.PodForDaemonSet(&sets.Items[i])
-		}
-		if daemons.Tolerates(pod, pool.Spec.Template.Spec.Taints) && (s.devices != nil || !podutils.HasDRARequirements(pod)) {
-			all = append(all, daemon{pod: pod, alternatives: lo.Filter(daemons.Alternatives(pod, &sets.Items[i]), func(wanted scheduling.Requirements, _ int) bool {
-				return pool.requirements.IsCompatible(wanted, scheduling.AllowUndefinedWellKnownLabels)
-			})})
-		}
-	}
-	running := func(instanceType *cloudprovider.InstanceType) []int {
-		return lo.Filter(lo.Range(len(all)), func(i, _ int) bool {
-			return lo.SomeBy(all[i].alternatives, func(wanted scheduling.Requirements) bool { return instanceType.Requirements.Intersects(wanted) == nil })
-		})
-	}
-	alike := lo.PartitionBy(pool.usable, func(instanceType *cloudprovider.InstanceType) string { return fmt.Sprint(running(instanceType)) })
-	return lo.Map(alike, func(types []*cloudprovider.InstanceType, _ int) scheduler.DaemonOverheadGroup {
-		group := scheduler.DaemonOverheadGroup{InstanceTypes: types, HostPortUsage: scheduling.NewHostPortUsage()}
-		for _, i := range running(types[0]) {
-			requests := resources.RequestsForPods(all[i].pod)
-			if s.predictions != nil {
-				requests = s.predictions.PredictedRequests(ctx, nil, all[i].pod)
+	alike := lo.PartitionBy(pool.usable, func(plan *cloudprovider.InstanceType) string {
+		return fmt.Sprint(lo.Map(all, func(d daemon, _ int) bool { return d.runsOn(plan) }))
+	})
+	return lo.Map(alike, func(plans []*cloudprovider.InstanceType, _ int) scheduler.DaemonOverheadGroup {
+		group := scheduler.DaemonOverheadGroup{InstanceTypes: plans, HostPortUsage: scheduling.NewHostPortUsage()}
+		for _, d := range all {
+			if d.runsOn(plans[0]) {
+				group.DaemonOverhead = resources.Merge(group.DaemonOverhead, s.predictedRequests(ctx, d.pod))
+				group.HostPortUsage.Add(d.pod, scheduling.GetHostPorts(d.pod))
 			}
-			group.DaemonOverhead = resources.Merge(group.DaemonOverhead, requests)
-			group.HostPortUsage.Add(all[i].pod, scheduling.GetHostPorts(all[i].pod))
 		}
 		return group
 	}), nil
+}
+
+// daemonsOf returns the DaemonSets that may run on a NodePool's nodes.
+func (s *search) daemonsOf(ctx context.Context, pool *pool) ([]daemon, error) {
+	if s.Ignore.DaemonSets {
+		return nil, nil
+	}
+	daemonSets, err := memclient.All[appsv1.DaemonSet](ctx, s.objects)
+	var found []daemon
+	for _, set := range daemonSets {
+		// A running pod shows what admission has added to the template.
+		pod := s.cluster.GetDaemonSetPod(set)
+		if pod == nil {
+			pod = daemonset.PodForDaemonSet(set.DeepCopy())
+		}
+		ignored := s.settings.IgnoreDRARequests && podutils.HasDRARequirements(pod)
+		if ignored || !daemons.Tolerates(pod, pool.Spec.Template.Spec.Taints) {
+			continue
+		}
+		alternatives := lo.Filter(daemons.Alternatives(pod, set), func(wanted scheduling.Requirements, _ int) bool {
+			return pool.requirements.IsCompatible(wanted, scheduling.AllowUndefinedWellKnownLabels)
+		})
+		found = append(found, daemon{pod: pod, alternatives: alternatives})
+	}
+	return found, err
+}
+
+func (d daemon) runsOn(plan *cloudprovider.InstanceType) bool {
+	return lo.SomeBy(d.alternatives, func(wanted scheduling.Requirements) bool { return plan.Requirements.Intersects(wanted) == nil })
 }

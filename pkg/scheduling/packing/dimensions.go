@@ -53,13 +53,20 @@ func newDimensions(pods []*podInfo) *dimensions {
 
 func (d *dimensions) add(name string, room func(*cloudprovider.InstanceType, corev1.ResourceList) int64) int {
 	if _, known := d.index[name]; !known {
-		d.index[name], d.rooms = len(d.rooms), append(d.rooms, room)
+		d.index[name] = len(d.rooms)
+		d.rooms = append(d.rooms, room)
 	}
 	return d.index[name]
 }
 
 func (d *dimensions) resource(name corev1.ResourceName) int {
 	return d.add(string(name), func(_ *cloudprovider.InstanceType, free corev1.ResourceList) int64 { return amount(name, free[name]) })
+}
+
+func (d *dimensions) volumes(driver string) int {
+	return d.add("volumes "+driver, func(instanceType *cloudprovider.InstanceType, _ corev1.ResourceList) int64 {
+		return int64(lo.ValueOr(instanceType.VolumeAttachmentLimits, driver, wholeNode))
+	})
 }
 
 func (d *dimensions) fixed(name string, room int64) int {
@@ -88,18 +95,16 @@ func (d *dimensions) needs(unit []*podInfo) []binpack.Need {
 			}
 		}
 		for _, driver := range slices.Sorted(maps.Keys(pod.volumes)) {
-			sum[d.add("volumes "+driver, func(instanceType *cloudprovider.InstanceType, _ corev1.ResourceList) int64 {
-				return int64(lo.ValueOr(instanceType.VolumeAttachmentLimits, driver, wholeNode))
-			})] += int64(len(pod.volumes[driver]))
+			sum[d.volumes(driver)] += int64(len(pod.volumes[driver]))
 		}
 		for _, port := range scheduling.GetHostPorts(pod.Pod) {
 			upTo(fmt.Sprint("port ", port.Port, port.Protocol), 1, 1)
 		}
-		for _, t := range lo.Union(pod.owns, pod.selectedBy) {
+		for _, t := range pod.terms() {
 			switch {
 			case !t.perNode() || !d.active[t]:
 			case t.kind == antiAffinity:
-				upTo(t.id, wholeNode, d.claimOnNode(pod, t))
+				upTo(t.id, wholeNode, d.antiAffinityNeed(pod, t))
 			case t.kind == spread && slices.Contains(pod.selectedBy, t):
 				upTo(t.id, t.maxSkew, 1)
 			}
@@ -110,12 +115,13 @@ func (d *dimensions) needs(unit []*podInfo) []binpack.Need {
 	})
 }
 
-// claimOnNode returns how much of an anti-affinity term's dimension a pod takes. To keep the pods that own the term
+// antiAffinityNeed returns how much of an anti-affinity term's dimension a pod takes. To keep the pods that own the term
 // apart from those that it selects, each pod of the smaller group takes the whole dimension. The pods of the larger
 // group take 1, so that they can still share nodes.
-func (d *dimensions) claimOnNode(pod *podInfo, t *term) int64 {
+func (d *dimensions) antiAffinityNeed(pod *podInfo, t *term) int64 {
 	owns, selected := slices.Contains(pod.owns, t), slices.Contains(pod.selectedBy, t)
-	if (owns && selected) || owns == (d.owners[t] < d.selected[t]) {
+	inSmallerGroup := owns == (d.owners[t] < d.selected[t])
+	if (owns && selected) || inSmallerGroup {
 		return wholeNode
 	}
 	return 1

@@ -24,34 +24,34 @@ func hasGPU(instanceType *cloudprovider.InstanceType) bool {
 // spot as a requirement while it can be met, and UpCloud sells only GPU plans as spot. So the preference is removed
 // from a pod that got a GPU plan for no other reason.
 func (s *search) dropSpotPreferences(results scheduler.Results) ([]*corev1.Pod, bool) {
-	spared := map[types.UID]*corev1.Pod{}
+	changed := map[types.UID]*corev1.Pod{}
 	for _, claim := range results.NewNodeClaims {
 		pool, known := s.market.pools[claim.NodePoolName]
 		if !known || !lo.EveryBy(claim.InstanceTypeOptions, hasGPU) {
 			continue
 		}
 		for _, pod := range claim.Pods {
-			if content := withoutWishForSpot(pod); !equality.Semantic.DeepEqual(content.Spec, pod.Spec) && pool.hasOrdinaryPlanFor(content) {
-				spared[pod.UID] = content
+			relaxed := withoutSpotPreference(pod)
+			if !equality.Semantic.DeepEqual(relaxed.Spec, pod.Spec) && pool.hasOrdinaryPlanFor(relaxed) {
+				changed[pod.UID] = relaxed
 			}
 		}
 	}
-	return lo.Map(allPods(results), func(pod *corev1.Pod, _ int) *corev1.Pod { return lo.ValueOr(spared, pod.UID, pod) }), len(spared) > 0
+	pods := lo.Map(allPods(results), func(pod *corev1.Pod, _ int) *corev1.Pod { return lo.ValueOr(changed, pod.UID, pod) })
+	return pods, len(changed) > 0
 }
 
 func (p *pool) hasOrdinaryPlanFor(pod *corev1.Pod) bool {
 	requirements, requests := scheduling.NewStrictPodRequirements(pod), resources.RequestsForPods(pod)
-	return lo.SomeBy(p.usable, func(instanceType *cloudprovider.InstanceType) bool {
-		return !hasGPU(instanceType) && instanceType.Requirements.Intersects(requirements) == nil && resources.Fits(requests, instanceType.Allocatable())
+	return lo.SomeBy(p.usable, func(plan *cloudprovider.InstanceType) bool {
+		return !hasGPU(plan) && plan.Requirements.Intersects(requirements) == nil && resources.Fits(requests, plan.Allocatable())
 	})
 }
 
-// withoutWishForSpot returns a copy of the pod that keeps every other preference, and any true need for spot.
-func withoutWishForSpot(pod *corev1.Pod) *corev1.Pod {
+// withoutSpotPreference returns a copy of the pod that keeps every other preference, and any true need for spot.
+func withoutSpotPreference(pod *corev1.Pod) *corev1.Pod {
 	pod = pod.DeepCopy()
-	pod.Spec.TopologySpreadConstraints = slices.DeleteFunc(pod.Spec.TopologySpreadConstraints, func(spread corev1.TopologySpreadConstraint) bool {
-		return spread.TopologyKey == karpv1.CapacityTypeLabelKey && spread.WhenUnsatisfiable == corev1.ScheduleAnyway
-	})
+	pod.Spec.TopologySpreadConstraints = slices.DeleteFunc(pod.Spec.TopologySpreadConstraints, prefersBothCapacityTypes)
 	affinity := lo.FromPtr(pod.Spec.Affinity).NodeAffinity
 	if affinity == nil {
 		return pod
@@ -71,6 +71,10 @@ func withoutWishForSpot(pod *corev1.Pod) *corev1.Pod {
 		}
 	}
 	return pod
+}
+
+func prefersBothCapacityTypes(spread corev1.TopologySpreadConstraint) bool {
+	return spread.TopologyKey == karpv1.CapacityTypeLabelKey && spread.WhenUnsatisfiable == corev1.ScheduleAnyway
 }
 
 func needsSpot(expression corev1.NodeSelectorRequirement) bool {

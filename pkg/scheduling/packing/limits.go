@@ -90,9 +90,9 @@ func (s *search) solveWithoutLimits(ctx context.Context, pods []*corev1.Pod, poo
 // trim keeps as many of a result's NodeClaims as the limits allow, preferring those with pods that core's own result
 // placed. The pods of the dropped NodeClaims keep the errors that core gave them.
 func (s *search) trim(results scheduler.Results) scheduler.Results {
-	cores := placed(s.core.Results)
+	placedByCore := placed(s.core.Results)
 	first, rest := lo.FilterReject(results.NewNodeClaims, func(claim *scheduler.NodeClaim, _ int) bool {
-		return lo.SomeBy(claim.Pods, func(pod *corev1.Pod) bool { return cores.Has(pod.UID) })
+		return lo.SomeBy(claim.Pods, func(pod *corev1.Pod) bool { return placedByCore.Has(pod.UID) })
 	})
 	left := lo.MapValues(s.market.pools, func(pool *pool, _ string) corev1.ResourceList { return pool.limitsLeft(results, nil) })
 	results.NewNodeClaims = nil

@@ -114,79 +114,18 @@ func (p *pool) setPlans(plans []*cloudprovider.InstanceType) {
 	})
 }
 
-// changed returns a copy of the market in which each NodePool has been edited. One that is left with no plans is dropped.
-func (m *Market) changed(edit func(*pool)) *Market {
-	copied := *m
-	copied.pools = map[string]*pool{}
-	for name, original := range m.pools {
-		edited := *original
-		edit(&edited)
-		if len(edited.all) > 0 {
-			copied.pools[name] = &edited
-		}
-	}
-	return &copied
-}
-
-// changedFor applies a request's Pool and Ignore.
-func (m *Market) changedFor(request *Request) *Market {
-	return m.changed(func(p *pool) {
-		if request.Ignore.Limits {
-			p.dropLimits()
-		}
-		if request.Ignore.DaemonSets {
-			p.extraStorage = nil
-		}
-		if request.Pool != "" && request.Pool != p.Name {
-			// The plans stay, because their zones count for topology spread.
-			p.setAvailable(false)
-		} else if request.Ignore.Availability {
-			p.setAvailable(true)
-		}
-	})
-}
-
-func (p *pool) dropLimits() {
-	p.NodePool = p.DeepCopy()
-	p.Spec.Limits = nil
-}
-
-func (p *pool) setAvailable(available bool) {
-	p.setPlans(lo.Map(p.all, func(plan *cloudprovider.InstanceType, _ int) *cloudprovider.InstanceType {
-		offerings := lo.Map(plan.Offerings, func(offering *cloudprovider.Offering, _ int) *cloudprovider.Offering {
-			changed := *offering
-			changed.Available = available
-			return &changed
-		})
-		return &cloudprovider.InstanceType{
-			Name: plan.Name, Requirements: plan.Requirements, Capacity: plan.Capacity, Overhead: plan.Overhead,
-			VolumeAttachmentLimits: plan.VolumeAttachmentLimits, Offerings: offerings,
-		}
-	}))
-}
-
-// nodePoolList returns the NodePools as core's scheduler is to see them.
-func (m *Market) nodePoolList() *karpv1.NodePoolList {
-	list := &karpv1.NodePoolList{}
-	for _, nodePool := range m.nodePools {
-		if pool, known := m.pools[nodePool.Name]; known {
-			nodePool = pool.NodePool
-		}
-		list.Items = append(list.Items, *nodePool)
-	}
-	return list
-}
-
 // choose returns the cheapest zone that the requirements allow for a plan. It ignores their capacity type, as a plan
 // has only one, and consolidation demands spot even of a NodeClaim for which it lists on-demand plans.
 func (p *pool) choose(instanceType *cloudprovider.InstanceType, requirements scheduling.Requirements, diskBytes int64) (choice, bool) {
 	best := choice{price: math.Inf(1)}
 	zones, regions := requirements.Get(corev1.LabelTopologyZone), requirements.Get(corev1.LabelTopologyRegion)
 	for _, offering := range instanceType.Offerings {
-		if zone := offering.Zone(); offering.Available && zones.Has(zone) && regions.Has(zone) {
-			if growth := p.growth(instanceType.Name, zone, diskBytes); offering.Price+growth.Price < best.price {
-				best = choice{instanceType: instanceType, zone: zone, growthGB: growth.GB, price: offering.Price + growth.Price}
-			}
+		zone := offering.Zone()
+		if !offering.Available || !zones.Has(zone) || !regions.Has(zone) {
+			continue
+		}
+		if growth := p.growth(instanceType.Name, zone, diskBytes); offering.Price+growth.Price < best.price {
+			best = choice{instanceType: instanceType, zone: zone, growthGB: growth.GB, price: offering.Price + growth.Price}
 		}
 	}
 	return best, best.instanceType != nil
@@ -227,16 +166,9 @@ func (p *pool) cheapest(claim *scheduler.NodeClaim) (choice, bool) {
 	}), len(choices) > 0
 }
 
-func (m *Market) price(claims []*scheduler.NodeClaim) float64 {
-	return lo.SumBy(claims, func(claim *scheduler.NodeClaim) float64 {
-		choice, _ := m.cheapest(claim)
-		return choice.price
-	})
-}
-
 // Priced adds up the first choices of a result's NodeClaims.
 func (m *Market) Priced(results scheduler.Results) Fleet {
-	return Fleet{Results: results, Price: m.price(results.NewNodeClaims)}
+	return Fleet{Results: results, Price: lo.SumBy(results.NewNodeClaims, m.Price)}
 }
 
 // usage returns what the NodeClaims would take of the account's quotas.
@@ -285,14 +217,18 @@ func (m *Market) LeastPrice(poolName string, requests corev1.ResourceList) float
 	pool := lo.FromPtr(m.pools[poolName])
 	for _, instanceType := range pool.usable {
 		if choice, priced := pool.choose(instanceType, pool.requirements, 0); priced {
-			var servers float64
-			for name, quantity := range requests {
-				if allocatable := instanceType.Allocatable()[name]; !quantity.IsZero() {
-					servers = max(servers, quantity.AsApproximateFloat64()/max(allocatable.AsApproximateFloat64(), rounding))
-				}
-			}
-			least = min(least, servers*choice.price)
+			least = min(least, serversFor(requests, instanceType.Allocatable())*choice.price)
 		}
 	}
 	return least
+}
+
+// serversFor returns how many servers the requests would fill, in the resource that runs out first.
+func serversFor(requests, allocatable corev1.ResourceList) float64 {
+	var servers float64
+	for name, requested := range requests {
+		offered := allocatable[name]
+		servers = max(servers, requested.AsApproximateFloat64()/max(offered.AsApproximateFloat64(), rounding))
+	}
+	return servers
 }

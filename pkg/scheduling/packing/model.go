@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/binpack"
 )
@@ -35,7 +36,8 @@ type model struct {
 type item struct {
 	units [][]*podInfo
 	needs []binpack.Need
-	// pin and place are empty for pods that may go anywhere in the NodePool.
+	// pin is what a node must keep of the NodeClaim that core chose, and place is a key for the part of that which is not
+	// about the plan. Both are empty for pods that may go anywhere in the NodePool.
 	pin   scheduling.Requirements
 	place string
 	// wants includes the pin.
@@ -74,12 +76,17 @@ func (s *search) model(ctx context.Context, r *regrouping) (*model, error) {
 			items[key].units = append(items[key].units, unit)
 		}
 	}
-	m.items = lo.Map(slices.Sorted(maps.Keys(items)), func(key string, _ int) *item { return items[key] })
+	m.items = sortedValues(items)
 	for _, each := range lo.UniqBy(m.items, func(each *item) string { return each.place }) {
 		m.addOffers(each.place, lo.CoalesceMapOrEmpty(each.pin, m.pool.requirements))
 	}
 	m.allow()
 	return m, nil
+}
+
+// sortedValues returns a map's values in the order of their keys, so that a plan does not depend on Go's order of maps.
+func sortedValues[T any](byKey map[string]T) []T {
+	return lo.Map(slices.Sorted(maps.Keys(byKey)), func(key string, _ int) T { return byKey[key] })
 }
 
 func (m *model) itemOf(unit []*podInfo, claim *scheduler.NodeClaim) *item {
@@ -107,7 +114,8 @@ func (m *model) addOffers(place string, requirements scheduling.Requirements) {
 	for _, group := range m.daemons {
 		for _, instanceType := range group.InstanceTypes {
 			allocatable := instanceType.Allocatable()
-			if choice, priced := m.pool.choose(instanceType, requirements, 0); priced && resources.Fits(group.DaemonOverhead, allocatable) {
+			choice, priced := m.pool.choose(instanceType, requirements, 0)
+			if priced && resources.Fits(group.DaemonOverhead, allocatable) {
 				offers = append(offers, &offer{
 					choice: choice, place: place, usage: m.pool.usage(choice), diskBytes: allocatable.StorageEphemeral().Value(),
 					room: m.dims.room(instanceType, resources.Subtract(allocatable, group.DaemonOverhead)),
@@ -132,7 +140,8 @@ func (m *model) keepsMinValues(full *offer, offers []*offer) bool {
 
 // allow works out which offers each item may use. GPU plans are allowed only if some item fits no other plan.
 func (m *model) allow() {
-	known, gpuNeeded := map[string][]bool{}, false
+	known := map[string][]bool{}
+	gpuNeeded := false
 	for _, each := range m.items {
 		key := each.place + keyOf(each.wants)
 		if known[key] == nil {
@@ -141,15 +150,22 @@ func (m *model) allow() {
 			})
 		}
 		each.allowed = known[key]
-		gpuNeeded = gpuNeeded || !lo.SomeBy(lo.Range(len(m.offers)), func(i int) bool {
-			return each.allowed[i] && !hasGPU(m.offers[i].instanceType) && m.offers[i].holds(each)
-		})
+		gpuNeeded = gpuNeeded || !m.fitsOrdinaryPlan(each)
 	}
 	for _, allowed := range known {
 		for i, o := range m.offers {
 			allowed[i] = allowed[i] && (gpuNeeded || !hasGPU(o.instanceType))
 		}
 	}
+}
+
+func (m *model) fitsOrdinaryPlan(each *item) bool {
+	for i, o := range m.offers {
+		if each.allowed[i] && !hasGPU(o.instanceType) && o.holds(each) {
+			return true
+		}
+	}
+	return false
 }
 
 func (o *offer) holds(each *item) bool {
@@ -166,9 +182,8 @@ func (m *model) problem(budgets []budget, price float64) *binpack.Problem {
 		problem.Items = append(problem.Items, binpack.Item{Count: len(each.units), Needs: each.needs, Allowed: each.allowed})
 	}
 	for _, o := range m.offers {
-		problem.Offers = append(problem.Offers, binpack.Offer{
-			Price: o.price, Room: o.room, Uses: lo.Map(budgets, func(b budget, _ int) float64 { return b.use(o) }), Surcharge: m.diskSurcharge(o),
-		})
+		uses := lo.Map(budgets, func(b budget, _ int) float64 { return b.use(o) })
+		problem.Offers = append(problem.Offers, binpack.Offer{Price: o.price, Room: o.room, Uses: uses, Surcharge: m.diskSurcharge(o)})
 	}
 	return problem
 }
@@ -183,25 +198,27 @@ func (m *model) diskSurcharge(o *offer) func([]int64) float64 {
 	}
 }
 
-// drafts deals the pods out to a fleet's bins, and returns what the fleet takes of the account.
+// drafts assigns the pods to a fleet's bins, and returns what the fleet takes of the account's quotas.
 func (m *model) drafts(fleet binpack.Fleet) ([]draft, quota.Amounts) {
-	dealt := make([]int, len(m.items))
+	assigned := make([]int, len(m.items))
 	var total quota.Amounts
-	var batch string
-	if lo.SomeBy(fleet, func(bin binpack.Bin) bool { return bin.Late }) {
-		batch = m.batch
-	}
+	staged := lo.SomeBy(fleet, func(bin binpack.Bin) bool { return bin.Late })
 	drafts := lo.Map(fleet, func(bin binpack.Bin, _ int) draft {
 		o := m.offers[bin.Offer]
-		d := draft{pool: m.pool, daemons: m.daemons, plan: o.instanceType.Name, pin: scheduling.NewRequirements(), batch: batch, late: bin.Late}
+		d := draft{pool: m.pool, daemons: m.daemons, plan: o.instanceType.Name, pin: scheduling.NewRequirements()}
+		if bin.Late {
+			d.annotations = map[string]string{v1alpha1.AnnotationOpensAfter: m.batch}
+		} else if staged {
+			d.annotations = map[string]string{v1alpha1.AnnotationOpensFirst: m.batch}
+		}
 		for _, lot := range bin.Lots {
 			each := m.items[lot.Item]
-			d.pods = append(d.pods, lo.Flatten(each.units[dealt[lot.Item]:][:lot.Count])...)
-			dealt[lot.Item] += lot.Count
+			d.pods = append(d.pods, lo.Flatten(each.units[assigned[lot.Item]:][:lot.Count])...)
+			assigned[lot.Item] += lot.Count
 			d.pin.Add(each.pin.Values()...)
 		}
 		grown := o.choice
-		grown.growthGB = m.pool.growth(d.plan, o.zone, lo.SumBy(d.pods, func(pod *podInfo) int64 { return pod.data.Requests.StorageEphemeral().Value() })).GB
+		grown.growthGB = m.pool.growth(d.plan, o.zone, new(d.requests()[corev1.ResourceEphemeralStorage]).Value()).GB
 		total = total.Plus(m.pool.usage(grown))
 		return d
 	})

@@ -32,13 +32,16 @@ func (s *search) narrow(start scheduler.Results, claims []*scheduler.NodeClaim) 
 // holdToLimits shares out what the first choices leave of a NodePool's limits, so that the limits hold even if every
 // NodeClaim falls back on its largest plan.
 func (p *pool) holdToLimits(start scheduler.Results, claims []*scheduler.NodeClaim) error {
-	ours := lo.Filter(claims, func(claim *scheduler.NodeClaim, _ int) bool { return claim.NodePoolName == p.Name })
-	worst := resources.Merge(lo.Map(ours, func(claim *scheduler.NodeClaim, _ int) corev1.ResourceList { return largest(claim.InstanceTypeOptions) })...)
+	ours := claimsOf(claims, p.Name)
+	var worst corev1.ResourceList
+	for _, claim := range ours {
+		worst = resources.MergeInto(worst, largest(claim.InstanceTypeOptions))
+	}
 	if len(ours) == 0 || within(worst, p.limitsLeft(start, nil)) {
 		return nil
 	}
 	spare := p.limitsLeft(start, ours)
-	if !within(nil, spare) {
+	if overdrawn(spare) {
 		return errOverLimit
 	}
 	for i, claim := range ours {
@@ -46,16 +49,17 @@ func (p *pool) holdToLimits(start scheduler.Results, claims []*scheduler.NodeCla
 		if !priced {
 			return errOverLimit
 		}
-		spare = resources.Merge(spare, lo.PickByKeys(footprint(first.instanceType), lo.Keys(spare)))
+		// The NodeClaim may take what its first choice does, and an equal part of what is spare.
+		own := lo.PickByKeys(footprint(first.instanceType), lo.Keys(spare))
 		share := lo.MapValues(spare, func(quantity resource.Quantity, name corev1.ResourceName) resource.Quantity {
-			own := footprint(first.instanceType)[name]
-			return *resource.NewQuantity(own.Value()+(quantity.Value()-own.Value())/int64(len(ours)-i), resource.DecimalSI)
+			return *resource.NewQuantity(new(own[name]).Value()+quantity.Value()/int64(len(ours)-i), resource.DecimalSI)
 		})
 		narrowed, ok := only(claim, func(instanceType *cloudprovider.InstanceType) bool { return within(footprint(instanceType), share) })
 		if !ok {
 			return errOverLimit
 		}
-		claims[slices.Index(claims, claim)], spare = narrowed, resources.Subtract(spare, largest(narrowed.InstanceTypeOptions))
+		claims[slices.Index(claims, claim)] = narrowed
+		spare = resources.Subtract(resources.Merge(spare, own), largest(narrowed.InstanceTypeOptions))
 	}
 	return nil
 }
@@ -75,13 +79,14 @@ func (m *Market) Below(claim *scheduler.NodeClaim, ceiling float64) (*scheduler.
 
 // Price returns the hourly price of what a NodeClaim's launch will try first.
 func (m *Market) Price(claim *scheduler.NodeClaim) float64 {
-	return m.price([]*scheduler.NodeClaim{claim})
+	choice, _ := m.cheapest(claim)
+	return choice.price
 }
 
 // only returns a NodeClaim with the plans that pass. If none would be left, or too few for minValues, it returns the
 // NodeClaim as it was, and false.
 func only(claim *scheduler.NodeClaim, passes func(*cloudprovider.InstanceType) bool) (*scheduler.NodeClaim, bool) {
-	options := lo.Filter(claim.InstanceTypeOptions, func(instanceType *cloudprovider.InstanceType, _ int) bool { return passes(instanceType) })
+	options := lo.Filter(claim.InstanceTypeOptions, func(plan *cloudprovider.InstanceType, _ int) bool { return passes(plan) })
 	if len(options) == len(claim.InstanceTypeOptions) {
 		return claim, true
 	}
@@ -123,6 +128,9 @@ func largest(plans []*cloudprovider.InstanceType) corev1.ResourceList {
 		return footprint(instanceType)
 	})...)
 }
+
+// overdrawn reports whether less than nothing is left of some limit.
+func overdrawn(left corev1.ResourceList) bool { return !within(nil, left) }
 
 // within ignores the resources that have no limit.
 func within(amounts, limits corev1.ResourceList) bool {

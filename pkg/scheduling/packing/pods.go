@@ -22,50 +22,56 @@ type podInfo struct {
 	owns, selectedBy []*term
 }
 
-func (s *search) describePods(ctx context.Context, start scheduler.Results) (map[types.UID]*podInfo, error) {
-	var all []*term
-	byID := map[string]*term{}
-	intern := func(t term, _ int) *term {
-		if byID[t.id] == nil {
-			byID[t.id], all = &t, append(all, &t)
-		}
-		return byID[t.id]
-	}
-	owned := map[types.UID][]*term{}
-	for _, pod := range placedPods(start) {
-		owned[pod.UID] = lo.Map(termsOf(pod, s.ignoresPreferences()), intern)
-	}
-	// A running pod can keep new ones out of its zone.
-	s.cluster.ForPodsWithAntiAffinity(func(pod *corev1.Pod, _ *corev1.Node) bool {
-		for _, t := range termsOf(pod, true) {
-			if t.kind == antiAffinity && !t.perNode() {
-				intern(t, 0)
-			}
-		}
-		return true
-	})
-	volumeTopology, pods := scheduler.NewVolumeTopology(s.objects), map[types.UID]*podInfo{}
-	for _, pod := range podsOnClaims(start.NewNodeClaims) {
-		info := &podInfo{Pod: pod, owns: owned[pod.UID], selectedBy: lo.Filter(all, func(t *term, _ int) bool { return t.selects(pod) })}
-		info.data = scheduler.PodData{Requests: s.requestsOf(ctx, pod), StrictRequirements: scheduling.NewStrictPodRequirements(pod)}
-		if info.data.Requirements = info.data.StrictRequirements; !s.ignoresPreferences() {
-			info.data.Requirements = scheduling.NewPodRequirements(pod)
-		}
-		// Core too places a pod without the zone of a volume that it cannot read.
-		info.data.VolumeRequirements, _ = volumeTopology.GetRequirements(ctx, pod)
-		var err error
-		info.volumes, err = scheduling.GetVolumes(ctx, s.objects, pod)
-		if err = lo.CoalesceOrEmpty(err, ctx.Err()); err != nil {
+func (p *podInfo) terms() []*term { return lo.Union(p.owns, p.selectedBy) }
+
+// describePods returns the pods on a result's NodeClaims.
+func (s *search) describePods(ctx context.Context, results scheduler.Results) (map[types.UID]*podInfo, error) {
+	terms := s.termsAround(results)
+	byID := lo.KeyBy(terms, func(t *term) string { return t.id })
+	pods := map[types.UID]*podInfo{}
+	for _, pod := range podsOnClaims(results.NewNodeClaims) {
+		volumes, err := scheduling.GetVolumes(ctx, s.objects, pod)
+		if err != nil {
 			return nil, fmt.Errorf("reading the volumes of pod %s/%s, %w", pod.Namespace, pod.Name, err)
 		}
-		pods[pod.UID] = info
+		pods[pod.UID] = &podInfo{
+			Pod: pod, data: s.podData(ctx, pod), volumes: volumes,
+			owns:       lo.Map(termsOf(pod, s.ignoresPreferences()), func(t term, _ int) *term { return byID[t.id] }),
+			selectedBy: lo.Filter(terms, func(t *term, _ int) bool { return t.selects(pod) }),
+		}
 	}
 	return pods, nil
 }
 
-// requestsOf returns what core's scheduler counts for a pod. For one that has a node, that may be a prediction.
-func (s *Snapshot) requestsOf(ctx context.Context, pod *corev1.Pod) corev1.ResourceList {
-	if s.predictions == nil || pod.Spec.NodeName == "" {
+// termsAround returns each term that can bear on the pods of a result, once.
+func (s *search) termsAround(results scheduler.Results) []*term {
+	terms := distinctTerms(placedPods(results), s.ignoresPreferences())
+	// A running pod can keep new ones out of its zone.
+	s.cluster.ForPodsWithAntiAffinity(func(pod *corev1.Pod, _ *corev1.Node) bool {
+		terms = append(terms, lo.Filter(termsOf(pod, true), func(t term, _ int) bool { return t.kind == antiAffinity && !t.perNode() })...)
+		return true
+	})
+	return lo.ToSlicePtr(lo.UniqBy(terms, func(t term) string { return t.id }))
+}
+
+// podData returns what core's scheduler works out about a pod before it places it.
+func (s *Snapshot) podData(ctx context.Context, pod *corev1.Pod) scheduler.PodData {
+	strict := scheduling.NewStrictPodRequirements(pod)
+	data := scheduler.PodData{Requests: resources.RequestsForPods(pod), Requirements: strict, StrictRequirements: strict}
+	if pod.Spec.NodeName != "" {
+		data.Requests = s.predictedRequests(ctx, pod)
+	}
+	if !s.ignoresPreferences() && scheduling.HasPreferredNodeAffinity(pod) {
+		data.Requirements = scheduling.NewPodRequirements(pod)
+	}
+	// Core too places a pod without the zone of a volume that it cannot read.
+	data.VolumeRequirements, _ = scheduler.NewVolumeTopology(s.objects).GetRequirements(ctx, pod)
+	return data
+}
+
+// predictedRequests returns what a pod that is made anew from the same workload will request.
+func (s *Snapshot) predictedRequests(ctx context.Context, pod *corev1.Pod) corev1.ResourceList {
+	if s.predictions == nil {
 		return resources.RequestsForPods(pod)
 	}
 	return s.predictions.PredictedRequests(ctx, nil, pod)
@@ -74,12 +80,12 @@ func (s *Snapshot) requestsOf(ctx context.Context, pod *corev1.Pod) corev1.Resou
 // pin returns what a pod's node must keep of the NodeClaim that core gave it, such as the zone that a spread chose. It
 // is nil for a pod that may go anywhere in the NodePool.
 func (p *pool) pin(pod *podInfo, claim *scheduler.NodeClaim) scheduling.Requirements {
-	keys := lo.FilterMap(slices.Concat(pod.owns, pod.selectedBy), func(t *term, _ int) (string, bool) { return t.key, !t.perNode() })
-	choosy := lo.SomeBy(pod.data.Requirements.Values(), func(wanted *scheduling.Requirement) bool {
+	keys := lo.FilterMap(pod.terms(), func(t *term, _ int) (string, bool) { return t.key, !t.perNode() })
+	selectsPlace := lo.SomeBy(pod.data.Requirements.Values(), func(wanted *scheduling.Requirement) bool {
 		// Where a NodePool has one value, as for its own name, a pod that it accepts has no choice to make.
 		return !p.describesPlan(wanted.Key) && p.requirements.Get(wanted.Key).Len() != 1
 	})
-	if len(keys) == 0 && !choosy && len(pod.data.VolumeRequirements) == 0 {
+	if len(keys) == 0 && !selectsPlace && len(pod.data.VolumeRequirements) == 0 {
 		return nil
 	}
 	return lo.PickBy(claim.Requirements, func(key string, _ *scheduling.Requirement) bool {
@@ -95,13 +101,13 @@ func (p *pool) describesPlan(key string) bool {
 // units divides a NodeClaim's pods into groups that can be moved separately. Pods with pod affinity by hostname stay
 // together with the pods that their terms select.
 func units(pods []*podInfo) [][]*podInfo {
-	var bonds []*term
+	var affinities []*term
 	for _, pod := range pods {
-		bonds = append(bonds, lo.Filter(pod.owns, func(t *term, _ int) bool { return t.kind == affinity && t.perNode() })...)
+		affinities = append(affinities, lo.Filter(pod.owns, func(t *term, _ int) bool { return t.kind == affinity && t.perNode() })...)
 	}
-	bonded, single := lo.FilterReject(pods, func(pod *podInfo, _ int) bool { return lo.Some(bonds, slices.Concat(pod.owns, pod.selectedBy)) })
-	if len(bonded) == 0 {
+	together, single := lo.FilterReject(pods, func(pod *podInfo, _ int) bool { return lo.Some(affinities, pod.terms()) })
+	if len(together) == 0 {
 		return lo.Chunk(single, 1)
 	}
-	return append(lo.Chunk(single, 1), bonded)
+	return append(lo.Chunk(single, 1), together)
 }

@@ -52,8 +52,8 @@ func (s *search) regroup(ctx context.Context, r *regrouping) (*regrouped, error)
 	if err != nil {
 		return nil, err
 	}
-	price, coreUsage := s.market.price(r.claims), s.market.usage(r.claims)
-	coreFits := within(nil, r.pool.lessFirstChoices(r.limits, r.claims))
+	price, coreUsage := lo.SumBy(r.claims, s.market.Price), s.market.usage(r.claims)
+	coreFits := !overdrawn(r.pool.lessFirstChoices(r.limits, r.claims))
 	for _, allowed := range s.allowances(s.quotaRoom(), r.others, coreUsage) {
 		problem := model.problem(r.budgets(model, allowed, s.priceOnly), price)
 		problem.ItemsWait = s.PodsWait
@@ -76,24 +76,24 @@ func (s *search) regroup(ctx context.Context, r *regrouping) (*regrouped, error)
 }
 
 // allowances returns how much of the account's quotas a regrouping may use, in the order to try. It may have more nodes
-// than core's fleet only while Reserve stays free. If core's fleet already uses some of the reserve, the second
+// than core's fleet only while quota.Reserve stays free. If core's fleet already uses some of the reserve, the second
 // allowance lets a regrouping use as much as that fleet does.
-func (s *search) allowances(free quota.Room, others, cores quota.Amounts) []quota.Amounts {
+func (s *search) allowances(free quota.Room, others, core quota.Amounts) []quota.Amounts {
 	saving := free.BeyondReserve
 	if s.priceOnly {
 		saving = free.All
 	}
 	saving = saving.Minus(others).AtLeast(quota.Amounts{})
 	if s.NoMoreNodes {
-		saving[quota.Nodes] = min(saving[quota.Nodes], cores[quota.Nodes])
+		saving[quota.Nodes] = min(saving[quota.Nodes], core[quota.Nodes])
 	}
 	// If even core's fleet exceeds the quotas, there is no second allowance: its large nodes fit the most pods into the
 	// quota that is left.
-	if cores.Within(saving) || !cores.Within(free.All.Minus(others)) {
+	if core.Within(saving) || !core.Within(free.All.Minus(others)) {
 		return []quota.Amounts{saving}
 	}
-	likeCore := saving.AtLeast(cores)
-	likeCore[quota.Nodes] = cores[quota.Nodes]
+	likeCore := saving.AtLeast(core)
+	likeCore[quota.Nodes] = core[quota.Nodes]
 	return []quota.Amounts{saving, likeCore}
 }
 
@@ -129,7 +129,7 @@ func (r *regrouping) budgets(model *model, allowed quota.Amounts, priceOnly bool
 			most -= limitReserve * whole.AsApproximateFloat64()
 		}
 		budgets = append(budgets, budget{most: max(most, 0), use: func(o *offer) float64 {
-			return lo.ToPtr(footprint(o.instanceType)[name]).AsApproximateFloat64()
+			return new(footprint(o.instanceType)[name]).AsApproximateFloat64()
 		}})
 	}
 	return budgets

@@ -74,12 +74,12 @@ func (s *search) packsForPrice(p *pool) bool {
 
 // noWorseThanCore allows a higher price only for placing more pods.
 func (s *search) noWorseThanCore(fleet *Fleet) bool {
-	ours, cores := placed(fleet.Results), placed(s.core.Results)
+	ours, core := placed(fleet.Results), placed(s.core.Results)
 	tooManyNodes := s.NoMoreNodes && len(fleet.NewNodeClaims) > len(s.core.NewNodeClaims)
-	if tooManyNodes || !ours.IsSuperset(cores) {
+	if tooManyNodes || !ours.IsSuperset(core) {
 		return false
 	}
-	return fleet.Price <= s.core.Price+rounding || len(ours) > len(cores)
+	return fleet.Price <= s.core.Price+rounding || len(ours) > len(core)
 }
 
 // repack regroups the pods of each NodePool in a result, where that is cheaper, and has core check the outcome.

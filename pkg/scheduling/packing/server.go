@@ -28,5 +28,5 @@ func (m *Market) Server(claim *scheduler.NodeClaim) (Server, bool) {
 	shape, _ := pool.provider.Shape(pool.class, plan, first.zone)
 	shape.DiskGB += first.growthGB
 	price, _ := pool.provider.PriceOf(shape.Node)
-	return Server{Pool: claim.NodePoolName, InstanceType: first.instanceType, Shape: shape, Price: price.Hourly, MonthlyPrice: price.Monthly}, true
+	return Server{Pool: pool.Name, InstanceType: first.instanceType, Shape: shape, Price: price.Hourly, MonthlyPrice: price.Monthly}, true
 }

@@ -13,8 +13,6 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	storagev1 "k8s.io/api/storage/v1"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -108,16 +106,15 @@ func kindsToCopy(settings *coreoptions.Options) []client.ObjectList {
 // that have required anti-affinity, the nodes that are being deleted, and a pod of each DaemonSet. A whole copy would
 // take far longer.
 func (s *Snapshot) copyClusterState(ctx context.Context, live *state.Cluster) error {
-	pods, daemonSets := &corev1.PodList{}, &appsv1.DaemonSetList{}
-	for _, list := range []client.ObjectList{pods, daemonSets} {
-		if err := s.objects.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
-			return err
-		}
+	pods, podsErr := memclient.All[corev1.Pod](ctx, s.objects)
+	daemonSets, err := memclient.All[appsv1.DaemonSet](ctx, s.objects)
+	if err := cmp.Or(podsErr, err); err != nil {
+		return err
 	}
 	antiAffine := map[string][]*corev1.Pod{}
-	for _, pod := range lo.ToSlicePtr(pods.Items) {
+	for _, pod := range pods {
 		if podutils.HasRequiredPodAntiAffinity(pod) && !podutils.IsTerminal(pod) {
-			// The copy lets go of the list, and has no volumes for core to look up.
+			// Core would look up the volumes, which have no bearing on anti-affinity.
 			bare := *pod
 			bare.Spec.Volumes = nil
 			antiAffine[pod.Spec.NodeName] = append(antiAffine[pod.Spec.NodeName], &bare)
@@ -132,7 +129,7 @@ func (s *Snapshot) copyClusterState(ctx context.Context, live *state.Cluster) er
 			}
 		}
 	}
-	for _, set := range lo.ToSlicePtr(daemonSets.Items) {
+	for _, set := range daemonSets {
 		if pod := live.GetDaemonSetPod(set); pod != nil {
 			if err := cmp.Or(kube.Add(ctx, pod), s.cluster.UpdateDaemonSet(ctx, set)); err != nil {
 				return err
@@ -163,16 +160,11 @@ func (s *Snapshot) Market() *Market { return s.market }
 // in the snapshot too, and the pods of the nodes that are being deleted. Since all come from one list, a pod and the one
 // that replaces it after an eviction are never both among them.
 func (s *Snapshot) PodsToSchedule(ctx context.Context, pending []*corev1.Pod, recorder events.Recorder) ([]*corev1.Pod, error) {
-	unbound := &corev1.PodList{}
-	if err := s.objects.List(ctx, unbound, client.MatchingFields{"spec.nodeName": ""}, client.UnsafeDisableDeepCopy); err != nil {
+	pods, err := memclient.All[corev1.Pod](ctx, s.objects)
+	if err != nil {
 		return nil, err
 	}
-	waiting := sets.New[types.UID]()
-	for _, pod := range lo.ToSlicePtr(unbound.Items) {
-		if podutils.IsProvisionable(pod) {
-			waiting.Insert(pod.UID)
-		}
-	}
+	waiting := uids(lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return podutils.IsProvisionable(pod) }))
 	pending = lo.Filter(pending, func(pod *corev1.Pod, _ int) bool { return waiting.Has(pod.UID) || provisioning.IsVirtualPod(pod) })
 	leaving, err := s.nodes.Deleting().CurrentlyReschedulablePods(ctx, s.objects, s.clock, recorder)
 	if err != nil {

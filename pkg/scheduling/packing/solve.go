@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
@@ -42,7 +43,8 @@ func (p *planning) solveFirst(ctx context.Context, plan *Plan) error {
 	defer cancel()
 	var err error
 	plan.Core.Results, err = p.solve(ctx, p.market, p.Pods, p.startingNodes(), (*eventList)(&plan.Events))
-	if errors.Is(err, context.DeadlineExceeded) && plan.Core.PodErrors != nil {
+	began := plan.Core.PodErrors != nil
+	if began && errors.Is(err, context.DeadlineExceeded) {
 		plan.Partial = true
 		return nil
 	}
@@ -156,7 +158,7 @@ func (marketCloud) GetSupportedNodeClasses() []status.Object {
 
 func (c marketCloud) GetInstanceTypes(_ context.Context, nodePool *karpv1.NodePool) ([]*cloudprovider.InstanceType, error) {
 	if pool, known := c.market.pools[nodePool.Name]; known {
-		return append([]*cloudprovider.InstanceType(nil), pool.all...), nil
+		return slices.Clone(pool.all), nil
 	}
 	return nil, c.market.failures[nodePool.Name]
 }

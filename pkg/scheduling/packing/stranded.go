@@ -2,12 +2,12 @@ package packing
 
 import (
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
@@ -17,8 +17,8 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/binpack"
 )
 
-// rehearsed are the resources that a rehearsal of a drain counts. binpack expects CPU and memory first.
-var rehearsed = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods}
+// simulated are the resources that the simulation of a drain counts. binpack expects CPU and memory first.
+var simulated = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourcePods}
 
 // destination is a node, existing or new, that drained pods may go to.
 type destination struct {
@@ -33,25 +33,26 @@ type destination struct {
 // drained into a result. Core fits pods of mixed sizes into gaps that kube-scheduler will not find, and on a tightly
 // packed fleet it would replace one node after another for no saving. The price is 0 with FewestNodes.
 func (m *Market) StrandedPrice(drained state.StateNodes, results scheduler.Results) float64 {
-	pools := lo.Values(lo.PickByKeys(m.pools, lo.Map(drained, func(node *state.StateNode, _ int) string { return node.Labels()[karpv1.NodePoolLabelKey] })))
+	var pools []*pool
+	names := sets.New[string]()
+	for _, node := range drained {
+		names.Insert(node.Name())
+		if pool, known := m.pools[node.Labels()[karpv1.NodePoolLabelKey]]; known && !slices.Contains(pools, pool) {
+			pools = append(pools, pool)
+		}
+	}
 	if !slices.ContainsFunc(pools, func(p *pool) bool { return p.class.Spec.Packing.Cheapest() }) {
 		return 0
 	}
-	places := m.destinations(results, func(pod *corev1.Pod, _ int) bool {
-		return slices.ContainsFunc(drained, func(node *state.StateNode) bool { return node.Name() == pod.Spec.NodeName })
+	places := m.destinations(results, func(pod *corev1.Pod, _ int) bool { return names.Has(pod.Spec.NodeName) })
+	moving := lo.FlatMap(places, func(place destination, _ int) []*corev1.Pod { return place.planned })
+	alike := sortedValues(lo.GroupBy(moving, drainedKind))
+	items := lo.Map(alike, func(pods []*corev1.Pod, _ int) binpack.Item { return drainedItem(pods, places) })
+	bins := lo.Map(places, func(place destination, _ int) binpack.Offer {
+		return binpack.Offer{Room: simulatedAmounts(place.free), Whole: simulatedAmounts(place.allocatable)}
 	})
-	kinds := lo.GroupBy(lo.FlatMap(places, func(place destination, _ int) []*corev1.Pod { return place.planned }), func(pod *corev1.Pod) string {
-		tolerations := lo.Map(pod.Spec.Tolerations, func(toleration corev1.Toleration, _ int) string { return toleration.String() })
-		return fmt.Sprint(rehearsedOf(resources.RequestsForPods(pod)), keyOf(scheduling.NewStrictPodRequirements(pod)), tolerations)
-	})
-	alike := lo.Map(slices.Sorted(maps.Keys(kinds)), func(kind string, _ int) []*corev1.Pod { return kinds[kind] })
-	leftovers := binpack.Leftovers(
-		lo.Map(alike, func(pods []*corev1.Pod, _ int) binpack.Item { return drainedItem(pods, places) }),
-		lo.Map(places, func(place destination, _ int) binpack.Offer {
-			return binpack.Offer{Room: rehearsedOf(place.free), Whole: rehearsedOf(place.allocatable)}
-		}))
-	return lo.MeanBy(leftovers, func(items []int) float64 {
-		pods := lo.Map(items, func(item, _ int) *corev1.Pod { return alike[item][0] })
+	return lo.MeanBy(binpack.Leftovers(items, bins), func(leftover []int) float64 {
+		pods := lo.Map(leftover, func(item, _ int) *corev1.Pod { return alike[item][0] })
 		return lo.Min(lo.Map(pools, func(p *pool, _ int) float64 { return p.priceFor(pods, drained[0].DaemonSetRequests()) }))
 	})
 }
@@ -66,19 +67,29 @@ func (m *Market) destinations(results scheduler.Results, isDrained func(*corev1.
 		})
 	}
 	for _, claim := range results.NewNodeClaims {
-		if choice, priced := m.cheapest(claim); priced {
-			planned, allocatable := lo.Filter(claim.Pods, isDrained), choice.instanceType.Allocatable()
-			all = append(all, destination{
-				free: resources.Merge(resources.Subtract(allocatable, claim.Spec.Resources.Requests), resources.RequestsForPods(planned...)), allocatable: allocatable,
-				taints: claim.Spec.Taints, requirements: lo.Assign(choice.instanceType.Requirements, claim.Requirements), planned: planned,
-			})
+		choice, priced := m.cheapest(claim)
+		if !priced {
+			continue
 		}
+		planned := lo.Filter(claim.Pods, isDrained)
+		allocatable := choice.instanceType.Allocatable()
+		others := resources.Subtract(claim.Spec.Resources.Requests, resources.RequestsForPods(planned...))
+		all = append(all, destination{
+			free: resources.Subtract(allocatable, others), allocatable: allocatable,
+			taints: claim.Spec.Taints, requirements: lo.Assign(choice.instanceType.Requirements, claim.Requirements), planned: planned,
+		})
 	}
 	return all
 }
 
-func rehearsedOf(list corev1.ResourceList) []int64 {
-	return lo.Map(rehearsed, func(name corev1.ResourceName, _ int) int64 { return amount(name, list[name]) })
+func simulatedAmounts(list corev1.ResourceList) []int64 {
+	return lo.Map(simulated, func(name corev1.ResourceName, _ int) int64 { return amount(name, list[name]) })
+}
+
+// drainedKind returns a key that is equal for pods that the simulation cannot tell apart.
+func drainedKind(pod *corev1.Pod) string {
+	tolerations := lo.Map(pod.Spec.Tolerations, func(toleration corev1.Toleration, _ int) string { return toleration.String() })
+	return fmt.Sprint(simulatedAmounts(resources.RequestsForPods(pod)), keyOf(scheduling.NewStrictPodRequirements(pod)), tolerations)
 }
 
 // drainedItem describes pods that are alike. It leaves out their rules about other pods, and their volumes.
@@ -86,7 +97,7 @@ func drainedItem(pods []*corev1.Pod, places []destination) binpack.Item {
 	wanted := scheduling.NewStrictPodRequirements(pods[0])
 	return binpack.Item{
 		Count: len(pods),
-		Needs: lo.FilterMap(rehearsedOf(resources.RequestsForPods(pods[0])), func(need int64, dimension int) (binpack.Need, bool) {
+		Needs: lo.FilterMap(simulatedAmounts(resources.RequestsForPods(pods[0])), func(need int64, dimension int) (binpack.Need, bool) {
 			return binpack.Need{Dimension: dimension, Amount: need}, need > 0
 		}),
 		Allowed: lo.Map(places, func(place destination, _ int) bool {
@@ -100,7 +111,8 @@ func (p *pool) priceFor(pods []*corev1.Pod, daemons corev1.ResourceList) float64
 	if len(pods) == 0 {
 		return 0
 	}
-	least, requests := math.Inf(1), resources.Merge(daemons, resources.RequestsForPods(pods...))
+	least := math.Inf(1)
+	requests := resources.Merge(daemons, resources.RequestsForPods(pods...))
 	for _, instanceType := range p.usable {
 		if resources.Fits(requests, instanceType.Allocatable()) {
 			if choice, priced := p.choose(instanceType, p.requirements, requests.StorageEphemeral().Value()); priced {

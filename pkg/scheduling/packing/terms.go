@@ -55,10 +55,11 @@ func termsOf(pod *corev1.Pod, ignorePreferences bool) []term {
 		}
 	}
 	addAll := func(kind termKind, required []corev1.PodAffinityTerm, preferred []corev1.WeightedPodAffinityTerm) {
+		var all []corev1.PodAffinityTerm
 		if !ignorePreferences {
-			required = append(lo.Map(preferred, func(w corev1.WeightedPodAffinityTerm, _ int) corev1.PodAffinityTerm { return w.PodAffinityTerm }), required...)
+			all = lo.Map(preferred, func(each corev1.WeightedPodAffinityTerm, _ int) corev1.PodAffinityTerm { return each.PodAffinityTerm })
 		}
-		for _, each := range required {
+		for _, each := range append(all, required...) {
 			t := term{kind: kind, key: each.TopologyKey}
 			// A namespace selector is treated as matching all namespaces, which can only make the plan more cautious.
 			if each.NamespaceSelector == nil {
@@ -69,7 +70,8 @@ func termsOf(pod *corev1.Pod, ignorePreferences bool) []term {
 	}
 	for _, each := range pod.Spec.TopologySpreadConstraints {
 		if !ignorePreferences || each.WhenUnsatisfiable == corev1.DoNotSchedule {
-			add(term{kind: spread, key: each.TopologyKey, maxSkew: int64(each.MaxSkew), namespaces: []string{pod.Namespace}}, each.LabelSelector)
+			t := term{kind: spread, key: each.TopologyKey, maxSkew: int64(each.MaxSkew), namespaces: []string{pod.Namespace}}
+			add(t, each.LabelSelector)
 		}
 	}
 	together, apart := lo.FromPtr(lo.FromPtr(pod.Spec.Affinity).PodAffinity), lo.FromPtr(lo.FromPtr(pod.Spec.Affinity).PodAntiAffinity)

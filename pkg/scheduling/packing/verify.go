@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -14,8 +15,6 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
-
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
 
 var errRejected = errors.New("core's scheduler does not accept the plan")
@@ -27,14 +26,19 @@ type draft struct {
 	plan    string
 	pin     scheduling.Requirements
 	pods    []*podInfo
-	// batch is set if some nodes of the fleet are late: they take pods only after the others.
-	batch string
-	late  bool
+	// annotations say in which order the nodes of a purchase take pods.
+	annotations map[string]string
 }
 
-// verify makes a NodeClaim of each draft by the steps of core's scheduler, which must accept every pod. The pods on
-// existing nodes and on the kept NodeClaims count for spread and affinity.
-func (s *search) verify(ctx context.Context, start scheduler.Results, kept []*scheduler.NodeClaim, drafts []draft) ([]*scheduler.NodeClaim, error) {
+func (d *draft) requests() corev1.ResourceList {
+	return resources.Merge(lo.Map(d.pods, func(pod *podInfo, _ int) corev1.ResourceList { return pod.data.Requests })...)
+}
+
+// verify makes a NodeClaim of each draft by the steps of core's scheduler, which must accept every pod. The pods on the
+// existing nodes of start, and on the kept NodeClaims, count for spread and affinity.
+func (s *search) verify(
+	ctx context.Context, start scheduler.Results, kept []*scheduler.NodeClaim, drafts []draft,
+) ([]*scheduler.NodeClaim, error) {
 	if len(drafts) == 0 {
 		return nil, nil
 	}
@@ -43,30 +47,8 @@ func (s *search) verify(ctx context.Context, start scheduler.Results, kept []*sc
 		return nil, err
 	}
 	claims := lo.Map(drafts, func(d draft, _ int) *scheduler.NodeClaim { return d.open(topology) })
-	infos, data, homes := map[types.UID]*podInfo{}, map[types.UID]*scheduler.PodData{}, map[types.UID]*scheduler.NodeClaim{}
-	var pods []*corev1.Pod
-	for i, d := range drafts {
-		for _, pod := range d.pods {
-			pods, infos[pod.UID], data[pod.UID], homes[pod.UID] = append(pods, pod.Pod), pod, &pod.data, claims[i]
-		}
-	}
-	// In core's own order, a spread passes through the same counts as it did for the start.
-	queue, refusals := scheduler.NewQueue(pods, data), map[types.UID]error{}
-	for pod, more := queue.Pop(); more && ctx.Err() == nil; pod, more = queue.Pop() {
-		info, claim := infos[pod.UID], homes[pod.UID]
-		requirements, options, reserved, _, err := claim.CanAdd(ctx, pod, &info.data, info.volumes, false, nil)
-		if err != nil {
-			refusals[pod.UID] = err
-			queue.Push(pod)
-			continue
-		}
-		claim.Add(ctx, pod, &info.data, requirements, options, info.volumes, reserved, nil, nil)
-	}
-	if err := ctx.Err(); err != nil {
+	if err := addPods(ctx, drafts, claims); err != nil {
 		return nil, err
-	}
-	if left := queue.List(); len(left) > 0 {
-		return nil, fmt.Errorf("%w for pod %s/%s, %w", errRejected, left[0].Namespace, left[0].Name, refusals[left[0].UID])
 	}
 	for i, d := range drafts {
 		if claims[i], err = d.finish(claims[i]); err != nil {
@@ -76,20 +58,55 @@ func (s *search) verify(ctx context.Context, start scheduler.Results, kept []*sc
 	return claims, nil
 }
 
+// addPods adds the pods of each draft to the NodeClaim with the same index. It takes them in core's own order, so that a
+// spread passes through the same counts as it did in core's scheduler.
+func addPods(ctx context.Context, drafts []draft, claims []*scheduler.NodeClaim) error {
+	type placement struct {
+		*podInfo
+		claim   *scheduler.NodeClaim
+		refusal error
+	}
+	var pods []*corev1.Pod
+	placements := map[types.UID]*placement{}
+	for i, d := range drafts {
+		for _, pod := range d.pods {
+			pods = append(pods, pod.Pod)
+			placements[pod.UID] = &placement{podInfo: pod, claim: claims[i]}
+		}
+	}
+	queue := scheduler.NewQueue(pods, lo.MapValues(placements, func(p *placement, _ types.UID) *scheduler.PodData { return &p.data }))
+	for pod, more := queue.Pop(); more; pod, more = queue.Pop() {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		p := placements[pod.UID]
+		requirements, options, reserved, _, err := p.claim.CanAdd(ctx, pod, &p.data, p.volumes, false, nil)
+		if err != nil {
+			p.refusal = err
+			queue.Push(pod)
+			continue
+		}
+		p.claim.Add(ctx, pod, &p.data, requirements, options, p.volumes, reserved, nil, nil)
+	}
+	if left := queue.List(); len(left) > 0 {
+		return fmt.Errorf("%w for pod %s/%s, %w", errRejected, left[0].Namespace, left[0].Name, placements[left[0].UID].refusal)
+	}
+	return nil
+}
+
 // open returns an empty NodeClaim for the draft. It leaves out the plans that are too small only for speed, as core
 // would drop them anyway.
 func (d *draft) open(topology *scheduler.Topology) *scheduler.NodeClaim {
-	requests := resources.Merge(lo.Map(d.pods, func(pod *podInfo, _ int) corev1.ResourceList { return pod.data.Requests })...)
+	requests := d.requests()
 	options := lo.Filter(d.pool.usable, func(instanceType *cloudprovider.InstanceType, _ int) bool {
 		return resources.Fits(requests, instanceType.Allocatable())
 	})
 	template := scheduler.NewNodeClaimTemplate(d.pool.NodePool)
 	template.Annotations[karpv1.NodeClaimMinValuesRelaxedAnnotationKey] = "false"
-	if d.batch != "" {
-		template.Annotations[lo.Ternary(d.late, v1alpha1.AnnotationOpensAfter, v1alpha1.AnnotationOpensFirst)] = d.batch
-	}
+	maps.Copy(template.Annotations, d.annotations)
 	template.Requirements.Add(d.pin.Values()...)
-	return scheduler.NewNodeClaim(template, topology, d.daemons, options, scheduler.NewReservationManager(nil), scheduler.ReservedOfferingModeFallback, nil)
+	reservations := scheduler.NewReservationManager(nil)
+	return scheduler.NewNodeClaim(template, topology, d.daemons, options, reservations, scheduler.ReservedOfferingModeFallback, nil)
 }
 
 // finish restricts the NodeClaim to the draft's plan and more expensive ones. If a cheaper plan fits, the planner
@@ -114,11 +131,13 @@ func (d *draft) finish(claim *scheduler.NodeClaim) (*scheduler.NodeClaim, error)
 	return claim, nil
 }
 
+// topology counts the pods that have a place already: on existing nodes, and on the kept NodeClaims.
 func (s *search) topology(ctx context.Context, start scheduler.Results, kept []*scheduler.NodeClaim) (*scheduler.Topology, error) {
 	nodes := lo.Map(start.ExistingNodes, func(node *scheduler.ExistingNode, _ int) *state.StateNode { return node.StateNode })
 	pools := lo.MapToSlice(s.market.pools, func(_ string, pool *pool) *karpv1.NodePool { return pool.NodePool })
 	instanceTypes := lo.MapValues(s.market.pools, func(pool *pool, _ string) []*cloudprovider.InstanceType { return pool.all })
-	topology, err := scheduler.NewTopology(ctx, s.objects, s.cluster, nodes, pools, instanceTypes, allPods(start), s.schedulerOptions()...)
+	options := s.schedulerOptions()
+	topology, err := scheduler.NewTopology(ctx, s.objects, s.cluster, nodes, pools, instanceTypes, allPods(start), options...)
 	if err != nil {
 		return nil, fmt.Errorf("counting pods for spread and affinity, %w", err)
 	}

@@ -12,10 +12,10 @@ import (
 
 // A plan says which item goes in which bin, but kube-scheduler is not told of it. It takes pods in the order in which
 // they came, and gives each the emptiest node that is ready. What it then finds no room for costs another launch, so
-// fleets are compared by their price after a few rehearsals of that.
+// fleets are compared by their price after a few simulations of that.
 
 const (
-	rehearsalCount = 18
+	simulationCount = 18
 	// LeftoverWeight weights the price of the extra bins for items that find no room, because their pods wait for a second
 	// launch.
 	LeftoverWeight = 1.25
@@ -31,17 +31,17 @@ const (
 	byWorkload
 )
 
-// rehearsal is one simulated run of kube-scheduler, with the order in which the items arrive.
-type rehearsal struct {
+// simulation is one simulated run of kube-scheduler, with the order in which the items arrive.
+type simulation struct {
 	queue []int
 	// together is whether all bins open at once, rather than one by one.
 	together bool
 	seed     uint64
 }
 
-func (s *search) drawRehearsals(orders ...order) []rehearsal {
-	all := make([]rehearsal, rehearsalCount)
-	for r := range all {
+func (s *search) drawSimulations(orders ...order) []simulation {
+	all := make([]simulation, simulationCount)
+	for run := range all {
 		type arrival struct {
 			item int
 			at   float64
@@ -50,27 +50,27 @@ func (s *search) drawRehearsals(orders ...order) []rehearsal {
 		for i := range s.Items {
 			start := s.random.Float64()
 			for n := range s.Items[i].Count {
-				at := [...]float64{anyOrder: s.random.Float64(), inTurns: start + float64(n), byWorkload: start}[orders[r%len(orders)]]
-				arrivals = append(arrivals, arrival{item: i, at: at})
+				byOrder := [...]float64{anyOrder: s.random.Float64(), inTurns: start + float64(n), byWorkload: start}
+				arrivals = append(arrivals, arrival{item: i, at: byOrder[orders[run%len(orders)]]})
 			}
 		}
 		slices.SortFunc(arrivals, func(a, b arrival) int { return cmp.Compare(a.at, b.at) })
-		all[r] = rehearsal{together: r%2 == 1 || !s.ItemsWait, seed: s.random.Uint64()}
+		all[run] = simulation{together: run%2 == 1 || !s.ItemsWait, seed: s.random.Uint64()}
 		for _, a := range arrivals {
-			all[r].queue = append(all[r].queue, a.item)
+			all[run].queue = append(all[run].queue, a.item)
 		}
 	}
 	return all
 }
 
-// rehearse returns a fleet with the price of its leftovers. If the weighted price is clearly lower when the more
+// simulate returns a fleet with the price of its leftovers. If the weighted price is clearly lower when the more
 // expensive bins open after the others, it marks them as Late.
-func (s *search) rehearse(fleet Fleet, rehearsals []rehearsal, t *taste) Solution {
+func (s *search) simulate(fleet Fleet, simulations []simulation, w *greedyWeights) Solution {
 	best := Solution{Fleet: fleet}
 	if len(fleet) == 1 || len(s.Items) == 1 {
 		return best
 	}
-	best.LeftoverPrice = s.leftoverPrice(fleet, rehearsals, t)
+	best.LeftoverPrice = s.leftoverPrice(fleet, simulations, w)
 	if !s.ItemsWait {
 		return best
 	}
@@ -83,7 +83,7 @@ func (s *search) rehearse(fleet Fleet, rehearsals []rehearsal, t *taste) Solutio
 		for b, bin := range fleet {
 			staged.Fleet[b].Late = s.Offers[bin.Offer].Price >= prices[i]
 		}
-		staged.LeftoverPrice = s.leftoverPrice(staged.Fleet, rehearsals, t)
+		staged.LeftoverPrice = s.leftoverPrice(staged.Fleet, simulations, w)
 		if staged.weighted() < toBeat {
 			best = staged
 			toBeat = staged.weighted()
@@ -92,32 +92,34 @@ func (s *search) rehearse(fleet Fleet, rehearsals []rehearsal, t *taste) Solutio
 	return best
 }
 
-// leftoverPrice returns the mean price of bins for what the rehearsals leave over. It finishes even if time has run out,
+// leftoverPrice returns the mean price of bins for what the simulations leave over. It finishes even if time has run out,
 // as a fleet that seemed to leave nothing over would look better than it is.
-func (s *search) leftoverPrice(fleet Fleet, rehearsals []rehearsal, t *taste) float64 {
+func (s *search) leftoverPrice(fleet Fleet, simulations []simulation, w *greedyWeights) float64 {
 	late, early := lo.FilterReject(fleet, func(bin Bin, _ int) bool { return bin.Late })
-	return lo.MeanBy(rehearsals, func(r rehearsal) float64 {
-		over := s.spill(early.offers(), r.queue, r)
-		over = s.spill(late.offers(), over, r)
-		lots := merged(lo.Map(over, func(item, _ int) Lot { return Lot{Item: item, Count: 1} }))
-		return s.build(context.WithoutCancel(s.ctx), lots, t).Price()
+	return lo.MeanBy(simulations, func(run simulation) float64 {
+		left := s.unplaced(early.offers(), run.queue, run)
+		left = s.unplaced(late.offers(), left, run)
+		lots := merged(lo.Map(left, func(item, _ int) Lot { return Lot{Item: item, Count: 1} }))
+		return s.build(context.WithoutCancel(s.ctx), lots, w).Price()
 	})
 }
 
-// Leftovers rehearses placing the items in bins that are already open, one for each offer. It returns, for each
-// rehearsal, the items that found no room.
+// Leftovers simulates placing the items in bins that are already open, one for each offer. It returns, for each
+// simulation, the items that found no room.
 func Leftovers(items []Item, bins []Offer) [][]int {
 	s := &search{Problem: &Problem{Items: items, Offers: bins}, random: newRandom(1)}
-	return lo.Map(s.drawRehearsals(anyOrder, byWorkload), func(r rehearsal, _ int) []int { return s.spill(lo.Range(len(bins)), r.queue, r) })
+	return lo.Map(s.drawSimulations(anyOrder, byWorkload), func(run simulation, _ int) []int {
+		return s.unplaced(lo.Range(len(bins)), run.queue, run)
+	})
 }
 
 func newRandom(seed uint64) *rand.Rand {
 	return rand.New(rand.NewPCG(seed, 1)) //nolint:gosec // the search must repeat itself
 }
 
-// spill returns the items of a queue that find no room in bins of the given offers.
-func (s *search) spill(offers, queue []int, r rehearsal) (over []int) {
-	newRandom(r.seed).Shuffle(len(offers), func(i, j int) { offers[i], offers[j] = offers[j], offers[i] })
+// unplaced returns the items of a queue that find no room in bins of the given offers.
+func (s *search) unplaced(offers, queue []int, run simulation) (left []int) {
+	newRandom(run.seed).Shuffle(len(offers), func(i, j int) { offers[i], offers[j] = offers[j], offers[i] })
 	rooms := make([][]int64, len(offers))
 	for b, offer := range offers {
 		rooms[b] = slices.Clone(s.Offers[offer].Room)
@@ -125,8 +127,9 @@ func (s *search) spill(offers, queue []int, r rehearsal) (over []int) {
 	// Room only shrinks, so a bin that an item has passed over need not be looked at for it again.
 	first := make([]int, len(s.Items))
 	for _, i := range queue {
-		item, pick, emptiest := &s.Items[i], -1, math.Inf(-1)
-		for b := first[i]; b < len(rooms) && (pick < 0 || r.together); b++ {
+		item := &s.Items[i]
+		pick, emptiest := -1, math.Inf(-1)
+		for b := first[i]; b < len(rooms) && (pick < 0 || run.together); b++ {
 			s.work++
 			if _, fits := item.share(rooms[b]); !fits || !item.Allowed[offers[b]] {
 				if pick < 0 {
@@ -137,12 +140,12 @@ func (s *search) spill(offers, queue []int, r rehearsal) (over []int) {
 			}
 		}
 		if pick < 0 {
-			over = append(over, i)
+			left = append(left, i)
 		} else {
 			item.take(rooms[pick], 1)
 		}
 	}
-	return over
+	return left
 }
 
 // freeAfter adds up the fractions of the first two dimensions that would be free, as kube-scheduler does for CPU and memory.
