@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/pretty"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/estimate"
 )
 
@@ -36,7 +37,7 @@ func writeEstimate(out io.Writer, r *estimate.Report) error {
 	return text.writeTo(out)
 }
 
-func costCells(cost estimate.Cost) []string { return priceCells(cost.Hourly, cost.Monthly) }
+func costCells(cost bill.Cost) []string { return priceCells(cost.Hourly, cost.Monthly) }
 
 // countRemark puts a count into a format, and is empty for a count of 0.
 func countRemark(format string, n int, noun string) string {
@@ -62,7 +63,7 @@ func fleetTable(r *estimate.Report, unit string) [][]string {
 
 func comparisonTable(r *estimate.Report, unit string) [][]string {
 	rows := [][]string{{"FLEET", "NODES", unit + "/HOUR", unit + "/MONTH"}}
-	add := func(name, nodes string, cost estimate.Cost, remarks ...string) {
+	add := func(name, nodes string, cost bill.Cost, remarks ...string) {
 		row := append([]string{name, nodes}, costCells(cost)...)
 		rows = append(rows, append(row, lo.Compact([]string{strings.Join(lo.Compact(remarks), ", ")})...))
 	}

@@ -1,3 +1,4 @@
+// Package bill says where a cluster's money goes.
 package bill
 
 import (
@@ -16,31 +17,6 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 )
-
-// Cost is a rate, and what a whole month at that rate comes to.
-type Cost struct{ Hourly, Monthly float64 }
-
-// Plus adds two costs.
-func (c Cost) Plus(other Cost) Cost {
-	return Cost{Hourly: c.Hourly + other.Hourly, Monthly: c.Monthly + other.Monthly}
-}
-
-// Rounded rounds to the decimals that UpCloud's prices have.
-func (c Cost) Rounded() Cost {
-	return Cost{Hourly: RoundHourly(c.Hourly), Monthly: RoundMonthly(c.Monthly)}
-}
-
-// ShareOf compares hourly rates. It is 0 if the whole costs nothing.
-func (c Cost) ShareOf(whole Cost) float64 {
-	if whole.Hourly <= 0 {
-		return 0
-	}
-	return c.Hourly / whole.Hourly
-}
-
-func (c Cost) times(factor float64) Cost {
-	return Cost{Hourly: c.Hourly * factor, Monthly: c.Monthly * factor}
-}
 
 // State is the stage of a server's life. A server is billed in all of them.
 type State string
@@ -98,7 +74,7 @@ type Bill struct {
 
 // Source is what a bill is worked out from.
 type Source struct {
-	// Kube must be a cache or a snapshot that can select pods by spec.nodeName.
+	// Kube must be a cache or a memclient.Client, which can select pods by spec.nodeName.
 	Kube          client.Reader
 	InstanceTypes *instancetype.Provider
 	// ListPrices is true if InstanceTypes has the built-in list, and not the account's prices. The prices that
@@ -108,7 +84,8 @@ type Source struct {
 
 // Read works out the bill as it is now. It makes no call to UpCloud, and no deep copy of an object.
 func Read(ctx context.Context, source Source) (*Bill, error) {
-	classes, pools, claims, nodes := &v1alpha1.UpCloudNodeClassList{}, &karpv1.NodePoolList{}, &karpv1.NodeClaimList{}, &corev1.NodeList{}
+	classes, pools := &v1alpha1.UpCloudNodeClassList{}, &karpv1.NodePoolList{}
+	claims, nodes := &karpv1.NodeClaimList{}, &corev1.NodeList{}
 	for _, list := range []client.ObjectList{classes, pools, claims, nodes} {
 		if err := source.Kube.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, fmt.Errorf("listing %T, %w", list, err)
@@ -119,24 +96,29 @@ func Read(ctx context.Context, source Source) (*Bill, error) {
 	launched := lo.Filter(lo.ToSlicePtr(claims.Items), func(claim *karpv1.NodeClaim, _ int) bool {
 		return v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) && claim.Status.ProviderID != ""
 	})
-	b, namespaces := &Bill{Currency: source.currency(launched), OtherNodes: len(nodes.Items)}, map[string]Namespace{}
+	b := &Bill{Currency: source.currency(launched), OtherNodes: len(nodes.Items)}
+	namespaces := map[string]Namespace{}
 	for _, claim := range launched {
 		joined := nodeByID[claim.Status.ProviderID]
-		node, gpus := describe(claim, joined)
+		node := describe(claim, joined)
 		billed, listed := source.costs(claim, classByName[claim.Spec.NodeClassRef.Name], b.Currency)
-		node.Cost, node.listed = billed.Rounded(), listed
+		node.Cost = billed.Rounded()
+		node.listed = listed
 		node.Unrequested = node.Cost
 		if joined != nil {
 			pods, err := podsOn(ctx, source.Kube, joined.Name)
 			if err != nil {
 				return nil, err
 			}
-			b.charge(&node, divide(pods, joined.Status.Allocatable, gpus > 0), namespaces)
+			b.charge(&node, divide(pods, joined.Status.Allocatable, hasGPUs(claim)), namespaces)
 			b.OtherNodes = max(b.OtherNodes-1, 0)
 		}
-		b.Nodes, b.Total, b.Unrequested = append(b.Nodes, node), b.Total.Plus(node.Cost), b.Unrequested.Plus(node.Unrequested)
+		b.Nodes = append(b.Nodes, node)
+		b.Total = b.Total.Plus(node.Cost)
+		b.Unrequested = b.Unrequested.Plus(node.Unrequested)
 	}
-	b.Pools, b.Namespaces = byPool(pools.Items, b.Nodes), lo.Values(namespaces)
+	b.Pools = byPool(pools.Items, b.Nodes)
+	b.Namespaces = lo.Values(namespaces)
 	slices.SortFunc(b.Pools, func(x, y Pool) int { return dearestFirst(x.Cost, y.Cost, x.Name, y.Name) })
 	slices.SortFunc(b.Nodes, func(x, y Node) int { return dearestFirst(x.Cost, y.Cost, x.Name, y.Name) })
 	slices.SortFunc(b.Namespaces, func(x, y Namespace) int { return dearestFirst(x.Cost, y.Cost, x.Name, y.Name) })
@@ -147,12 +129,12 @@ func dearestFirst(x, y Cost, xName, yName string) int {
 	return cmp.Or(cmp.Compare(RoundHourly(y.Hourly), RoundHourly(x.Hourly)), cmp.Compare(xName, yName))
 }
 
-// describe returns a NodeClaim's entry in the bill, without its cost, and its number of GPUs. joined is nil for a
-// server that has not joined.
-func describe(claim *karpv1.NodeClaim, joined *corev1.Node) (node Node, gpus int) {
-	node = Node{
-		Name: claim.Name, Claim: claim.Name, Pool: claim.Labels[karpv1.NodePoolLabelKey], State: Booting, providerID: claim.Status.ProviderID,
+// describe returns a NodeClaim's entry in the bill, without its cost. joined is nil for a server that has not joined.
+func describe(claim *karpv1.NodeClaim, joined *corev1.Node) Node {
+	node := Node{
+		Name: claim.Name, Claim: claim.Name, Pool: claim.Labels[karpv1.NodePoolLabelKey], State: Booting,
 		Plan: claim.Labels[corev1.LabelInstanceTypeStable], Zone: claim.Labels[corev1.LabelTopologyZone],
+		providerID: claim.Status.ProviderID,
 	}
 	if joined != nil {
 		node.Name = joined.Name
@@ -163,10 +145,14 @@ func describe(claim *karpv1.NodeClaim, joined *corev1.Node) (node Node, gpus int
 	case joined != nil && joined.Labels[karpv1.NodeInitializedLabelKey] == "true":
 		node.State = Running
 	}
+	return node
+}
+
+func hasGPUs(claim *karpv1.NodeClaim) bool {
 	// An earlier provider's NodeClaims may lack the label.
-	gpus, _ = strconv.Atoi(claim.Labels[v1alpha1.LabelInstanceGPUCount])
+	labelled, _ := strconv.Atoi(claim.Labels[v1alpha1.LabelInstanceGPUCount])
 	offered := claim.Status.Capacity[v1alpha1.ResourceNVIDIAGPU]
-	return node, cmp.Or(gpus, int(offered.Value()))
+	return labelled > 0 || offered.Value() > 0
 }
 
 // podsOn returns pods that share their contents with the cache, so they must not be changed.
@@ -180,11 +166,11 @@ func podsOn(ctx context.Context, kube client.Reader, node string) ([]*corev1.Pod
 
 func (b *Bill) charge(node *Node, parts division, namespaces map[string]Namespace) {
 	for name, part := range parts.namespaces {
-		sofar := namespaces[name]
-		namespaces[name] = Namespace{Name: name, Pods: sofar.Pods + part.pods, Cost: sofar.Cost.Plus(node.Cost.times(part.share))}
+		before := namespaces[name]
+		namespaces[name] = Namespace{Name: name, Pods: before.Pods + part.pods, Cost: before.Cost.Plus(node.Cost.Times(part.share))}
 		node.Pods += part.pods
 	}
-	node.Unrequested = node.Cost.times(parts.unrequested)
+	node.Unrequested = node.Cost.Times(parts.unrequested)
 	b.PodsWithoutRequests += parts.withoutRequests
 }
 
@@ -197,7 +183,10 @@ func byPool(stored []karpv1.NodePool, nodes []Node) []Pool {
 	}
 	for _, node := range lo.ToSlicePtr(nodes) {
 		pool := pools[node.Pool]
-		pools[node.Pool] = Pool{Name: node.Pool, Nodes: pool.Nodes + 1, Cost: pool.Cost.Plus(node.Cost), Unrequested: pool.Unrequested.Plus(node.Unrequested), Cap: pool.Cap}
+		pools[node.Pool] = Pool{
+			Name: node.Pool, Cap: pool.Cap, Nodes: pool.Nodes + 1,
+			Cost: pool.Cost.Plus(node.Cost), Unrequested: pool.Unrequested.Plus(node.Unrequested),
+		}
 	}
 	return lo.Values(pools)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/utils/pdb"
@@ -32,20 +33,24 @@ func candidateOf(ctx context.Context, planner *packing.Planner, node *Node, budg
 	if err := planner.Kube.Get(ctx, client.ObjectKey{Name: node.Name}, joined, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, client.IgnoreNotFound(err)
 	}
-	if slices.ContainsFunc(joined.Spec.Taints, func(taint corev1.Taint) bool { return taint.MatchTaint(&karpv1.DisruptedNoScheduleTaint) }) {
+	isDisrupted := func(taint corev1.Taint) bool { return taint.MatchTaint(&karpv1.DisruptedNoScheduleTaint) }
+	if slices.ContainsFunc(joined.Spec.Taints, isDisrupted) {
 		return nil, nil
 	}
 	pods, err := podsOn(ctx, planner.Kube, node.Name)
 	if err != nil {
 		return nil, err
 	}
-	blocked := slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
-		return !podutils.IsDisruptable(pod, planner.Clock, nil) || (podutils.IsReschedulable(pod) && !budgets.IsCurrentlyReschedulable(pod, planner.Clock, nil))
-	})
-	return &candidate{
-		Node: node, pods: lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return podutils.IsReschedulable(pod) }),
-		stays: blocked || protected(joined) || planner.Cluster.HasBufferPods(node.providerID) || node.Cost.Hourly == 0 || node.listed.Hourly == 0,
-	}, nil
+	moving := lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return podutils.IsReschedulable(pod) })
+	disruptable := lo.EveryBy(pods, func(pod *corev1.Pod) bool { return podutils.IsDisruptable(pod, planner.Clock, nil) })
+	evictable := lo.EveryBy(moving, func(pod *corev1.Pod) bool { return budgets.IsCurrentlyReschedulable(pod, planner.Clock, nil) })
+	priced := node.Cost.Hourly != 0 && node.listed.Hourly != 0
+	held := protected(joined) || planner.Cluster.HasBufferPods(node.providerID)
+	return &candidate{Node: node, pods: moving, stays: held || !disruptable || !evictable || !priced}, nil
+}
+
+func providerIDs(candidates []candidate) sets.Set[string] {
+	return sets.New(lo.Map(candidates, func(c candidate, _ int) string { return c.providerID })...)
 }
 
 // protected reports whether a Node has do-not-disrupt. It is false if the only reason is the paid hour, since that

@@ -6,21 +6,23 @@ import (
 	"hash/fnv"
 	"slices"
 
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
 
 // fingerprint hashes the inputs of a saving, regardless of their order. It leaves out what changes in an idle cluster,
 // such as heartbeats and the stock of GPU plans that the NodePool does not use.
-func (j *job) fingerprint(ctx context.Context) uint64 {
+func (p *runningPool) fingerprint(ctx context.Context, cloud cloudprovider.CloudProvider) uint64 {
 	var sum uint64
 	add := func(text string) {
 		hash := fnv.New64a()
 		_, _ = hash.Write([]byte(text))
 		sum += hash.Sum64()
 	}
-	add(fmt.Sprintln(j.pool.UID, j.pool.Generation, j.pool.StatusConditions().Root().IsTrue(), j.class.UID, j.class.Generation))
+	add(fmt.Sprintln(p.UID, p.Generation, p.StatusConditions().Root().IsTrue(), p.class.UID, p.class.Generation))
 	plans := map[string]bool{}
-	for _, c := range slices.Concat(j.movable, j.staying) {
+	for _, c := range slices.Concat(p.movable, p.staying) {
 		add(fmt.Sprintln(c.providerID, c.stays, c.Cost, c.Pods))
 		plans[c.Plan] = true
 		for _, pod := range c.pods {
@@ -28,7 +30,7 @@ func (j *job) fingerprint(ctx context.Context) uint64 {
 		}
 	}
 	// An error needs no handling: the list is then empty, which also changes the fingerprint.
-	types, _ := j.planner.Cloud.GetInstanceTypes(ctx, j.pool)
+	types, _ := cloud.GetInstanceTypes(ctx, p.NodePool)
 	for _, instanceType := range types {
 		if gpus := instanceType.Capacity[v1alpha1.ResourceNVIDIAGPU]; gpus.IsZero() || plans[instanceType.Name] {
 			for _, offering := range instanceType.Offerings.Available() {

@@ -11,7 +11,7 @@ import (
 	nodev1 "k8s.io/api/node/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	metavalidation "k8s.io/apimachinery/pkg/apis/meta/v1/validation"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/validation"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
@@ -23,7 +23,8 @@ const storageClassName = "upcloud"
 
 // nodeOperators are those that a pod may use. Gte and Lte are for NodePools alone.
 var nodeOperators = []corev1.NodeSelectorOperator{
-	corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn, corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist, corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt,
+	corev1.NodeSelectorOpIn, corev1.NodeSelectorOpNotIn, corev1.NodeSelectorOpExists, corev1.NodeSelectorOpDoesNotExist,
+	corev1.NodeSelectorOpGt, corev1.NodeSelectorOpLt,
 }
 
 // limitRanges returns the LimitRange items for containers, by namespace.
@@ -31,8 +32,8 @@ func limitRanges(objects []client.Object) map[string][]corev1.LimitRangeItem {
 	ranges := map[string][]corev1.LimitRangeItem{}
 	for _, object := range objects {
 		if limits, is := object.(*corev1.LimitRange); is {
-			ranges[namespaceOf(limits)] = append(ranges[namespaceOf(limits)],
-				lo.Filter(limits.Spec.Limits, func(item corev1.LimitRangeItem, _ int) bool { return item.Type == corev1.LimitTypeContainer })...)
+			byType := lo.GroupBy(limits.Spec.Limits, func(item corev1.LimitRangeItem) corev1.LimitType { return item.Type })
+			ranges[namespaceOf(limits)] = append(ranges[namespaceOf(limits)], byType[corev1.LimitTypeContainer]...)
 		}
 	}
 	return ranges
@@ -54,7 +55,8 @@ func admit(spec *corev1.PodSpec, ranges []corev1.LimitRangeItem) error {
 		}
 		container.Resources.Requests = requests
 		for _, port := range lo.ToSlicePtr(container.Ports) {
-			if port.Protocol = cmp.Or(port.Protocol, corev1.ProtocolTCP); spec.HostNetwork {
+			port.Protocol = cmp.Or(port.Protocol, corev1.ProtocolTCP)
+			if spec.HostNetwork {
 				port.HostPort = cmp.Or(port.HostPort, port.ContainerPort)
 			}
 		}
@@ -94,7 +96,8 @@ func applyRuntimeClass(spec *corev1.PodSpec, class *nodev1.RuntimeClass) {
 		spec.Overhead = class.Overhead.PodFixed
 	}
 	if class.Scheduling != nil {
-		spec.NodeSelector, spec.Tolerations = lo.Assign(class.Scheduling.NodeSelector, spec.NodeSelector), append(spec.Tolerations, class.Scheduling.Tolerations...)
+		spec.NodeSelector = lo.Assign(class.Scheduling.NodeSelector, spec.NodeSelector)
+		spec.Tolerations = append(spec.Tolerations, class.Scheduling.Tolerations...)
 	}
 }
 
@@ -105,7 +108,8 @@ func applyLabelKeys(template *corev1.PodTemplateSpec) {
 		add := func(keys []string, operator metav1.LabelSelectorOperator) {
 			for _, key := range keys {
 				if value, has := template.Labels[key]; has && term.LabelSelector != nil {
-					term.LabelSelector.MatchExpressions = append(term.LabelSelector.MatchExpressions, metav1.LabelSelectorRequirement{Key: key, Operator: operator, Values: []string{value}})
+					requirement := metav1.LabelSelectorRequirement{Key: key, Operator: operator, Values: []string{value}}
+					term.LabelSelector.MatchExpressions = append(term.LabelSelector.MatchExpressions, requirement)
 				}
 			}
 		}
@@ -117,22 +121,29 @@ func applyLabelKeys(template *corev1.PodTemplateSpec) {
 // affinityTerms returns the terms of pod affinity and anti-affinity, required or preferred.
 func affinityTerms(spec *corev1.PodSpec) []corev1.PodAffinityTerm {
 	near, apart := lo.FromPtr(lo.FromPtr(spec.Affinity).PodAffinity), lo.FromPtr(lo.FromPtr(spec.Affinity).PodAntiAffinity)
-	preferred := lo.Map(slices.Concat(near.PreferredDuringSchedulingIgnoredDuringExecution, apart.PreferredDuringSchedulingIgnoredDuringExecution),
-		func(term corev1.WeightedPodAffinityTerm, _ int) corev1.PodAffinityTerm { return term.PodAffinityTerm })
-	return slices.Concat(near.RequiredDuringSchedulingIgnoredDuringExecution, apart.RequiredDuringSchedulingIgnoredDuringExecution, preferred)
+	terms := slices.Concat(near.RequiredDuringSchedulingIgnoredDuringExecution, apart.RequiredDuringSchedulingIgnoredDuringExecution)
+	preferred := slices.Concat(near.PreferredDuringSchedulingIgnoredDuringExecution, apart.PreferredDuringSchedulingIgnoredDuringExecution)
+	for _, weighted := range preferred {
+		terms = append(terms, weighted.PodAffinityTerm)
+	}
+	return terms
 }
 
 func checkPlacement(spec *corev1.PodSpec) field.ErrorList {
 	var problems field.ErrorList
+	checkSelector := func(path *field.Path, selector *metav1.LabelSelector) {
+		problems = append(problems, validation.ValidateLabelSelector(selector, validation.LabelSelectorValidationOptions{}, path)...)
+	}
 	checkTopology := func(path *field.Path, key string, selector *metav1.LabelSelector) {
 		if key == "" {
 			problems = append(problems, field.Required(path.Child("topologyKey"), "name a node label, such as "+corev1.LabelHostname))
 		}
-		problems = append(problems, metavalidation.ValidateLabelSelector(selector, metavalidation.LabelSelectorValidationOptions{}, path.Child("labelSelector"))...)
+		checkSelector(path.Child("labelSelector"), selector)
 	}
 	for i, spread := range spec.TopologySpreadConstraints {
 		path := field.NewPath("topologySpreadConstraints").Index(i)
-		if checkTopology(path, spread.TopologyKey, spread.LabelSelector); spread.MaxSkew < 1 {
+		checkTopology(path, spread.TopologyKey, spread.LabelSelector)
+		if spread.MaxSkew < 1 {
 			problems = append(problems, field.Invalid(path.Child("maxSkew"), spread.MaxSkew, "must be at least 1"))
 		}
 		if len(spread.MatchLabelKeys) > 0 && spread.LabelSelector == nil {
@@ -141,18 +152,26 @@ func checkPlacement(spec *corev1.PodSpec) field.ErrorList {
 	}
 	for _, term := range affinityTerms(spec) {
 		checkTopology(field.NewPath("affinity"), term.TopologyKey, term.LabelSelector)
-		problems = append(problems, metavalidation.ValidateLabelSelector(term.NamespaceSelector, metavalidation.LabelSelectorValidationOptions{}, field.NewPath("affinity", "namespaceSelector"))...)
+		checkSelector(field.NewPath("affinity", "namespaceSelector"), term.NamespaceSelector)
 	}
-	nodes := lo.FromPtr(lo.FromPtr(spec.Affinity).NodeAffinity)
-	terms := lo.Map(nodes.PreferredDuringSchedulingIgnoredDuringExecution, func(term corev1.PreferredSchedulingTerm, _ int) corev1.NodeSelectorTerm { return term.Preference })
-	for _, term := range append(terms, requiredTerms(spec)...) {
-		for _, wanted := range term.MatchExpressions {
-			switch path := field.NewPath("affinity", "nodeAffinity").Key(wanted.Key); {
-			case !slices.Contains(nodeOperators, wanted.Operator):
-				problems = append(problems, field.NotSupported(path.Child("operator"), wanted.Operator, nodeOperators))
-			case (wanted.Operator == corev1.NodeSelectorOpGt || wanted.Operator == corev1.NodeSelectorOpLt) && len(wanted.Values) != 1:
-				problems = append(problems, field.Required(path.Child("values"), "Gt and Lt take one number"))
-			}
+	return append(problems, checkNodeAffinity(spec)...)
+}
+
+func checkNodeAffinity(spec *corev1.PodSpec) (problems field.ErrorList) {
+	var expressions []corev1.NodeSelectorRequirement
+	for _, term := range lo.FromPtr(lo.FromPtr(spec.Affinity).NodeAffinity).PreferredDuringSchedulingIgnoredDuringExecution {
+		expressions = append(expressions, term.Preference.MatchExpressions...)
+	}
+	for _, term := range requiredTerms(spec) {
+		expressions = append(expressions, term.MatchExpressions...)
+	}
+	for _, wanted := range expressions {
+		path := field.NewPath("affinity", "nodeAffinity").Key(wanted.Key)
+		compares := wanted.Operator == corev1.NodeSelectorOpGt || wanted.Operator == corev1.NodeSelectorOpLt
+		if !slices.Contains(nodeOperators, wanted.Operator) {
+			problems = append(problems, field.NotSupported(path.Child("operator"), wanted.Operator, nodeOperators))
+		} else if compares && len(wanted.Values) != 1 {
+			problems = append(problems, field.Required(path.Child("values"), "Gt and Lt take one number"))
 		}
 	}
 	return problems
@@ -162,13 +181,14 @@ func checkPlacement(spec *corev1.PodSpec) field.ErrorList {
 // PersistentVolumeClaim for each of the pod's claimed volumes, so that they count against a server's attachment limit.
 func provideVolumes(pod *corev1.Pod, templates []corev1.PersistentVolumeClaim) []client.Object {
 	for i := range templates {
-		pod.Spec.Volumes = append(lo.Reject(pod.Spec.Volumes, func(volume corev1.Volume, _ int) bool { return volume.Name == templates[i].Name }), corev1.Volume{
-			Name:         templates[i].Name,
-			VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: templates[i].Name + "-" + pod.Name}},
-		})
+		name := templates[i].Name
+		source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: name + "-" + pod.Name}}
+		pod.Spec.Volumes = lo.Reject(pod.Spec.Volumes, func(volume corev1.Volume, _ int) bool { return volume.Name == name })
+		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{Name: name, VolumeSource: source})
 	}
 	objects := []client.Object{&storagev1.StorageClass{
-		ObjectMeta: metav1.ObjectMeta{Name: storageClassName}, Provisioner: v1alpha1.CSIDriver, VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
+		ObjectMeta:  metav1.ObjectMeta{Name: storageClassName},
+		Provisioner: v1alpha1.CSIDriver, VolumeBindingMode: new(storagev1.VolumeBindingWaitForFirstConsumer),
 	}}
 	for _, volume := range pod.Spec.Volumes {
 		name := lo.FromPtr(volume.PersistentVolumeClaim).ClaimName
@@ -177,7 +197,8 @@ func provideVolumes(pod *corev1.Pod, templates []corev1.PersistentVolumeClaim) [
 		}
 		if name != "" {
 			objects = append(objects, &corev1.PersistentVolumeClaim{
-				ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: name}, Spec: corev1.PersistentVolumeClaimSpec{StorageClassName: new(storageClassName)},
+				ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: name},
+				Spec:       corev1.PersistentVolumeClaimSpec{StorageClassName: new(storageClassName)},
 			})
 		}
 	}

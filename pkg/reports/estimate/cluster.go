@@ -32,47 +32,52 @@ type cluster struct {
 // FromCluster returns the cluster's pods as pending pods, as if its nodes were gone. Control-plane nodes and those of
 // static NodePools stay, with their pods. Of the objects, only NodeOverlays are used.
 func FromCluster(ctx context.Context, kube client.Client, objects []client.Object) (*Workloads, error) {
-	w := &Workloads{snapshot: memclient.Of(kube), owners: map[types.UID]string{}}
+	w := &Workloads{objects: memclient.Of(kube), owners: map[types.UID]string{}}
 	nodes, claims, pods, pools := &corev1.NodeList{}, &karpv1.NodeClaimList{}, &corev1.PodList{}, &karpv1.NodePoolList{}
 	for _, list := range []client.ObjectList{nodes, claims, pods, pools} {
-		if err := w.snapshot.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+		if err := w.objects.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
 			return nil, err
 		}
 	}
-	c := &cluster{nodes: lo.ToSlicePtr(nodes.Items), stays: fixedNodes(nodes.Items, pools.Items), running: map[types.UID]*corev1.Pod{}, leaving: map[types.UID]bool{}}
+	c := &cluster{
+		nodes: lo.ToSlicePtr(nodes.Items), stays: fixedNodes(nodes.Items, pools.Items),
+		running: map[types.UID]*corev1.Pod{}, leaving: map[types.UID]bool{},
+	}
 	w.cluster = c
-	left := &corev1.PodList{}
+	remaining := &corev1.PodList{}
 	for _, pod := range lo.ToSlicePtr(pods.Items) {
 		switch {
 		case c.stays[pod.Spec.NodeName] != "":
-			left.Items = append(left.Items, *pod)
+			remaining.Items = append(remaining.Items, *pod)
 		case podutils.IsOwnedByDaemonSet(pod):
 			// Keep DaemonSet pods: the scheduler reads their requests, which admission may have changed from the
 			// template's.
-			left.Items, c.leaving[lo.FromPtr(metav1.GetControllerOfNoCopy(pod)).UID] = append(left.Items, *pod), true
+			remaining.Items = append(remaining.Items, *pod)
+			c.leaving[lo.FromPtr(metav1.GetControllerOfNoCopy(pod)).UID] = true
 		case podutils.IsReschedulable(pod) && len(pod.Spec.SchedulingGates) == 0:
-			w.pods, w.owners[pod.UID], c.running[pod.UID] = append(w.pods, pending(pod)), ownerOf(pod).String(), pod
+			w.addPod(pending(pod), ownerOf(pod))
+			c.running[pod.UID] = pod
 		}
 	}
 	if len(w.pods) > MaxPods {
-		return nil, fmt.Errorf("the cluster has %d pods to move, which is over the limit of %d; save some workloads to a file, and give it with -f", len(w.pods), MaxPods)
+		return nil, fmt.Errorf("the cluster has %d pods to move, which is over the limit of %d; "+
+			"save some workloads to a file, and give it with -f", len(w.pods), MaxPods)
 	}
 	if waiting := lo.CountBy(lo.Values(c.running), func(pod *corev1.Pod) bool { return pod.Spec.NodeName == "" }); waiting > 0 {
-		w.assumptions = append(w.assumptions, fmt.Sprintf("The fleet also holds the pods that have no node today (%d), which today's bill does not pay for.", waiting))
+		w.assume("The fleet also holds the pods that have no node today (%d), which today's bill does not pay for.", waiting)
 	}
-	return w, errors.Join(
-		w.snapshot.Replace(left),
-		w.snapshot.Replace(&corev1.NodeList{Items: lo.Filter(nodes.Items, func(node corev1.Node, _ int) bool { return c.stays[node.Name] != "" })}),
-		w.snapshot.Replace(&karpv1.NodeClaimList{Items: lo.Filter(claims.Items, func(claim karpv1.NodeClaim, _ int) bool { return c.stays[claim.Status.NodeName] != "" })}),
-		w.addOverlays(ctx, objects))
+	nodes.Items = lo.Filter(nodes.Items, func(node corev1.Node, _ int) bool { return c.stays[node.Name] != "" })
+	claims.Items = lo.Filter(claims.Items, func(claim karpv1.NodeClaim, _ int) bool { return c.stays[claim.Status.NodeName] != "" })
+	return w, errors.Join(w.objects.Replace(remaining), w.objects.Replace(nodes), w.objects.Replace(claims), w.addOverlays(ctx, objects))
 }
 
 func fixedNodes(nodes []corev1.Node, pools []karpv1.NodePool) map[string]string {
 	static := lo.SliceToMap(pools, func(pool karpv1.NodePool) (string, bool) { return pool.Name, pool.Spec.Replicas != nil })
 	stays := map[string]string{}
 	for _, node := range lo.ToSlicePtr(nodes) {
+		hasRole := func(role string) bool { return lo.HasKey(node.Labels, "node-role.kubernetes.io/"+role) }
 		switch {
-		case lo.SomeBy([]string{"control-plane", "master", "etcd"}, func(role string) bool { return lo.HasKey(node.Labels, "node-role.kubernetes.io/"+role) }):
+		case hasRole("control-plane") || hasRole("master") || hasRole("etcd"):
 			stays[node.Name] = "it runs the control plane"
 		case static[node.Labels[karpv1.NodePoolLabelKey]]:
 			stays[node.Name] = "its NodePool has a fixed number of replicas"
@@ -91,8 +96,9 @@ func ownerOf(pod *corev1.Pod) ref {
 
 // deploymentOf goes from a pod's ReplicaSet to its Deployment, by the hash in its name. Any other owner is returned as it is.
 func deploymentOf(owner ref, podLabels map[string]string) ref {
-	if name, hashed := strings.CutSuffix(owner.name, "-"+podLabels[appsv1.DefaultDeploymentUniqueLabelKey]); hashed && owner.kind == "ReplicaSet" {
-		owner.kind, owner.name = "Deployment", name
+	name, hashed := strings.CutSuffix(owner.name, "-"+podLabels[appsv1.DefaultDeploymentUniqueLabelKey])
+	if hashed && owner.kind == "ReplicaSet" {
+		return ref{kind: "Deployment", namespace: owner.namespace, name: name}
 	}
 	return owner
 }

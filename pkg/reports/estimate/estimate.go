@@ -14,6 +14,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/published"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
 // lookupAge is long enough for one cached lookup at UpCloud to serve a whole run.
@@ -49,7 +50,7 @@ type estimator struct {
 // as free, so neither can be used again.
 func Run(ctx context.Context, workloads *Workloads, config Config) (*Report, error) {
 	ctx = config.Context(ctx)
-	e := &estimator{Config: config, Workloads: workloads, servers: map[string]server{}, obstacles: obstacles{byMessage: map[string]*Obstacle{}}}
+	e := &estimator{Config: config, Workloads: workloads, servers: map[string]server{}}
 	steps := []func(context.Context) error{e.providePools, e.podObstacles, e.selectorObstacles, e.freeQuota}
 	if e.cluster != nil {
 		steps = append([]func(context.Context) error{e.readServers, e.evictionObstacles}, steps...)
@@ -59,11 +60,11 @@ func Run(ctx context.Context, workloads *Workloads, config Config) (*Report, err
 			return nil, err
 		}
 	}
-	ours, err := e.buy(ctx, true)
+	ours, err := e.buy(ctx, packing.Request{PodsWait: true})
 	if err != nil {
 		return nil, err
 	}
-	plain, err := e.buy(ctx, false)
+	plain, err := e.buy(ctx, packing.Request{Packing: packing.PackNone, Ignore: packing.Ignore{Caps: true}})
 	if err != nil {
 		return nil, err
 	}
@@ -72,8 +73,11 @@ func Run(ctx context.Context, workloads *Workloads, config Config) (*Report, err
 	}
 	e.quotaObstacles(ours)
 	report := &Report{
-		Currency: e.Providers.InstanceTypes.Currency(), ListPricesOf: lo.Ternary(e.ListPrices, published.Date, ""),
-		Fleet: ours.fleet(), PlainKarpenter: plain.fleet(), Obstacles: e.obstacles.list(),
+		Currency: e.Providers.InstanceTypes.Currency(), Fleet: ours.fleet(), PlainKarpenter: plain.fleet(),
+		Obstacles: e.obstacles.sorted(),
+	}
+	if e.ListPrices {
+		report.ListPricesOf = published.Date
 	}
 	if e.cluster != nil {
 		report.Today = e.today(ours)
@@ -83,6 +87,6 @@ func Run(ctx context.Context, workloads *Workloads, config Config) (*Report, err
 	return report, nil
 }
 
-func (e *estimator) assume(format string, args ...any) {
-	e.assumptions = append(e.assumptions, fmt.Sprintf(format, args...))
+func (w *Workloads) assume(format string, args ...any) {
+	w.assumptions = append(w.assumptions, fmt.Sprintf(format, args...))
 }

@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/karpenter/pkg/utils/pdb"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
@@ -17,6 +18,7 @@ import (
 	volumeutils "sigs.k8s.io/karpenter/pkg/utils/volume"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 )
 
 // ObstacleKind classifies an obstacle, for scripts that read the JSON output.
@@ -38,56 +40,85 @@ const (
 // annotationSafeToEvict protects a pod from Cluster Autoscaler when it is "false".
 const annotationSafeToEvict = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 
+// The obstacles whose text is always the same.
+var (
+	missingLabel = Obstacle{
+		Kind: NodeSelector, Message: "pods select a node label that no NodePool gives",
+		Fix: "put the label in a NodePool's spec.template.metadata.labels, as `import` does, or drop the selector",
+	}
+	noRequests = Obstacle{
+		Kind: NoRequests, Message: "pods request no CPU or no memory, so none is bought for them and the estimate is too low",
+		Fix: "set resources.requests to what they use",
+	}
+	localVolume = Obstacle{
+		Kind: LocalVolume, Message: "pods use a volume on the node's own disk, which is lost with the node",
+		Fix: "move the data to UpCloud's block storage, or keep these pods on fixed nodes",
+	}
+	blockingBudget = Obstacle{
+		Kind: Budget, Message: "PodDisruptionBudgets allow no eviction, so their pods' nodes cannot be drained",
+		Fix: "add a replica or allow one pod to be unavailable, and give each pod one budget at most",
+	}
+	doNotDisrupt = Obstacle{
+		Kind: DoNotDisrupt, Message: "pods have karpenter.sh/do-not-disrupt, so their nodes are never consolidated",
+		Fix: "remove the annotation where it is not needed",
+	}
+	safeToEvict = Obstacle{
+		Kind: SafeToEvict, Message: "pods rely on " + annotationSafeToEvict + ", which Karpenter ignores, so they would be evicted",
+		Fix: `give them the annotation karpenter.sh/do-not-disrupt: "true"`,
+	}
+	noController = Obstacle{
+		Kind: NoController, Message: "pods have no controller, so they do not come back after an eviction",
+		Fix: "run them from a Deployment, a StatefulSet or a Job",
+	}
+)
+
 // obstacles gathers the subjects that share a message.
-type obstacles struct {
-	all       []*Obstacle
-	byMessage map[string]*Obstacle
-}
+type obstacles []Obstacle
 
 func (o *obstacles) add(obstacle Obstacle, subject string) {
-	if o.byMessage[obstacle.Message] == nil {
-		o.all, o.byMessage[obstacle.Message] = append(o.all, &obstacle), &obstacle
+	at := slices.IndexFunc(*o, func(other Obstacle) bool { return other.Message == obstacle.Message })
+	if at < 0 {
+		at = len(*o)
+		*o = append(*o, obstacle)
 	}
-	found := o.byMessage[obstacle.Message]
-	found.Subjects = append(found.Subjects, subject)
+	(*o)[at].Subjects = append((*o)[at].Subjects, subject)
 }
 
-func (o *obstacles) list() []Obstacle {
-	return lo.Map(o.all, func(obstacle *Obstacle, _ int) Obstacle {
-		obstacle.Subjects = slices.Compact(slices.Sorted(slices.Values(obstacle.Subjects)))
-		return *obstacle
+// sorted returns the obstacles with their subjects in order, each once.
+func (o *obstacles) sorted() []Obstacle {
+	return lo.Map(*o, func(obstacle Obstacle, _ int) Obstacle {
+		obstacle.Subjects = sets.List(sets.New(obstacle.Subjects...))
+		return obstacle
 	})
 }
 
 // selectorObstacles reports pods that select a node label that no NodePool gives. If the NodePools are defaults, which
 // cannot know the user's labels, it also drops those selectors so that the pods are still priced.
 func (e *estimator) selectorObstacles(ctx context.Context) error {
-	sets := &appsv1.DaemonSetList{}
-	if err := e.snapshot.List(ctx, sets); err != nil {
+	daemonSets, err := memclient.All[appsv1.DaemonSet](ctx, e.objects)
+	if err != nil {
 		return err
 	}
 	offered := labelsOf(e.pools)
-	check := func(owner string, spec *corev1.PodSpec) bool {
+	report := func(owner string, spec *corev1.PodSpec) bool {
 		missing := offered.missing(spec)
 		if len(missing) > 0 {
-			e.obstacles.add(Obstacle{
-				Kind: NodeSelector, Message: "pods select a node label that no NodePool gives",
-				Fix: "put the label in a NodePool's spec.template.metadata.labels, as `import` does, or drop the selector",
-			}, fmt.Sprintf("%s (%s)", owner, strings.Join(missing, ", ")))
+			e.obstacles.add(missingLabel, fmt.Sprintf("%s (%s)", owner, strings.Join(missing, ", ")))
 		}
 		return len(missing) > 0
 	}
 	for _, pod := range e.pods {
-		if check(e.owners[pod.UID], &pod.Spec) && e.defaultPools {
+		reported := report(e.owners[pod.UID], &pod.Spec)
+		if reported && e.defaultPools {
 			offered.dropMissing(&pod.Spec)
 			e.assume("Pods that select a label of today's nodes are priced as if any new node had it.")
 		}
 	}
-	for _, set := range lo.ToSlicePtr(sets.Items) {
+	for _, set := range daemonSets {
 		// Skip a DaemonSet with no pod on a replaced node, such as one for the control plane, since new nodes do not
 		// need it.
 		if e.cluster == nil || e.cluster.leaving[set.UID] {
-			check(ref{"DaemonSet", set.Namespace, set.Name}.String(), &set.Spec.Template.Spec)
+			report(ref{"DaemonSet", set.Namespace, set.Name}.String(), &set.Spec.Template.Spec)
 		}
 	}
 	return nil
@@ -96,10 +127,7 @@ func (e *estimator) selectorObstacles(ctx context.Context) error {
 func (e *estimator) podObstacles(ctx context.Context) error {
 	for _, pod := range e.pods {
 		if requests := resources.RequestsForPods(pod); requests.Cpu().IsZero() || requests.Memory().IsZero() {
-			e.obstacles.add(Obstacle{
-				Kind: NoRequests, Message: "pods request no CPU or no memory, so none is bought for them and the estimate is too low",
-				Fix: "set resources.requests to what they use",
-			}, e.owners[pod.UID])
+			e.obstacles.add(noRequests, e.owners[pod.UID])
 		}
 		for _, volume := range pod.Spec.Volumes {
 			local, err := e.isLocal(ctx, pod, volume)
@@ -107,10 +135,7 @@ func (e *estimator) podObstacles(ctx context.Context) error {
 				return err
 			}
 			if local {
-				e.obstacles.add(Obstacle{
-					Kind: LocalVolume, Message: "pods use a volume on the node's own disk, which is lost with the node",
-					Fix: "move the data to UpCloud's block storage, or keep these pods on fixed nodes",
-				}, fmt.Sprintf("%s (%s)", e.owners[pod.UID], volume.Name))
+				e.obstacles.add(localVolume, fmt.Sprintf("%s (%s)", e.owners[pod.UID], volume.Name))
 			}
 		}
 	}
@@ -122,23 +147,25 @@ func (e *estimator) isLocal(ctx context.Context, pod *corev1.Pod, volume corev1.
 		// A socket or a path that is only read, such as /proc, holds none of the pod's data.
 		return lo.FromPtr(volume.HostPath.Type) != corev1.HostPathSocket && writesTo(pod, volume.Name), nil
 	}
-	claim, err := volumeutils.GetPersistentVolumeClaim(ctx, e.snapshot, pod, volume)
+	claim, err := volumeutils.GetPersistentVolumeClaim(ctx, e.objects, pod, volume)
 	if claim == nil || err != nil || claim.Spec.VolumeName == "" {
 		return false, client.IgnoreNotFound(err)
 	}
 	pv := &corev1.PersistentVolume{}
-	if err := e.snapshot.Get(ctx, client.ObjectKey{Name: claim.Spec.VolumeName}, pv); err != nil {
+	if err := e.objects.Get(ctx, client.ObjectKey{Name: claim.Spec.VolumeName}, pv); err != nil {
 		return false, client.IgnoreNotFound(err)
 	}
-	pinned := lo.SomeBy(lo.FromPtr(lo.FromPtr(pv.Spec.NodeAffinity).Required).NodeSelectorTerms, func(term corev1.NodeSelectorTerm) bool {
-		return lo.SomeBy(term.MatchExpressions, func(wanted corev1.NodeSelectorRequirement) bool { return wanted.Key == corev1.LabelHostname })
+	terms := lo.FromPtr(lo.FromPtr(pv.Spec.NodeAffinity).Required).NodeSelectorTerms
+	pinned := lo.SomeBy(terms, func(term corev1.NodeSelectorTerm) bool {
+		return lo.SomeBy(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return r.Key == corev1.LabelHostname })
 	})
 	return pv.Spec.Local != nil || pv.Spec.HostPath != nil || pinned, nil
 }
 
 // writesTo is false only if each mount of the volume is read-only.
 func writesTo(pod *corev1.Pod, volume string) bool {
-	mounts := lo.FlatMap(slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers), func(container corev1.Container, _ int) []corev1.VolumeMount {
+	containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
+	mounts := lo.FlatMap(containers, func(container corev1.Container, _ int) []corev1.VolumeMount {
 		return lo.Filter(container.VolumeMounts, func(mount corev1.VolumeMount, _ int) bool { return mount.Name == volume })
 	})
 	return len(mounts) == 0 || lo.SomeBy(mounts, func(mount corev1.VolumeMount) bool { return !mount.ReadOnly })
@@ -147,7 +174,7 @@ func writesTo(pod *corev1.Pod, volume string) bool {
 // evictionObstacles reports the pods that would block a drain, by Karpenter core's own checks, or would not come back
 // after one.
 func (e *estimator) evictionObstacles(ctx context.Context) error {
-	limits, err := pdb.NewLimits(ctx, e.snapshot)
+	limits, err := pdb.NewLimits(ctx, e.objects)
 	if err != nil {
 		return fmt.Errorf("reading PodDisruptionBudgets: %w", err)
 	}
@@ -158,25 +185,15 @@ func (e *estimator) evictionObstacles(ctx context.Context) error {
 		}
 		budgets, _ := limits.CanEvictPods([]*corev1.Pod{pod}, e.Clock, dryrun.NoEvents{})
 		for _, budget := range budgets {
-			e.obstacles.add(Obstacle{
-				Kind: Budget, Message: "PodDisruptionBudgets allow no eviction, so their pods' nodes cannot be drained",
-				Fix: "add a replica or allow one pod to be unavailable, and give each pod one budget at most",
-			}, "PodDisruptionBudget "+budget.String())
+			e.obstacles.add(blockingBudget, "PodDisruptionBudget "+budget.String())
 		}
 		if !podutils.IsDisruptable(pod, e.Clock, dryrun.NoEvents{}) {
-			e.obstacles.add(Obstacle{
-				Kind: DoNotDisrupt, Message: "pods have karpenter.sh/do-not-disrupt, so their nodes are never consolidated", Fix: "remove the annotation where it is not needed",
-			}, e.owners[pod.UID])
+			e.obstacles.add(doNotDisrupt, e.owners[pod.UID])
 		} else if pod.Annotations[annotationSafeToEvict] == "false" {
-			e.obstacles.add(Obstacle{
-				Kind: SafeToEvict, Message: "pods rely on " + annotationSafeToEvict + ", which Karpenter ignores, so they would be evicted",
-				Fix: `give them the annotation karpenter.sh/do-not-disrupt: "true"`,
-			}, e.owners[pod.UID])
+			e.obstacles.add(safeToEvict, e.owners[pod.UID])
 		}
 		if metav1.GetControllerOfNoCopy(pod) == nil {
-			e.obstacles.add(Obstacle{
-				Kind: NoController, Message: "pods have no controller, so they do not come back after an eviction", Fix: "run them from a Deployment, a StatefulSet or a Job",
-			}, e.owners[pod.UID])
+			e.obstacles.add(noController, e.owners[pod.UID])
 		}
 	}
 	return nil

@@ -19,31 +19,25 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/published"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
 const defaultName = "default"
 
-// providePools puts ready NodePools and NodeClasses in the snapshot: those given, or else the cluster's, or else defaults.
+// providePools puts ready NodePools and NodeClasses among the objects: those given, or else the cluster's, or else defaults.
 func (e *estimator) providePools(ctx context.Context) error {
-	storedPools, storedClasses := &karpv1.NodePoolList{}, &v1alpha1.UpCloudNodeClassList{}
-	if err := errors.Join(e.snapshot.List(ctx, storedPools), e.snapshot.List(ctx, storedClasses)); err != nil {
+	storedClasses, err := memclient.All[v1alpha1.UpCloudNodeClass](ctx, e.objects)
+	if err != nil {
 		return err
 	}
-	classes := lo.KeyBy(append(lo.ToSlicePtr(storedClasses.Items), e.Classes...), (*v1alpha1.UpCloudNodeClass).GetName)
-	if foreign, found := lo.Find(e.Pools, func(pool *karpv1.NodePool) bool { return !isOurs(pool, 0) }); found {
-		return fmt.Errorf("NodePool %q: spec.template.spec.nodeClassRef must have the group %s and the kind %s", foreign.Name, v1alpha1.Group, v1alpha1.Kind)
-	}
-	// As with kubectl apply, the later of two pools with one name counts.
-	byName := lo.KeyBy(append(lo.Filter(lo.ToSlicePtr(storedPools.Items), isOurs), e.Pools...), (*karpv1.NodePool).GetName)
-	e.pools = lo.Map(slices.Sorted(maps.Keys(byName)), func(name string, _ int) *karpv1.NodePool { return byName[name].DeepCopy() })
-	if e.defaultPools = len(e.pools) == 0; e.defaultPools {
-		if len(classes) > 1 && classes[defaultName] == nil {
-			return fmt.Errorf("there are %d NodeClasses and no NodePool; add the NodePools, or give one class", len(classes))
-		}
-		e.pools = e.sensiblePools(lo.Ternary(len(classes) == 1, lo.FirstOrEmpty(lo.Keys(classes)), defaultName))
+	// As with kubectl apply, the later of two objects with one name counts.
+	classes := lo.KeyBy(append(storedClasses, e.Classes...), (*v1alpha1.UpCloudNodeClass).GetName)
+	if err := e.choosePools(ctx, slices.Sorted(maps.Keys(classes))); err != nil {
+		return err
 	}
 	pools, ready := &karpv1.NodePoolList{}, &v1alpha1.UpCloudNodeClassList{}
+	var classNames []string
 	for _, pool := range e.pools {
 		if err := pool.RuntimeValidate(ctx); err != nil {
 			return fmt.Errorf("NodePool %q: %w", pool.Name, err)
@@ -51,27 +45,54 @@ func (e *estimator) providePools(ctx context.Context) error {
 		if pool.Spec.Replicas != nil && e.cluster == nil {
 			e.assume("NodePool %s has spec.replicas, and its fixed nodes are not counted.", pool.Name)
 		}
-		pool.UID, pool.Status = types.UID("NodePool "+pool.Name), karpv1.NodePoolStatus{}
+		pool.UID = types.UID("NodePool " + pool.Name)
+		pool.Status = karpv1.NodePoolStatus{}
 		pool.StatusConditions().SetTrue(karpv1.ConditionTypeValidationSucceeded)
 		pool.StatusConditions().SetTrue(karpv1.ConditionTypeNodeClassReady)
 		pools.Items = append(pools.Items, *pool)
+		classNames = append(classNames, pool.Spec.Template.Spec.NodeClassRef.Name)
 	}
-	for _, name := range lo.Uniq(lo.Map(e.pools, func(pool *karpv1.NodePool, _ int) string { return pool.Spec.Template.Spec.NodeClassRef.Name })) {
+	for _, name := range lo.Uniq(classNames) {
 		class, err := e.readyClass(ctx, name, classes[name])
 		if err != nil {
 			return fmt.Errorf("%s %q: %w", v1alpha1.Kind, name, err)
 		}
 		ready.Items = append(ready.Items, *class)
 	}
-	return errors.Join(e.snapshot.Replace(pools), e.snapshot.Replace(ready))
+	return errors.Join(e.objects.Replace(pools), e.objects.Replace(ready))
+}
+
+// choosePools sets e.pools. classes names the NodeClasses that were given or are in the cluster.
+func (e *estimator) choosePools(ctx context.Context, classes []string) error {
+	stored, err := memclient.All[karpv1.NodePool](ctx, e.objects)
+	if err != nil {
+		return err
+	}
+	if foreign := lo.Reject(e.Pools, isOurs); len(foreign) > 0 {
+		return fmt.Errorf("NodePool %q: spec.template.spec.nodeClassRef must have the group %s and the kind %s",
+			foreign[0].Name, v1alpha1.Group, v1alpha1.Kind)
+	}
+	byName := lo.KeyBy(append(lo.Filter(stored, isOurs), e.Pools...), (*karpv1.NodePool).GetName)
+	e.defaultPools = len(byName) == 0
+	switch {
+	case !e.defaultPools:
+		e.pools = lo.Map(slices.Sorted(maps.Keys(byName)), func(name string, _ int) *karpv1.NodePool { return byName[name].DeepCopy() })
+	case len(classes) == 1:
+		e.pools = e.defaultNodePools(classes[0])
+	case len(classes) == 0 || slices.Contains(classes, defaultName):
+		e.pools = e.defaultNodePools(defaultName)
+	default:
+		return fmt.Errorf("there are %d NodeClasses and no NodePool; add the NodePools, or give one class", len(classes))
+	}
+	return nil
 }
 
 func isOurs(pool *karpv1.NodePool, _ int) bool {
 	return v1alpha1.IsNodeClassRef(pool.Spec.Template.Spec.NodeClassRef)
 }
 
-// sensiblePools are the README's NodePool with no limits, and one for GPUs if any pod asks for them.
-func (e *estimator) sensiblePools(class string) []*karpv1.NodePool {
+// defaultNodePools are the README's NodePool with no limits, and one for GPUs if any pod asks for them.
+func (e *estimator) defaultNodePools(class string) []*karpv1.NodePool {
 	pool := func(name string, families ...string) *karpv1.NodePool {
 		pool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: name}}
 		pool.Spec.Template.Spec.NodeClassRef = &karpv1.NodeClassReference{Group: v1alpha1.Group, Kind: v1alpha1.Kind, Name: class}
@@ -84,17 +105,19 @@ func (e *estimator) sensiblePools(class string) []*karpv1.NodePool {
 		return pool
 	}
 	pools := []*karpv1.NodePool{pool(defaultName, "premium", "cloudnative")}
+	plans := "on-demand Premium and Cloud Native ones with at least 2 CPUs and 4 GB"
 	if gpuPods := e.gpuPods(); len(gpuPods) > 0 {
 		// Without a taint, other pods would fill a GPU node until it needed a dearer plan.
-		gpus, key := pool("gpu", "gpu"), string(v1alpha1.ResourceNVIDIAGPU)
+		gpus := pool("gpu", "gpu")
+		key := string(v1alpha1.ResourceNVIDIAGPU)
 		gpus.Spec.Template.Spec.Taints = []corev1.Taint{{Key: key, Effect: corev1.TaintEffectNoSchedule}}
 		for _, pod := range gpuPods {
 			pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: key, Operator: corev1.TolerationOpExists})
 		}
 		pools = append(pools, gpus)
+		plans += ", and GPU plans for pods that ask for a GPU"
 	}
-	e.assume("No NodePool was given, so the plans are on-demand Premium and Cloud Native ones with at least 2 CPUs and 4 GB%s.",
-		lo.Ternary(len(pools) > 1, ", and GPU plans for pods that ask for a GPU", ""))
+	e.assume("No NodePool was given, so the plans are %s.", plans)
 	return pools
 }
 
@@ -109,13 +132,14 @@ func (e *estimator) gpuPods() []*corev1.Pod {
 func (e *estimator) readyClass(ctx context.Context, name string, given *v1alpha1.UpCloudNodeClass) (*v1alpha1.UpCloudNodeClass, error) {
 	class := given.DeepCopy()
 	if given == nil {
-		class = e.sensibleClass(name)
+		class = e.defaultClass(name)
 	}
 	if len(class.Spec.Zones) == 0 && class.Spec.UKS() == nil {
 		class.Spec.Zones = e.zonesFor(name)
 	}
 	if given != nil && !e.ListPrices {
-		class.ResourceVersion, class.Status.Conditions = "", nil
+		class.ResourceVersion = ""
+		class.Status.Conditions = nil
 		// The error is ignored: the join settings do not affect the price, and cannot be checked before the controller
 		// is installed.
 		_ = e.Providers.NodeClasses.Resolve(ctx, class)
@@ -131,22 +155,25 @@ func (e *estimator) readyClass(ctx context.Context, name string, given *v1alpha1
 		return nil, err
 	}
 	known := lo.Map(zones, func(zone upcloud.Zone, _ int) string { return zone.ID })
+	slices.Sort(known)
 	if missing := lo.Without(class.WantedZones(""), known...); len(missing) > 0 {
-		return nil, fmt.Errorf("UpCloud has no zone %q; choose from %s", missing[0], strings.Join(slices.Sorted(slices.Values(known)), ", "))
+		return nil, fmt.Errorf("UpCloud has no zone %q; choose from %s", missing[0], strings.Join(known, ", "))
 	}
 	class.UID = types.UID(v1alpha1.Kind + " " + name)
 	return dryrun.Assume(class, ""), nil
 }
 
-// sensibleClass returns a default NodeClass. It has a public address unless none of the cluster's current servers has
+// defaultClass returns a default NodeClass. It has a public address unless none of the cluster's current servers has
 // one.
-func (e *estimator) sensibleClass(name string) *v1alpha1.UpCloudNodeClass {
+func (e *estimator) defaultClass(name string) *v1alpha1.UpCloudNodeClass {
 	class := &v1alpha1.UpCloudNodeClass{ObjectMeta: metav1.ObjectMeta{Name: name}}
 	private := len(e.servers) > 0 && lo.EveryBy(lo.Values(e.servers), func(s server) bool { return s.PublicIPv4 == 0 })
+	addresses := "one"
 	if private {
+		addresses = "no"
 		class.Spec.Network.Interfaces = []v1alpha1.Interface{{Type: v1alpha1.InterfacePrivate}, {Type: v1alpha1.InterfaceUtility}}
 	}
-	e.assume("NodeClass %s was not given, so its servers have their plan's disk or 50 GB, and %s public address.", name, lo.Ternary(private, "no", "one"))
+	e.assume("NodeClass %s was not given, so its servers have their plan's disk or 50 GB, and %s public address.", name, addresses)
 	return class
 }
 
@@ -156,7 +183,10 @@ func (e *estimator) zonesFor(class string) []string {
 	if zones := lo.CoalesceSliceOrEmpty(e.Zones, lo.Compact([]string{e.Options.ClusterZone}), today); len(zones) > 0 {
 		return zones
 	}
-	zone := lo.Ternary(len(e.gpuPods()) > 0, published.GPUZone, published.DefaultZone)
+	zone := published.DefaultZone
+	if len(e.gpuPods()) > 0 {
+		zone = published.GPUZone
+	}
 	e.assume("NodeClass %s is in %s; --zone names another.", class, zone)
 	return []string{zone}
 }

@@ -22,7 +22,7 @@ func (e *estimator) freeQuota(ctx context.Context) error {
 		}
 	}
 	remaining := &karpv1.NodeClaimList{}
-	if err := e.snapshot.List(ctx, remaining); err != nil {
+	if err := e.objects.List(ctx, remaining); err != nil {
 		return err
 	}
 	quotas.Set(quotas.Account().Without(e.freed, remaining.Items))

@@ -1,8 +1,6 @@
 package estimate
 
 import (
-	"github.com/samber/lo"
-
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 )
 
@@ -20,22 +18,16 @@ type Report struct {
 	Assumptions []string   `json:"assumptions"`
 }
 
-// Cost is a rate, and what it comes to over a whole month.
-type Cost struct {
-	Hourly  float64 `json:"hourlyCost"`
-	Monthly float64 `json:"monthlyCost"`
-}
-
 // Fleet is a set of new nodes. Its Cost is theirs plus the allowance.
 type Fleet struct {
-	Cost
+	bill.Cost
 	// Pods and UnplacedPods leave out those of DaemonSets.
 	Pods         int    `json:"pods"`
 	UnplacedPods int    `json:"unplacedPods"`
 	Nodes        []Node `json:"nodes"`
 	// Allowance is the expected cost of extra nodes for the pods that kube-scheduler leaves without room, since it does
 	// not place pods as planned.
-	Allowance Cost `json:"allowance"`
+	Allowance bill.Cost `json:"allowance"`
 }
 
 // Node is one server to buy.
@@ -45,12 +37,12 @@ type Node struct {
 	Zone     string `json:"zone"`
 	DiskGB   int    `json:"diskGB"`
 	Pods     int    `json:"pods"`
-	Cost
+	bill.Cost
 }
 
 // Today is what the cluster's nodes cost now. The total leaves out nodes with no known price.
 type Today struct {
-	Cost
+	bill.Cost
 	Nodes []CurrentNode `json:"nodes"`
 }
 
@@ -59,14 +51,14 @@ type CurrentNode struct {
 	Name string `json:"name"`
 	Plan string `json:"plan,omitempty"`
 	Zone string `json:"zone,omitempty"`
-	*Cost
+	*bill.Cost
 	// Stays says why the node would still be paid for after the move.
 	Stays string `json:"stays,omitempty"`
 }
 
 // Saving is today's bill, less the new fleet and the nodes that stay. It may be negative.
 type Saving struct {
-	Cost
+	bill.Cost
 	// Share is of today's bill, with 1 for all of it.
 	Share float64 `json:"share"`
 }
@@ -79,18 +71,7 @@ type Obstacle struct {
 	Fix      string       `json:"fix"`
 }
 
-func (c Cost) rounded() Cost { return Cost(bill.Cost(c).Rounded()) }
-
-func (c Cost) less(other Cost) Cost {
-	return Cost{Hourly: c.Hourly - other.Hourly, Monthly: c.Monthly - other.Monthly}.rounded()
-}
-
-func total[T any](items []T, cost func(T) Cost) Cost {
-	return Cost{
-		Hourly:  lo.SumBy(items, func(item T) float64 { return cost(item).Hourly }),
-		Monthly: lo.SumBy(items, func(item T) float64 { return cost(item).Monthly }),
-	}.rounded()
-}
-
 // Total adds up the cost of nodes.
-func Total(nodes []Node) Cost { return total(nodes, func(node Node) Cost { return node.Cost }) }
+func Total(nodes []Node) bill.Cost {
+	return bill.Sum(nodes, func(node Node) bill.Cost { return node.Cost }).Rounded()
+}

@@ -14,9 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
-	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
@@ -44,37 +44,34 @@ type boughtNode struct {
 	pods int
 }
 
-// buy simulates buying nodes for all the pods, with this provider's packing if repack is true, or else with Karpenter
-// core's.
-func (e *estimator) buy(ctx context.Context, repack bool) (*buyer, error) {
-	ctx, world, err := dryrun.New(ctx, memclient.Of(e.snapshot), e.Config.Config)
+// buy simulates buying nodes for all the pods. It fills in the request's pods and budget for each round.
+func (e *estimator) buy(ctx context.Context, request packing.Request) (*buyer, error) {
+	ctx, world, err := dryrun.New(ctx, memclient.Of(e.objects), e.Config.Config)
 	if err != nil {
 		return nil, err
 	}
 	b := &buyer{World: world, byName: map[string]*boughtNode{}, unplaced: map[types.UID]error{}}
-	waiting := lo.Filter(e.pods, func(pod *corev1.Pod, _ int) bool {
+	request.Budget = packing.Budget{Search: world.Timeout}
+	for _, pod := range e.pods {
 		b.unplaced[pod.UID] = world.Provisioner.Validate(ctx, pod)
-		return b.unplaced[pod.UID] == nil
-	})
-	for round := 0; len(waiting) > 0 && round < maxRounds; round++ {
+		if b.unplaced[pod.UID] == nil {
+			request.Pods = append(request.Pods, pod)
+		}
+	}
+	for round := 0; len(request.Pods) > 0 && round < maxRounds; round++ {
 		before := b.placed
-		if err := b.round(ctx, waiting, repack); err != nil {
+		if err := b.round(ctx, request); err != nil {
 			return nil, err
 		}
 		if b.placed == before {
 			break
 		}
-		waiting = lo.Filter(waiting, func(pod *corev1.Pod, _ int) bool { return lo.HasKey(b.unplaced, pod.UID) })
+		request.Pods = lo.Filter(request.Pods, func(pod *corev1.Pod, _ int) bool { return lo.HasKey(b.unplaced, pod.UID) })
 	}
 	return b, nil
 }
 
-func (b *buyer) round(ctx context.Context, pods []*corev1.Pod, repack bool) error {
-	request := packing.Request{Pods: pods, PodsWait: true, Budget: packing.Budget{Search: b.Timeout}}
-	if !repack {
-		request.Packing = packing.PackNone
-		request.Ignore.Caps = true
-	}
+func (b *buyer) round(ctx context.Context, request packing.Request) error {
 	snapshot, err := b.Snapshot(ctx)
 	if err != nil {
 		return err
@@ -87,19 +84,24 @@ func (b *buyer) round(ctx context.Context, pods []*corev1.Pod, repack bool) erro
 		return err
 	}
 	b.Observe(ctx, plan)
-	results, market := plan.Chosen, snapshot.Market()
+	results := plan.Chosen
 	b.leftovers += results.LeftoverPrice
 	for pod, reason := range results.PodErrors {
 		b.unplaced[pod.UID] = reason
 	}
-	places := lo.SliceToMap(results.ExistingNodes, func(node *scheduler.ExistingNode) (string, []*corev1.Pod) { return node.Name(), node.Pods })
+	places := map[string][]*corev1.Pod{}
+	for _, node := range results.ExistingNodes {
+		places[node.Name()] = node.Pods
+	}
 	for _, claim := range results.NewNodeClaims {
-		purchase, possible := market.Server(claim)
+		server, possible := snapshot.Market().Server(claim)
 		if !possible {
 			return fmt.Errorf("NodePool %q has no price for a node that it was to buy", claim.NodePoolName)
 		}
-		node := &boughtNode{Server: purchase, name: fmt.Sprintf("estimated-%05d", len(b.bought))}
-		b.bought, b.byName[node.name], places[node.name] = append(b.bought, node), node, claim.Pods
+		node := &boughtNode{Server: server, name: fmt.Sprintf("estimated-%05d", len(b.bought))}
+		b.bought = append(b.bought, node)
+		b.byName[node.name] = node
+		places[node.name] = claim.Pods
 		if err := b.join(ctx, node, claim.ToNodeClaim()); err != nil {
 			return err
 		}
@@ -112,12 +114,15 @@ func (b *buyer) round(ctx context.Context, pods []*corev1.Pod, repack bool) erro
 	return nil
 }
 
-// join adds the NodeClaim and the Node that a purchase becomes.
+// join adds the NodeClaim and the Node that a planned server becomes.
 func (b *buyer) join(ctx context.Context, bought *boughtNode, claim *karpv1.NodeClaim) error {
 	claim.Name, claim.UID = bought.name, types.UID(bought.name)
 	claim.Labels = lo.Assign(claim.Labels, b.InstanceTypes.Labels(bought.Shape.Plan.Name, bought.Shape.Zone))
-	claim.Annotations = lo.Assign(claim.Annotations, map[string]string{v1alpha1.AnnotationBilling: b.InstanceTypes.Billing(bought.Shape.Node).String()})
-	claim.Status = karpv1.NodeClaimStatus{NodeName: bought.name, ProviderID: bought.name, Capacity: bought.InstanceType.Capacity, Allocatable: bought.InstanceType.Allocatable()}
+	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha1.AnnotationBilling, b.InstanceTypes.Billing(bought.Shape.Node).String())
+	claim.Status = karpv1.NodeClaimStatus{
+		NodeName: bought.name, ProviderID: bought.name,
+		Capacity: bought.InstanceType.Capacity, Allocatable: bought.InstanceType.Allocatable(),
+	}
 	node := &corev1.Node{
 		ObjectMeta: metav1.ObjectMeta{Name: bought.name, UID: claim.UID, Labels: lo.Assign(claim.Labels, map[string]string{
 			corev1.LabelHostname: bought.name, karpv1.NodeRegisteredLabelKey: "true", karpv1.NodeInitializedLabelKey: "true",
@@ -139,7 +144,8 @@ func (b *buyer) bind(ctx context.Context, nodeName string, pods []*corev1.Pod) e
 	b.placed += len(pods)
 	for _, pod := range pods {
 		delete(b.unplaced, pod.UID)
-		pod.Spec.NodeName, pod.Status = nodeName, corev1.PodStatus{Phase: corev1.PodRunning}
+		pod.Spec.NodeName = nodeName
+		pod.Status = corev1.PodStatus{Phase: corev1.PodRunning}
 		if err := errors.Join(b.Objects.Add(ctx, pod), b.Cluster.UpdatePod(ctx, pod)); err != nil {
 			return err
 		}
@@ -150,16 +156,14 @@ func (b *buyer) bind(ctx context.Context, nodeName string, pods []*corev1.Pod) e
 func (b *buyer) fleet() Fleet {
 	nodes := lo.Map(b.bought, func(node *boughtNode, _ int) Node {
 		shape := &node.Shape
-		cost := Cost{Hourly: node.Price, Monthly: node.MonthlyPrice}.rounded()
+		cost := bill.CostOfServer(node.Server).Rounded()
 		return Node{NodePool: node.Pool, Plan: shape.Plan.Name, Zone: shape.Zone, DiskGB: shape.DiskGB, Pods: node.pods, Cost: cost}
 	})
 	slices.SortStableFunc(nodes, func(a, b Node) int {
-		return cmp.Or(cmp.Compare(a.NodePool, b.NodePool), cmp.Compare(b.Hourly, a.Hourly), cmp.Compare(a.Plan, b.Plan), cmp.Compare(a.Zone, b.Zone))
+		return cmp.Or(cmp.Compare(a.NodePool, b.NodePool), cmp.Compare(b.Hourly, a.Hourly),
+			cmp.Compare(a.Plan, b.Plan), cmp.Compare(a.Zone, b.Zone))
 	})
-	fleet := Fleet{Cost: Total(nodes), Pods: b.placed, UnplacedPods: len(b.unplaced), Nodes: nodes}
-	if fleet.Hourly > 0 {
-		fleet.Allowance = Cost{Hourly: b.leftovers, Monthly: b.leftovers * fleet.Monthly / fleet.Hourly}.rounded()
-		fleet.Cost = total([]Cost{fleet.Cost, fleet.Allowance}, func(cost Cost) Cost { return cost })
-	}
-	return fleet
+	total := Total(nodes)
+	allowance := bill.Allowance(total, b.leftovers).Rounded()
+	return Fleet{Cost: total.Plus(allowance).Rounded(), Allowance: allowance, Pods: b.placed, UnplacedPods: len(b.unplaced), Nodes: nodes}
 }

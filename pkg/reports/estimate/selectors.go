@@ -37,7 +37,8 @@ func equals(key, value string) corev1.NodeSelectorRequirement {
 }
 
 func requiredTerms(spec *corev1.PodSpec) []corev1.NodeSelectorTerm {
-	return lo.FromPtr(lo.FromPtr(lo.FromPtr(spec.Affinity).NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution).NodeSelectorTerms
+	affinity := lo.FromPtr(lo.FromPtr(spec.Affinity).NodeAffinity)
+	return lo.FromPtr(affinity.RequiredDuringSchedulingIgnoredDuringExecution).NodeSelectorTerms
 }
 
 // missing returns the keys that keep a pod off every new node.
@@ -45,7 +46,8 @@ func (o offeredLabels) missing(spec *corev1.PodSpec) []string {
 	keys := slices.Sorted(maps.Keys(lo.PickBy(spec.NodeSelector, func(key, value string) bool { return o.lack(equals(key, value)) })))
 	// One term that can be met is enough.
 	terms := requiredTerms(spec)
-	if len(terms) > 0 && lo.EveryBy(terms, func(term corev1.NodeSelectorTerm) bool { return lo.SomeBy(term.MatchExpressions, o.lack) }) {
+	cannotBeMet := func(term corev1.NodeSelectorTerm) bool { return lo.SomeBy(term.MatchExpressions, o.lack) }
+	if len(terms) > 0 && lo.EveryBy(terms, cannotBeMet) {
 		for _, wanted := range terms[0].MatchExpressions {
 			if o.lack(wanted) {
 				keys = append(keys, wanted.Key)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/pricing"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/published"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
@@ -48,7 +49,8 @@ func (e *estimator) readServers(ctx context.Context) error {
 		}
 	}
 	if guessed := lo.CountBy(lo.Values(e.servers), func(s server) bool { return !s.inAccount }); guessed > 0 {
-		e.assume("Today's nodes that could not be read from the account (%d) are priced by their labels, with their plan's disk or 50 GB, and one public address.", guessed)
+		e.assume("Today's nodes that could not be read from the account (%d) are priced by their labels, "+
+			"with their plan's disk or 50 GB, and one public address.", guessed)
 	}
 	return nil
 }
@@ -92,16 +94,20 @@ func (e *estimator) serverOf(ctx context.Context, node *corev1.Node, uuid string
 	if uuid != "" {
 		found, err := e.Providers.Client.GetServer(ctx, uuid)
 		if err == nil {
-			shape, known := e.Providers.InstanceTypes.Shape(&v1alpha1.UpCloudNodeClass{}, found.Plan, found.Zone)
-			plan := lo.Ternary(known, shape.Plan, &upcloud.Plan{Name: found.Plan, Cores: found.Size.Cores, MemoryMiB: found.Size.MemoryMiB})
+			plan := &upcloud.Plan{Name: found.Plan, Cores: found.Size.Cores, MemoryMiB: found.Size.MemoryMiB}
+			if shape, known := e.Providers.InstanceTypes.Shape(&v1alpha1.UpCloudNodeClass{}, found.Plan, found.Zone); known {
+				plan = shape.Plan
+			}
 			return &server{inAccount: true, Node: pricing.Node{Plan: plan, Zone: found.Zone}.WithSize(found.Size)}, nil
 		}
 		if !upcloud.IsNotFound(err) && upcloud.KindOf(err) != upcloud.KindForbidden {
 			return nil, fmt.Errorf("reading the server of Node %s: %w", node.Name, err)
 		}
 	}
-	zone := cmp.Or(node.Labels[corev1.LabelTopologyZone], node.Labels[corev1.LabelTopologyRegion], lo.FirstOrEmpty(e.Zones), e.Options.ClusterZone, published.DefaultZone)
-	if shape, known := e.Providers.InstanceTypes.Shape(&v1alpha1.UpCloudNodeClass{}, node.Labels[corev1.LabelInstanceTypeStable], zone); known {
+	zone := cmp.Or(node.Labels[corev1.LabelTopologyZone], node.Labels[corev1.LabelTopologyRegion],
+		lo.FirstOrEmpty(e.Zones), e.Options.ClusterZone, published.DefaultZone)
+	plan := node.Labels[corev1.LabelInstanceTypeStable]
+	if shape, known := e.Providers.InstanceTypes.Shape(&v1alpha1.UpCloudNodeClass{}, plan, zone); known {
 		return &server{Node: shape.Node}, nil
 	}
 	return nil, nil
@@ -115,28 +121,35 @@ func (e *estimator) today(b *buyer) *Today {
 		stays[e.cluster.running[uid].Spec.NodeName] = "a pod of it has no place on a new node"
 	}
 	today := &Today{Nodes: lo.Map(e.cluster.nodes, func(node *corev1.Node, _ int) CurrentNode {
-		current := CurrentNode{Name: node.Name, Plan: node.Labels[corev1.LabelInstanceTypeStable], Zone: node.Labels[corev1.LabelTopologyZone], Stays: stays[node.Name]}
+		current := CurrentNode{
+			Name: node.Name, Stays: stays[node.Name],
+			Plan: node.Labels[corev1.LabelInstanceTypeStable], Zone: node.Labels[corev1.LabelTopologyZone],
+		}
 		if s, known := e.servers[node.Name]; known {
 			current.Plan, current.Zone = s.Plan.Name, s.Zone
 			if price, priced := e.Providers.InstanceTypes.PriceOf(s.Node); priced {
-				current.Cost = new(Cost(price).rounded())
+				current.Cost = new(bill.Cost(price).Rounded())
 			}
 		}
 		return current
 	})}
-	today.Cost = total(today.Nodes, knownCost)
+	today.Cost = bill.Sum(today.Nodes, knownCost).Rounded()
 	return today
 }
 
-func knownCost(node CurrentNode) Cost { return lo.FromPtr(node.Cost) }
+func knownCost(node CurrentNode) bill.Cost { return lo.FromPtr(node.Cost) }
 
 // saving returns the cost of the replaced nodes less that of the new fleet. It is nil if one of those nodes has no
 // known price.
 func (e *estimator) saving(today *Today, fleet *Fleet) *Saving {
 	going, staying := lo.FilterReject(today.Nodes, func(node CurrentNode, _ int) bool { return node.Stays == "" })
 	if unpriced := lo.Filter(going, func(node CurrentNode, _ int) bool { return node.Cost == nil }); len(unpriced) > 0 {
-		e.assume("No saving is given, as the price of some of today's nodes (%d) is unknown, such as %s. %s", len(unpriced), unpriced[0].Name,
-			lo.Ternary(e.ListPrices, "Set UPCLOUD_TOKEN to read their plans from the account.", "Neither a provider ID nor a hostname picks out one server of this account."))
+		remedy := "Neither a provider ID nor a hostname picks out one server of this account."
+		if e.ListPrices {
+			remedy = "Set UPCLOUD_TOKEN to read their plans from the account."
+		}
+		e.assume("No saving is given, as the price of some of today's nodes (%d) is unknown, such as %s. %s",
+			len(unpriced), unpriced[0].Name, remedy)
 		return nil
 	}
 	if today.Hourly == 0 {
@@ -144,9 +157,9 @@ func (e *estimator) saving(today *Today, fleet *Fleet) *Saving {
 	}
 	if len(staying) == 0 {
 		cheapest := lo.MinBy(going, func(a, b CurrentNode) bool { return a.Hourly < b.Hourly })
-		e.assume("The saving leaves out the one fixed node that the controller needs to run on. The cheapest of today's costs %.2f %s a month.",
-			cheapest.Monthly, e.Providers.InstanceTypes.Currency())
+		e.assume("The saving leaves out the one fixed node that the controller needs to run on. "+
+			"The cheapest of today's costs %.2f %s a month.", cheapest.Monthly, e.Providers.InstanceTypes.Currency())
 	}
-	saved := total(going, knownCost).less(fleet.Cost)
+	saved := bill.Sum(going, knownCost).Plus(fleet.Times(-1)).Rounded()
 	return &Saving{Cost: saved, Share: math.Round(saved.Hourly/today.Hourly*1e4) / 1e4}
 }

@@ -39,7 +39,11 @@ func (e *estimator) unplacedObstacles(ctx context.Context, b *buyer) error {
 func (e *estimator) explain(ctx context.Context, b *buyer, pod *corev1.Pod) (message, fix string, err error) {
 	cause, fix := fmt.Sprint(b.unplaced[pod.UID]), "change the pods or a NodePool"
 	if b.Provisioner.Validate(ctx, pod) == nil {
-		answers, err := why.Config{World: b.World, Client: lo.Ternary(e.ListPrices, nil, e.Providers.Client)}.Pools(ctx, pod.DeepCopy())
+		config := why.Config{World: b.World}
+		if !e.ListPrices {
+			config.Client = e.Providers.Client
+		}
+		answers, err := config.Pools(ctx, pod.DeepCopy())
 		if err != nil {
 			return "", "", err
 		}
@@ -47,7 +51,8 @@ func (e *estimator) explain(ctx context.Context, b *buyer, pod *corev1.Pod) (mes
 			cause = strings.Join(lo.Map(answers, func(answer why.PoolAnswer, _ int) string {
 				return "NodePool " + answer.NodePool + ": " + answer.Message
 			}), ". ")
-			fix = strings.Join(lo.Uniq(lo.Compact(lo.Map(answers, func(answer why.PoolAnswer, _ int) string { return answer.Fix }))), "; or ")
+			fixes := lo.Map(answers, func(answer why.PoolAnswer, _ int) string { return answer.Fix })
+			fix = strings.Join(lo.Uniq(lo.Compact(fixes)), "; or ")
 		}
 	}
 	if len(pod.Spec.ResourceClaims) > 0 {

@@ -28,8 +28,8 @@ const MaxPods = 20_000
 
 // Workloads are pods that need nodes, and the cluster that they would find.
 type Workloads struct {
-	snapshot *memclient.Client
-	pods     []*corev1.Pod
+	objects *memclient.Client
+	pods    []*corev1.Pod
 	// owners name the workload of each pod, such as "Deployment shop/web".
 	owners map[types.UID]string
 	// cluster is nil for workloads from files.
@@ -66,20 +66,24 @@ func workloadOf(object client.Object) (workload, bool) {
 	case *corev1.ReplicationController:
 		w = workload{ref: ref{kind: "ReplicationController"}, template: lo.FromPtr(o.Spec.Template), replicas: o.Spec.Replicas}
 	case *appsv1.StatefulSet:
-		w = workload{ref: ref{kind: "StatefulSet"}, template: o.Spec.Template, replicas: o.Spec.Replicas, claims: o.Spec.VolumeClaimTemplates}
+		w = workload{ref: ref{kind: "StatefulSet"}, template: o.Spec.Template, replicas: o.Spec.Replicas}
+		w.claims = o.Spec.VolumeClaimTemplates
 	case *appsv1.DaemonSet:
 		w = workload{ref: ref{kind: "DaemonSet"}, template: o.Spec.Template, replicas: new(int32(0))}
 	case *batchv1.Job:
 		w = workload{ref: ref{kind: "Job"}, template: o.Spec.Template, replicas: runningAtOnce(o), field: "spec.parallelism"}
 	case *corev1.Pod:
-		w = workload{ref: ref{kind: "Pod"}, template: corev1.PodTemplateSpec{ObjectMeta: o.ObjectMeta, Spec: o.Spec}, daemon: podutils.IsOwnedByDaemonSet(o)}
+		w = workload{ref: ref{kind: "Pod"}, template: corev1.PodTemplateSpec{ObjectMeta: o.ObjectMeta, Spec: o.Spec}}
+		w.daemon = podutils.IsOwnedByDaemonSet(o)
 		if !podutils.IsReschedulable(o) {
 			w.replicas = new(int32(0))
 		}
 	default:
 		return w, false
 	}
-	w.namespace, w.name, w.field = namespaceOf(object), cmp.Or(object.GetName(), object.GetGenerateName()), cmp.Or(w.field, "spec.replicas")
+	w.namespace = namespaceOf(object)
+	w.name = cmp.Or(object.GetName(), object.GetGenerateName())
+	w.field = cmp.Or(w.field, "spec.replicas")
 	return w, true
 }
 
@@ -102,20 +106,19 @@ func runningAtOnce(job *batchv1.Job) *int32 {
 func HasWorkloads(objects []client.Object) bool {
 	return lo.SomeBy(objects, func(object client.Object) bool {
 		_, makesPods := workloadOf(object)
-		_, later := object.(*batchv1.CronJob)
-		return makesPods || later
+		return makesPods || isA[*batchv1.CronJob](object)
 	})
 }
 
 // FromFiles returns the pods that the objects would make in an empty cluster. It takes only the scheme from kube.
 func FromFiles(ctx context.Context, kube client.Client, objects []client.Object) (*Workloads, error) {
-	w := &Workloads{snapshot: memclient.Empty(kube), owners: map[types.UID]string{}}
+	w := &Workloads{objects: memclient.Empty(kube), owners: map[types.UID]string{}}
 	minimums, ranges := autoscalerMinimums(objects), limitRanges(objects)
 	namespaces, runtimes := byName[*corev1.Namespace](objects), byName[*nodev1.RuntimeClass](objects)
 	for _, each := range distinct(objects) {
 		replicas := int(lo.FromPtrOr(each.replicas, 1))
 		if each.daemon {
-			w.assumptions = append(w.assumptions, "Pods of a DaemonSet that is not in the files are not counted, so the estimate is too low; add the DaemonSets.")
+			w.assume("Pods of a DaemonSet that is not in the files are not counted, so the estimate is too low; add the DaemonSets.")
 		}
 		// A HorizontalPodAutoscaler does not scale up a workload that has zero replicas.
 		if replicas > 0 {
@@ -125,7 +128,8 @@ func FromFiles(ctx context.Context, kube client.Client, objects []client.Object)
 		case replicas < 0:
 			return nil, fmt.Errorf("%s: %s is %d, and must not be negative", each.ref, each.field, replicas)
 		case len(w.pods)+replicas > MaxPods:
-			return nil, fmt.Errorf("%s: %s takes the workloads over the limit of %d pods; estimate a part at a time", each.ref, each.field, MaxPods)
+			return nil, fmt.Errorf("%s: %s takes the workloads over the limit of %d pods; estimate a part at a time",
+				each.ref, each.field, MaxPods)
 		}
 		each.template = *each.template.DeepCopy()
 		each.template.Labels = lo.Assign(each.controllerLabels(), each.template.Labels)
@@ -139,12 +143,17 @@ func FromFiles(ctx context.Context, kube client.Client, objects []client.Object)
 		}
 	}
 	if len(minimums) > 0 {
-		w.assumptions = append(w.assumptions, "A workload with a HorizontalPodAutoscaler runs its replicas or the autoscaler's minimum, whichever is more.")
+		w.assume("A workload with a HorizontalPodAutoscaler runs its replicas or the autoscaler's minimum, whichever is more.")
 	}
-	if lo.SomeBy(objects, func(object client.Object) bool { _, is := object.(*batchv1.CronJob); return is }) {
-		w.assumptions = append(w.assumptions, "CronJobs are not counted, as they run only now and then.")
+	if lo.SomeBy(objects, isA[*batchv1.CronJob]) {
+		w.assume("CronJobs are not counted, as they run only now and then.")
 	}
 	return w, w.addOverlays(ctx, objects)
+}
+
+func isA[T client.Object](object client.Object) bool {
+	_, is := object.(T)
+	return is
 }
 
 func byName[T client.Object](objects []client.Object) map[string]T {
@@ -181,7 +190,8 @@ func distinct(objects []client.Object) []workload {
 		if object.GetName() == "" {
 			w.name += strconv.Itoa(i)
 		}
-		order, all[w.ref] = append(order, w.ref), w
+		order = append(order, w.ref)
+		all[w.ref] = w
 		if owner := metav1.GetControllerOfNoCopy(object); owner != nil {
 			controllers[w.ref] = controllerOf(object, owner)
 		}
@@ -211,7 +221,7 @@ func autoscalerMinimums(objects []client.Object) map[ref]int {
 
 func (w *Workloads) add(ctx context.Context, each *workload, replicas int, namespaceLabels map[string]string) error {
 	if each.kind == "DaemonSet" {
-		return w.snapshot.Add(ctx, &appsv1.DaemonSet{
+		return w.objects.Add(ctx, &appsv1.DaemonSet{
 			ObjectMeta: metav1.ObjectMeta{Namespace: each.namespace, Name: each.name, UID: types.UID(each.String())},
 			Spec:       appsv1.DaemonSetSpec{Template: each.template},
 		})
@@ -223,28 +233,33 @@ func (w *Workloads) add(ctx context.Context, each *workload, replicas int, names
 		// The leading number makes names unique across kinds, and makes the scheduler break ties in the order of the
 		// files.
 		name := fmt.Sprintf("%05d-%s-%d", len(w.pods), each.name, i)
-		pod := pending(&corev1.Pod{
-			ObjectMeta: metav1.ObjectMeta{Namespace: each.namespace, Name: name, UID: types.UID(name), Labels: each.template.Labels, Annotations: each.template.Annotations},
-			Spec:       each.template.Spec,
-		})
+		meta := metav1.ObjectMeta{
+			Namespace: each.namespace, Name: name, UID: types.UID(name),
+			Labels: each.template.Labels, Annotations: each.template.Annotations,
+		}
+		pod := pending(&corev1.Pod{ObjectMeta: meta, Spec: each.template.Spec})
 		objects = append(objects, provideVolumes(pod, each.claims)...)
-		w.pods, w.owners[pod.UID] = append(w.pods, pod), each.String()
+		w.addPod(pod, each.ref)
 	}
-	return w.snapshot.Add(ctx, objects...)
+	return w.objects.Add(ctx, objects...)
 }
 
-// addOverlays adds the NodeOverlays among the objects to the snapshot.
+func (w *Workloads) addPod(pod *corev1.Pod, owner ref) {
+	w.pods = append(w.pods, pod)
+	w.owners[pod.UID] = owner.String()
+}
+
+// addOverlays adds the NodeOverlays among the objects to the cluster.
 func (w *Workloads) addOverlays(ctx context.Context, objects []client.Object) error {
-	return w.snapshot.Add(ctx, lo.Filter(objects, func(object client.Object, _ int) bool {
-		_, is := object.(*corev1alpha1.NodeOverlay)
-		return is
-	})...)
+	overlays := lo.Filter(objects, func(object client.Object, _ int) bool { return isA[*corev1alpha1.NodeOverlay](object) })
+	return w.objects.Add(ctx, overlays...)
 }
 
 // pending returns a copy of a pod as it would be while it waits for a node.
 func pending(pod *corev1.Pod) *corev1.Pod {
 	pod = pod.DeepCopy()
-	pod.DeletionTimestamp, pod.Spec.NodeName = nil, ""
+	pod.DeletionTimestamp = nil
+	pod.Spec.NodeName = ""
 	pod.Status = corev1.PodStatus{Phase: corev1.PodPending, Conditions: []corev1.PodCondition{
 		{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable},
 	}}

@@ -43,8 +43,8 @@ type Config struct {
 	Clock     clock.Clock
 }
 
-// World is what the controller would hold in memory for a snapshot. The planner's Kube, Cloud and Cluster are the
-// snapshot, the cloud provider with any NodeOverlays applied, and core's view of the nodes.
+// World is what the controller would hold in memory for a cluster. The planner's Kube, Cloud and Cluster are the objects,
+// the cloud provider with any NodeOverlays applied, and core's view of the nodes.
 type World struct {
 	*packing.Planner
 	Objects *memclient.Client
@@ -52,18 +52,20 @@ type World struct {
 	Provisioner *provisioning.Provisioner
 }
 
-// New reads the snapshot's nodes and pods. The World and all of core's code must be called with the context returned.
-func New(ctx context.Context, snapshot *memclient.Client, config Config) (context.Context, *World, error) {
+// New reads the nodes and pods among the objects. The World and all of core's code must be called with the context returned.
+func New(ctx context.Context, objects *memclient.Client, config Config) (context.Context, *World, error) {
 	ctx = config.Context(ctx)
-	cloud, err := config.cloud(ctx, snapshot)
+	cloud, err := config.cloud(ctx, objects)
 	if err != nil {
 		return nil, nil, err
 	}
-	planner := PlannerConfig(config.Providers, config.Options, snapshot, config.Clock)
-	planner.Cloud, planner.Cluster, planner.Timeout = cloud, state.NewCluster(config.Clock, snapshot, cloud), planningTime
+	planner := PlannerConfig(config.Providers, config.Options, objects, config.Clock)
+	planner.Cloud = cloud
+	planner.Cluster = state.NewCluster(config.Clock, objects, cloud)
+	planner.Timeout = planningTime
 	w := &World{
-		Planner: packing.NewPlanner(planner), Objects: snapshot,
-		Provisioner: provisioning.NewProvisioner(snapshot, NoEvents{}, cloud, planner.Cluster, config.Clock, nil, nil, nil),
+		Planner: packing.NewPlanner(planner), Objects: objects,
+		Provisioner: provisioning.NewProvisioner(objects, NoEvents{}, cloud, planner.Cluster, config.Clock, nil, nil, nil),
 	}
 	return ctx, w, w.sync(ctx)
 }
@@ -71,42 +73,47 @@ func New(ctx context.Context, snapshot *memclient.Client, config Config) (contex
 // Context adds core's options, without the features that need one of its controllers to be running.
 func (c Config) Context(ctx context.Context) context.Context {
 	core := *c.Options.Core
-	core.IgnoreDRARequests, core.FeatureGates.CapacityBuffer, core.FeatureGates.NodeRepair = true, false, false
+	core.IgnoreDRARequests = true
+	core.FeatureGates.CapacityBuffer = false
+	core.FeatureGates.NodeRepair = false
 	core.FeatureGates.PredictionEnabled = false
 	return coreoptions.ToContext(ctx, &core)
 }
 
-func (c Config) plainCloud(snapshot *memclient.Client) corecloud.CloudProvider {
+func (c Config) plainCloud(objects *memclient.Client) corecloud.CloudProvider {
 	return cloudprovider.New(cloudprovider.Config{
-		Kube: snapshot, InstanceTypes: c.Providers.InstanceTypes, ClusterZone: c.Options.ClusterZone, RepairToleration: c.Options.RepairToleration,
+		Kube: objects, InstanceTypes: c.Providers.InstanceTypes,
+		ClusterZone: c.Options.ClusterZone, RepairToleration: c.Options.RepairToleration,
 	})
 }
 
 // cloud returns the cloud provider as the scheduler sees it. It cannot launch or delete.
-func (c Config) cloud(ctx context.Context, snapshot *memclient.Client) (corecloud.CloudProvider, error) {
+func (c Config) cloud(ctx context.Context, objects *memclient.Client) (corecloud.CloudProvider, error) {
 	if !c.Options.Core.FeatureGates.NodeOverlay {
-		return c.plainCloud(snapshot), nil
+		return c.plainCloud(objects), nil
 	}
-	store, err := Overlays(ctx, snapshot, c)
+	store, err := Overlays(ctx, objects, c)
 	if err != nil {
 		return nil, err
 	}
-	return overlay.Decorate(c.plainCloud(snapshot), snapshot, store), nil
+	return overlay.Decorate(c.plainCloud(objects), objects, store), nil
 }
 
-// Overlays returns a store of the snapshot's NodeOverlays. It runs Karpenter core's NodeOverlay controller once, as
+// Overlays returns a store of the cluster's NodeOverlays. It runs Karpenter core's NodeOverlay controller once, as
 // nothing else can fill that store.
-func Overlays(ctx context.Context, snapshot *memclient.Client, config Config) (*nodeoverlay.InstanceTypeStore, error) {
-	if err := cmp.Or(snapshot.List(ctx, &corev1alpha1.NodeOverlayList{}), snapshot.List(ctx, &karpv1.NodePoolList{})); err != nil {
+func Overlays(ctx context.Context, objects *memclient.Client, config Config) (*nodeoverlay.InstanceTypeStore, error) {
+	if err := cmp.Or(objects.List(ctx, &corev1alpha1.NodeOverlayList{}), objects.List(ctx, &karpv1.NodePoolList{})); err != nil {
 		return nil, err
 	}
-	cloud, store := config.plainCloud(snapshot), nodeoverlay.NewInstanceTypeStore()
+	cloud := config.plainCloud(objects)
+	store := nodeoverlay.NewInstanceTypeStore()
+	controller := nodeoverlay.NewController(config.Clock, objects, cloud, store, state.NewCluster(config.Clock, objects, cloud))
 	// Both lists are loaded, so any error concerns a single NodePool, and the store returns one for that NodePool.
-	_, _ = nodeoverlay.NewController(config.Clock, snapshot, cloud, store, state.NewCluster(config.Clock, snapshot, cloud)).Reconcile(ctx, reconcile.Request{})
+	_, _ = controller.Reconcile(ctx, reconcile.Request{})
 	return store, nil
 }
 
-// sync fills Karpenter core's cluster state from the snapshot, as its informers would.
+// sync fills Karpenter core's cluster state from the objects, as its informers would.
 func (w *World) sync(ctx context.Context) error {
 	claims, nodes, pods, sets := &karpv1.NodeClaimList{}, &corev1.NodeList{}, &corev1.PodList{}, &appsv1.DaemonSetList{}
 	for _, list := range []client.ObjectList{claims, nodes, pods, sets} {

@@ -51,7 +51,8 @@ func divide(pods []*corev1.Pod, allocatable corev1.ResourceList, hasGPUs bool) d
 		if podutils.IsTerminal(pod) {
 			continue
 		}
-		p, requests := d.namespaces[pod.Namespace], amountsOf(resources.Ceiling(pod).Requests)
+		p := d.namespaces[pod.Namespace]
+		requests := amountsOf(resources.Ceiling(pod).Requests)
 		for i, amount := range requests {
 			p.requests[i] += amount
 			requested[i] += amount
@@ -62,7 +63,8 @@ func divide(pods []*corev1.Pod, allocatable corev1.ResourceList, hasGPUs bool) d
 		p.pods++
 		d.namespaces[pod.Namespace] = p
 	}
-	weights, offered := ordinaryWeights, amountsOf(allocatable)
+	offered := amountsOf(allocatable)
+	weights := ordinaryWeights
 	if hasGPUs {
 		weights = gpuWeights
 	}
@@ -73,7 +75,8 @@ func divide(pods []*corev1.Pod, allocatable corev1.ResourceList, hasGPUs bool) d
 				p.share += weights[i] * amount / max(offered[i], requested[i])
 			}
 		}
-		d.namespaces[name], d.unrequested = p, max(d.unrequested-p.share, 0)
+		d.namespaces[name] = p
+		d.unrequested = max(d.unrequested-p.share, 0)
 	}
 	return d
 }
