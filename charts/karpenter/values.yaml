@@ -53,7 +53,7 @@ settings:
   # The most nodes that the cluster may have, such as 30 or 120 on UKS. Packing buys more nodes for a lower price only
   # while a quarter of it stays free. 0 is no limit.
   packingNodeLimit: 0
-  # How long the search for a cheaper fleet may take before Karpenter's own packing is used.
+  # How long the search for a cheaper fleet may take before the best one so far is used.
   packingTimeout: 10s
   # The most that the cluster's nodes may cost an hour, in the account's currency, such as "0.50". "" is no cap, and 0 is a cap.
   maxHourlyCost: ""

@@ -83,7 +83,7 @@ func (o *Options) addFlags(fs *flag.FlagSet) {
 	fs.DurationVar(&o.RepairToleration, "repair-toleration", 10*time.Minute, "How long a node may be unhealthy before it is repaired, with the NodeRepair feature gate on.")
 	fs.DurationVar(&o.ClientTimeout, "upcloud-client-timeout", upcloud.DefaultTimeout, "Deadline of each call to UpCloud. Creating a server takes up to 17 s.")
 	fs.IntVar(&o.PackingNodeLimit, "packing-node-limit", 0, "The most nodes that the cluster may have, such as its UKS plan's limit. Packing buys more nodes for a lower price only while a quarter of it stays free. 0 is no limit.")
-	fs.DurationVar(&o.PackingTimeout, "packing-timeout", DefaultPackingTimeout, "How long the search for a cheaper fleet may take before Karpenter's own packing is used.")
+	fs.DurationVar(&o.PackingTimeout, "packing-timeout", DefaultPackingTimeout, "How long the search for a cheaper fleet may take before the best one so far is used.")
 	fs.StringVar(&o.MaxHourlyCost, "max-hourly-cost", "", "The most that the servers of all NodeClaims may cost in an hour, in the account's currency, such as 0.50. The default is no cap.")
 	fs.DurationVar(&o.BillingHour, "billing-hour", time.Hour, "For tests only: the length of the hour that a simulated account bills by.")
 	fs.StringVar(&o.CredentialsDir, "upcloud-credentials-dir", "", "Folder with a file UPCLOUD_TOKEN, or files UPCLOUD_USERNAME and UPCLOUD_PASSWORD. They are reloaded when they change, and win over the variables of those names.")

@@ -20,6 +20,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	savingsmetrics "github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/metrics/savings"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/estimate"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
@@ -52,6 +53,25 @@ var _ = Describe("Repacking", func() {
 			HaveField("Cost.Hourly", about(split)), HaveField("Cost.Monthly", BeNumerically("~", 672*split+uncapped, 0.01)),
 			HaveField("From", map[string]int{largePlan: 1}), HaveField("To", map[string]int{smallPlan: 3}))))
 		Expect(pods[0]).To(Equal(before))
+	})
+
+	It("counts as much for leftover pods as estimate does", func(ctx SpecContext) {
+		pool := s.pool("default", "")
+		pool.Spec.Template.Spec.Requirements = []karpv1.NodeSelectorRequirementWithMinValues{
+			{Key: corev1.LabelInstanceTypeStable, Operator: corev1.NodeSelectorOpIn, Values: []string{smallPlan, largePlan}},
+		}
+		s.node("one", "default", largePlan, "cpu: 12, memory: 24Gi")
+		s.pod("shop", "one", "cpu: 3", "")
+		for range 40 {
+			s.pod("shop", "one", "cpu: 150m", "")
+		}
+		saving := savings(false)[0]
+		workloads, err := estimate.FromCluster(ctx, s.kube, nil)
+		Expect(err).NotTo(HaveOccurred())
+		report, err := estimate.Run(ctx, workloads, estimate.Config{Config: s.dryRun(), ListPrices: true})
+		Expect(err).NotTo(HaveOccurred())
+		Expect(report.Allowance.Hourly).To(BeNumerically(">", 0.001))
+		Expect(saving.Cost.Hourly).To(about(report.Saving.Hourly))
 	})
 
 	It("finds nothing in the planner's own fleet, nor in one that is cheaper than what is on sale", func() {

@@ -121,11 +121,14 @@ func (s *site) bill(listPrices bool) *bill.Bill {
 	return b
 }
 
+func (s *site) dryRun() dryrun.Config {
+	settings := &options.Options{ClusterZone: rig.ClusterZone, Core: &coreoptions.Options{}}
+	return dryrun.Config{Options: settings, Providers: s.Providers, Clock: s.Clock}
+}
+
 func (s *site) world() (context.Context, *dryrun.World) {
 	GinkgoHelper()
-	ctx, world, err := dryrun.New(context.Background(), s.kube, dryrun.Config{
-		Options: &options.Options{ClusterZone: rig.ClusterZone, Core: &coreoptions.Options{}}, Providers: s.Providers, Clock: s.Clock,
-	})
+	ctx, world, err := dryrun.New(context.Background(), s.kube, s.dryRun())
 	Expect(err).NotTo(HaveOccurred())
 	return ctx, world
 }

@@ -117,3 +117,24 @@ var _ = Describe("A solution", func() {
 		Entry("once cancelled", func(_ *binpack.Problem, cancel context.CancelFunc) { cancel() }),
 	)
 })
+
+var _ = Describe("The lower bound", func() {
+	It("never rules out a fleet that exists", func(ctx SpecContext) {
+		for seed := range uint64(100) {
+			problem := randomProblem(seed)
+			solution, _ := binpack.Solve(ctx, problem)
+			bins, price := len(solution.Fleet), solution.Fleet.Price()
+			Expect(problem.CannotBeat(bins, price+0.01)).To(BeFalse(), "seed %d", seed)
+			Expect(problem.CannotBeat(bins+1, price)).To(BeFalse(), "seed %d", seed)
+		}
+	})
+
+	It("is exact for one item and one offer", func() {
+		problem := &binpack.Problem{
+			Items:  []binpack.Item{{Count: 10, Needs: []binpack.Need{{Amount: 3}}, Allowed: []bool{true}}},
+			Offers: []binpack.Offer{{Price: 2, Room: []int64{10}}},
+		}
+		Expect(problem.CannotBeat(4, 8)).To(BeTrue())
+		Expect(problem.CannotBeat(5, 10)).To(BeFalse())
+	})
+})

@@ -2,6 +2,7 @@ package memclient_test
 
 import (
 	"context"
+	"errors"
 	"testing"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -12,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 )
@@ -57,6 +59,22 @@ var _ = Describe("A client in memory", func() {
 		read.Labels["app"] = "changed"
 		Expect(names(snapshot, client.MatchingLabels{"app": "web"})).To(ConsistOf("a", "c"))
 		Expect(snapshot.Get(ctx, client.ObjectKey{Namespace: "ci", Name: "a"}, read)).To(MatchError(apierrors.IsNotFound, "IsNotFound"))
+	})
+
+	It("reads nothing once it is frozen, and fails only for the kinds that it lacks", func() {
+		forbidding := interceptor.NewClient(cluster.(client.WithWatch), interceptor.Funcs{
+			List: func(ctx context.Context, kube client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
+				if _, nodes := list.(*corev1.NodeList); nodes {
+					return errors.New("forbidden")
+				}
+				return kube.List(ctx, list, options...)
+			},
+		})
+		frozen := memclient.Frozen(ctx, forbidding, &corev1.PodList{}, &corev1.NodeList{})
+		Expect(cluster.Delete(ctx, pod("shop", "a", "", ""))).To(Succeed())
+		Expect(names(frozen)).To(ConsistOf("a", "b", "c"))
+		Expect(frozen.List(ctx, &corev1.NodeList{})).To(MatchError(ContainSubstring("forbidden")))
+		Expect(frozen.List(ctx, &corev1.ServiceList{})).To(MatchError(ContainSubstring("not copied")))
 	})
 
 	It("changes neither the cluster nor the snapshot that it was copied from", func() {

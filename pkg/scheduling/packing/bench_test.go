@@ -73,7 +73,7 @@ func BenchmarkFleet(b *testing.B) {
 	w := newWorld(NewWithT(b), b, simulator.Config{})
 	w.add(pool{
 		class:        fmt.Sprintf("kubelet: {maxPods: %d}", podsPerNode),
-		requirements: "{key: node.kubernetes.io/instance-type, operator: In, values: [PREMIUM-2xCPU-4GB]}",
+		requirements: onlyPlan("PREMIUM-2xCPU-4GB"),
 	})
 	pods := w.pods("fleet", nodes*podsPerNode, "cpu: 185m", "")
 	core := w.core(pods)

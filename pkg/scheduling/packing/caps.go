@@ -140,11 +140,12 @@ func (p *planning) holdToCaps(ctx context.Context, plan *Plan) {
 		plan.Chosen.NewNodeClaims = claims
 		return
 	}
-	if p.Budget.Search > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, max(p.Budget.Search, leastCappingTime))
-		defer cancel()
+	limit := p.Budget.Search
+	if limit > 0 {
+		limit = max(limit, leastCappingTime)
 	}
+	ctx, cancel := withBudget(ctx, limit)
+	defer cancel()
 	c := &capping{planning: p, spend: budget, wanted: plan.Chosen.Results, refusal: refusal, existing: plan.Chosen.ExistingNodes}
 	plan.Chosen = p.market.Priced(c.run(ctx))
 	plan.Changed = true

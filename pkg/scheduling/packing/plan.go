@@ -32,7 +32,7 @@ func (s *Snapshot) Plan(ctx context.Context, request Request) (Plan, error) {
 	if err := catchPanic(func() error { return p.solveFirst(ctx, &plan) }); err != nil {
 		return Plan{}, err
 	}
-	if request.PodsWait {
+	if request.PodsWait && !request.Ignore.Booting {
 		plan.Core.Results, plan.Changed = s.booting.dropNeedless(plan.Core.Results)
 	}
 	plan.Core = p.market.Priced(plan.Core.Results)
@@ -74,7 +74,7 @@ func (p *planning) findCheaper(ctx context.Context, plan *Plan) error {
 
 func withBudget(ctx context.Context, budget time.Duration) (context.Context, context.CancelFunc) {
 	if budget == 0 {
-		return context.WithCancel(ctx)
+		return ctx, func() {}
 	}
 	return context.WithTimeout(ctx, budget)
 }

@@ -56,6 +56,8 @@ type Ignore struct {
 	// Availability makes every offering available, whatever its stock, quota or past failures.
 	Availability bool
 	DaemonSets   bool
+	// Booting buys nodes even for the pods that a booting fleet was planned for.
+	Booting bool
 }
 
 // Packing says which NodePools are packed for price.

@@ -1,7 +1,9 @@
 package packing_test
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -14,10 +16,12 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	corecloudprovider "sigs.k8s.io/karpenter/pkg/cloudprovider"
@@ -46,11 +50,15 @@ func TestPacking(t *testing.T) {
 // so it takes nothing from Ginkgo. Its text arguments are fields in YAML's flow style.
 type world struct {
 	*packing.Planner
-	g     Gomega
-	ctx   context.Context
-	sim   *simulator.Simulator
-	api   *upcloud.Client
-	clock *clocktesting.FakeClock
+	g      Gomega
+	ctx    context.Context
+	sim    *simulator.Simulator
+	api    *upcloud.Client
+	clock  *clocktesting.FakeClock
+	prices *pricing.Provider
+	// Once disconnected is set, every read of the cluster fails, and is added to refused.
+	disconnected bool
+	refused      []string
 }
 
 type cleaner interface{ Cleanup(func()) }
@@ -71,11 +79,29 @@ func newWorld(g Gomega, t cleaner, config simulator.Config, changes ...func(*sim
 	catalogue := instancetype.NewProvider(instancetype.Config{Client: w.api, Pricing: prices, Kube: kube, Clock: w.clock, MemoryOverhead: 0.075})
 	g.Expect(prices.Refresh(w.ctx)).To(Succeed())
 	g.Expect(catalogue.RefreshPlans(w.ctx, nil)).To(Succeed())
+	kube = interceptor.NewClient(kube, interceptor.Funcs{Get: w.get, List: w.list})
+	w.prices = prices
 	cloud := cloudprovider.New(cloudprovider.Config{Kube: kube, InstanceTypes: catalogue})
 	w.Planner = packing.NewPlanner(packing.Config{
 		Kube: kube, Cloud: cloud, Cluster: state.NewCluster(w.clock, kube, cloud), Clock: w.clock, InstanceTypes: catalogue, Timeout: time.Minute,
 	})
 	return w
+}
+
+func (w *world) get(ctx context.Context, kube client.WithWatch, key client.ObjectKey, object client.Object, o ...client.GetOption) error {
+	return cmp.Or(w.refuse(object), kube.Get(ctx, key, object, o...))
+}
+
+func (w *world) list(ctx context.Context, kube client.WithWatch, list client.ObjectList, o ...client.ListOption) error {
+	return cmp.Or(w.refuse(list), kube.List(ctx, list, o...))
+}
+
+func (w *world) refuse(object runtime.Object) error {
+	if !w.disconnected {
+		return nil
+	}
+	w.refused = append(w.refused, fmt.Sprintf("%T", object))
+	return errors.New("disconnected")
 }
 
 func decode[T any](g Gomega, format string, args ...any) *T {
@@ -110,6 +136,10 @@ func (w *world) add(p pool) {
 
 func families(names ...string) string {
 	return fmt.Sprintf("{key: %s, operator: In, values: [%s]}", v1alpha1.LabelInstanceFamily, strings.Join(names, ", "))
+}
+
+func onlyPlan(name string) string {
+	return fmt.Sprintf("{key: %s, operator: In, values: [%s]}", corev1.LabelInstanceTypeStable, name)
 }
 
 func requestsOf(group workloads.Group) string {
@@ -181,9 +211,9 @@ func (w *world) launch(name string, planned *scheduler.NodeClaim) {
 	w.Cluster.UpdateNodeClaim(claim)
 }
 
-// run adds a ready node for each NodeClaim, with its pods bound to it, and returns the nodes' names. Like the controller's
-// cache, the client that it leaves in w.Kube does not decode each object that it lists.
-func (w *world) run(claims []*scheduler.NodeClaim) []string {
+// run adds a ready node for each NodeClaim, with its pods bound to it. It returns the client that it leaves in w.Kube,
+// which like the controller's cache does not decode each object that it lists.
+func (w *world) run(claims []*scheduler.NodeClaim) *memclient.Client {
 	kube := memclient.Of(w.Kube)
 	w.Kube, w.Cluster = kube, state.NewCluster(w.clock, kube, w.Cloud)
 	var nodes []*corev1.Node
@@ -203,10 +233,10 @@ func (w *world) run(claims []*scheduler.NodeClaim) []string {
 		w.Cluster.UpdateNodeClaim(claim)
 		nodes = append(nodes, node)
 	}
-	return lo.Map(nodes, func(node *corev1.Node, _ int) string {
+	for _, node := range nodes {
 		w.g.Expect(w.Cluster.UpdateNode(w.ctx, node)).To(Succeed())
-		return node.Name
-	})
+	}
+	return kube
 }
 
 func (w *world) snapshot() *packing.Snapshot {
