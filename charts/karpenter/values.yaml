@@ -62,6 +62,7 @@ settings:
   # Pending pods are batched until none arrives for batchIdleDuration, and for batchMaxDuration at most.
   batchMaxDuration: 10s
   batchIdleDuration: 1s
+  # Karpenter's feature gates, at its defaults. docs/reference/settings.md says what each does on UpCloud.
   featureGates:
     nodeRepair: false
     reservedCapacity: true
@@ -72,6 +73,10 @@ settings:
     terminateFirstDrift: false
     terminateFirstRepair: false
     podDeletionCostManagement: false
+    predictionEnabled: false
+    nodePoolDriftBackoff: false
+    inPlaceDrift: false
+    podOverheadDoubleCounting: false
 
 # Required: an existing Secret, a token, or a username and password. The controller reads them from files and picks
 # up a change without a restart.

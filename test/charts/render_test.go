@@ -9,6 +9,7 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	"sigs.k8s.io/karpenter/pkg/operator/options"
 	"sigs.k8s.io/yaml"
 
@@ -115,6 +116,17 @@ controller: {env: [{name: LOG_LEVEL, value: debug}]}`).deployment())
 		}
 		Expect(strings.Split(environment(render(ctx, "").deployment())["FEATURE_GATES"], ",")).To(ConsistOf(want))
 	})
+
+	DescribeTable("grants a gate's rights only with the gate", func(ctx context.Context, gate, resource, verb string) {
+		right := ContainElement(And(HaveField("Resources", ContainElement(resource)), HaveField("Verbs", ContainElement(verb))))
+		Expect(typed[rbacv1.ClusterRole](render(ctx, "").first("ClusterRole")).Rules).NotTo(right)
+		on := render(ctx, fmt.Sprintf("settings: {featureGates: {%s: true}}", gate))
+		Expect(typed[rbacv1.ClusterRole](on.first("ClusterRole")).Rules).To(right)
+	},
+		Entry(nil, "podDeletionCostManagement", "pods", "patch"),
+		Entry(nil, "predictionEnabled", "verticalpodautoscalers", "watch"),
+		Entry(nil, "predictionEnabled", "jobs", "watch"),
+	)
 
 	DescribeTable("keeps an awkward string as text", func(ctx context.Context, text string) {
 		objects := render(ctx, fmt.Sprintf(`
