@@ -21,6 +21,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/cloudprovider"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/metrics"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/metrics/savings"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/capacity"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/paidhour"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/providerid"
@@ -46,6 +47,8 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
 // Run runs the controller until ctx ends, and then releases the lease.
@@ -80,7 +83,7 @@ func Run(ctx context.Context, opts *options.Options) error {
 		return err
 	}
 	for _, c := range all {
-		if err := c.Register(coreCtx, core.Manager); err != nil {
+		if err := c.Register(coreCtx, plainQueues{core.Manager}); err != nil {
 			return fmt.Errorf("registering a controller: %w", err)
 		}
 	}
@@ -105,7 +108,6 @@ func newCore(tenure *lease.Tenure) (ctx context.Context, core *coreoperator.Oper
 	}
 	election.Wrap(tenure.Observe)
 	ctx, core = coreoperator.NewOperator(coreoperator.WithLeaderElectionConfig(election))
-	core.Manager = plainQueues{core.Manager}
 	return ctx, core, nil
 }
 
@@ -134,14 +136,21 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 	if err := core.GetFieldIndexer().IndexField(ctx, &corev1.PersistentVolume{}, instance.VolumeHandleIndex, instance.VolumeHandle); err != nil {
 		return nil, fmt.Errorf("indexing PersistentVolumes: %w", err)
 	}
-	all, err := packer{opts: opts, core: core, providers: p, cloud: overlaid, own: cloud, cluster: cluster}.wrap(ctx,
-		corecontrollers.NewControllers(ctx, core.Manager, core.Clock, provisioning.Client(p.Ledger.HideWaitingPods(kube)), recorder, overlaid, plain, cluster,
-			core.InstanceTypeStore, core.PredictionStore, corecontrollers.WithRegistrationHook(firewalls),
-			corecontrollers.WithRegistrationHook(provisioning.NewOpeningOrder(kube, core.Clock))))
-	if err != nil {
-		return nil, err
-	}
+	plannerConfig := dryrun.PlannerConfig(p, opts, kube, core.Clock)
+	plannerConfig.Cloud = overlaid
+	plannerConfig.Cluster = cluster
+	plannerConfig.Ledger = p.Ledger
+	plannerConfig.Predictions = core.PredictionStore
+	planner := packing.NewPlanner(plannerConfig)
+	cores := corecontrollers.NewControllers(
+		ctx, core.Manager, core.Clock, kube, recorder, overlaid, plain, cluster, core.InstanceTypeStore, core.PredictionStore,
+		corecontrollers.WithVPAPrediction(),
+		corecontrollers.WithRegistrationHook(firewalls),
+		corecontrollers.WithRegistrationHook(provisioning.NewOpeningOrder(kube, core.Clock)),
+	)
+	all := substitutes{planner: planner, cloud: cloud, recorder: recorder, billingHour: opts.BillingHour}.substitute(ctx, cores)
 	all = append(all,
+		savings.NewController(planner),
 		status.NewController(kube, recorder, p.NodeClasses),
 		warnings.NewController(kube, recorder, p.InstanceTypes),
 		backoffs,

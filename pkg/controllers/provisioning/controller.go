@@ -1,10 +1,11 @@
-// Package provisioning buys nodes for pending pods. It runs core's provisioner, and takes over those rounds in which
-// the planner finds something better. Every other round is core's alone, including any in which planning fails.
+// Package provisioning buys nodes for pending pods, in place of Karpenter core's provisioner. A round takes one
+// snapshot, plans once, and buys that plan. The logs, events and metrics are those that core's provisioner would give.
 package provisioning
 
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/awslabs/operatorpkg/reconciler"
 	"github.com/awslabs/operatorpkg/singleton"
@@ -18,111 +19,127 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 	coremetrics "sigs.k8s.io/karpenter/pkg/metrics"
 	"sigs.k8s.io/karpenter/pkg/operator/injection"
-	"sigs.k8s.io/karpenter/pkg/operator/logging"
+	coreoptions "sigs.k8s.io/karpenter/pkg/operator/options"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
 )
 
-// Controller stands in for core's provisioner.
+// errOutdated ends a round before it has recorded or bought anything. Another round follows at once.
+var errOutdated = errors.New("the cluster changed during the round")
+
+// Controller runs the rounds.
 type Controller struct {
+	// core lists the pending pods and creates the NodeClaims. Its own loop does not run.
 	core     *provisioning.Provisioner
 	planner  *packing.Planner
+	triggers *Triggers
 	recorder events.Recorder
+	// replanning is true if the last plan was dropped because its pods had changed.
+	replanning bool
 }
 
-// NewController wraps a provisioner that reads through Client.
-func NewController(core *provisioning.Provisioner, planner *packing.Planner, recorder events.Recorder) *Controller {
-	return &Controller{core: core, planner: planner, recorder: recorder}
+// NewController takes a planner that has a Ledger.
+func NewController(core *provisioning.Provisioner, planner *packing.Planner, triggers *Triggers, recorder events.Recorder) *Controller {
+	return &Controller{core: core, planner: planner, triggers: triggers, recorder: recorder}
 }
 
-// Name is that of core's provisioner, so that its logs and metrics stay as they are.
+// Name is that of core's provisioner, so that logs and metrics stay as they are.
 func (c *Controller) Name() string { return c.core.Name() }
 
-// Reconcile handles one batch of pods.
+// Reconcile waits for a batch of pods, and runs a round for it.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
-	ctx = purchase.Begin(injection.WithControllerName(ctx, c.Name()))
-	var plan packing.Plan
-	var stale bool
-	result, err := c.core.Reconcile(context.WithValue(ctx, roundKey{}, &round{takeOver: func() bool {
-		plan, stale = c.plan(ctx)
-		c.planner.Commit(ctx, &plan)
-		return plan.Changed || stale
-	}}))
-	switch {
-	case !errors.Is(err, errTakenOver):
-		return result, err
-	case stale:
-		c.core.TriggerReconcile()
-	default:
-		c.record(ctx, plan.Chosen.Results)
-		if _, err := c.core.CreateNodeClaims(ctx, plan.Chosen.NewNodeClaims, provisioning.WithReason(coremetrics.ProvisionedReason), provisioning.RecordPodNomination); err != nil {
+	if c.triggers.Wait(ctx) {
+		if err := c.Provision(ctx); err != nil {
 			return reconciler.Result{}, err
 		}
 	}
 	return reconciler.Result{RequeueAfter: singleton.RequeueImmediately}, nil
 }
 
-// plan runs the planner on the pending pods. stale is true if an unlaunched NodeClaim has appeared since core checked
-// the cluster state, because planning then would buy a second node for that NodeClaim's pods.
-func (c *Controller) plan(ctx context.Context) (plan packing.Plan, stale bool) {
-	snapshot, err := c.planner.Snapshot(ctx)
+// Provision runs one round.
+func (c *Controller) Provision(ctx context.Context) error {
+	ctx = injection.WithControllerName(ctx, c.Name())
+	gates := coreoptions.FromContext(ctx).FeatureGates
+	// Core's cluster state lacks a NodeClaim until it is launched, so its pods would get a second node.
 	if !c.planner.Cluster.Synced(ctx) {
-		return packing.Plan{}, true
+		return nil
 	}
-	if err == nil {
-		plan, err = c.planOn(ctx, snapshot)
+	if gates.PredictionEnabled && !c.core.PredictionStoreHydrated(ctx) {
+		return nil
 	}
-	if err != nil && !errors.Is(err, provisioning.ErrNodePoolsNotFound) {
-		plan.Fallback = err
+	plan, err := c.schedule(ctx)
+	if errors.Is(err, errOutdated) {
+		c.triggers.TriggerReconcile()
+		return nil
 	}
-	c.planner.Observe(ctx, plan)
 	if err != nil {
-		return packing.Plan{}, false
+		return err
 	}
-	if c.planner.Ledger != nil && c.planner.Ledger.PodsWait(plan.Chosen.PodErrors) {
+	if c.planner.Ledger.PodsWait(plan.Chosen.PodErrors) {
 		// Consolidation leaves these pods out from now on, and may have found nothing because of them.
 		c.planner.Cluster.MarkUnconsolidated()
 	}
-	return plan, false
+	if gates.CapacityBuffer {
+		c.updateBuffers(ctx, plan.Chosen.Results)
+	}
+	c.planner.Commit(ctx, &plan)
+	purchase.RecordProvisioned(&plan)
+	_, err = c.core.CreateNodeClaims(ctx, plan.Chosen.NewNodeClaims,
+		provisioning.WithReason(coremetrics.ProvisionedReason), provisioning.RecordPodNomination)
+	return err
 }
 
-func (c *Controller) planOn(ctx context.Context, snapshot *packing.Snapshot) (packing.Plan, error) {
-	pods, err := c.core.GetPendingPods(log.IntoContext(ctx, logging.NopLogger))
-	if err == nil {
-		pods, err = snapshot.PodsToSchedule(ctx, pods, c.recorder)
+// schedule decides what to buy, and reports the decision.
+func (c *Controller) schedule(ctx context.Context) (packing.Plan, error) {
+	defer coremetrics.Measure(scheduler.DurationSeconds, map[string]string{scheduler.ControllerLabel: c.Name()})()
+	began := c.planner.Clock.Now()
+	snapshot, pods, err := c.snapshot(ctx)
+	if err != nil {
+		return packing.Plan{}, err
+	}
+	if len(pods) == 0 {
+		c.replanning = false
+		scheduler.UnschedulablePodsCount.Set(0, nil)
+		return packing.Plan{}, nil
+	}
+	leaving := lo.CountBy(pods, podutils.IsScheduled)
+	log.FromContext(ctx).V(1).Info("computing scheduling decision for provisionable pod(s)",
+		"pending-pods", len(pods)-leaving, "deleting-pods", leaving)
+	plan, err := snapshot.Plan(ctx, packing.Request{Pods: pods, PodsWait: true, Budget: c.planner.Budget(), Log: log.FromContext(ctx)})
+	if errors.Is(err, provisioning.ErrNodePoolsNotFound) {
+		c.reportNoNodePools(ctx, pods)
+		return packing.Plan{}, nil
 	}
 	if err != nil {
 		return packing.Plan{}, err
 	}
-	return snapshot.Plan(ctx, packing.Request{Pods: pods, PodsWait: true, Budget: c.planner.Budget()})
+	c.planner.Observe(ctx, plan)
+	if err := c.dropOutdated(ctx, snapshot.Market(), &plan); err != nil {
+		return packing.Plan{}, err
+	}
+	c.report(ctx, &plan, pods, c.planner.Clock.Since(began))
+	return plan, nil
 }
 
-// record does the bookkeeping that core's round would have done: it nominates nodes, and reports the pods that could
-// not be placed.
-func (c *Controller) record(ctx context.Context, results scheduler.Results) {
-	cluster := c.planner.Cluster
-	withoutBuffers := func(pods []*corev1.Pod, _ string) []*corev1.Pod {
-		return lo.Reject(pods, func(pod *corev1.Pod, _ int) bool { return provisioning.IsVirtualPod(pod) })
+// snapshot also returns the pods that need a node.
+func (c *Controller) snapshot(ctx context.Context) (*packing.Snapshot, []*corev1.Pod, error) {
+	pending, err := c.core.GetPendingPods(ctx)
+	if err != nil {
+		return nil, nil, err
 	}
-	cluster.MarkPodSchedulingDecisions(ctx,
-		lo.OmitBy(results.PodErrors, func(pod *corev1.Pod, _ error) bool { return provisioning.IsVirtualPod(pod) }),
-		lo.MapValues(results.NodePoolToPodMapping(), withoutBuffers), lo.MapValues(results.ExistingNodeToPodMapping(), withoutBuffers))
-	cluster.UpdateBufferPodCounts(lo.FilterSliceToMap(results.ExistingNodes, func(node *scheduler.ExistingNode) (string, int, bool) {
-		count := lo.CountBy(node.Pods, provisioning.IsVirtualPod)
-		return node.ProviderID(), count, count > 0
-	}))
-	scheduler.UnschedulablePodsCount.Set(float64(len(results.PodErrors)), nil)
-	// Pods may wait at a cap for days, and core would log an error for each of them in every round.
-	results.PodErrors = lo.OmitBy(results.PodErrors, func(pod *corev1.Pod, err error) bool {
-		refusal, capped := errors.AsType[*spend.CapError](err)
-		if capped && !provisioning.IsVirtualPod(pod) {
-			c.recorder.Publish(refusal.Event(pod))
-		}
-		return capped
-	})
-	results.Record(ctx, c.recorder, cluster)
+	snapshot, err := c.planner.Snapshot(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	// Disruption may have created a NodeClaim since the round began.
+	if !c.planner.Cluster.Synced(ctx) {
+		return nil, nil, errOutdated
+	}
+	// A finalizer can keep a deleted pod pending, but kube-scheduler will not place it.
+	pods, err := snapshot.PodsToSchedule(ctx, slices.DeleteFunc(pending, podutils.IsTerminating), c.recorder)
+	return snapshot, pods, err
 }
 
 // Register adds the controller to a manager.

@@ -3,7 +3,6 @@ package spend_test
 import (
 	"context"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 
@@ -20,7 +19,6 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/events"
-	"sigs.k8s.io/karpenter/pkg/operator/injection"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/spendcap"
@@ -436,20 +434,12 @@ var _ = Describe("Launches under a cap", func() {
 		})
 	})
 
-	It("hide the pods that wait from disruption alone, and tell their pool", func() {
+	It("tell a pool that its pods wait", func() {
 		setCap("0")
 		budgets, err := spend.Read(ctx, r.Kube, r.InstanceTypes, spend.Cap{})
 		Expect(err).NotTo(HaveOccurred())
 		waiting := pendingSince(time.Now())
 		r.Ledger.PodsWait(map[*corev1.Pod]error{&waiting: &spend.CapError{Budget: budgets.Tightest(pool.Name), Pool: pool.Name}})
-		seenBy := func(controller string) string {
-			pods := &corev1.PodList{}
-			kube := r.Ledger.HideWaitingPods(withPods{r.Kube, []corev1.Pod{waiting, {ObjectMeta: metav1.ObjectMeta{Name: "other"}}}})
-			Expect(kube.List(injection.WithControllerName(ctx, controller), pods)).To(Succeed())
-			return strings.Join(lo.Map(pods.Items, func(pod corev1.Pod, _ int) string { return pod.Name }), " ")
-		}
-		Expect(seenBy("disruption")).To(Equal("other"))
-		Expect(seenBy("provisioner")).To(Equal("pending other"))
 		Expect(review(waiting)).To(ConsistOf(MatchRegexp("^Warning SpendCapReached NodePool .* has a spend cap of 0.00 EUR an hour")))
 		Expect(review()).To(BeEmpty())
 	})

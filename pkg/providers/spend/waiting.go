@@ -1,9 +1,7 @@
 package spend
 
 import (
-	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -12,7 +10,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/karpenter/pkg/events"
-	"sigs.k8s.io/karpenter/pkg/operator/injection"
 )
 
 // Reasons of events.
@@ -21,11 +18,8 @@ const (
 	ReasonUnreadable = "SpendCapUnreadable"
 )
 
-const (
-	disruptionController = "disruption"
-	// staticPatience is how long a static pool counts as waiting after a refusal. It asks every second.
-	staticPatience = 10 * time.Second
-)
+// staticPatience is how long a static pool counts as waiting after a refusal. It asks every second.
+const staticPatience = 10 * time.Second
 
 // waiting holds the pods and static NodePools that a spend cap keeps from getting a node.
 type waiting struct {
@@ -42,7 +36,10 @@ type refusal struct {
 
 // Event returns a warning about the refusal, to publish on an object.
 func (e *CapError) Event(object client.Object) events.Event {
-	reason := lo.Ternary(e.Budget.Cap.Err == nil, ReasonReached, ReasonUnreadable)
+	reason := ReasonReached
+	if e.Budget.Cap.Err != nil {
+		reason = ReasonUnreadable
+	}
 	return events.Event{
 		InvolvedObject: object, Type: corev1.EventTypeWarning, Reason: reason, Message: e.Error(),
 		DedupeValues: []string{string(object.GetUID()), e.Budget.Pool}, DedupeTimeout: 5 * time.Minute,
@@ -57,7 +54,8 @@ func (l *Ledger) PodsWait(podErrors map[*corev1.Pod]error) (more bool) {
 	pods := map[types.UID]*CapError{}
 	for pod, err := range podErrors {
 		if refused, ok := errors.AsType[*CapError](err); ok {
-			pods[pod.UID], more = refused, more || l.waiting.pods[pod.UID] == nil
+			pods[pod.UID] = refused
+			more = more || l.waiting.pods[pod.UID] == nil
 		}
 	}
 	l.waiting.pods = pods
@@ -76,28 +74,14 @@ func (l *Ledger) StaticPoolWaits(refused *CapError) {
 func (l *Ledger) waitingNow() (pods map[types.UID]*CapError, static map[string]refusal) {
 	l.waiting.mu.Lock()
 	defer l.waiting.mu.Unlock()
-	l.waiting.static = lo.PickBy(l.waiting.static, func(_ string, r refusal) bool { return l.config.Clock.Since(r.at) < staticPatience })
+	isRecent := func(_ string, r refusal) bool { return l.config.Clock.Since(r.at) < staticPatience }
+	l.waiting.static = lo.PickBy(l.waiting.static, isRecent)
 	return l.waiting.pods, l.waiting.static
 }
 
-// HideWaitingPods returns the client to give to Karpenter core's controllers. It hides the pods that wait at a cap from
-// the disruption controller. That controller sizes each replacement for all pending pods too, so it would otherwise
-// find none that is cheaper or that the cap allows.
-func (l *Ledger) HideWaitingPods(kube client.Client) client.Client {
-	return hidingClient{Client: kube, ledger: l}
-}
-
-type hidingClient struct {
-	client.Client
-	ledger *Ledger
-}
-
-func (c hidingClient) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
-	err := c.Client.List(ctx, list, options...)
-	if pods, ok := list.(*corev1.PodList); ok && injection.GetControllerName(ctx) == disruptionController {
-		if waiting, _ := c.ledger.waitingNow(); len(waiting) > 0 {
-			pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" && lo.HasKey(waiting, pod.UID) })
-		}
-	}
-	return err
+// WaitingPods returns the pods that the latest round of provisioning could not place because of a cap. The map must not
+// be changed.
+func (l *Ledger) WaitingPods() map[types.UID]*CapError {
+	pods, _ := l.waitingNow()
+	return pods
 }

@@ -135,7 +135,7 @@ func (s *stay) simulate(ctx context.Context, delayed bool) (Reason, error) {
 	var own *disruption.Candidate
 	for _, alone := range []bool{true, false} {
 		// These are new instances, so they know nothing of the wait between two splits, which the controller remembers.
-		for _, method := range replacement.Methods(ctx, replacement.Config{Planner: packing.NewPlanner(config), Provisioner: w.Provisioner, Queue: queue, Recorder: recorder}) {
+		for _, method := range replacement.NewMethods(ctx, replacement.Config{Planner: packing.NewPlanner(config), Provisioner: w.Provisioner, Queue: queue, Recorder: recorder}).All {
 			if !alone && !takesSeveralNodes(method) {
 				continue
 			}

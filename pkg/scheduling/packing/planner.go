@@ -21,7 +21,6 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
 )
 
 // The reasons for which core's own result is used.
@@ -111,13 +110,12 @@ func (*Planner) Observe(ctx context.Context, plan Plan) {
 }
 
 // Commit must be called for a plan that is about to be bought. It remembers the fleet while that boots, and records its
-// price for the NodeClaims, the log and the metrics.
+// price in the log and the metrics.
 func (p *Planner) Commit(ctx context.Context, plan *Plan) {
 	chosen, core := plan.Chosen, plan.Core
 	if len(chosen.NewNodeClaims) == 0 {
 		return
 	}
-	purchase.Planned(ctx, plan.Chosen.NewNodeClaims, plan.Chosen.Price, plan.Core.NewNodeClaims, plan.Core.Price)
 	p.booting.remember(plan, p.Clock.Now())
 	metrics.PackingPrice.WithLabelValues("chosen").Set(chosen.Price)
 	metrics.PackingPrice.WithLabelValues("core").Set(core.Price)

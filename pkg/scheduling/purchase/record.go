@@ -5,10 +5,7 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
@@ -70,20 +67,4 @@ func Of(claim *karpv1.NodeClaim) (Record, bool) {
 		return Record{}, false
 	}
 	return record, record.Reason != ""
-}
-
-func (r *Record) setPods(pods []*corev1.Pod) {
-	virtual, actual := lo.FilterReject(pods, func(pod *corev1.Pod, _ int) bool { return provisioning.IsVirtualPod(pod) })
-	r.Pods = NamesOf(lo.Map(actual, func(pod *corev1.Pod, _ int) string { return pod.Namespace + "/" + pod.Name }))
-	r.Headroom = len(virtual)
-}
-
-// addedTo returns a copy of the annotations with the record added, since Karpenter core's NodeClaims of one NodePool
-// share one map. If the record cannot be encoded it is left out, so that the purchase still goes ahead.
-func (r *Record) addedTo(annotations map[string]string) map[string]string {
-	text, err := json.Marshal(r)
-	if err != nil {
-		return annotations
-	}
-	return lo.Assign(annotations, map[string]string{Annotation: string(text)})
 }

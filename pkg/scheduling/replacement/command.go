@@ -2,22 +2,27 @@ package replacement
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/utils/clock"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
 )
 
 // countedSurcharge is the share that counts of what a node costs beyond its offering, when it might be replaced. At the
 // full price, a node with a grown disk would be replaced each time that its pods needed one gigabyte less.
 const countedSurcharge = 0.9
+
+var errCannotDrain = errors.New("a pod of the node would have no ready node to go to")
 
 type poolTotals = map[string]disruption.NodePoolTotals
 
@@ -38,16 +43,20 @@ func claimNames(candidates []*disruption.Candidate) []string {
 	return lo.Map(candidates, func(candidate *disruption.Candidate, _ int) string { return candidate.NodeClaim.Name })
 }
 
+// commit must be called for a command that is about to be carried out, with the plan that its replacements came from.
+func commit(ctx context.Context, planner *packing.Planner, reason karpv1.DisruptionReason, command disruption.Command, plan *packing.Plan) {
+	planner.Commit(ctx, plan)
+	purchase.RecordReplacements(reason, command, plan)
+}
+
 // paidFor returns the command with replacements that name their predecessors, or the error of a cap that refuses them.
-func paidFor(ctx context.Context, purse *packing.SpendBudget, command disruption.Command) (disruption.Command, error) {
-	if purse == nil {
-		return command, nil
-	}
-	results := command.Results
-	var err error
-	results.NewNodeClaims, err = purse.Pay(lo.Map(command.Replacements, func(replacement *disruption.Replacement, _ int) *scheduler.NodeClaim {
+func paidFor(budget *packing.SpendBudget, command disruption.Command) (disruption.Command, error) {
+	claims := lo.Map(command.Replacements, func(replacement *disruption.Replacement, _ int) *scheduler.NodeClaim {
 		return replacement.NodeClaim
-	}), claimNames(command.Candidates))
+	})
+	paid, err := budget.Pay(claims, claimNames(command.Candidates))
+	results := command.Results
+	results.NewNodeClaims = paid
 	return withResults(command, results), err
 }
 
@@ -63,28 +72,36 @@ func withResults(command disruption.Command, results scheduler.Results) disrupti
 // waits for the replacements only.
 func canDrain(candidates []*disruption.Candidate, results scheduler.Results) bool {
 	leaves := func(pod *corev1.Pod) bool { return runsOn(pod, candidates) }
-	return results.AllNonPendingPodsScheduled() && !slices.ContainsFunc(results.ExistingNodes, func(node *scheduler.ExistingNode) bool {
+	needsUnreadyNode := slices.ContainsFunc(results.ExistingNodes, func(node *scheduler.ExistingNode) bool {
 		return !node.Initialized() && slices.ContainsFunc(node.Pods, leaves)
 	})
+	return results.AllNonPendingPodsScheduled() && !needsUnreadyNode
 }
 
 func runsOn(pod *corev1.Pod, candidates []*disruption.Candidate) bool {
 	return slices.ContainsFunc(candidates, func(candidate *disruption.Candidate) bool { return candidate.Node.Name == pod.Spec.NodeName })
 }
 
-// cheaperThan returns a fleet whose total stays below the ceiling, whichever plans its NodeClaims fall back on.
+// cheaperThan returns a fleet whose total stays below the ceiling, whichever plans its NodeClaims fall back on. Each
+// NodeClaim may use a share of the difference in proportion to its price.
 func cheaperThan(market *packing.Market, fleet packing.Fleet, ceiling float64) (scheduler.Results, bool) {
-	results, possible := fleet.Results, fleet.Price < ceiling
-	results.NewNodeClaims = lo.Map(fleet.NewNodeClaims, func(claim *scheduler.NodeClaim, _ int) *scheduler.NodeClaim {
+	if fleet.Price >= ceiling {
+		return scheduler.Results{}, false
+	}
+	results := fleet.Results
+	results.NewNodeClaims = nil
+	for _, claim := range fleet.NewNodeClaims {
 		share := 1 / float64(len(fleet.NewNodeClaims))
 		if fleet.Price > 0 {
 			share = market.Price(claim) / fleet.Price
 		}
-		narrowed, ok := market.Below(claim, market.Price(claim)+share*(ceiling-fleet.Price))
-		possible = possible && ok
-		return narrowed
-	})
-	return results, possible
+		narrowed, possible := market.Below(claim, market.Price(claim)+share*(ceiling-fleet.Price))
+		if !possible {
+			return scheduler.Results{}, false
+		}
+		results.NewNodeClaims = append(results.NewNodeClaims, narrowed)
+	}
+	return results, true
 }
 
 // worthDisrupting applies the Balanced policy of the candidates' NodePools, if they have it, to a saving.
@@ -100,9 +117,11 @@ func worthDisrupting(ctx context.Context, command *disruption.Command, saving fl
 	return approved
 }
 
-// splits reports whether a candidate's class has splitting on.
-func splits(ctx context.Context, kube client.Reader, candidate *disruption.Candidate) bool {
-	class := &v1alpha1.UpCloudNodeClass{}
-	err := kube.Get(ctx, client.ObjectKey{Name: candidate.NodePool.Spec.Template.Spec.NodeClassRef.Name}, class, client.UnsafeDisableDeepCopy)
-	return err == nil && class.Spec.Packing.Splits()
+func sleep(ctx context.Context, clk clock.Clock, duration time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-clk.After(duration):
+		return nil
+	}
 }

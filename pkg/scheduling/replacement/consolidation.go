@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
-	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
@@ -26,22 +28,17 @@ const (
 var (
 	errNotCheaper = errors.New("the replacement saves too little with the root disk that its pods need")
 	errStrands    = errors.New("kube-scheduler would probably leave pods over, and their node would undo the saving")
+	errSamePlan   = errors.New("the replacement has the plan of one of the nodes, which could stay instead")
 )
 
-var simulation = []scheduler.Options{scheduler.IsConsolidationSimulation}
-
-type consolidator interface {
-	disruption.Method
-	disruption.NodePoolTotalsSetter
-}
-
-// consolidation wraps one of Karpenter core's consolidation methods, and adds the costs that core ignores: grown root
+// consolidation runs one of Karpenter core's consolidation methods, and adds the costs that core ignores: grown root
 // disks on both the old and the new nodes, and a node for the pods that kube-scheduler would leave over.
 type consolidation struct {
-	consolidator
-	validator disruption.Validator
 	planner   *packing.Planner
+	simulator *simulator
 	split     *split
+	// validator is core's.
+	validator disruption.Validator
 
 	// These last for one pass.
 	totals  poolTotals
@@ -49,21 +46,26 @@ type consolidation struct {
 	refused []*disruption.Candidate
 }
 
-func (c *consolidation) SetNodePoolTotals(totals poolTotals) {
+func (c *consolidation) setNodePoolTotals(totals poolTotals) {
 	c.totals = totals
-	c.consolidator.SetNodePoolTotals(totals)
 	c.split.SetNodePoolTotals(totals)
 }
 
-func (c *consolidation) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate) ([]disruption.Command, error) {
+// computeCommands takes a method that has c as its validator.
+func (c *consolidation) computeCommands(
+	ctx context.Context, core disruption.Method, budgets map[string]int, candidates []*disruption.Candidate,
+) ([]disruption.Command, error) {
 	var err error
 	if c.market, err = c.planner.Market(ctx); err != nil {
 		return nil, err
 	}
 	correctPrices(c.market, candidates)
 	for began := c.planner.Clock.Now(); c.planner.Clock.Since(began) < retryTime; {
+		if err := c.simulator.refresh(ctx); err != nil {
+			return nil, err
+		}
 		c.refused = nil
-		commands, err := c.consolidator.ComputeCommands(ctx, maps.Clone(budgets), candidates...)
+		commands, err := core.ComputeCommands(ctx, maps.Clone(budgets), candidates...)
 		switch {
 		case c.refused != nil:
 			candidates = untried(candidates, c.refused)
@@ -91,7 +93,7 @@ func untried(candidates, refused []*disruption.Candidate) []*disruption.Candidat
 	})
 }
 
-// Validate refuses a command that only seems to save or that a cap on spend forbids, and leaves the rest to core's validator.
+// Validate refuses a command that only seems to save or that a cap on spend forbids, and leaves the rest to core.
 func (c *consolidation) Validate(ctx context.Context, command disruption.Command, delay time.Duration) (disruption.Command, error) {
 	err := c.checkSaving(ctx, &command)
 	if err == nil {
@@ -101,11 +103,25 @@ func (c *consolidation) Validate(ctx context.Context, command disruption.Command
 		c.refused = command.Candidates
 		return disruption.Command{}, disruption.NewValidationError(err)
 	}
-	return c.validator.Validate(ctx, command, delay)
+	if err := sleep(ctx, c.planner.Clock, delay); err != nil {
+		return disruption.Command{}, err
+	}
+	return c.validateNow(ctx, command)
+}
+
+// validateNow has core check that a command still holds.
+func (c *consolidation) validateNow(ctx context.Context, command disruption.Command) (disruption.Command, error) {
+	if err := c.simulator.refresh(ctx); err != nil {
+		return disruption.Command{}, err
+	}
+	return c.validator.Validate(ctx, command, 0)
 }
 
 func (c *consolidation) checkSaving(ctx context.Context, command *disruption.Command) error {
 	for _, replacement := range command.Replacements {
+		if len(command.Candidates) > 1 && repeatsPlan(replacement, command.Candidates) {
+			return errSamePlan
+		}
 		if !c.market.GrowsDisks(replacement.NodePoolName) {
 			continue
 		}
@@ -115,11 +131,23 @@ func (c *consolidation) checkSaving(ctx context.Context, command *disruption.Com
 		}
 		replacement.InstanceTypeOptions = cheaper.InstanceTypeOptions
 	}
-	if stranded := c.market.StrandedPrice(stateNodes(command.Candidates), command.Results); stranded > 0 &&
-		strandedWeight*stranded >= command.SourceCost()-c.market.Priced(command.Results).Price {
+	stranded := c.market.StrandedPrice(stateNodes(command.Candidates), command.Results)
+	if stranded > 0 && strandedWeight*stranded >= command.SourceCost()-c.market.Priced(command.Results).Price {
 		return errStrands
 	}
 	return nil
+}
+
+// repeatsPlan reports whether a replacement's first choice is a candidate's own plan, at no lower a price. Core checks
+// that by the candidate's price, and so misses it for a node whose grown disk makes it dearer than its offering.
+func repeatsPlan(replacement *disruption.Replacement, candidates []*disruption.Candidate) bool {
+	first := replacement.InstanceTypeOptions[0]
+	offered := first.Offerings.Available().Compatible(replacement.Requirements)
+	return len(offered) > 0 && slices.ContainsFunc(candidates, func(candidate *disruption.Candidate) bool {
+		own := first.Offerings.Compatible(scheduling.NewLabelRequirements(candidate.Labels()))
+		samePlan := candidate.Labels()[corev1.LabelInstanceTypeStable] == first.Name
+		return samePlan && len(own) > 0 && own.Cheapest().Price <= offered.Cheapest().Price
+	})
 }
 
 // checkCaps returns an error if a spend cap refuses the command's replacement, unless repacking finds another NodePool
@@ -128,11 +156,11 @@ func (c *consolidation) checkCaps(ctx context.Context, command disruption.Comman
 	if len(command.Replacements) == 0 {
 		return nil
 	}
-	purse, err := c.planner.SpendBudget(ctx)
+	budget, err := c.planner.SpendBudget(ctx)
 	if err != nil {
 		return err
 	}
-	if _, err = paidFor(ctx, purse, command); err != nil {
+	if _, err = paidFor(budget, command); err != nil {
 		_, _, err = c.repack(ctx, command)
 	}
 	return err
@@ -142,12 +170,20 @@ func (c *consolidation) checkCaps(ctx context.Context, command disruption.Comman
 // replacement would itself be split later.
 func (c *consolidation) replace(ctx context.Context, command disruption.Command) ([]disruption.Command, error) {
 	if c.split.allowsTogether(ctx, command.Candidates) {
-		if several, _, worthwhile := c.split.propose(ctx, c.market, command.Candidates); worthwhile && len(several.Replacements) > 1 {
+		view, err := c.split.look(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if several := c.split.propose(ctx, view, command.Candidates); several != nil && len(several.command.Replacements) > 1 {
 			return c.split.validate(ctx, command.Candidates)
 		}
 		// Planning has taken time since core's last look at the nodes.
-		if _, err := c.validator.Validate(ctx, command, 0); err != nil {
-			return nil, lo.Ternary(disruption.IsValidationError(err), nil, err)
+		_, err = c.validateNow(ctx, command)
+		if disruption.IsValidationError(err) {
+			return nil, nil
+		}
+		if err != nil {
+			return nil, err
 		}
 	}
 	command, plan, err := c.repack(ctx, command)
@@ -155,7 +191,7 @@ func (c *consolidation) replace(ctx context.Context, command disruption.Command)
 		log.FromContext(ctx).V(1).Info("dropping a consolidation", "error", err.Error())
 		return nil, nil
 	}
-	c.planner.Commit(ctx, &plan)
+	commit(ctx, c.planner, karpv1.DisruptionReasonUnderutilized, command, &plan)
 	return []disruption.Command{command}, nil
 }
 
@@ -171,14 +207,17 @@ func (c *consolidation) repack(ctx context.Context, command disruption.Command) 
 	if !canDrain(command.Candidates, plan.Chosen.Results) {
 		return command, plan, errCannotDrain
 	}
-	if results, ok := cheaperThan(c.market, plan.Chosen, command.SourceCost()); ok && plan.Changed && len(results.NewNodeClaims) <= 1 {
+	results, cheaper := cheaperThan(c.market, plan.Chosen, command.SourceCost())
+	if cheaper && plan.Changed && len(results.NewNodeClaims) <= 1 {
 		command = withResults(command, results)
 	} else {
-		plan.Chosen, plan.Changed = plan.Core, false
+		plan.Chosen = plan.Core
+		plan.Changed = false
 	}
-	purse, err := c.planner.SpendBudget(ctx)
-	if err == nil {
-		command, err = paidFor(ctx, purse, command)
+	budget, err := c.planner.SpendBudget(ctx)
+	if err != nil {
+		return command, plan, err
 	}
+	command, err = paidFor(budget, command)
 	return command, plan, err
 }

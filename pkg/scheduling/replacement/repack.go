@@ -9,6 +9,8 @@ import (
 	"github.com/patrickmn/go-cache"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/log"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	disruptionevents "sigs.k8s.io/karpenter/pkg/controllers/disruption/events"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
@@ -16,72 +18,103 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
 )
 
 // refusalTime is how long a node is passed over after a cap on spend has refused its replacement.
 const refusalTime = 30 * time.Second
 
-var errCannotDrain = errors.New("a pod of the node would have no ready node to go to")
-
-// repacking lets drift or repair choose the node to replace, and has the planner choose what replaces it. A command
-// that a cap on spend would refuse is dropped before any node is tainted.
+// repacking lets core's drift or repair choose the node to replace, and has the planner choose what replaces it. A
+// command that a cap on spend would refuse is dropped before any node is tainted.
 type repacking struct {
-	disruption.Method
-	planner  *packing.Planner
-	recorder events.Recorder
+	planner   *packing.Planner
+	simulator *simulator
+	recorder  events.Recorder
 	// refused holds the names of the NodeClaims whose replacement a cap has lately refused. They are skipped, because
 	// core would otherwise propose the same node in every pass and never reach the others.
 	refused *cache.Cache
 }
 
-func newRepacking(method disruption.Method, config Config) *repacking {
-	return &repacking{Method: method, planner: config.Planner, recorder: config.Recorder, refused: cache.New(refusalTime, time.Hour)}
+func newRepacking(config Config, simulator *simulator) *repacking {
+	return &repacking{planner: config.Planner, simulator: simulator, recorder: config.Recorder, refused: cache.New(refusalTime, time.Hour)}
 }
 
-func (r *repacking) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate) ([]disruption.Command, error) {
-	purse, err := r.planner.SpendBudget(ctx)
+func (r *repacking) computeCommands(
+	ctx context.Context, core disruption.Method, budgets map[string]int, candidates []*disruption.Candidate,
+) ([]disruption.Command, error) {
+	spendBudget, err := r.planner.SpendBudget(ctx)
 	if err != nil {
 		return nil, err
 	}
 	for began := r.planner.Clock.Now(); r.planner.Clock.Since(began) < passTime; {
-		candidates = lo.Reject(candidates, func(candidate *disruption.Candidate, _ int) bool {
-			_, refused := r.refused.Get(candidate.NodeClaim.Name)
-			return refused
-		})
-		commands, err := r.Method.ComputeCommands(ctx, maps.Clone(budgets), candidates...)
-		var again bool
-		commands = lo.FilterMap(commands, func(proposed disruption.Command, _ int) (disruption.Command, bool) {
-			command, err := r.repack(ctx, purse, proposed)
-			if refusal, capped := errors.AsType[*spend.CapError](err); capped {
-				r.refuse(proposed.Candidates, refusal)
-				again = true
-			}
-			return command, err == nil
-		})
-		if err != nil || len(commands) > 0 || !again {
-			return commands, err
+		if err := r.simulator.refresh(ctx); err != nil {
+			return nil, err
+		}
+		proposals, err := core.ComputeCommands(ctx, maps.Clone(budgets), lo.Reject(candidates, r.isRefused)...)
+		if err != nil {
+			return nil, err
+		}
+		commands, anyRefused := r.repackAll(ctx, core.Reason(), spendBudget, proposals)
+		if len(commands) > 0 || !anyRefused {
+			return commands, nil
 		}
 	}
 	return nil, nil
 }
 
-// repack has the planner choose a command's replacements, within the spend caps. It also finishes a replacement that a
-// controller restart interrupted. By then pods that waited at a cap have filled the new node, so the old node's pods
-// have no place. The old node is removed anyway, because keeping both would raise the hourly cost permanently.
-func (r *repacking) repack(ctx context.Context, purse *packing.SpendBudget, command disruption.Command) (disruption.Command, error) {
-	if len(command.Replacements) == 0 {
-		return command, nil
-	}
-	replaced := lo.EveryBy(claimNames(command.Candidates), purse.Replaced)
-	if static := command.Replacements[0]; static.IsStaticNodeClaim {
-		paid, err := paidFor(ctx, purse, command)
-		if err == nil {
-			return paid, nil
+func (r *repacking) repackAll(
+	ctx context.Context, reason karpv1.DisruptionReason, budget *packing.SpendBudget, proposals []disruption.Command,
+) (commands []disruption.Command, anyRefused bool) {
+	for _, command := range proposals {
+		var err error
+		switch {
+		case command.Candidates[0].OwnedByStaticNodePool():
+			command, err = r.payForStatic(reason, budget, command)
+		case len(command.Replacements) > 0:
+			command, err = r.repack(ctx, reason, budget, command)
 		}
-		// Core has reserved room for the replacements under the NodePool's node limit, which must be given back.
-		r.planner.Cluster.NodePoolState.ReleaseNodeCount(static.NodePoolName, int64(len(command.Replacements)))
-		return withResults(command, scheduler.Results{}), lo.Ternary(replaced, nil, err)
+		refusal, capped := errors.AsType[*spend.CapError](err)
+		switch {
+		case capped:
+			r.refuse(command.Candidates, refusal)
+			anyRefused = true
+		case err != nil:
+			log.FromContext(ctx).V(1).Info("dropping a replacement", "error", err.Error())
+		default:
+			commands = append(commands, command)
+		}
 	}
+	return commands, anyRefused
+}
+
+// payForStatic checks a static NodePool's command against the spend caps. The launch chooses the replacement's plan.
+func (r *repacking) payForStatic(
+	reason karpv1.DisruptionReason, budget *packing.SpendBudget, command disruption.Command,
+) (disruption.Command, error) {
+	pool := command.Candidates[0].NodePool
+	if command.Decision() == disruption.TerminateFirstDecision {
+		// The NodePool is refilled only after the node has gone, when it would be too late to keep it.
+		refill := &scheduler.NodeClaim{NodeClaimTemplate: *scheduler.NewNodeClaimTemplate(pool)}
+		_, err := budget.Pay([]*scheduler.NodeClaim{refill}, claimNames(command.Candidates))
+		return command, err
+	}
+	paid, err := paidFor(budget, command)
+	if err == nil {
+		purchase.RecordReplacements(reason, paid, &packing.Plan{})
+		return paid, nil
+	}
+	// Core has reserved room for the replacements under the NodePool's node limit, which must be given back.
+	r.planner.Cluster.NodePoolState.ReleaseNodeCount(pool.Name, int64(len(command.Replacements)))
+	if alreadyReplaced(budget, command) {
+		return withResults(command, scheduler.Results{}), nil
+	}
+	return command, err
+}
+
+// repack has the planner choose a command's replacements, within the spend caps.
+func (r *repacking) repack(
+	ctx context.Context, reason karpv1.DisruptionReason, budget *packing.SpendBudget, command disruption.Command,
+) (disruption.Command, error) {
 	plan, err := r.planner.Repack(ctx, packing.Request{Solved: &command.Results, Replaces: claimNames(command.Candidates)})
 	if err != nil {
 		return command, err
@@ -89,15 +122,24 @@ func (r *repacking) repack(ctx context.Context, purse *packing.SpendBudget, comm
 	results := plan.Chosen.Results
 	for pod, err := range results.PodErrors {
 		// The pods of other nodes that are leaving may wait at a cap for good, and must not hold this one up.
-		if overCap(pod, err) && runsOn(pod, command.Candidates) && !replaced {
+		if overCap(pod, err) && runsOn(pod, command.Candidates) && !alreadyReplaced(budget, command) {
 			return command, err
 		}
 	}
-	if results.PodErrors = lo.OmitBy(results.PodErrors, overCap); !canDrain(command.Candidates, results) {
+	results.PodErrors = lo.OmitBy(results.PodErrors, overCap)
+	if !canDrain(command.Candidates, results) {
 		return command, errCannotDrain
 	}
-	r.planner.Commit(ctx, &plan)
-	return withResults(command, results), nil
+	command = withResults(command, results)
+	commit(ctx, r.planner, reason, command, &plan)
+	return command, nil
+}
+
+// alreadyReplaced reports whether a restart of the controller interrupted an earlier replacement of the same nodes. By
+// now pods that waited at a cap have filled the new node, so the old node's pods have no place. The old node is removed
+// anyway, because keeping both would raise the hourly cost for good.
+func alreadyReplaced(budget *packing.SpendBudget, command disruption.Command) bool {
+	return lo.EveryBy(claimNames(command.Candidates), budget.Replaced)
 }
 
 func overCap(_ *corev1.Pod, err error) bool {
@@ -105,9 +147,15 @@ func overCap(_ *corev1.Pod, err error) bool {
 	return refused
 }
 
+func (r *repacking) isRefused(candidate *disruption.Candidate, _ int) bool {
+	_, refused := r.refused.Get(candidate.NodeClaim.Name)
+	return refused
+}
+
 func (r *repacking) refuse(candidates []*disruption.Candidate, refusal *spend.CapError) {
+	message := "The node's replacement has to wait, as " + refusal.Error()
 	for _, candidate := range candidates {
 		r.refused.SetDefault(candidate.NodeClaim.Name, nil)
-		r.recorder.Publish(disruptionevents.Blocked(candidate.Node, candidate.NodeClaim, "The node's replacement has to wait, as "+refusal.Error())...)
+		r.recorder.Publish(disruptionevents.Blocked(candidate.Node, candidate.NodeClaim, message)...)
 	}
 }

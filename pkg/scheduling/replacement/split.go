@@ -10,6 +10,9 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
@@ -18,6 +21,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
@@ -27,8 +31,6 @@ const (
 	mostNodes = 8
 	// validationDelay is how long a split must stay worthwhile before it begins, as for core's consolidation.
 	validationDelay = 15 * time.Second
-	// passTime bounds the search in one pass, as drift and repair wait for it. The next pass carries on.
-	passTime = 15 * time.Second
 )
 
 // split replaces a node, or a few, with a set that is clearly cheaper. Karpenter core treats it as consolidation, so
@@ -36,6 +38,7 @@ const (
 // the replacements are ready.
 type split struct {
 	Config
+	simulator      *simulator
 	consolidatable disruption.CandidateFilter
 	totals         poolTotals
 
@@ -49,8 +52,11 @@ type split struct {
 	unfinished bool
 }
 
-func newSplit(config Config, consolidatable disruption.CandidateFilter) *split {
-	return &split{Config: config, consolidatable: consolidatable, running: map[string]disruption.Command{}, histories: map[string]*history{}, tried: map[string]bool{}}
+func newSplit(config Config, simulator *simulator, consolidatable disruption.CandidateFilter) *split {
+	return &split{
+		Config: config, simulator: simulator, consolidatable: consolidatable,
+		running: map[string]disruption.Command{}, histories: map[string]*history{}, tried: map[string]bool{},
+	}
 }
 
 func (*split) Reason() karpv1.DisruptionReason { return karpv1.DisruptionReasonUnderutilized }
@@ -68,8 +74,12 @@ func (s *split) ShouldDisrupt(ctx context.Context, candidate *disruption.Candida
 // allows reports whether a node that consolidation may touch may also be split now.
 func (s *split) allows(ctx context.Context, candidate *disruption.Candidate) bool {
 	pool := candidate.NodePool.Name
-	return splits(ctx, s.Planner.Kube, candidate) && !lo.HasKey(s.running, pool) &&
-		s.history(pool).allows(candidate.NodeClaim.CreationTimestamp.Time, s.Planner.Clock.Now())
+	class := &v1alpha1.UpCloudNodeClass{}
+	name := client.ObjectKey{Name: candidate.NodePool.Spec.Template.Spec.NodeClassRef.Name}
+	if err := s.Planner.Kube.Get(ctx, name, class, client.UnsafeDisableDeepCopy); err != nil || !class.Spec.Packing.Splits() {
+		return false
+	}
+	return !lo.HasKey(s.running, pool) && s.history(pool).allows(candidate.NodeClaim.CreationTimestamp.Time, s.Planner.Clock.Now())
 }
 
 // allowsTogether reports whether nodes may be replaced in one split.
@@ -106,57 +116,71 @@ func (s *split) noteOutcome(ctx context.Context, command *disruption.Command) {
 	}
 	metrics.Splits.WithLabelValues("failed").Inc()
 	history.failed(s.Planner.Clock.Now())
-	message := fmt.Sprintf("A cheaper set of nodes did not come up, so the old ones stay. No node of this NodePool is split for %s", history.pause)
+	message := "A cheaper set of nodes did not come up, so the old ones stay. No node of this NodePool is split for " +
+		history.pause.String()
 	log.FromContext(ctx).Info(message, "NodePool", pool.Name)
-	s.Recorder.Publish(events.Event{InvolvedObject: pool, Type: corev1.EventTypeWarning, Reason: "SplitFailed", Message: message, DedupeValues: []string{string(pool.UID), message}})
+	s.Recorder.Publish(events.Event{
+		InvolvedObject: pool, Type: corev1.EventTypeWarning, Reason: "SplitFailed", Message: message,
+		DedupeValues: []string{string(pool.UID), message},
+	})
 }
 
-func (s *split) ComputeCommands(ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate) ([]disruption.Command, error) {
-	candidates = lo.Filter(candidates, func(candidate *disruption.Candidate, _ int) bool { return s.allows(ctx, candidate) })
+func (s *split) ComputeCommands(ctx context.Context, budgets map[string]int, all ...*disruption.Candidate) ([]disruption.Command, error) {
+	candidates := lo.Filter(all, func(candidate *disruption.Candidate, _ int) bool { return s.allows(ctx, candidate) })
 	if len(candidates) == 0 {
 		return nil, nil
 	}
 	if now := s.Planner.Cluster.ConsolidationState(); !now.Equal(s.triedAt) && !s.unfinished {
-		s.tried, s.triedAt = map[string]bool{}, now
+		clear(s.tried)
+		s.triedAt = now
 	}
 	market, err := s.Planner.Market(ctx)
 	if err != nil {
 		return nil, err
 	}
 	correctPrices(market, candidates)
+	left := slices.DeleteFunc(groups(market, budgets, candidates), func(group []*disruption.Candidate) bool { return s.tried[key(group)] })
+	s.unfinished = false
+	if len(left) == 0 {
+		return nil, nil
+	}
+	view, err := s.look(ctx)
+	if err != nil {
+		return nil, err
+	}
 	began := s.Planner.Clock.Now()
-	for _, group := range groups(market, budgets, candidates) {
-		name := fmt.Sprint(disruption.Command{Candidates: group}.SourceNodeNames())
-		if s.tried[name] {
-			continue
+	for _, group := range left {
+		if s.Planner.Clock.Since(began) > passTime {
+			s.unfinished = true
+			break
 		}
-		if s.unfinished = s.Planner.Clock.Since(began) > passTime; s.unfinished {
-			return nil, nil
-		}
-		if _, _, worthwhile := s.propose(ctx, market, group); worthwhile {
+		if s.propose(ctx, view, group) != nil {
 			return s.validate(ctx, group)
 		}
-		s.tried[name] = true
+		s.tried[key(group)] = true
 	}
-	s.unfinished = false
 	return nil, nil
 }
 
+func key(group []*disruption.Candidate) string { return fmt.Sprint(claimNames(group)) }
+
 // groups returns the sets of nodes to try, the most wasteful first. Each is of one NodePool and within its budget.
 func groups(market *packing.Market, budgets map[string]int, candidates []*disruption.Candidate) [][]*disruption.Candidate {
+	candidates = lo.Filter(candidates, func(candidate *disruption.Candidate, _ int) bool { return budgets[candidate.NodePool.Name] > 0 })
 	waste := lo.SliceToMap(candidates, func(candidate *disruption.Candidate) (*disruption.Candidate, float64) {
 		requests := resources.Subtract(candidate.PodRequests(), candidate.DaemonSetRequests())
 		return candidate, candidate.Price - market.LeastPrice(candidate.NodePool.Name, requests)
 	})
-	candidates = lo.Filter(candidates, func(candidate *disruption.Candidate, _ int) bool { return budgets[candidate.NodePool.Name] > 0 })
 	slices.SortFunc(candidates, func(a, b *disruption.Candidate) int {
 		return cmp.Or(cmp.Compare(waste[b], waste[a]), cmp.Compare(a.Name(), b.Name()))
 	})
-	// A node that is good value is not moved along with others.
-	wasteful := lo.GroupBy(lo.Filter(candidates, func(candidate *disruption.Candidate, _ int) bool {
-		return waste[candidate] > 2*packing.LeastSplitSaving*candidate.Price
-	}),
-		func(candidate *disruption.Candidate) string { return candidate.NodePool.Name })
+	wasteful := map[string][]*disruption.Candidate{}
+	for _, candidate := range candidates {
+		// A node that is good value is not moved along with others.
+		if waste[candidate] > 2*packing.LeastSplitSaving*candidate.Price {
+			wasteful[candidate.NodePool.Name] = append(wasteful[candidate.NodePool.Name], candidate)
+		}
+	}
 	var all [][]*disruption.Candidate
 	for _, pool := range slices.Sorted(maps.Keys(wasteful)) {
 		for size := min(len(wasteful[pool]), budgets[pool], mostNodes); size > 1; size = (size + 1) / 2 {
@@ -166,76 +190,122 @@ func groups(market *packing.Market, budgets map[string]int, candidates []*disrup
 	return append(all, lo.Chunk(candidates, 1)...)
 }
 
-// propose returns the command that would replace a group, if that saves enough.
-func (s *split) propose(ctx context.Context, market *packing.Market, group []*disruption.Candidate) (disruption.Command, packing.Plan, bool) {
-	p, command := s.Planner, disruption.Command{Candidates: group}
-	simulated, err := disruption.SimulateScheduling(ctx, p.Kube, p.Cluster, s.Provisioner, p.Clock, s.Recorder, simulation, disruption.SimulationOptions{}, group...)
+// clusterView is a snapshot, with the pods that need a place whichever nodes are split.
+type clusterView struct {
+	*packing.Snapshot
+	pods []*corev1.Pod
+}
+
+func (s *split) look(ctx context.Context) (clusterView, error) {
+	if err := s.simulator.refresh(ctx); err != nil {
+		return clusterView{}, err
+	}
+	pending, err := s.simulator.provisioner.GetPendingPods(ctx)
+	if err != nil {
+		return clusterView{}, err
+	}
+	snapshot, err := s.Planner.Snapshot(ctx)
+	if err != nil {
+		return clusterView{}, err
+	}
+	pods, err := snapshot.PodsToSchedule(ctx, pending, s.Recorder)
+	return clusterView{Snapshot: snapshot, pods: pods}, err
+}
+
+// proposal is a command with the plan that it came from.
+type proposal struct {
+	command disruption.Command
+	plan    packing.Plan
+}
+
+// propose returns how to replace a group, or nil if that saves too little or cannot be done.
+func (s *split) propose(ctx context.Context, view clusterView, group []*disruption.Candidate) *proposal {
+	plan, err := s.plan(ctx, view, group)
 	if err != nil {
 		log.FromContext(ctx).V(1).Info("could not simulate a split", "error", err.Error())
-		return command, packing.Plan{}, false
+		return nil
 	}
-	plan, err := p.Repack(ctx, packing.Request{Solved: &simulated, Consolidation: true, Replaces: claimNames(group)})
-	if err != nil {
-		log.FromContext(ctx).V(1).Info("could not plan a split", "error", err.Error())
-		return command, packing.Plan{}, false
-	}
+	market, fleet, command := view.Market(), plan.Chosen, disruption.Command{Candidates: group}
 	// The plan's own estimate leaves out the pods that move to existing nodes.
-	saving := command.SourceCost() - max(plan.Chosen.WeightedPrice(), plan.Chosen.Price+strandedWeight*market.StrandedPrice(stateNodes(group), plan.Chosen.Results))
-	results, possible := cheaperThan(market, plan.Chosen, command.SourceCost())
-	return withResults(command, results), plan, possible && saving >= packing.LeastSplitSaving*command.SourceCost() &&
-		canDrain(group, results) && !spotToSpot(group, results) && worthDisrupting(ctx, &command, saving, s.totals) &&
-		// The planner lets core's fleet use the quota reserve, because pending pods need nodes. A split is optional, so
-		// one that adds nodes must leave the reserve free.
-		(len(results.NewNodeClaims) <= len(group) || p.LeavesReserve(ctx, market, results.NewNodeClaims))
+	withStranded := fleet.Price + strandedWeight*market.StrandedPrice(stateNodes(group), fleet.Results)
+	saving := command.SourceCost() - max(fleet.WeightedPrice(), withStranded)
+	if saving < packing.LeastSplitSaving*command.SourceCost() || !worthDisrupting(ctx, &command, saving, s.totals) {
+		return nil
+	}
+	results, possible := cheaperThan(market, fleet, command.SourceCost())
+	if !possible || plan.Partial || !canDrain(group, results) || spotToSpot(group, results) {
+		return nil
+	}
+	// The planner lets core's fleet use the quota reserve, because pending pods need nodes. A split is optional, so one
+	// that adds nodes must leave the reserve free.
+	if len(results.NewNodeClaims) > len(group) && !s.Planner.LeavesReserve(ctx, market, results.NewNodeClaims) {
+		return nil
+	}
+	return &proposal{command: withResults(command, results), plan: plan}
+}
+
+// plan returns what would be bought if a group were gone.
+func (s *split) plan(ctx context.Context, view clusterView, group []*disruption.Candidate) (packing.Plan, error) {
+	own, err := stateNodes(group).CurrentlyReschedulablePods(ctx, s.Planner.Kube, s.Planner.Clock, s.Recorder)
+	if err != nil {
+		return packing.Plan{}, err
+	}
+	// A node that has just begun to be deleted has its pods in both lists.
+	pods := lo.UniqBy(append(own, view.pods...), func(pod *corev1.Pod) types.UID { return pod.UID })
+	without := lo.Map(group, func(candidate *disruption.Candidate, _ int) string { return candidate.ProviderID() })
+	plan, err := view.Plan(ctx, packing.Request{
+		Pods: pods, Without: sets.New(without...), Consolidation: true, Replaces: claimNames(group), Budget: s.Planner.Budget(),
+	})
+	s.Planner.Observe(ctx, plan)
+	return plan, err
 }
 
 // spotToSpot reports whether a split could replace a spot node with another. That is left to core, which has a feature
 // gate and rules of its own for it.
 func spotToSpot(group []*disruption.Candidate, results scheduler.Results) bool {
-	return lo.SomeBy(group, func(candidate *disruption.Candidate) bool {
+	fromSpot := lo.SomeBy(group, func(candidate *disruption.Candidate) bool {
 		return candidate.Labels()[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeSpot
-	}) &&
-		lo.SomeBy(results.NewNodeClaims, func(claim *scheduler.NodeClaim) bool {
-			return len(claim.InstanceTypeOptions.Compatible(cloudprovider.SpotRequirement)) > 0
-		})
+	})
+	return fromSpot && lo.SomeBy(results.NewNodeClaims, func(claim *scheduler.NodeClaim) bool {
+		return len(claim.InstanceTypeOptions.Compatible(cloudprovider.SpotRequirement)) > 0
+	})
 }
 
 // validate waits, and plans again for the cluster as it then is. Core's validator accepts only one replacement.
 func (s *split) validate(ctx context.Context, group []*disruption.Candidate) ([]disruption.Command, error) {
-	select {
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case <-s.Planner.Clock.After(validationDelay):
+	if err := sleep(ctx, s.Planner.Clock, validationDelay); err != nil {
+		return nil, err
 	}
 	group, err := s.current(ctx, group)
 	if err != nil || group == nil {
 		return nil, err
 	}
-	market, err := s.Planner.Market(ctx)
+	view, err := s.look(ctx)
 	if err != nil {
 		return nil, err
 	}
-	correctPrices(market, group)
-	command, plan, worthwhile := s.propose(ctx, market, group)
-	if !worthwhile {
+	correctPrices(view.Market(), group)
+	proposed := s.propose(ctx, view, group)
+	if proposed == nil {
 		return nil, nil
 	}
 	// The nodes may have changed during planning, so they are checked once more.
 	if still, err := s.current(ctx, group); err != nil || still == nil {
 		return nil, err
 	}
-	s.Planner.Commit(ctx, &plan)
-	s.running[group[0].NodePool.Name] = command
+	commit(ctx, s.Planner, s.Reason(), proposed.command, &proposed.plan)
+	s.running[group[0].NodePool.Name] = proposed.command
 	s.history(group[0].NodePool.Name).began(s.Planner.Clock.Now())
-	return []disruption.Command{command}, nil
+	return []disruption.Command{proposed.command}, nil
 }
 
 // current returns a group as it is now, or nil if any of its nodes may no longer be disrupted.
 func (s *split) current(ctx context.Context, group []*disruption.Candidate) ([]*disruption.Candidate, error) {
 	p, names := s.Planner, disruption.Command{Candidates: group}.SourceNodeNames()
-	now, err := disruption.GetCandidates(ctx, p.Cluster, p.Kube, s.Recorder, p.Clock, p.Cloud, func(ctx context.Context, candidate *disruption.Candidate) bool {
+	stillEligible := func(ctx context.Context, candidate *disruption.Candidate) bool {
 		return slices.Contains(names, candidate.Name()) && s.allows(ctx, candidate) && s.consolidatable(ctx, candidate)
-	}, s.Class(), s.Queue)
+	}
+	now, err := disruption.GetCandidates(ctx, p.Cluster, p.Kube, s.Recorder, p.Clock, p.Cloud, stillEligible, s.Class(), s.Queue)
 	if err != nil {
 		return nil, fmt.Errorf("checking the nodes to split, %w", err)
 	}

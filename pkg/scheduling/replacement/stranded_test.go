@@ -2,7 +2,6 @@ package replacement
 
 import (
 	"context"
-	"time"
 
 	"github.com/awslabs/operatorpkg/status"
 	. "github.com/onsi/ginkgo/v2"
@@ -39,12 +38,6 @@ func (onePlan) GetInstanceTypes(context.Context, *karpv1.NodePool) ([]*cloudprov
 	}}, nil
 }
 
-type acceptAll struct{}
-
-func (acceptAll) Validate(_ context.Context, command disruption.Command, _ time.Duration) (disruption.Command, error) {
-	return command, nil
-}
-
 // In about every other order, the small pods take the room of the large one, which then needs a node.
 var _ = DescribeTable("Consolidation that may strand a pod", func(ctx SpecContext, saving float64, outcome OmegaMatcher) {
 	named := metav1.ObjectMeta{Name: "default"}
@@ -68,13 +61,13 @@ var _ = DescribeTable("Consolidation that may strand a pod", func(ctx SpecContex
 		}
 		return existing
 	}
-	c := &consolidation{market: market, validator: acceptAll{}}
-	_, err = c.Validate(ctx, disruption.Command{
+	c := &consolidation{market: market}
+	err = c.checkSaving(ctx, &disruption.Command{
 		Candidates: []*disruption.Candidate{{StateNode: node("old").StateNode, NodePool: pool, Price: saving}},
 		Results:    scheduler.Results{ExistingNodes: []*scheduler.ExistingNode{node("a", "3500m"), node("b", "1200m", "1200m", "1200m")}},
-	}, 0)
+	})
 	Expect(err).To(outcome)
 },
-	Entry("is refused if that would undo the saving", 0.3, MatchError(ContainSubstring(errStrands.Error()))),
+	Entry("is refused if that would undo the saving", 0.3, MatchError(errStrands)),
 	Entry("goes ahead if it saves much more", 2.0, Succeed()),
 )

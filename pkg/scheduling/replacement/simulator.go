@@ -1,0 +1,55 @@
+package replacement
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
+)
+
+// simulator holds the Provisioner with which core's disruption methods simulate scheduling.
+//
+// Core sizes every replacement for all pending pods too. While pods wait at a spend cap, it would find no replacement
+// that is cheaper or that the cap allows. It then simulates on a copy of the cluster that lacks those pods.
+type simulator struct {
+	config Config
+	// provisioner keeps its address, since core's methods hold on to it. Nothing else shares it.
+	provisioner *provisioning.Provisioner
+}
+
+func newSimulator(config Config) *simulator {
+	return &simulator{config: config, provisioner: new(*config.Provisioner)}
+}
+
+// refresh must be called before core simulates, and again after any wait.
+func (s *simulator) refresh(ctx context.Context) error {
+	planner := s.config.Planner
+	*s.provisioner = *s.config.Provisioner
+	if planner.Ledger == nil {
+		return nil
+	}
+	waiting := planner.Ledger.WaitingPods()
+	if len(waiting) == 0 {
+		return nil
+	}
+	pods := &corev1.PodList{}
+	if err := planner.Kube.List(ctx, pods, client.UnsafeDisableDeepCopy); err != nil {
+		return fmt.Errorf("listing pods, %w", err)
+	}
+	all := len(pods.Items)
+	pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" && waiting[pod.UID] != nil })
+	if len(pods.Items) == all {
+		return nil
+	}
+	objects := memclient.Of(planner.Kube)
+	if err := objects.Replace(pods); err != nil {
+		return err
+	}
+	*s.provisioner = *s.config.ProvisionerFor(objects)
+	return nil
+}
