@@ -13,23 +13,24 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 )
 
-// classPatience is how long a NodeClaim that was restored from a backup waits for its NodeClass to be checked.
+// classCheckTimeout is how long a NodeClaim that was restored from a backup waits for its NodeClass to be checked.
 // Karpenter core deletes a NodeClaim that has not launched after five minutes.
-const classPatience = time.Minute
+const classCheckTimeout = time.Minute
 
 var errClassUnchecked = errors.New("the restored NodeClaim waits for its UpCloudNodeClass to be checked")
 
 // adopt reconnects a NodeClaim that was restored from a backup to its running server. For any other NodeClaim it
 // returns instance.ErrNothingToRecover.
 func (c *CloudProvider) adopt(ctx context.Context, request *instance.Request) (*karpv1.NodeClaim, error) {
-	claim, class := request.Claim, request.Class
+	claim := request.Claim
+	class := request.Class
 	if !c.config.Adopter.Restored(ctx, claim, class) {
 		return nil, instance.ErrNothingToRecover
 	}
 	// Until the NodeClass has a status, the node's template is unknown, so a later change of template would not be seen
 	// as drift.
 	_, unchecked := errors.AsType[*cloudprovider.CreateError](checkReady(class))
-	if unchecked && c.config.Clock.Since(claim.CreationTimestamp.Time) < classPatience {
+	if unchecked && c.config.Clock.Since(claim.CreationTimestamp.Time) < classCheckTimeout {
 		return nil, errClassUnchecked
 	}
 	launched, err := c.config.Adopter.Adopt(ctx, claim, class)
@@ -39,9 +40,9 @@ func (c *CloudProvider) adopt(ctx context.Context, request *instance.Request) (*
 	adopted := c.describe(ctx, request, launched)
 	// The NodeClaim keeps its own annotations on what the server was launched from. Only the root disk, the creation
 	// time and the hostname are overwritten from the server.
-	facts := lo.PickByKeys(adopted.Annotations, []string{v1alpha1.AnnotationRootDisk, v1alpha1.AnnotationServerCreated})
+	fromServer := lo.PickByKeys(adopted.Annotations, []string{v1alpha1.AnnotationRootDisk, v1alpha1.AnnotationServerCreated})
 	if hostname := launched.Server.Hostname; hostname != instance.Hostname(class.Spec.HostnamePrefix, claim) {
-		facts[v1alpha1.AnnotationHostname] = hostname
+		fromServer[v1alpha1.AnnotationHostname] = hostname
 	}
 	// The node may have initialised long ago, so the initialisation timeout must not apply to it.
 	delete(adopted.Annotations, v1alpha1.AnnotationAwaitsInitialization)
@@ -49,6 +50,6 @@ func (c *CloudProvider) adopt(ctx context.Context, request *instance.Request) (*
 	if lo.HasKey(claim.Annotations, v1alpha1.AnnotationHash) {
 		delete(adopted.Annotations, v1alpha1.AnnotationLaunchedWith)
 	}
-	adopted.Annotations = lo.Assign(lo.OmitByKeys(adopted.Annotations, lo.Keys(claim.Annotations)), facts)
+	adopted.Annotations = lo.Assign(lo.OmitByKeys(adopted.Annotations, lo.Keys(claim.Annotations)), fromServer)
 	return adopted, nil
 }

@@ -29,7 +29,9 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
-// Config sets up a CloudProvider.
+const parallelLookups = 10
+
+// Config sets up a CloudProvider. For instance types alone, it needs only Kube, InstanceTypes and ClusterZone.
 type Config struct {
 	// Kube reads from the manager's cache.
 	Kube          client.Client
@@ -86,7 +88,7 @@ func (c *CloudProvider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodeP
 	}
 }
 
-// Delete takes one step towards removing the claim's server and root disk. Core repeats it until it says not-found.
+// Delete takes one step towards removing the NodeClaim's server and root disk. Core repeats it until it says not-found.
 func (c *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) error {
 	uuid, err := serverUUID(claim.Status.ProviderID)
 	if err != nil {
@@ -98,7 +100,8 @@ func (c *CloudProvider) Delete(ctx context.Context, claim *karpv1.NodeClaim) err
 	}
 	gone, err := c.config.Deleter.Delete(ctx, uuid, claim)
 	if errors.Is(err, instance.ErrForeign) {
-		log.FromContext(ctx).Info("leaving a server that does not carry this cluster's labels; if the cluster was restored, set CLUSTER_IDENTITY", "server", uuid)
+		log.FromContext(ctx).Info("leaving a server that does not carry this cluster's labels; "+
+			"if the cluster was restored, set CLUSTER_IDENTITY", "server", uuid)
 	}
 	if gone {
 		return cloudprovider.NewNodeClaimNotFoundError(fmt.Errorf("server %s is gone", uuid))
@@ -132,15 +135,6 @@ func (c *CloudProvider) find(ctx context.Context, uuid string) (*karpv1.NodeClai
 	return c.toNodeClaim(&server), nil
 }
 
-// nodeClaims returns the cache's own objects, which must not be changed.
-func (c *CloudProvider) nodeClaims(ctx context.Context) ([]karpv1.NodeClaim, error) {
-	claims := &karpv1.NodeClaimList{}
-	if err := c.config.Kube.List(ctx, claims, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("listing NodeClaims, %w", err)
-	}
-	return claims.Items, nil
-}
-
 // List returns the cluster's servers. Karpenter core deletes a registered NodeClaim as soon as one List omits its
 // server. So List includes every live, registered NodeClaim even if UpCloud's list omits it, and leaves it to the
 // lifecycle controller to confirm that the server is gone.
@@ -149,39 +143,45 @@ func (c *CloudProvider) List(ctx context.Context) ([]*karpv1.NodeClaim, error) {
 	if err != nil {
 		return nil, err
 	}
-	claims, err := c.nodeClaims(ctx)
-	if err != nil {
-		return nil, err
+	claims := &karpv1.NodeClaimList{}
+	if err := c.config.Kube.List(ctx, claims, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, fmt.Errorf("listing NodeClaims, %w", err)
 	}
-	unlisted := lo.Filter(lo.ToSlicePtr(claims), func(claim *karpv1.NodeClaim, _ int) bool {
-		uuid, ok := upcloud.ParseProviderID(claim.Status.ProviderID)
-		return ok && v1alpha1.IsLive(claim) && !lo.HasKey(inventory.Servers, uuid)
-	})
-	found, errs := make([]*karpv1.NodeClaim, len(unlisted)), make([]error, len(unlisted))
-	workqueue.ParallelizeUntil(ctx, 10, len(unlisted), func(i int) {
-		if found[i] = unlisted[i].DeepCopy(); !found[i].StatusConditions().IsTrue(karpv1.ConditionTypeRegistered) {
-			uuid, _ := upcloud.ParseProviderID(unlisted[i].Status.ProviderID)
-			claim, err := c.find(ctx, uuid)
-			found[i], errs[i] = claim, cloudprovider.IgnoreNodeClaimNotFoundError(err)
+	var listed []*karpv1.NodeClaim
+	for _, server := range inventory.Servers {
+		listed = append(listed, c.toNodeClaim(&server))
+	}
+	var toFind []string
+	for i := range claims.Items {
+		claim := &claims.Items[i]
+		switch uuid, ok := upcloud.ParseProviderID(claim.Status.ProviderID); {
+		case !ok || !v1alpha1.IsLive(claim) || lo.HasKey(inventory.Servers, uuid):
+		case claim.StatusConditions(status.WithObservedOnly()).IsTrue(karpv1.ConditionTypeRegistered):
+			listed = append(listed, claim.DeepCopy())
+		default:
+			toFind = append(toFind, uuid)
 		}
+	}
+	found, errs := make([]*karpv1.NodeClaim, len(toFind)), make([]error, len(toFind))
+	workqueue.ParallelizeUntil(ctx, parallelLookups, len(toFind), func(i int) {
+		claim, err := c.find(ctx, toFind[i])
+		found[i], errs[i] = claim, cloudprovider.IgnoreNodeClaimNotFoundError(err)
 	})
 	if err := errors.Join(append(errs, ctx.Err())...); err != nil {
 		return nil, err
 	}
-	for _, server := range inventory.Servers {
-		found = append(found, c.toNodeClaim(&server))
-	}
-	return lo.Compact(found), nil
+	return append(listed, lo.Compact(found)...), nil
 }
 
-// Reboot restarts the server in place.
+// Reboot restarts the server in place. The reason is ignored, since no drift is resolved by a reboot.
 func (c *CloudProvider) Reboot(ctx context.Context, claim *karpv1.NodeClaim, operationID string, _ karpv1.DisruptionReason) error {
 	uuid, err := serverUUID(claim.Status.ProviderID)
 	if err != nil {
 		return err
 	}
 	err = c.config.Servers.Reboot(ctx, uuid, claim, operationID)
-	if kind := upcloud.KindOf(err); errors.Is(err, instance.ErrNotRunning) || kind == upcloud.KindForbidden || kind == upcloud.KindInvalid {
+	kind := upcloud.KindOf(err)
+	if errors.Is(err, instance.ErrNotRunning) || kind == upcloud.KindForbidden || kind == upcloud.KindInvalid {
 		return cloudprovider.NewNodeRebootFailedError(err)
 	}
 	return notFoundIfGone(err)

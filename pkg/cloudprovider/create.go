@@ -27,12 +27,13 @@ const (
 	reasonServerCreation   = "ServerCreationFailed"
 )
 
-// Create gives a claim exactly one server, and returns without waiting for it to start.
+// Create gives a NodeClaim exactly one server, and returns without waiting for it to start.
 func (c *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*karpv1.NodeClaim, error) {
 	request, err := c.request(ctx, claim)
 	if cloudprovider.IsNodeClassNotReadyError(err) && c.config.Adopter.Restored(ctx, claim, nil) {
-		// A restore may bring the class back after its claims, and core would delete them on this error.
-		return nil, retry(reasonReadinessUnknown, fmt.Errorf("the restored NodeClaim waits for UpCloudNodeClass %s; restore that too", claim.Spec.NodeClassRef.Name))
+		// A restore may bring the class back after its NodeClaims, and core would delete them on this error.
+		return nil, retry(reasonReadinessUnknown,
+			fmt.Errorf("the restored NodeClaim waits for UpCloudNodeClass %s; restore that too", claim.Spec.NodeClassRef.Name))
 	}
 	if err != nil {
 		return nil, err
@@ -143,13 +144,15 @@ func checkReady(class *v1alpha1.UpCloudNodeClass) error {
 	}
 }
 
+// retry returns an error on which core keeps the NodeClaim, shows the reason on it, and calls Create again.
 func retry(reason string, err error) error {
 	return cloudprovider.NewCreateError(err, reason, sizelimit.Message(err.Error()))
 }
 
-// describe counts the server against the caps on spend, and returns what core copies to the claim.
+// describe counts the server against the caps on spend, and returns what core copies to the NodeClaim.
 func (c *CloudProvider) describe(ctx context.Context, request *instance.Request, launched *instance.Launched) *karpv1.NodeClaim {
-	server, origin := &launched.Server, launched.Origin
+	server := &launched.Server
+	origin := launched.Origin
 	claim := c.toNodeClaim(server)
 	claim.Status.ImageID = origin.Template
 	claim.Annotations = lo.OmitByValues(lo.Assign(origin.Annotations(), map[string]string{

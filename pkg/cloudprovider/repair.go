@@ -13,24 +13,29 @@ const repairDrainTime = 5 * time.Minute
 // RepairPolicies covers the kubelet's Ready condition and the conditions of node-problem-detector's standard monitors.
 // A node is rebooted for what a reboot may mend, and core replaces it if that does not help.
 func (c *CloudProvider) RepairPolicies() []cloudprovider.RepairPolicy {
-	policy := func(condition corev1.NodeConditionType, status corev1.ConditionStatus, action cloudprovider.DisruptionAction, drain time.Duration, priority int) cloudprovider.RepairPolicy {
+	notReady := cloudprovider.RepairPolicy{
+		ConditionType: corev1.NodeReady, ConditionStatus: corev1.ConditionFalse, Action: cloudprovider.ReplaceNode, Priority: 100,
+		TolerationDuration: c.config.RepairToleration, TerminationGracePeriod: new(time.Duration(0)),
+	}
+	// Core demands exactly one policy without a ReasonRegex, which is notReady.
+	unknown := notReady
+	unknown.ConditionStatus = corev1.ConditionUnknown
+	unknown.ReasonRegex = ".*"
+	problem := func(condition corev1.NodeConditionType, action cloudprovider.DisruptionAction, priority int) cloudprovider.RepairPolicy {
 		return cloudprovider.RepairPolicy{
-			ConditionType: condition, ConditionStatus: status, ReasonRegex: ".*", Action: action,
-			TolerationDuration: c.config.RepairToleration, TerminationGracePeriod: &drain, Priority: priority,
+			ConditionType: condition, ConditionStatus: corev1.ConditionTrue, ReasonRegex: ".*", Action: action, Priority: priority,
+			TolerationDuration: c.config.RepairToleration, TerminationGracePeriod: new(repairDrainTime),
 		}
 	}
-	// Core demands exactly one policy without a pattern.
-	fallback := policy(corev1.NodeReady, corev1.ConditionFalse, cloudprovider.ReplaceNode, 0, 100)
-	fallback.ReasonRegex = ""
 	return []cloudprovider.RepairPolicy{
-		fallback,
-		policy(corev1.NodeReady, corev1.ConditionUnknown, cloudprovider.ReplaceNode, 0, 100),
-		policy("ReadonlyFilesystem", corev1.ConditionTrue, cloudprovider.ReplaceNode, repairDrainTime, 50),
-		policy("CorruptDockerOverlay2", corev1.ConditionTrue, cloudprovider.ReplaceNode, repairDrainTime, 50),
-		policy("KernelDeadlock", corev1.ConditionTrue, cloudprovider.RebootNode, repairDrainTime, 50),
-		policy("ContainerRuntimeUnhealthy", corev1.ConditionTrue, cloudprovider.RebootNode, repairDrainTime, 50),
-		policy("KubeletUnhealthy", corev1.ConditionTrue, cloudprovider.RebootNode, repairDrainTime, 50),
-		policy("FrequentKubeletRestart", corev1.ConditionTrue, cloudprovider.RebootNode, repairDrainTime, 10),
-		policy("FrequentContainerdRestart", corev1.ConditionTrue, cloudprovider.RebootNode, repairDrainTime, 10),
+		notReady,
+		unknown,
+		problem("ReadonlyFilesystem", cloudprovider.ReplaceNode, 50),
+		problem("CorruptDockerOverlay2", cloudprovider.ReplaceNode, 50),
+		problem("KernelDeadlock", cloudprovider.RebootNode, 50),
+		problem("ContainerRuntimeUnhealthy", cloudprovider.RebootNode, 50),
+		problem("KubeletUnhealthy", cloudprovider.RebootNode, 50),
+		problem("FrequentKubeletRestart", cloudprovider.RebootNode, 10),
+		problem("FrequentContainerdRestart", cloudprovider.RebootNode, 10),
 	}
 }
