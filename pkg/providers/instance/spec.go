@@ -62,7 +62,9 @@ func (o Origin) Annotations() map[string]string {
 }
 
 // Node is what a NodeClaim's user data is rendered for.
-func Node(types *instancetype.Provider, class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClaim, shape *instancetype.Shape) bootstrap.Node {
+func Node(
+	types *instancetype.Provider, class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClaim, shape *instancetype.Shape,
+) bootstrap.Node {
 	return bootstrap.Node{
 		Hostname:      Hostname(class.Spec.HostnamePrefix, claim),
 		InstanceType:  shape.Plan.Name,

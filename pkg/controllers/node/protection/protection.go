@@ -90,7 +90,8 @@ func apply(ctx context.Context, kube client.Writer, stored *corev1.Node, changes
 	node.Annotations = annotations
 	if leftToUser {
 		// While this package is listed as a field owner, the user could not remove the annotation by server-side apply.
-		node.ManagedFields = slices.DeleteFunc(node.ManagedFields, func(e metav1.ManagedFieldsEntry) bool { return e.Manager == fieldOwner })
+		ours := func(entry metav1.ManagedFieldsEntry) bool { return entry.Manager == fieldOwner }
+		node.ManagedFields = slices.DeleteFunc(node.ManagedFields, ours)
 	}
 	// The lock catches an annotation that a user has set since the Node was read.
 	patch := client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})

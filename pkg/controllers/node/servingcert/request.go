@@ -51,7 +51,8 @@ func parse(spec *certificatesv1.CertificateSigningRequestSpec) (*x509.Certificat
 	// A kubelet asks for key encipherment only with an RSA key.
 	usages := lo.Without(lo.Uniq(spec.Usages), certificatesv1.UsageKeyEncipherment)
 	if !lo.ElementsMatch(usages, []certificatesv1.KeyUsage{certificatesv1.UsageDigitalSignature, certificatesv1.UsageServerAuth}) {
-		return nil, fmt.Errorf("its usages are %q, and must be digital signature and server auth, with or without key encipherment", spec.Usages)
+		return nil, fmt.Errorf("its usages are %q, and must be digital signature and server auth, with or without key encipherment",
+			spec.Usages)
 	}
 	block, _ := pem.Decode(spec.Request)
 	if block == nil || block.Type != "CERTIFICATE REQUEST" {

@@ -130,7 +130,8 @@ func (c *Controller) park(ctx context.Context, v rules.Verdict) error {
 		}
 	}
 	if v.Action == rules.Park && v.Claim.Annotations[v1alpha1.AnnotationInterruptionHeld] != string(v.Reason) {
-		message := fmt.Sprintf("The server is not running, and is kept because %s. Start it, or delete the NodeClaim to replace it", v.Reason)
+		message := fmt.Sprintf("The server is not running, and is kept because %s. Start it, or delete the NodeClaim to replace it",
+			v.Reason)
 		log.FromContext(ctx).Info(message, "NodeClaim", v.Claim.Name, "provider-id", v.Claim.Status.ProviderID)
 		c.warn(v.Claim, "InterruptionHeld", message)
 	}
