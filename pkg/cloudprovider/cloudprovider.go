@@ -9,7 +9,6 @@ import (
 
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
@@ -19,7 +18,6 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/controllers/nodeoverlay"
-	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
@@ -43,6 +41,8 @@ type Config struct {
 	Ledger        *spend.Ledger
 	Joins         *join.Provider
 	InstanceTypes *instancetype.Provider
+	// Guard may be nil.
+	Guard instance.PoolGuard
 	// Overlays is nil unless the NodeOverlay feature gate is on.
 	Overlays    *nodeoverlay.InstanceTypeStore
 	ClusterZone string
@@ -84,7 +84,7 @@ func (c *CloudProvider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodeP
 	case hasNodes && len(class.WantedZones(c.config.ClusterZone)) == 0:
 		return nil, fmt.Errorf("the zone of UpCloudNodeClass %s is unknown; its conditions say why", class.Name)
 	default:
-		return c.config.InstanceTypes.ListForPool(ctx, class, pool, poolRequirements(pool))
+		return c.config.InstanceTypes.ListForPool(ctx, class, pool)
 	}
 }
 
@@ -206,16 +206,6 @@ func (c *CloudProvider) toNodeClaim(server *upcloud.Server) *karpv1.NodeClaim {
 		},
 		Status: karpv1.NodeClaimStatus{ProviderID: upcloud.ProviderID(server.UUID)},
 	}
-}
-
-func poolRequirements(pool *karpv1.NodePool) scheduling.Requirements {
-	requirements := scheduling.NewNodeSelectorRequirementsWithMinValues(pool.Spec.Template.Spec.Requirements...)
-	for _, key := range []string{karpv1.CapacityTypeLabelKey, corev1.LabelInstanceTypeStable, v1alpha1.LabelInstanceFamily} {
-		if value, ok := pool.Spec.Template.Labels[key]; ok {
-			requirements.Add(scheduling.NewRequirement(key, corev1.NodeSelectorOpIn, value))
-		}
-	}
-	return requirements
 }
 
 func serverUUID(providerID string) (string, error) {

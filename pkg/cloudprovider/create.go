@@ -16,6 +16,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
 )
 
@@ -96,7 +97,7 @@ func (c *CloudProvider) request(ctx context.Context, claim *karpv1.NodeClaim) (*
 	if err != nil {
 		return nil, retry(reasonReadinessUnknown, err)
 	}
-	request := &instance.Request{Claim: claim, Class: class}
+	request := &instance.Request{Claim: claim, Class: class, Guard: c.config.Guard}
 	if request.Types, err = c.config.InstanceTypes.List(ctx, class, instance.Requirements(claim)); err != nil {
 		return nil, retry(reasonInstanceTypes, err)
 	}
@@ -115,7 +116,7 @@ func (c *CloudProvider) request(ctx context.Context, claim *karpv1.NodeClaim) (*
 	} else if err != nil {
 		return nil, retry(reasonInstanceTypes, err)
 	}
-	request.PoolAllowsOnDemand = poolRequirements(pool).Get(karpv1.CapacityTypeLabelKey).Has(karpv1.CapacityTypeOnDemand)
+	request.PoolAllowsOnDemand = instancetype.PoolRequirements(pool).Get(karpv1.CapacityTypeLabelKey).Has(karpv1.CapacityTypeOnDemand)
 	if c.config.Overlays != nil {
 		if request.Types, err = c.config.Overlays.ApplyAll(poolName, request.Types); err != nil {
 			return nil, retry(reasonInstanceTypes, err)

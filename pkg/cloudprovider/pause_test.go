@@ -14,7 +14,7 @@ import (
 	core "sigs.k8s.io/karpenter/pkg/cloudprovider"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/rig"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
@@ -104,7 +104,7 @@ var _ = Describe("Pauses in launching", func() {
 			Expect(provision(90*time.Second, pool)).To(labelled(corev1.LabelTopologyZone, "fi-hel2"))
 		}
 		Expect(posts()).To(HaveLen(4))
-		Expect(r.InstanceTypes.Availability.Blocks(class)).To(HaveExactElements(HaveField("Zone", "fi-hel1")))
+		Expect(r.InstanceTypes.Availability.ClassBlocks(class)).To(HaveExactElements(HaveField("Zone", "fi-hel1")))
 		expectClassReady()
 		mend()
 		r.Clock.Step(time.Hour)
@@ -185,7 +185,7 @@ var _ = Describe("Pauses in launching", func() {
 		long, short := r.Pool(class), r.Pool(class)
 		long.Spec.Template.Labels = map[string]string{"team": strings.Repeat("a", 63)}
 		Expect(provision(time.Minute, long, short)).To(labelled(karpv1.NodePoolLabelKey, short.Name))
-		Expect(r.InstanceTypes.Availability.PoolBlocks(class, long)).To(HaveExactElements(HaveField("Kind", instancetype.KindPoolInvalid)))
+		Expect(r.InstanceTypes.Availability.PoolBlocks(class, long)).To(HaveExactElements(HaveField("Kind", availability.KindPoolInvalid)))
 		expectClassReady()
 	})
 })

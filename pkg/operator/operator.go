@@ -113,9 +113,15 @@ func newCore(tenure *lease.Tenure) (ctx context.Context, core *coreoperator.Oper
 
 func controllers(ctx context.Context, opts *options.Options, core *coreoperator.Operator, p *providers.Providers) ([]controller.Controller, error) {
 	kube, recorder := core.GetClient(), core.EventRecorder
+	// Core's cluster state is built on the cloud provider, which needs the back-off controller first.
+	var cluster *state.Cluster
+	backoffs := backoff.NewController(backoff.Config{
+		Kube: kube, Recorder: recorder, Clock: core.Clock, Availability: p.InstanceTypes.Availability,
+		HasBufferPods: func(providerID string) bool { return cluster.HasBufferPods(providerID) },
+	})
 	config := cloudprovider.Config{
 		Servers: p.Servers, Launcher: p.Launcher, Adopter: p.Adopter, Deleter: p.Deleter, Ledger: p.Ledger, Joins: p.Joins, Clock: core.Clock,
-		Kube: kube, InstanceTypes: p.InstanceTypes, ClusterZone: opts.ClusterZone, RepairToleration: opts.RepairToleration,
+		Kube: kube, InstanceTypes: p.InstanceTypes, ClusterZone: opts.ClusterZone, RepairToleration: opts.RepairToleration, Guard: backoffs,
 	}
 	if opts.Core.FeatureGates.NodeOverlay {
 		config.Overlays = core.InstanceTypeStore
@@ -127,9 +133,7 @@ func controllers(ctx context.Context, opts *options.Options, core *coreoperator.
 	if err != nil {
 		return nil, fmt.Errorf("reading the repair policies: %w", err)
 	}
-	cluster := state.NewCluster(core.Clock, kube, overlaid, state.WithRepairPolicyMatcher(matcher))
-	backoffs := backoff.NewController(backoff.Config{Kube: kube, Recorder: recorder, Clock: core.Clock, Availability: p.InstanceTypes.Availability, Buffers: cluster})
-	p.Launcher.Guard = backoffs
+	cluster = state.NewCluster(core.Clock, kube, overlaid, state.WithRepairPolicyMatcher(matcher))
 	firewalls := firewall.NewController(firewall.Config{
 		Kube: kube, Recorder: recorder, Clock: core.Clock, Client: p.Client, Servers: p.Servers, Availability: p.InstanceTypes.Availability,
 	})

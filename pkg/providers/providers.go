@@ -82,7 +82,7 @@ func New(ctx context.Context, opts *options.Options, kube Kubernetes) (*Provider
 	p.Labeler = instance.NewLabeler(p.Servers, kube.Client, kube.Recorder)
 	p.Deleter = instance.NewDeleter(p.Servers, p.Labeler, kube.Client, kube.Recorder, p.InstanceTypes.Availability.Freed)
 	p.Adopter = instance.NewAdopter(p.Servers, kube.Client, kube.Recorder)
-	p.Attempts = instance.NewAttempts()
+	p.Attempts = instance.NewAttempts(p.InstanceTypes.Availability)
 	p.Ledger = spend.NewLedger(spend.Config{
 		Kube: kube.Client, InstanceTypes: p.InstanceTypes, Clock: kube.Clock, ClusterCap: spend.ClusterCap(opts.MaxHourlyCost),
 		Servers: p.Deleter.Remaining, Unsettled: p.Attempts.Unsettled,

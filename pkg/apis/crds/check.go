@@ -72,6 +72,8 @@ func compareCRD(want, have *apiextensionsv1.CustomResourceDefinition) error {
 	if !ok || haveVersion.Schema == nil {
 		return outdated("CRD %s does not serve %s", want.Name, wantVersion.Name)
 	}
+	// The controller keeps the blocks in memory if the CRD drops them.
+	delete(wantVersion.Schema.OpenAPIV3Schema.Properties["status"].Properties, "blocks")
 	if field := missingField(wantVersion.Schema.OpenAPIV3Schema, haveVersion.Schema.OpenAPIV3Schema); field != "" {
 		return outdated("CRD %s is out of date, as it lacks %s", want.Name, field)
 	}

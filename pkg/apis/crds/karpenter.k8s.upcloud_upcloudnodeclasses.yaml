@@ -983,6 +983,114 @@ spec:
             description: UpCloudNodeClassStatus is what the controller resolved the
               spec to.
             properties:
+              blocks:
+                description: 'Blocks are what the controller holds back after failures:
+                  for this class, its NodePools, or the whole account.'
+                items:
+                  description: Block is something that the controller holds back after
+                    a failure.
+                  properties:
+                    atLeast:
+                      description: AtLeast limits the block to servers of this size
+                        or larger.
+                      properties:
+                        cores:
+                          description: Cores is the number of CPU cores.
+                          type: integer
+                        diskGB:
+                          description: DiskGB is the size of the root disk.
+                          type: integer
+                        gpus:
+                          description: GPUs is the number of GPUs.
+                          type: integer
+                        memoryMiB:
+                          description: MemoryMiB is the memory.
+                          type: integer
+                        publicIPv4:
+                          description: PublicIPv4 is the number of public IPv4 addresses.
+                          type: integer
+                      type: object
+                    class:
+                      description: Class is the NodeClass. Without it, the block applies
+                        to the whole account.
+                      properties:
+                        generation:
+                          description: Generation is the object's metadata.generation.
+                          format: int64
+                          type: integer
+                        name:
+                          description: Name is the object's name.
+                          type: string
+                        uid:
+                          description: UID is the object's UID.
+                          type: string
+                      type: object
+                    diskTier:
+                      description: DiskTier is the tier of the root disk.
+                      type: string
+                    endsWhen:
+                      description: EndsWhen describes the event that ends a pause
+                        with no fixed time.
+                      type: string
+                    family:
+                      description: Family is the plan's family.
+                      type: string
+                    kind:
+                      description: Kind is the reason that conditions, events and
+                        metrics give, such as SoldOut.
+                      type: string
+                    lastStrike:
+                      description: LastStrike is when the latest failure happened.
+                      format: date-time
+                      type: string
+                    message:
+                      description: Message says what failed.
+                      type: string
+                    nodeClaim:
+                      description: NodeClaim is the UID of a NodeClaim.
+                      type: string
+                    plan:
+                      description: Plan is the plan's name.
+                      type: string
+                    pool:
+                      description: Pool is the NodePool.
+                      properties:
+                        generation:
+                          description: Generation is the object's metadata.generation.
+                          format: int64
+                          type: integer
+                        name:
+                          description: Name is the object's name.
+                          type: string
+                        uid:
+                          description: UID is the object's UID.
+                          type: string
+                      type: object
+                    source:
+                      description: Source is what the block was set for, such as Refusal
+                        or FailedNodes.
+                      type: string
+                    strikes:
+                      description: Strikes counts the failures in a row. For some
+                        sources, each one doubles the pause.
+                      type: integer
+                    trial:
+                      description: Trial is the UID of the one NodeClaim that may
+                        launch despite the block.
+                      type: string
+                    until:
+                      description: Until is when the pause ends. A block may stay
+                        listed after that, while its strikes still count.
+                      format: date-time
+                      type: string
+                    zone:
+                      description: Zone is the zone's name.
+                      type: string
+                  required:
+                  - source
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
               conditions:
                 description: Conditions say whether the class can launch servers and,
                   if not, what to do.

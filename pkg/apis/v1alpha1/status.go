@@ -65,6 +65,11 @@ type UpCloudNodeClassStatus struct {
 	// +optional
 	RefusedTiers []RefusedTier `json:"refusedTiers,omitempty"`
 
+	// Blocks are what the controller holds back after failures: for this class, its NodePools, or the whole account.
+	// +listType=atomic
+	// +optional
+	Blocks []Block `json:"blocks,omitempty"`
+
 	// Conditions say whether the class can launch servers and, if not, what to do.
 	// +listType=map
 	// +listMapKey=type

@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -19,13 +19,13 @@ const credentialsInterval = 2 * time.Second
 type Credentials struct {
 	dir          string
 	client       *upcloud.Client
-	availability *instancetype.Availability
+	availability *availability.Record
 	lastProblem  string
 }
 
 // NewCredentials returns the reloader for the files in dir.
-func NewCredentials(dir string, client *upcloud.Client, availability *instancetype.Availability) *Credentials {
-	return &Credentials{dir: dir, client: client, availability: availability}
+func NewCredentials(dir string, client *upcloud.Client, record *availability.Record) *Credentials {
+	return &Credentials{dir: dir, client: client, availability: record}
 }
 
 // Name identifies the reloader in logs.
@@ -58,9 +58,7 @@ func (c *Credentials) reload(ctx context.Context) {
 	c.lastProblem = ""
 	if c.client.SetCredentials(credentials) {
 		log.FromContext(ctx).Info("reloaded the UpCloud credentials")
-		c.availability.Lift(func(b instancetype.Block) bool {
-			return b.Kind == upcloud.KindUnauthorized || b.Kind == upcloud.KindForbidden
-		})
+		c.availability.Lift(availability.AboutCredentials)
 		c.availability.Recheck()
 	}
 }

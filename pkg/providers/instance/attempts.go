@@ -3,15 +3,14 @@ package instance
 import (
 	"context"
 	"fmt"
-	"time"
 
-	"github.com/patrickmn/go-cache"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -20,13 +19,13 @@ type Attempts struct {
 	// inherited holds the NodeClaims that the previous leader may have sent. Lead fills it, and then closes leading.
 	inherited sets.Set[types.UID]
 	leading   chan struct{}
-	// sent holds this process's NodeClaims by UID. The value is the *ReleaseError of a launch that was given up, or nil.
-	sent *cache.Cache
+	// record has a block for each NodeClaim that this process has sent. It has a cause if the launch was given up.
+	record *availability.Record
 }
 
 // NewAttempts returns Attempts that hold back every launch until Lead has been called.
-func NewAttempts() *Attempts {
-	return &Attempts{inherited: sets.New[types.UID](), leading: make(chan struct{}), sent: cache.New(time.Hour, 0)}
+func NewAttempts(record *availability.Record) *Attempts {
+	return &Attempts{inherited: sets.New[types.UID](), leading: make(chan struct{}), record: record}
 }
 
 // Lead is called once, on becoming the leader. It notes the NodeClaims that an earlier leader may have sent to UpCloud.
@@ -70,22 +69,25 @@ func (a *Attempts) needsSearch(ctx context.Context, claim *karpv1.NodeClaim) err
 
 // markSent makes a repeated launch look for the NodeClaim's server instead of buying another.
 func (a *Attempts) markSent(claim *karpv1.NodeClaim) {
-	a.sent.DeleteExpired()
-	a.sent.SetDefault(string(claim.UID), nil)
+	a.record.Strike(availability.Block{Scope: claimScope(claim.UID)})
 }
 
 // markGivenUp makes a repeated launch fail with the same error.
 func (a *Attempts) markGivenUp(claim *karpv1.NodeClaim, err error) {
-	a.sent.SetDefault(string(claim.UID), err)
+	a.record.Strike(availability.Block{Scope: claimScope(claim.UID), Cause: err.Error()})
 }
 
 func (a *Attempts) wasSent(claim *karpv1.NodeClaim) bool {
-	_, sent := a.sent.Get(string(claim.UID))
-	return sent
+	return a.record.InForce(claimScope(claim.UID))
 }
 
 func (a *Attempts) releaseError(claimUID string) error {
-	outcome, _ := a.sent.Get(claimUID)
-	err, _ := outcome.(error)
-	return err
+	if cause := a.record.Get(claimScope(types.UID(claimUID))).Cause; cause != "" {
+		return release("%s", cause)
+	}
+	return nil
+}
+
+func claimScope(claim types.UID) availability.Scope {
+	return availability.Scope{Source: availability.SourceNodeClaim, NodeClaim: claim}
 }

@@ -11,7 +11,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
@@ -52,6 +54,7 @@ var errTooLate = release("the NodeClaim waited so long for its turn that a serve
 // Launch buys the cheapest offering that UpCloud accepts, and returns as soon as the server has a UUID. Recover must
 // have been called first. After any error but a *ReleaseError, the call may be repeated.
 func (p *Launcher) Launch(ctx context.Context, request *Request) (*Launched, error) {
+	p.availability.Restore(request.Class)
 	o, err := p.orderFor(ctx, request)
 	if err != nil {
 		return nil, err
@@ -65,14 +68,14 @@ func (p *Launcher) Launch(ctx context.Context, request *Request) (*Launched, err
 	} else if err == nil {
 		p.attempts.markSent(request.Claim)
 		if o.pool != nil {
-			p.turns.clear(o.pool.UID)
+			p.turns.clear(o)
 		}
 	}
 	return launched, err
 }
 
 func (p *Launcher) walk(ctx context.Context, o order) (*Launched, error) {
-	verdicts := judge{now: p.clock.Now}
+	seen := &refusals{class: o.Class}
 	o.asked, o.tooDear = new(time.Time), &tooDear{}
 	why := "no available plan meets the NodeClaim's requirements; see the conditions of UpCloudNodeClass " + o.Class.Name
 	for _, candidate := range p.candidates(o) {
@@ -100,18 +103,14 @@ func (p *Launcher) walk(ctx context.Context, o order) (*Launched, error) {
 			// Labels and taints add to the user data, so another pool's may be accepted.
 			return nil, p.blamePool(ctx, o, failure.Error())
 		}
-		block, tryNext := verdicts.judge(failure, &shape)
-		if verdicts.noZoneLeft(o.Class) {
-			block.Scope, block.Zone, block.Covers, tryNext = wholeClass(&shape).Scope, "", nil, false
-		}
-		block = p.enforce(ctx, &verdicts, block)
+		block := p.recordRefusal(ctx, seen, failure, &shape)
 		why = block.Message()
 		p.report(ctx, o.Claim, block.Kind, why)
-		if !tryNext {
+		if block.StopsClass() || block.Kind == upcloud.KindQuota {
 			break
 		}
-		p.spendTurn(o, block.Kind, candidate.offering)
-		if verdicts.refusals >= maxRefusals {
+		p.turns.refused(o, block.Kind, candidate.offering)
+		if seen.count >= maxRefusals {
 			break
 		}
 	}
@@ -122,14 +121,15 @@ func (p *Launcher) walk(ctx context.Context, o order) (*Launched, error) {
 func (p *Launcher) candidates(o order) []candidate {
 	candidates := p.rankWithDisks(o.Request)
 	if o.pool != nil {
-		candidates = p.turns.resume(o.pool.UID, candidates, p.clock.Now())
+		candidates = failedNodesLast(candidates, p.availability.Remembered(availability.SourceFailedNodes, o.pool))
+		candidates = p.turns.resume(o, candidates)
 	}
-	return p.doubts.postpone(instancetype.VersionOf(o.Class), candidates, p.clock.Now())
+	return lastIf(candidates, func(c candidate) bool { return p.unclear.keepsFailing(v1alpha1.RevisionOf(o.Class), c.offering) })
 }
 
 // buy tries one offering. If it is unclear whether UpCloud created the server, it looks for the server.
 func (p *Launcher) buy(ctx context.Context, o order, shape *instancetype.Shape) (*Launched, error) {
-	leave, err := p.doubts.enter(ctx, shape, p.clock.Now())
+	leave, err := p.unclear.enter(ctx, shape)
 	if err != nil {
 		return nil, err
 	}
@@ -142,10 +142,9 @@ func (p *Launcher) buy(ctx context.Context, o order, shape *instancetype.Shape) 
 		launched, err = p.adopt(ctx, o.Claim, o.Class)
 	}
 	if err == nil {
-		p.doubts.clear(shape)
+		p.unclear.clear(shape)
 	} else if errors.Is(err, errNoneAppeared) {
-		if block, due := p.doubts.raise(shape, failure, sent, p.clock.Now()); due {
-			p.instanceTypes.Availability.Block(block)
+		if block, paused := p.unclear.strike(o, shape, failure, sent); paused {
 			p.warn(ctx, o.Claim, string(block.Kind), block.Message())
 		}
 	}
@@ -222,15 +221,15 @@ func (p *Launcher) userData(ctx context.Context, o order, shape *instancetype.Sh
 			return userData, p.blamePool(ctx, o, invalid.Message)
 		}
 		// The cause is newer than the class's status, or shows only when a credential is made.
-		block := wholeClass(shape)
-		block.Kind, block.Cause, block.Until = upcloud.KindInvalid, invalid.Message, p.clock.Now().Add(classPause)
-		p.instanceTypes.Availability.Block(block)
+		block := p.availability.Strike(availability.Block{
+			Scope: availability.ClassScope(availability.SourceRefusal, o.Class), Kind: upcloud.KindInvalid, Cause: invalid.Message,
+		})
 		p.report(ctx, o.Claim, block.Kind, block.Message())
 		return userData, release("%s", block.Message())
 	}
 	if err == nil && userData.UserDataHash != o.Class.Status.UserDataHash {
 		// A node launched now would look drifted until the status caught up.
-		p.instanceTypes.Availability.Recheck()
+		p.availability.Recheck()
 		err = errors.New("the user data Secret has just changed")
 	}
 	if err != nil {

@@ -2,6 +2,7 @@ package instance
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/samber/lo"
@@ -12,8 +13,12 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 )
+
+// maxTrialPrice is how many times the cheapest offering's price a trial may cost, in a zone or NodePool that keeps failing.
+const maxTrialPrice = 1.5
 
 // Request is a NodeClaim to launch.
 type Request struct {
@@ -25,6 +30,8 @@ type Request struct {
 	PoolAllowsOnDemand bool
 	// ExtraStorage is the bytes of ephemeral storage that each plan needs beyond the claim's request.
 	ExtraStorage map[string]int64
+	// Guard may be nil.
+	Guard PoolGuard
 }
 
 // StorageBytes is the ephemeral storage that the claim's root disk must offer on a plan.
@@ -59,16 +66,17 @@ func rank(request *Request) []candidate {
 	var candidates []candidate
 	for _, instanceType := range request.Types {
 		requirements := asked
-		if onDemand != nil && instanceType.Requirements.Get(karpv1.CapacityTypeLabelKey).Has(karpv1.CapacityTypeOnDemand) &&
-			instancetype.Names(asked, corev1.LabelInstanceTypeStable, instanceType.Name) {
+		soldOnDemand := instanceType.Requirements.Get(karpv1.CapacityTypeLabelKey).Has(karpv1.CapacityTypeOnDemand)
+		listed := instancetype.Names(asked, corev1.LabelInstanceTypeStable, instanceType.Name)
+		if onDemand != nil && soldOnDemand && listed {
 			requirements = onDemand
 		}
-		if !requirements.IsCompatible(instanceType.Requirements, scheduling.AllowUndefinedWellKnownLabels) ||
-			!resources.Fits(request.Claim.Spec.Resources.Requests, instanceType.Allocatable()) {
+		compatible := requirements.IsCompatible(instanceType.Requirements, scheduling.AllowUndefinedWellKnownLabels)
+		if !compatible || !resources.Fits(request.Claim.Spec.Resources.Requests, instanceType.Allocatable()) {
 			continue
 		}
 		for _, offer := range instanceType.Offerings.Available().Compatible(requirements) {
-			candidates = append(candidates, candidate{offering: offering{plan: instanceType.Name, zone: offer.Zone()}, price: offer.Price})
+			candidates = append(candidates, candidate{offering: offering{instanceType.Name, offer.Zone()}, price: offer.Price})
 		}
 	}
 	return cheapestFirst(candidates, request.Class.Spec.Zones)
@@ -80,7 +88,8 @@ func (p *Launcher) rankWithDisks(request *Request) []candidate {
 	for i := range candidates {
 		c := &candidates[i]
 		growth := p.instanceTypes.GrowthFor(request.Class, c.plan, c.zone, request.StorageBytes(c.plan))
-		c.price, c.growthGB = c.price+growth.Price, growth.GB
+		c.price += growth.Price
+		c.growthGB = growth.GB
 	}
 	return cheapestFirst(candidates, request.Class.Spec.Zones)
 }
@@ -88,7 +97,11 @@ func (p *Launcher) rankWithDisks(request *Request) []candidate {
 // cheapestFirst sorts by price. Among equal prices, the zone that the NodeClass lists first comes first.
 func cheapestFirst(candidates []candidate, zones []string) []candidate {
 	slices.SortFunc(candidates, func(a, b candidate) int {
-		return cmp.Or(cmp.Compare(a.price, b.price), cmp.Compare(slices.Index(zones, a.zone), slices.Index(zones, b.zone)), cmp.Compare(a.plan, b.plan))
+		return cmp.Or(
+			cmp.Compare(a.price, b.price),
+			cmp.Compare(slices.Index(zones, a.zone), slices.Index(zones, b.zone)),
+			cmp.Compare(a.plan, b.plan),
+		)
 	})
 	return candidates
 }
@@ -99,13 +112,40 @@ func lastIf(candidates []candidate, matches func(candidate) bool) []candidate {
 	return append(first, last...)
 }
 
+// failedNodesLast moves back the plans and zones that were paused for a NodePool because their nodes failed. Until the
+// failure is forgotten, only pods that can run nowhere else make trials there. The candidates must be cheapest first.
+func failedNodesLast(candidates []candidate, blocks []availability.Block) []candidate {
+	if len(candidates) == 0 || len(blocks) == 0 {
+		return candidates
+	}
+	ceiling := candidates[0].price * maxTrialPrice
+	failures := func(c candidate) int {
+		count := 0
+		for i := range blocks {
+			block := &blocks[i]
+			if block.Strikes == 0 || !block.CoversOffering(c.plan, c.zone) {
+				continue
+			}
+			// Where one plan after another fails, the next trial will probably be wasted too, and must not be much dearer.
+			if block.Plan == "" && block.Strikes > 1 && c.price > ceiling {
+				return math.MaxInt
+			}
+			count++
+		}
+		return count
+	}
+	slices.SortStableFunc(candidates, func(a, b candidate) int { return cmp.Compare(failures(a), failures(b)) })
+	return candidates
+}
+
 // relaxedToOnDemand undoes core's pinning of a consolidation's replacement to spot, or returns nil. Core pins whenever
 // the pool allows both capacity types, but still lists the on-demand plans that are cheaper than the old node, and
 // UpCloud sells most plans in no other way. When a pod asks for spot, core lists no such plan.
 func relaxedToOnDemand(request *Request, asked scheduling.Requirements) scheduling.Requirements {
 	capacityType := asked.Get(karpv1.CapacityTypeLabelKey)
 	_, labelled := request.Claim.Labels[karpv1.CapacityTypeLabelKey]
-	if !request.PoolAllowsOnDemand || labelled || capacityType.Has(karpv1.CapacityTypeOnDemand) || !capacityType.Has(karpv1.CapacityTypeSpot) {
+	pinnedToSpot := capacityType.Has(karpv1.CapacityTypeSpot) && !capacityType.Has(karpv1.CapacityTypeOnDemand)
+	if !pinnedToSpot || labelled || !request.PoolAllowsOnDemand {
 		return nil
 	}
 	relaxed := scheduling.NewRequirements(asked.Values()...)

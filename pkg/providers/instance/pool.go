@@ -12,6 +12,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
@@ -19,8 +20,10 @@ import (
 
 // PoolGuard pauses NodePools for reasons that a launch cannot see.
 type PoolGuard interface {
-	// Launching is called before a claim is launched, and brings the blocks of its pool up to date.
-	Launching(ctx context.Context, claim *karpv1.NodeClaim, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass) error
+	// Launching is called before each offering is tried, and brings the blocks of the claim's pool up to date.
+	Launching(
+		ctx context.Context, claim *karpv1.NodeClaim, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass, plan, zone string,
+	) error
 }
 
 // order is a Request with its NodePool, which is nil for a claim that has none.
@@ -40,41 +43,47 @@ func (p *Launcher) orderFor(ctx context.Context, request *Request) (order, error
 	if err := p.kube.Get(ctx, client.ObjectKey{Name: name}, pool); err != nil {
 		return order{Request: request}, client.IgnoreNotFound(err)
 	}
-	if p.Guard != nil {
-		if err := p.Guard.Launching(ctx, request.Claim, pool, request.Class); err != nil {
-			return order{}, fmt.Errorf("checking NodePool %s, %w", name, err)
-		}
-	}
 	return order{Request: request, pool: pool}, nil
 }
 
 // obstacle returns an error if a block or a cap on spend forbids the launch, and otherwise counts the launch against
 // the caps. If the NodePool is paused, the error is a *ReleaseError.
 func (p *Launcher) obstacle(ctx context.Context, o order, shape *instancetype.Shape) error {
+	server := availability.Server{Node: shape.Node, Class: shape.Class, NodeClaim: o.Claim.UID}
 	if o.pool != nil {
-		for _, block := range p.instanceTypes.Availability.PoolBlocks(o.Class, o.pool) {
-			if block.Except != o.Claim.UID {
-				return release("%s", block.Message())
-			}
+		server.Pool = v1alpha1.RevisionOf(o.pool)
+		if err := p.checkPool(ctx, o, shape); err != nil {
+			return err
 		}
 	}
-	if p.instanceTypes.Availability.Obstacle(shape) != "" {
+	if p.availability.Obstacle(&server) != nil {
 		return errBlocked
 	}
 	return p.reserve(ctx, o, shape)
 }
 
-func (o order) poolBlock(scope string, kind upcloud.Kind, cause string) instancetype.Block {
-	return instancetype.Block{Scope: scope, Class: instancetype.VersionOf(o.Class), Pool: instancetype.PoolVersionOf(o.pool), Kind: kind, Cause: cause}
+// checkPool returns a *ReleaseError if the whole NodePool is paused.
+func (p *Launcher) checkPool(ctx context.Context, o order, shape *instancetype.Shape) error {
+	if o.Guard != nil {
+		if err := o.Guard.Launching(ctx, o.Claim, o.pool, o.Class, shape.Plan.Name, shape.Zone); err != nil {
+			return fmt.Errorf("checking NodePool %s, %w", o.pool.Name, err)
+		}
+	}
+	for _, block := range p.availability.PoolPauses(o.Class, o.pool) {
+		if block.Trial != o.Claim.UID {
+			return release("%s", block.Message())
+		}
+	}
+	return nil
 }
 
 // blamePool releases a claim for a fault in its labels or taints, and pauses the pool that would repeat the fault.
 func (p *Launcher) blamePool(ctx context.Context, o order, cause string) error {
 	// A claim from before an edit says nothing about the pool as it is now.
 	if hash, ok := o.Claim.Annotations[karpv1.NodePoolHashAnnotationKey]; o.pool != nil && (!ok || hash == o.pool.Hash()) {
-		block := o.poolBlock("servers of NodePool "+o.pool.Name, instancetype.KindPoolInvalid, cause)
-		block.Until = p.clock.Now().Add(classPause)
-		p.instanceTypes.Availability.Block(block)
+		block := p.availability.Strike(availability.Block{
+			Scope: availability.PoolScope(availability.SourceRefusal, o.Class, o.pool), Kind: availability.KindPoolInvalid, Cause: cause,
+		})
 		cause = block.Message()
 	}
 	p.report(ctx, o.Claim, upcloud.KindInvalid, cause)
@@ -103,6 +112,6 @@ func (p *Launcher) classHasOtherPool(ctx context.Context, o order) bool {
 	return slices.ContainsFunc(pools.Items, func(pool karpv1.NodePool) bool {
 		ref := pool.Spec.Template.Spec.NodeClassRef
 		return pool.Name != o.Claim.Labels[karpv1.NodePoolLabelKey] && v1alpha1.IsNodeClassRef(ref) && ref.Name == o.Class.Name &&
-			!slices.ContainsFunc(p.instanceTypes.Availability.PoolBlocks(o.Class, &pool), func(b instancetype.Block) bool { return b.Kind == instancetype.KindPoolInvalid })
+			!slices.ContainsFunc(p.availability.PoolPauses(o.Class, &pool), availability.OfKind(availability.KindPoolInvalid))
 	})
 }

@@ -10,7 +10,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -21,9 +21,10 @@ const (
 	searchInterval = 2 * time.Second
 	// outdatedHash makes an adopted server drift when its class has changed since it was bought.
 	outdatedHash = "outdated"
-	// unlistedScope identifies the block that lasts while the list of servers fails.
-	unlistedScope = "any more servers"
 )
+
+// unlistedScope identifies the block that lasts while the list of servers fails.
+var unlistedScope = availability.Scope{Source: availability.SourceServerList}
 
 // ErrNothingToRecover means that no server can have been bought for the claim, so Launch may be called.
 var ErrNothingToRecover = errors.New("the NodeClaim has not been sent to UpCloud")
@@ -66,15 +67,13 @@ func (p *Launcher) adopt(ctx context.Context, claim *karpv1.NodeClaim, class *v1
 
 // AwaitList unblocks launches once UpCloud's list of servers can be read again. It must be called every few seconds.
 func (p *Launcher) AwaitList(ctx context.Context) {
-	if len(p.instanceTypes.Availability.Select(awaitsList)) == 0 {
+	if !p.availability.InForce(unlistedScope) {
 		return
 	}
 	if _, err := p.servers.List(ctx, searchInterval); err == nil {
-		p.instanceTypes.Availability.Lift(awaitsList)
+		p.availability.Clear(unlistedScope)
 	}
 }
-
-func awaitsList(block instancetype.Block) bool { return block.Scope == unlistedScope }
 
 // find returns the oldest server with the claim's UID.
 func (p *Launcher) find(ctx context.Context, claim *karpv1.NodeClaim, deadline time.Time) (upcloud.Server, bool) {
@@ -83,15 +82,20 @@ func (p *Launcher) find(ctx context.Context, claim *karpv1.NodeClaim, deadline t
 	inventory, err := p.servers.List(ctx, searchInterval)
 	if err != nil {
 		log.FromContext(ctx).V(1).Info("could not list servers", "error", err.Error())
-		kind := upcloud.KindOf(err)
+		block := availability.Block{
+			Scope:    unlistedScope,
+			Kind:     upcloud.KindOf(err),
+			Cause:    "a creation has no clear outcome, and UpCloud's list of servers cannot be read",
+			EndsWhen: "the list can be read again",
+		}
+		if !availability.AboutCredentials(block) {
+			block.Kind = upcloud.KindUnavailable
+		}
 		// Launches stop, because the server of another unclear creation could not be found either.
-		p.instanceTypes.Availability.Block(instancetype.Block{
-			Scope: unlistedScope, Kind: lo.Ternary(kind == upcloud.KindUnauthorized || kind == upcloud.KindForbidden, kind, upcloud.KindUnavailable),
-			Cause: "a creation has no clear outcome, and UpCloud's list of servers cannot be read", End: "the list can be read again",
-		})
+		p.availability.Set(block)
 		return upcloud.Server{}, false
 	}
-	p.instanceTypes.Availability.Lift(awaitsList)
+	p.availability.Clear(unlistedScope)
 	uuid, found := lo.Find(inventory.byClaim[string(claim.UID)], func(uuid string) bool {
 		labels := inventory.Servers[uuid].Labels
 		return labels[v1alpha1.ServerLabelNodeClaimUID] == string(claim.UID) && p.cluster.Ownership(labels) == Owned

@@ -2,194 +2,162 @@ package instance
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"time"
 
 	"sigs.k8s.io/controller-runtime/pkg/log"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
-// How long each kind of refusal takes offerings out of use.
-const (
-	// SoldOutPause also applies to a spot plan whose server UpCloud has just reclaimed.
-	SoldOutPause = 3 * time.Minute
-	quotaPause   = 3 * time.Minute
-	accountPause = 2 * time.Minute
-	classPause   = 3 * time.Minute
-	planPause    = 30 * time.Minute
-)
-
 // TrialFirewallAdvice says how a class can launch on a trial account.
-const TrialFirewallAdvice = "its firewall cannot be changed or turned off, so during the trial remove spec.firewallRules and set spec.firewall to true"
+const TrialFirewallAdvice = "its firewall cannot be changed or turned off, " +
+	"so during the trial remove spec.firewallRules and set spec.firewall to true"
 
 // maxGuesses is how many plans an unexplained refusal is blamed on before the class is.
 const maxGuesses = 3
 
 type shape = instancetype.Shape
 
-// judge decides, over one launch, what each refusal rules out.
-type judge struct {
-	now      func() time.Time
-	refusals int
-	guesses  []instancetype.Block
+// refusals works out, over one launch, what each of UpCloud's refusals rules out.
+type refusals struct {
+	class *v1alpha1.UpCloudNodeClass
+	count int
+	// guesses are the plans that were blamed for a vague refusal.
+	guesses []availability.Scope
 	// badZones refused the class's configuration.
 	badZones []string
 }
 
-// noZoneLeft reports whether the class is broken in all of its zones. It must then turn unready, as nothing else stops a
-// static NodePool from making claims.
-func (j *judge) noZoneLeft(class *v1alpha1.UpCloudNodeClass) bool {
-	return !slices.ContainsFunc(class.Status.Zones, func(zone v1alpha1.ZoneStatus) bool { return zone.Usable() && !slices.Contains(j.badZones, zone.ID) })
-}
-
-// judge returns the block for a refusal, and whether another offering is worth trying.
-func (j *judge) judge(failure *upcloud.Error, refused *shape) (instancetype.Block, bool) {
-	j.refusals++
-	var block instancetype.Block
-	var pause time.Duration
-	kind := failure.Kind
-	switch kind {
+// blockFor returns the block that a refusal calls for.
+func (r *refusals) blockFor(failure *upcloud.Error, refused *shape) availability.Block {
+	r.count++
+	block := availability.Block{Kind: failure.Kind, Cause: failure.Error()}
+	switch failure.Kind {
 	case upcloud.KindSoldOut:
-		block, pause = soldOut(failure.Subject(), refused), SoldOutPause
+		block.Scope = soldOut(failure.Subject(), refused)
 	case upcloud.KindQuota:
-		block, pause = overQuota(failure.Subject(), refused), quotaPause
+		block.Scope = overQuota(failure.Subject(), refused)
 	case upcloud.KindNoCredits, upcloud.KindUnauthorized:
-		block, pause = instancetype.Block{Scope: "any server"}, accountPause
+		block.Scope = availability.Scope{Source: availability.SourceAccountRefusal}
 	case upcloud.KindWrongState:
 		// The template is the only resource in a creation request that has a state, so the plan is not at fault.
-		kind = upcloud.KindInvalid
-		block, pause = j.zoneAtFault(refused)
+		block.Kind = upcloud.KindInvalid
+		block.Scope = r.blameZone(refused)
 	case upcloud.KindForbidden:
-		block, pause = j.misconfigured(failure, refused, refused.Plan.GPUs > 0 || offTier(refused) || failure.AboutTier())
+		planSuspected := refused.Plan.GPUs > 0 || offTier(refused) || failure.AboutTier()
+		block.Scope = r.misconfigured(failure, refused, planSuspected)
 	default:
-		kind = upcloud.KindInvalid
-		block, pause = j.misconfigured(failure, refused, true)
+		block.Kind = upcloud.KindInvalid
+		block.Scope = r.misconfigured(failure, refused, true)
 	}
-	block.Kind, block.Cause, block.Until = kind, failure.Error(), j.now().Add(pause)
-	if failure.AboutTrial() && kind != upcloud.KindQuota {
+	if failure.AboutTrial() && failure.Kind != upcloud.KindQuota {
 		block.Kind = upcloud.KindTrial
 	}
 	if failure.AboutTrialFirewall() {
 		block.Cause += "; " + TrialFirewallAdvice
 	}
-	return block, !block.StopsClass() && kind != upcloud.KindQuota
+	return block
 }
 
-// SoldOut is the block for one plan in one zone.
-func SoldOut(plan, zone string) instancetype.Block {
-	return instancetype.Block{
-		Scope: fmt.Sprintf("plan %s in %s", plan, zone), Kind: upcloud.KindSoldOut,
-		Covers: func(s *shape) bool { return s.Plan.Name == plan && s.Zone == zone },
-	}
-}
-
-func soldOut(subject upcloud.Subject, refused *shape) instancetype.Block {
-	zone, tier := refused.Zone, refused.DiskTier
+func soldOut(subject upcloud.Subject, refused *shape) availability.Scope {
+	scope := availability.Scope{Source: availability.SourceRefusal, Zone: refused.Zone}
 	switch subject {
 	case upcloud.SubjectAddress:
-		return instancetype.Block{Scope: "servers with public IPv4 in " + zone, Covers: func(s *shape) bool {
-			return s.Zone == zone && (s.PublicIPv4 > 0 || refused.PublicIPv4 == 0)
-		}}
+		scope.AtLeast.PublicIPv4 = min(refused.PublicIPv4, 1)
 	case upcloud.SubjectDisk:
-		return instancetype.Block{Scope: fmt.Sprintf("%s disks in %s", tier, zone), Covers: func(s *shape) bool { return s.Zone == zone && s.DiskTier == tier }}
+		scope.DiskTier = refused.DiskTier
 	case upcloud.SubjectServerGroup:
-		return classInZone(refused)
+		scope.Class = refused.Class
 	default:
-		return SoldOut(refused.Plan.Name, zone)
+		scope.Plan = refused.Plan.Name
 	}
+	return scope
 }
 
 // overQuota rules out, in every zone, whatever needs at least as much of the resource.
-func overQuota(subject upcloud.Subject, refused *shape) instancetype.Block {
-	plan := refused.Plan
+func overQuota(subject upcloud.Subject, refused *shape) availability.Scope {
+	scope := availability.Scope{Source: availability.SourceRefusal}
 	switch {
 	case subject == upcloud.SubjectCores:
-		return instancetype.Block{Scope: fmt.Sprintf("plans of %d cores or more", plan.Cores), Covers: func(s *shape) bool { return s.Plan.Cores >= plan.Cores }}
+		scope.AtLeast.Cores = refused.Plan.Cores
 	case subject == upcloud.SubjectMemory:
-		return instancetype.Block{Scope: fmt.Sprintf("plans of %d MiB or more", plan.MemoryMiB), Covers: func(s *shape) bool { return s.Plan.MemoryMiB >= plan.MemoryMiB }}
+		scope.AtLeast.MemoryMiB = refused.Plan.MemoryMiB
 	case subject == upcloud.SubjectAddress && refused.PublicIPv4 > 0:
-		return instancetype.Block{Scope: "servers with public IPv4", Covers: func(s *shape) bool { return s.PublicIPv4 >= refused.PublicIPv4 }}
+		scope.AtLeast.PublicIPv4 = refused.PublicIPv4
 	case subject == upcloud.SubjectDisk:
-		return instancetype.Block{Scope: fmt.Sprintf("%s disks of %d GB or more", refused.DiskTier, refused.DiskGB), Covers: func(s *shape) bool {
-			return s.DiskTier == refused.DiskTier && s.DiskGB >= refused.DiskGB
-		}}
+		scope.DiskTier = refused.DiskTier
+		scope.AtLeast.DiskGB = refused.DiskGB
 	case subject == upcloud.SubjectPlan:
-		return planInAnyZone(plan.Name)
-	case plan.GPUs > 0:
-		return instancetype.Block{Scope: fmt.Sprintf("plans of %d GPUs or more", plan.GPUs), Covers: func(s *shape) bool { return s.Plan.GPUs >= plan.GPUs }}
+		scope.Plan = refused.Plan.Name
+	case refused.Plan.GPUs > 0:
+		scope.AtLeast.GPUs = refused.Plan.GPUs
 	default:
-		return wholeClass(refused)
+		scope.Class = refused.Class
 	}
+	return scope
 }
 
 // misconfigured blocks the whole NodeClass unless the zone or the plan may be at fault. UpCloud documents no error code
 // for a retired plan or a GPU quota, and may have undocumented ones for a disk tier, so a vague refusal blocks only the
 // plan, or plans like it, up to maxGuesses times.
-func (j *judge) misconfigured(failure *upcloud.Error, refused *shape, planSuspected bool) (instancetype.Block, time.Duration) {
-	plan, subject := refused.Plan, failure.Subject()
-	switch {
-	case subject == upcloud.SubjectZone:
-		return j.zoneAtFault(refused)
-	case subject == upcloud.SubjectRequest, !planSuspected, len(j.guesses) >= maxGuesses:
-		return wholeClass(refused), classPause
+func (r *refusals) misconfigured(failure *upcloud.Error, refused *shape, planSuspected bool) availability.Scope {
+	subject := failure.Subject()
+	if subject == upcloud.SubjectZone {
+		return r.blameZone(refused)
 	}
-	block := planInAnyZone(plan.Name)
+	if subject == upcloud.SubjectRequest || !planSuspected || len(r.guesses) >= maxGuesses {
+		return availability.ClassScope(availability.SourceRefusal, r.class)
+	}
+	scope := availability.ClassScope(availability.SourcePlanRefusal, r.class)
 	switch {
 	case failure.AboutTier(), subject != upcloud.SubjectPlan && offTier(refused):
-		block = instancetype.Block{Scope: fmt.Sprintf("%s plans with a %s disk", plan.Family(), refused.DiskTier), Covers: func(s *shape) bool {
-			return s.Plan.Family() == plan.Family() && s.DiskTier == refused.DiskTier
-		}}
-	case subject != upcloud.SubjectPlan && plan.GPUs > 0:
-		block = instancetype.Block{Scope: "GPU plans", Covers: func(s *shape) bool { return s.Plan.GPUs >= plan.GPUs }}
+		scope.Family = refused.Plan.Family()
+		scope.DiskTier = refused.DiskTier
+	case subject != upcloud.SubjectPlan && refused.Plan.GPUs > 0:
+		scope.AtLeast.GPUs = refused.Plan.GPUs
+	default:
+		scope.Plan = refused.Plan.Name
 	}
-	block.Class = refused.Class
-	j.guesses = append(j.guesses, block)
-	return block, planPause
+	r.guesses = append(r.guesses, scope)
+	return scope
 }
 
-func (j *judge) zoneAtFault(refused *shape) (instancetype.Block, time.Duration) {
-	j.badZones = append(j.badZones, refused.Zone)
-	return classInZone(refused), classPause
+// blameZone blocks the class in one zone, or as a whole if no other is left. The class must then turn unready, as
+// nothing else stops a static NodePool from making NodeClaims.
+func (r *refusals) blameZone(refused *shape) availability.Scope {
+	r.badZones = append(r.badZones, refused.Zone)
+	scope := availability.ClassScope(availability.SourceRefusal, r.class)
+	isLeft := func(zone v1alpha1.ZoneStatus) bool { return zone.Usable() && !slices.Contains(r.badZones, zone.ID) }
+	if slices.ContainsFunc(r.class.Status.Zones, isLeft) {
+		scope.Zone = refused.Zone
+	}
+	return scope
 }
 
 // offTier reports whether the disk is of another tier than the plan bundles.
 func offTier(s *shape) bool { return s.Plan.DiskTier != "" && s.Plan.DiskTier != s.DiskTier }
 
-func planInAnyZone(plan string) instancetype.Block {
-	return instancetype.Block{Scope: "plan " + plan, Covers: func(s *shape) bool { return s.Plan.Name == plan }}
-}
-
-func classInZone(refused *shape) instancetype.Block {
-	return instancetype.Block{Scope: "servers of this class in " + refused.Zone, Class: refused.Class, Zone: refused.Zone}
-}
-
-func wholeClass(refused *shape) instancetype.Block {
-	return instancetype.Block{Scope: "servers of this class", Class: refused.Class}
-}
-
-// enforce puts a block in force, and returns it with whatever more it finds out about the cause.
-func (p *Launcher) enforce(ctx context.Context, verdicts *judge, block instancetype.Block) instancetype.Block {
-	availability := p.instanceTypes.Availability
-	availability.Block(block)
+// recordRefusal puts the block for a refusal in force, and returns it.
+func (p *Launcher) recordRefusal(ctx context.Context, seen *refusals, failure *upcloud.Error, refused *shape) availability.Block {
+	block := p.availability.Strike(seen.blockFor(failure, refused))
 	if block.StopsClass() {
 		// The plans were not at fault after all.
-		availability.Lift(func(b instancetype.Block) bool {
-			return slices.ContainsFunc(verdicts.guesses, func(guess instancetype.Block) bool { return guess.Scope == b.Scope && guess.Class == b.Class })
-		})
+		p.availability.Lift(func(b availability.Block) bool { return slices.Contains(seen.guesses, b.Scope) })
 	}
-	if block.Kind == upcloud.KindQuota {
-		// The exact headroom saves the next claims from trying each smaller size.
-		if err := p.instanceTypes.Quota.RefreshIfOlder(ctx, 10*time.Second); err != nil {
-			log.FromContext(ctx).V(1).Info("could not read the account's quota", "error", err.Error())
-		}
-		if balance := p.instanceTypes.Quota.Account(); balance.Trial {
-			block.Cause = balance.Cause(block.Cause)
-			availability.Block(block)
-		}
+	if block.Kind != upcloud.KindQuota {
+		return block
+	}
+	// The exact headroom saves the next NodeClaims from trying each smaller size.
+	if err := p.instanceTypes.Quota.RefreshIfOlder(ctx, 10*time.Second); err != nil {
+		log.FromContext(ctx).V(1).Info("could not read the account's quota", "error", err.Error())
+	}
+	if account := p.instanceTypes.Quota.Account(); account.Trial {
+		block.Cause = account.Cause(block.Cause)
+		p.availability.Set(block)
 	}
 	return block
 }

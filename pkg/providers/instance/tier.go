@@ -22,11 +22,13 @@ func (p *Launcher) buyOnAnyTier(ctx context.Context, o order, s *shape) (*Launch
 		}
 		refused := s.DiskTier
 		tried = append(tried, refused)
-		if s.DiskTier = p.instanceTypes.RefuseTier(o.Class, s); slices.Contains(tried, s.DiskTier) {
+		s.DiskTier = p.instanceTypes.RefuseTier(o.Class, s)
+		if slices.Contains(tried, s.DiskTier) {
 			return nil, err
 		}
-		p.warn(ctx, o.Claim, "DiskTierRefused", fmt.Sprintf("%s; plan %s gets a %s disk instead of %s; set spec.storage.tier to allow only one tier",
-			failure, s.Plan.Name, s.DiskTier, refused))
+		message := fmt.Sprintf("%s; plan %s gets a %s disk instead of %s; set spec.storage.tier to allow only one tier",
+			failure, s.Plan.Name, s.DiskTier, refused)
+		p.warn(ctx, o.Claim, "DiskTierRefused", message)
 	}
 }
 

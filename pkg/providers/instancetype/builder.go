@@ -11,6 +11,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap/kubelet"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/learned"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
@@ -29,7 +30,7 @@ type builder struct {
 }
 
 func (b *builder) variants(plan *entry) variants {
-	v := variants{family: plan.Family(), named: b.instanceType(&plan.Plan, !plan.retired)}
+	v := variants{family: plan.Family(), named: b.instanceType(&plan.Plan, true)}
 	v.unnamed = v.named
 	if plan.Discontinued {
 		v.unnamed = b.instanceType(&plan.Plan, false)
@@ -37,18 +38,19 @@ func (b *builder) variants(plan *entry) variants {
 	return v
 }
 
-func (b *builder) instanceType(plan *upcloud.Plan, sold bool) *cloudprovider.InstanceType {
+func (b *builder) instanceType(plan *upcloud.Plan, named bool) *cloudprovider.InstanceType {
 	capacity := b.capacity(plan)
 	config := kubelet.Resolve(b.class.Spec.Kubelet, plan.Cores, plan.MemoryMiB)
 	capacity[corev1.ResourcePods] = *resource.NewQuantity(int64(config.MaxPods), resource.DecimalSI)
 	overhead := learned.Declared(b.class, plan.Cores, plan.MemoryMiB, capacity)
 	b.applyLearned(plan, capacity, overhead)
 	overhead.SystemReserved = resources.Merge(overhead.SystemReserved, learned.StaticPods(b.class))
+	// An unusable zone keeps its offering, unavailable, or core would drift the nodes that are in it.
+	offerings := lo.Map(b.zones, func(zone string, _ int) *cloudprovider.Offering { return b.offering(plan, zone, named) })
 	return &cloudprovider.InstanceType{
-		Name:         plan.Name,
-		Requirements: b.requirements(plan),
-		// An unusable zone keeps its offering, unavailable, or core would drift the nodes that are in it.
-		Offerings:              lo.Map(b.zones, func(zone string, _ int) *cloudprovider.Offering { return b.offering(plan, zone, sold) }),
+		Name:                   plan.Name,
+		Requirements:           b.requirements(plan),
+		Offerings:              offerings,
 		Capacity:               capacity,
 		Overhead:               overhead,
 		VolumeAttachmentLimits: map[string]int{v1alpha1.CSIDriver: csiVolumeLimit},
@@ -69,18 +71,19 @@ func (b *builder) requirements(plan *upcloud.Plan) scheduling.Requirements {
 	return requirements
 }
 
-func (b *builder) offering(plan *upcloud.Plan, zone string, sold bool) *cloudprovider.Offering {
+func (b *builder) offering(plan *upcloud.Plan, zone string, named bool) *cloudprovider.Offering {
 	shape := b.provider.shapeOf(b.class, plan, zone)
-	price, priced := b.inputs.prices.Price(shape.Node)
+	price, _ := b.inputs.prices.Price(shape.Node)
 	return &cloudprovider.Offering{
 		Requirements: scheduling.NewRequirements(
-			in(corev1.LabelTopologyZone, zone), in(corev1.LabelTopologyRegion, zone), in(karpv1.CapacityTypeLabelKey, capacityType(plan)),
+			in(corev1.LabelTopologyZone, zone),
+			in(corev1.LabelTopologyRegion, zone),
+			in(karpv1.CapacityTypeLabelKey, capacityType(plan)),
 		),
 		Price: price.Hourly,
 		// Core launches nothing from an offering that does not set this. Every reason not to launch is in Available.
 		Compatible: true,
-		Available: sold && priced && b.class.Status.Zone(zone).Usable() && !plan.RefusesTier(shape.DiskTier) &&
-			b.provider.Availability.Obstacle(&shape) == "",
+		Available:  b.provider.obstacle(b.class, &availability.Server{Node: shape.Node, Class: shape.Class}, named) == nil,
 	}
 }
 
@@ -91,7 +94,8 @@ func (b *builder) capacity(plan *upcloud.Plan) corev1.ResourceList {
 		corev1.ResourceEphemeralStorage: diskCapacity(b.largestDiskGB(plan)),
 	}
 	if plan.GPUs > 0 {
-		capacity[v1alpha1.ResourceNVIDIAGPU] = *resource.NewQuantity(int64(plan.GPUs)*int64(b.class.Spec.GPU.Slices()), resource.DecimalSI)
+		gpus := int64(plan.GPUs) * int64(b.class.Spec.GPU.Slices())
+		capacity[v1alpha1.ResourceNVIDIAGPU] = *resource.NewQuantity(gpus, resource.DecimalSI)
 	}
 	return capacity
 }

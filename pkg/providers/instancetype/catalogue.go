@@ -80,13 +80,25 @@ func (p *Provider) Priced(class *v1alpha1.UpCloudNodeClass, zone string) bool {
 	})
 }
 
-func (p *Provider) plan(name string) (*upcloud.Plan, bool) {
+func (p *Provider) entry(name string) (*entry, bool) {
 	plans := lo.FromPtr(p.catalogue.Get()).plans
 	i, found := slices.BinarySearchFunc(plans, name, func(e entry, name string) int { return cmp.Compare(e.Name, name) })
 	if !found {
 		return nil, false
 	}
-	return &plans[i].Plan, true
+	return &plans[i], true
+}
+
+func (p *Provider) plan(name string) (*upcloud.Plan, bool) {
+	if entry, found := p.entry(name); found {
+		return &entry.Plan, true
+	}
+	return nil, false
+}
+
+func (p *Provider) retired(plan string) bool {
+	entry, found := p.entry(plan)
+	return found && entry.retired
 }
 
 // plausible refuses a plan whose name could not be a node's label, or whose size makes no sense.

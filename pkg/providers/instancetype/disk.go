@@ -9,6 +9,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap/kubelet"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/learned"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
@@ -97,7 +98,7 @@ func (b *builder) largestDiskGB(plan *upcloud.Plan) int {
 		shape := b.provider.shapeOf(b.class, plan, zone)
 		shape.DiskGB = sizeGB
 		_, priced := b.inputs.prices.Price(shape.Node)
-		return priced && b.provider.Availability.Obstacle(&shape) == ""
+		return priced && b.provider.Availability.Obstacle(&availability.Server{Node: shape.Node, Class: shape.Class}) == nil
 	}
 	largest := b.class.Spec.Storage.MaxSize
 	for _, zone := range b.zones {

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/learned"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/lookup"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/pricing"
@@ -42,8 +43,8 @@ type Config struct {
 
 // Provider answers from memory.
 type Provider struct {
-	// Availability is told of refused launches.
-	Availability *Availability
+	// Availability is the record of what cannot be bought now.
+	Availability *availability.Record
 	// Quota reads the account, and tells Availability.
 	Quota *quota.Provider
 
@@ -52,6 +53,9 @@ type Provider struct {
 	learned   atomic.Pointer[LearnedMemory]
 	findings  atomic.Pointer[learned.Findings]
 	started   time.Time
+
+	// refusedTiers is replaced as a whole, and read without a lock, as the planner asks for shapes very often.
+	refusedTiers atomic.Pointer[[]v1alpha1.RefusedTier]
 
 	building sync.Mutex
 	built    *cache.Cache
@@ -64,6 +68,7 @@ type inputs struct {
 	prices       *pricing.List
 	learned      *LearnedMemory
 	findings     *learned.Findings
+	refusedTiers *[]v1alpha1.RefusedTier
 	availability uint64
 }
 
@@ -81,7 +86,9 @@ type variants struct {
 
 // NewProvider returns a provider with no catalogue yet.
 func NewProvider(config Config) *Provider {
-	p := &Provider{Availability: newAvailability(config.Clock), config: config, started: time.Now(), built: cache.New(time.Hour, 0)}
+	p := &Provider{
+		Availability: availability.NewRecord(config.Clock), config: config, started: time.Now(), built: cache.New(time.Hour, 0),
+	}
 	p.Quota = quota.NewProvider(quota.Config{
 		Client: config.Client, Kube: config.Kube, Clock: config.Clock, OnRefresh: p.Availability.SetAccount,
 	})
@@ -90,7 +97,9 @@ func NewProvider(config Config) *Provider {
 
 // List returns every plan's instance type for a class, launchable or not. The slice is the caller's, but the types are
 // shared and must not be changed. The requirements only decide whether discontinued plans are available.
-func (p *Provider) List(ctx context.Context, class *v1alpha1.UpCloudNodeClass, requirements scheduling.Requirements) ([]*cloudprovider.InstanceType, error) {
+func (p *Provider) List(
+	ctx context.Context, class *v1alpha1.UpCloudNodeClass, requirements scheduling.Requirements,
+) ([]*cloudprovider.InstanceType, error) {
 	if err := p.awaitFirstLoad(ctx); err != nil {
 		return nil, err
 	}
@@ -138,20 +147,20 @@ func (p *Provider) awaitFirstLoad(ctx context.Context) error {
 func (p *Provider) typesFor(class *v1alpha1.UpCloudNodeClass) []variants {
 	p.building.Lock()
 	defer p.building.Unlock()
-	now := inputs{
+	current := inputs{
 		classVersion: class.ResourceVersion, catalogue: p.catalogue.Get(), prices: p.config.Pricing.List(),
-		learned: p.learned.Load(), findings: p.findings.Load(), availability: p.Availability.version(),
+		learned: p.learned.Load(), findings: p.findings.Load(), refusedTiers: p.refusedTiers.Load(), availability: p.Availability.Version(),
 	}
 	stored, _ := p.built.Get(string(class.UID))
-	if previous, ok := stored.(*built); ok && previous.inputs == now && now.classVersion != "" {
+	if previous, ok := stored.(*built); ok && previous.inputs == current && current.classVersion != "" {
 		return previous.types
 	}
-	builder := builder{provider: p, class: class, inputs: now, zones: class.WantedZones(p.config.ClusterZone), kinds: kindsOf(class)}
-	types := make([]variants, len(now.catalogue.plans))
-	for i := range now.catalogue.plans {
-		types[i] = builder.variants(&now.catalogue.plans[i])
+	builder := builder{provider: p, class: class, inputs: current, zones: class.WantedZones(p.config.ClusterZone), kinds: kindsOf(class)}
+	types := make([]variants, len(current.catalogue.plans))
+	for i := range current.catalogue.plans {
+		types[i] = builder.variants(&current.catalogue.plans[i])
 	}
 	p.built.DeleteExpired()
-	p.built.SetDefault(string(class.UID), &built{inputs: now, types: types})
+	p.built.SetDefault(string(class.UID), &built{inputs: current, types: types})
 	return types
 }

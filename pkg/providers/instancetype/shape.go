@@ -3,8 +3,6 @@ package instancetype
 import (
 	"cmp"
 
-	"k8s.io/apimachinery/pkg/types"
-
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/pricing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
@@ -15,13 +13,7 @@ const unbundledDiskGB = 50
 // Shape is the server that a class would get from one offering.
 type Shape struct {
 	pricing.Node
-	Class ClassVersion
-}
-
-// ClassVersion names one generation of a NodeClass, so that an edit lifts its blocks.
-type ClassVersion struct {
-	UID        types.UID
-	Generation int64
+	Class v1alpha1.Revision
 }
 
 // Shape returns false for a plan that is not in the catalogue.
@@ -39,7 +31,7 @@ func shapeOf(class *v1alpha1.UpCloudNodeClass, plan *upcloud.Plan, zone string) 
 		templateTier = status.Template.Tier
 	}
 	return Shape{
-		Class: VersionOf(class),
+		Class: v1alpha1.RevisionOf(class),
 		Node: pricing.Node{
 			Plan:       plan,
 			Zone:       zone,
@@ -48,11 +40,6 @@ func shapeOf(class *v1alpha1.UpCloudNodeClass, plan *upcloud.Plan, zone string) 
 			PublicIPv4: class.PublicIPv4Count(),
 		},
 	}
-}
-
-// VersionOf identifies a class as it is now.
-func VersionOf(class *v1alpha1.UpCloudNodeClass) ClassVersion {
-	return ClassVersion{UID: class.UID, Generation: class.Generation}
 }
 
 // diskGB is the usual size of the root disk. It is the same in every zone, as an instance type has one capacity.

@@ -34,8 +34,9 @@ const (
 func (p *Provider) shapeOf(class *v1alpha1.UpCloudNodeClass, plan *upcloud.Plan, zone string) Shape {
 	shape := shapeOf(class, plan, zone)
 	template, ours := choosesTier(class, zone)
-	remembered := lo.FromPtr(p.Availability.refusedTiers.Load())
-	if !ours || (len(remembered)+len(class.Status.RefusedTiers) == 0 && !plan.RefusesTier(shape.DiskTier)) {
+	remembered := lo.FromPtr(p.refusedTiers.Load())
+	anyRefusal := len(remembered)+len(class.Status.RefusedTiers) > 0 || plan.RefusesTier(shape.DiskTier)
+	if !ours || !anyRefusal {
 		return shape
 	}
 	now := p.config.Clock.Now()
@@ -43,8 +44,9 @@ func (p *Provider) shapeOf(class *v1alpha1.UpCloudNodeClass, plan *upcloud.Plan,
 		return r.Template != template || !now.Before(r.Until.Time)
 	})
 	// MinFunc takes the first of equal ranks, so a plan that was refused on every tier gets its usual one.
-	shape.DiskTier = slices.MinFunc([]string{shape.DiskTier, upcloud.TierStandard, upcloud.TierMaxIOPS, upcloud.TierHDD}, func(a, b string) int {
-		return cmp.Compare(objection(refusals, plan, a), objection(refusals, plan, b))
+	tiers := []string{shape.DiskTier, upcloud.TierStandard, upcloud.TierMaxIOPS, upcloud.TierHDD}
+	shape.DiskTier = slices.MinFunc(tiers, func(a, b string) int {
+		return cmp.Compare(tierRank(refusals, plan, a), tierRank(refusals, plan, b))
 	})
 	return shape
 }
@@ -58,15 +60,17 @@ func choosesTier(class *v1alpha1.UpCloudNodeClass, zone string) (template string
 	return status.Template.UUID, class.Spec.Storage.Tier == "" && status.Template.Tier == ""
 }
 
-func objection(refusals []v1alpha1.RefusedTier, plan *upcloud.Plan, tier string) int {
+func tierRank(refusals []v1alpha1.RefusedTier, plan *upcloud.Plan, tier string) int {
+	ofPlan := func(r v1alpha1.RefusedTier) bool { return r.Tier == tier && r.Plan == plan.Name }
+	ofFamily := func(r v1alpha1.RefusedTier) bool {
+		return r.Tier == tier && (&upcloud.Plan{Name: r.Plan}).Family() == plan.Family()
+	}
 	switch {
-	case plan.RefusesTier(tier), slices.ContainsFunc(refusals, func(r v1alpha1.RefusedTier) bool { return r.Tier == tier && r.Plan == plan.Name }):
+	case plan.RefusesTier(tier), slices.ContainsFunc(refusals, ofPlan):
 		return tierRefused
 	case tier == upcloud.TierHDD:
 		return tierSlow
-	case slices.ContainsFunc(refusals, func(r v1alpha1.RefusedTier) bool {
-		return r.Tier == tier && (&upcloud.Plan{Name: r.Plan}).Family() == plan.Family()
-	}):
+	case slices.ContainsFunc(refusals, ofFamily):
 		return tierRefusedInFamily
 	default:
 		return tierOpen
@@ -83,17 +87,19 @@ func (p *Provider) RefuseTier(class *v1alpha1.UpCloudNodeClass, refused *Shape) 
 	// The status stores whole seconds.
 	until := metav1.NewTime(p.config.Clock.Now().Add(tierMemory).Truncate(time.Second))
 	refusal := v1alpha1.RefusedTier{Plan: refused.Plan.Name, Tier: refused.DiskTier, Template: template, Until: until}
-	a := p.Availability
-	a.mu.Lock()
-	a.refusedTiers.Store(new(p.inForce([]v1alpha1.RefusedTier{refusal}, lo.FromPtr(a.refusedTiers.Load()))))
-	a.announce()
-	a.mu.Unlock()
+	for stored := false; !stored; {
+		previous := p.refusedTiers.Load()
+		next := p.inForce([]v1alpha1.RefusedTier{refusal}, lo.FromPtr(previous))
+		stored = p.refusedTiers.CompareAndSwap(previous, &next)
+	}
+	p.Availability.Recheck()
 	return p.shapeOf(class, refused.Plan, refused.Zone).DiskTier
 }
 
 // RefusedTiers returns the refusals for a class's status, which carries them over a restart.
 func (p *Provider) RefusedTiers(class *v1alpha1.UpCloudNodeClass) []v1alpha1.RefusedTier {
-	refusals := slices.DeleteFunc(p.inForce(lo.FromPtr(p.Availability.refusedTiers.Load()), class.Status.RefusedTiers), func(r v1alpha1.RefusedTier) bool {
+	refusals := p.inForce(lo.FromPtr(p.refusedTiers.Load()), class.Status.RefusedTiers)
+	refusals = slices.DeleteFunc(refusals, func(r v1alpha1.RefusedTier) bool {
 		return !slices.ContainsFunc(class.Status.Zones, func(zone v1alpha1.ZoneStatus) bool {
 			template, ours := choosesTier(class, zone.ID)
 			return ours && template == r.Template

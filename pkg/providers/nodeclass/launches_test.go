@@ -1,13 +1,11 @@
 package nodeclass_test
 
 import (
-	"time"
-
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/rig"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
@@ -18,9 +16,8 @@ var _ = Describe("Refused launches", func() {
 		r := rig.New(simulator.Config{})
 		class := r.Class(v1alpha1.UpCloudNodeClassSpec{})
 		for plan, kind := range map[string]upcloud.Kind{"a": upcloud.KindQuota, "b": upcloud.KindQuota, "c": upcloud.KindSoldOut, "d": upcloud.KindSoldOut, "e": upcloud.KindSoldOut} {
-			r.InstanceTypes.Availability.Block(instancetype.Block{
-				Scope: "plan " + plan, Kind: kind, Cause: "refused", Until: r.Clock.Now().Add(time.Minute),
-				Covers: func(s *instancetype.Shape) bool { return s.Plan.Name == plan },
+			r.InstanceTypes.Availability.Strike(availability.Block{
+				Scope: availability.Scope{Source: availability.SourceRefusal, Plan: plan}, Kind: kind, Cause: "refused",
 			})
 		}
 		r.Resolve(class)

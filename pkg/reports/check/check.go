@@ -13,7 +13,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/pretty"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/mistakes"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/session"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
@@ -102,7 +102,7 @@ func (c *checker) addError(check string, err error, fallback string) {
 // addPause reports a condition that says launches are paused. The condition's reason is an upcloud.Kind, which
 // determines the fix.
 func (c *checker) addPause(check string, severity Status, pause *status.Condition) {
-	fix := (&instancetype.Block{Kind: upcloud.Kind(pause.Reason)}).Fix()
+	fix := availability.Fix(upcloud.Kind(pause.Reason))
 	c.add(check, severity, pause.Reason+": "+strings.TrimSuffix(pause.Message, "; "+fix), fix)
 }
 

@@ -13,11 +13,11 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/mistakes"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/nodeclass"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/plans"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/why"
 )
 
 // checkPool checks a NodePool. If it does not use an UpCloudNodeClass, the only check is whether its nodeClassRef is a
@@ -51,7 +51,7 @@ func (c *checker) checkPool(ctx context.Context, pool *karpv1.NodePool, classes 
 			"set settings.featureGates.staticCapacity=true, or remove spec.replicas")
 		return
 	}
-	if pause := why.PauseOf(pool); pause != nil {
+	if pause := availability.ReportedPause(pool); pause != nil {
 		c.addPause(check, severityOf(pause), pause)
 		return
 	}
@@ -62,6 +62,10 @@ func (c *checker) checkPool(ctx context.Context, pool *karpv1.NodePool, classes 
 	if err != nil {
 		c.callFailed(check, Failed, err)
 		return
+	}
+	// Offerings has loaded the blocks. Those of a plan or a zone are not in the NodePool's condition.
+	for _, block := range c.InstanceTypes.Availability.PoolBlocks(class, pool) {
+		c.warn(check, string(block.Kind)+": "+block.Summary(), availability.Fix(block.Kind))
 	}
 	c.checkOfferings(check, pool, offerings)
 	c.possibleNodes = append(c.possibleNodes, possibleNodes(pool, offerings)...)

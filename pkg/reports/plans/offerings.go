@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/awslabs/operatorpkg/status"
 	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	corecloud "sigs.k8s.io/karpenter/pkg/cloudprovider"
@@ -18,7 +19,6 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/nodeclass"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/session"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/why"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 )
@@ -36,8 +36,11 @@ type Offering struct {
 // Offerings returns what the scheduler has to choose from for a resolved class, cheapest first. The pool may be nil.
 func Offerings(ctx context.Context, s *session.Session, class *v1alpha1.UpCloudNodeClass, pool *karpv1.NodePool) ([]Offering, error) {
 	requirements := scheduling.NewRequirements()
+	var pause *status.Condition
+	s.InstanceTypes.Availability.Load(class)
 	if pool != nil {
 		requirements = corescheduling.NewNodeClaimTemplate(pool).Requirements
+		pause = s.InstanceTypes.Availability.LoadPool(class, pool)
 	}
 	types, err := s.InstanceTypes.List(ctx, class, requirements)
 	// NodeOverlays are applied only to a NodePool from the cluster. One from a file has no UID.
@@ -59,44 +62,34 @@ func Offerings(ctx context.Context, s *session.Session, class *v1alpha1.UpCloudN
 		for _, each := range instanceType.Offerings.Compatible(requirements) {
 			o := Offering{Offering: each, Class: class, InstanceType: instanceType}
 			o.Shape, _ = s.InstanceTypes.Shape(class, instanceType.Name, each.Zone())
-			o.Obstacle = obstacle(s, &o, pool, requirements)
+			o.Obstacle = obstacle(s, &o, pool, pause)
 			all = append(all, o)
 		}
 	}
 	zones := class.WantedZones(s.Options.ClusterZone)
 	slices.SortFunc(all, func(a, b Offering) int {
-		return cmp.Or(cmp.Compare(a.Price, b.Price), cmp.Compare(slices.Index(zones, a.Zone()), slices.Index(zones, b.Zone())),
-			cmp.Compare(a.InstanceType.Name, b.InstanceType.Name))
+		return cmp.Or(
+			cmp.Compare(a.Price, b.Price),
+			cmp.Compare(slices.Index(zones, a.Zone()), slices.Index(zones, b.Zone())),
+			cmp.Compare(a.InstanceType.Name, b.InstanceType.Name),
+		)
 	})
 	return all, nil
 }
 
-// obstacle gives the short reason why an offering cannot be launched, or "". It takes availability from the offering,
-// and covers the NodeClass's readiness and the NodePool's pause and limits too.
-func obstacle(s *session.Session, o *Offering, pool *karpv1.NodePool, requirements scheduling.Requirements) string {
+// obstacle gives the short reason why an offering cannot be launched, or "". It covers the NodeClass's readiness and the
+// NodePool's pause and limits too.
+func obstacle(s *session.Session, o *Offering, pool *karpv1.NodePool, pause *status.Condition) string {
 	if len(nodeclass.Faults(o.Class)) > 0 {
 		return "the NodeClass is not ready"
 	}
-	if pool != nil && o.Available && why.PauseOf(pool) != nil {
-		return "the NodePool is paused (" + why.PauseOf(pool).Reason + ")"
+	if pause != nil && o.Available {
+		return "the NodePool is paused (" + pause.Reason + ")"
 	}
-	if o.Available {
-		return overLimit(pool, o.InstanceType)
+	if obstacle := s.InstanceTypes.Obstacle(o.Class, pool, &o.Shape); obstacle != nil {
+		return obstacle.Message
 	}
-	const discontinued = "it is discontinued, and launched only by a NodePool that names it"
-	plan := o.Shape.Plan
-	_, priced := s.InstanceTypes.Price(o.Class, o.InstanceType.Name, o.Zone())
-	switch zone := o.Class.Status.Zone(o.Zone()); {
-	case zone != nil && zone.Message != "":
-		return zone.Message
-	case !priced:
-		return "it has no price in this zone"
-	case plan.Discontinued && !instancetype.NamesPlan(requirements, plan.Name, plan.Family()):
-		return discontinued
-	case plan.RefusesTier(o.Shape.DiskTier):
-		return "it takes no " + o.Shape.DiskTier + " disk"
-	}
-	return cmp.Or(s.InstanceTypes.Availability.Obstacle(&o.Shape), discontinued)
+	return overLimit(pool, o.InstanceType)
 }
 
 func overLimit(pool *karpv1.NodePool, instanceType *corecloud.InstanceType) string {

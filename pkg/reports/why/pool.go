@@ -25,8 +25,8 @@ const (
 // Verdict says whether a NodePool would buy a node for a pod.
 type Verdict string
 
-// The verdicts. Maybe means that the controller has paused some of the class's offerings, and the class's status does
-// not list them all.
+// The verdicts. Maybe means that UpCloud has been refusing the class's launches, and the class's status does not say
+// which.
 const (
 	Yes   Verdict = "yes"
 	No    Verdict = "no"

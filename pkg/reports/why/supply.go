@@ -18,6 +18,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
@@ -39,12 +40,13 @@ const (
 
 // supply finds out whether one of the plans that fit the pod can be bought now.
 func (t *trial) supply(ctx context.Context, pod *corev1.Pod, fitting *scheduler.NodeClaim) (PoolAnswer, error) {
-	if pause := PauseOf(t.pool); pause != nil {
-		return no(because(Paused, "it is paused (%s): %s", pause.Reason, pause.Message).fixedBy("once that is put right, any edit of the NodePool or its class ends the pause")), nil
+	if pause := t.pauses[t.pool.Name]; pause != nil {
+		return no(because(Paused, "it is paused (%s): %s", pause.Reason, pause.Message).
+			fixedBy("once that is put right, any edit of the NodePool or its class ends the pause")), nil
 	}
 	available, refusal := t.attempt(ctx, pod, withAvailability)
 	if refusal != nil {
-		return no(t.unavailable(ctx, pod, fitting, refusal)), nil
+		return no(t.unavailable(pod, fitting, refusal)), nil
 	}
 	market, err := t.World.Market(ctx)
 	if err != nil {
@@ -69,7 +71,7 @@ func (t *trial) supply(ctx context.Context, pod *corev1.Pod, fitting *scheduler.
 		cause, fix := advice.Of(&spend.CapError{Budget: budget}, "")
 		return no(because(SpendCap, "%s; the cheapest plan that fits, %s, costs %s", cause, plan, t.hourly(bought.Price)).fixedBy("%s", fix)), nil
 	}
-	return t.doubt(PoolAnswer{
+	return t.unlistedRefusal(PoolAnswer{
 		Verdict: Yes, Reason: because(Fits, "would buy %s in %s at %s", plan, bought.Shape.Zone, t.hourly(bought.Price)),
 		Plan: plan, Zone: bought.Shape.Zone, HourlyPrice: bill.RoundHourly(bought.Price),
 	}), nil
@@ -83,31 +85,40 @@ func cheapestOf(market *packing.Market, claim *scheduler.NodeClaim) packing.Serv
 	}), func(a, b packing.Server) bool { return a.Price < b.Price })
 }
 
-// doubt turns a Yes into a Maybe if UpCloud has been refusing the class's launches. The class's condition shows only
-// the first refusal, so it is unknown whether this plan is affected.
-func (t *trial) doubt(answer PoolAnswer) PoolAnswer {
+// unlistedRefusal turns a Yes into a Maybe if the class's condition says that UpCloud is refusing launches, and its
+// status lists no block that would tell which. That is so while every call fails, and with an older controller or CRD.
+func (t *trial) unlistedRefusal(answer PoolAnswer) PoolAnswer {
 	launches := condition(t.class, v1alpha1.ConditionLaunchesHealthy)
-	if !launches.IsFalse() {
+	listed := slices.ContainsFunc(t.class.Status.Blocks, func(b v1alpha1.Block) bool { return b.Kind == launches.Reason })
+	if !launches.IsFalse() || listed {
 		return answer
 	}
 	kind := upcloud.Kind(launches.Reason)
-	code := lo.ValueOr(map[upcloud.Kind]Code{upcloud.KindSoldOut: Stock, upcloud.KindQuota: Quota}, kind, LaunchesRefused)
 	answer.Verdict = Maybe
-	answer.Reason = because(code, "%s, unless that is among what the controller holds back: %s", answer.Message, launches.Message).fixedBy("%s", kind.Advice())
+	answer.Reason = because(codeOf(kind), "%s, unless that is among what the controller holds back: %s", answer.Message, launches.Message).
+		fixedBy("%s", kind.Advice())
 	return answer
+}
+
+func codeOf(kind upcloud.Kind) Code {
+	switch kind {
+	case upcloud.KindSoldOut:
+		return Stock
+	case upcloud.KindQuota:
+		return Quota
+	case availability.KindNotJoining, availability.KindUnused:
+		return Paused
+	default:
+		return LaunchesRefused
+	}
 }
 
 // unavailable explains why none of the offerings that fit the pod is available. It picks the offering whose obstacle is
 // the easiest to clear, and among those the cheapest.
-func (t *trial) unavailable(ctx context.Context, pod *corev1.Pod, fitting *scheduler.NodeClaim, refusal error) Reason {
+func (t *trial) unavailable(pod *corev1.Pod, fitting *scheduler.NodeClaim, refusal error) Reason {
 	type blocked struct {
 		Reason
 		price float64
-	}
-	var stock upcloud.GPUStock
-	if t.Client != nil {
-		// The error is ignored: if the stock cannot be read, no plan was marked as out of stock either.
-		stock, _ = t.Client.GetGPUStock(ctx)
 	}
 	var all []blocked
 	for _, plan := range fitting.InstanceTypeOptions {
@@ -116,45 +127,63 @@ func (t *trial) unavailable(ctx context.Context, pod *corev1.Pod, fitting *sched
 			if !known {
 				continue
 			}
-			shape.DiskGB += t.World.InstanceTypes.GrowthFor(t.class, plan.Name, shape.Zone, fitting.Spec.Resources.Requests.StorageEphemeral().Value()).GB
-			if reason, found := t.obstacle(pod, &shape, stock); found {
-				all = append(all, blocked{reason, offering.Price})
+			storage := fitting.Spec.Resources.Requests.StorageEphemeral().Value()
+			shape.DiskGB += t.World.InstanceTypes.GrowthFor(t.class, plan.Name, shape.Zone, storage).GB
+			if obstacle := t.World.InstanceTypes.Obstacle(t.class, t.pool, &shape); obstacle != nil {
+				all = append(all, blocked{t.explain(obstacle, pod, &shape), offering.Price})
 			}
 		}
 	}
 	if len(all) == 0 {
 		return because(Other, "%v", refusal)
 	}
-	order := []Code{Quota, Stock, NotReady, Discontinued, NotSold}
+	order := []Code{Quota, Stock, Paused, LaunchesRefused, NotReady, Discontinued, NotSold}
 	return slices.MinFunc(all, func(a, b blocked) int {
-		return cmp.Or(cmp.Compare(slices.Index(order, a.Code), slices.Index(order, b.Code)), cmp.Compare(a.price, b.price), cmp.Compare(a.Message, b.Message))
+		return cmp.Or(
+			cmp.Compare(slices.Index(order, a.Code), slices.Index(order, b.Code)),
+			cmp.Compare(a.price, b.price),
+			cmp.Compare(a.Message, b.Message),
+		)
 	}).Reason
 }
 
-// obstacle says why a plan that fits the pod is unavailable in a zone, with a code and a fix. It returns false if it
-// finds no cause. The NodePool's pause and limits are checked in supply.
-func (t *trial) obstacle(pod *corev1.Pod, shape *instancetype.Shape, stock upcloud.GPUStock) (Reason, bool) {
-	plans, plan, zone := t.World.InstanceTypes, shape.Plan, t.class.Status.Zone(shape.Zone)
-	_, priced := plans.Price(t.class, plan.Name, shape.Zone)
-	obstacle := plans.Availability.Obstacle(shape)
-	requirements := scheduler.NewNodeClaimTemplate(t.pool).Requirements
-	named := instancetype.NamesPlan(requirements, plan.Name, plan.Family())
-	fits := fmt.Sprintf("%s in %s would fit, but", plan.Name, shape.Zone)
-	switch {
-	case !zone.Usable():
-		return because(NotReady, "%s the class cannot use that zone: %s", fits, lo.FromPtr(zone).Message).fixedBy("see `kubectl describe ucnc %s`", t.class.Name), true
-	case plan.Discontinued && (!named || !priced):
-		return because(Discontinued, "%s it is discontinued", fits).fixedBy("%s a current plan%s", lo.Ternary(instancetype.NamesPlan(scheduling.NewStrictPodRequirements(pod), plan.Name, plan.Family()), "have the pod select", "allow"),
-			lo.Ternary(priced, ", or list this one under "+corev1.LabelInstanceTypeStable+" in the NodePool's requirements", "")), true
-	case !priced:
-		return because(NotSold, "%s it is not sold there", fits).fixedBy("add a zone that sells it to the class; `controller plans --no-cluster` lists them"), true
-	case plan.RefusesTier(shape.DiskTier):
-		return because(NotSold, "%s it takes no %s disk", fits, shape.DiskTier).fixedBy("change spec.storage.tier of %s %s, or allow other plans", v1alpha1.Kind, t.class.Name), true
-	case obstacle != "" && plan.GPUs > 0 && len(stock) > 0 && stock[shape.Zone][plan.Name] <= 0:
-		return because(Stock, "%s %s", fits, obstacle).fixedBy("wait, or %s", upcloud.KindSoldOut.Advice()), true
+// explain gives the code and the fix for the obstacle of a plan that fits the pod.
+func (t *trial) explain(obstacle *availability.Obstacle, pod *corev1.Pod, shape *instancetype.Shape) Reason {
+	fits := fmt.Sprintf("%s in %s would fit, but", shape.Plan.Name, shape.Zone)
+	switch obstacle.Reason {
+	case availability.ZoneUnusable:
+		return because(NotReady, "%s the class cannot use that zone: %s", fits, obstacle.Message).
+			fixedBy("see `kubectl describe ucnc %s`", t.class.Name)
+	case availability.Unpriced, availability.Retired:
+		if shape.Plan.Discontinued || obstacle.Reason == availability.Retired {
+			return because(Discontinued, "%s it is discontinued", fits).fixedBy("%s", useCurrentPlan(pod, shape.Plan))
+		}
+		return because(NotSold, "%s it is not sold there", fits).
+			fixedBy("add a zone that sells it to the class; `controller plans --no-cluster` lists them")
+	case availability.Discontinued:
+		return because(Discontinued, "%s it is discontinued", fits).
+			fixedBy("%s, or list this one under %s in the NodePool's requirements",
+				useCurrentPlan(pod, shape.Plan), corev1.LabelInstanceTypeStable)
+	case availability.TierRefused:
+		return because(NotSold, "%s %s", fits, obstacle.Message).
+			fixedBy("change spec.storage.tier of %s %s, or allow other plans", v1alpha1.Kind, t.class.Name)
+	case availability.Blocked:
+		block := obstacle.Block
+		return because(codeOf(block.Kind), "%s the controller holds it back: %s", fits, block.Summary()).
+			fixedBy("%s", availability.Fix(block.Kind))
+	case availability.OutOfStock:
+		return because(Stock, "%s %s", fits, obstacle.Message).fixedBy("wait, or %s", upcloud.KindSoldOut.Advice())
 	default:
-		return because(Quota, "%s", plans.Quota.Account().Cause(fits+" "+obstacle)).fixedBy("%s", upcloud.KindQuota.Advice()), obstacle != ""
+		cause := t.World.InstanceTypes.Quota.Account().Cause(fits + " " + obstacle.Message)
+		return because(Quota, "%s", cause).fixedBy("%s", upcloud.KindQuota.Advice())
 	}
+}
+
+func useCurrentPlan(pod *corev1.Pod, plan *upcloud.Plan) string {
+	if instancetype.NamesPlan(scheduling.NewStrictPodRequirements(pod), plan.Name, plan.Family()) {
+		return "have the pod select a current plan"
+	}
+	return "allow a current plan"
 }
 
 // overLimit names the NodePool's limit that even the smallest fitting plan would exceed.

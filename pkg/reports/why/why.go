@@ -18,7 +18,6 @@ import (
 	nodepoolutils "sigs.k8s.io/karpenter/pkg/utils/nodepool"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
@@ -58,6 +57,8 @@ type inquiry struct {
 	pools   []*karpv1.NodePool
 	classes map[string]*v1alpha1.UpCloudNodeClass
 	claims  []*karpv1.NodeClaim
+	// pauses holds, by name, why the controller has paused a whole NodePool.
+	pauses map[string]*status.Condition
 }
 
 func (c Config) begin(ctx context.Context) (*inquiry, error) {
@@ -68,17 +69,16 @@ func (c Config) begin(ctx context.Context) (*inquiry, error) {
 		}
 	}
 	q := &inquiry{
-		Config: c, pools: lo.ToSlicePtr(pools.Items),
+		Config: c, pools: lo.ToSlicePtr(pools.Items), pauses: map[string]*status.Condition{},
 		classes: lo.KeyBy(lo.ToSlicePtr(classes.Items), func(class *v1alpha1.UpCloudNodeClass) string { return class.Name }),
 		claims: lo.Filter(lo.ToSlicePtr(claims.Items), func(claim *karpv1.NodeClaim, _ int) bool {
 			return v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef)
 		}),
 	}
 	nodepoolutils.OrderByWeight(q.pools)
-	// The controller keeps pauses in memory, so restore them in the World from the NodePools' conditions.
 	for _, pool := range q.pools {
-		if PauseOf(pool) != nil {
-			c.World.InstanceTypes.Availability.Block(instancetype.Block{Scope: pool.Name, Pool: instancetype.PoolVersionOf(pool), End: "the pause ends"})
+		if class := q.classes[pool.Spec.Template.Spec.NodeClassRef.Name]; class != nil {
+			q.pauses[pool.Name] = c.World.InstanceTypes.Availability.LoadPool(class, pool)
 		}
 	}
 	return q, nil
@@ -87,12 +87,6 @@ func (c Config) begin(ctx context.Context) (*inquiry, error) {
 // condition returns the zero value for one that is not set.
 func condition(object status.Object, name string) *status.Condition {
 	return lo.CoalesceOrEmpty(object.StatusConditions(status.WithObservedOnly()).Get(name), &status.Condition{})
-}
-
-// PauseOf returns the condition that says why the controller has paused a NodePool as it is now, or nil.
-func PauseOf(pool *karpv1.NodePool) *status.Condition {
-	pause := condition(pool, v1alpha1.ConditionLaunchesHealthy)
-	return lo.Ternary(pause.IsFalse() && pause.ObservedGeneration == pool.Generation, pause, nil)
 }
 
 // round simulates one provisioning round for the pending pods, the pods of nodes being deleted, and the extra pods.

@@ -25,8 +25,8 @@ import (
 	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/network"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
@@ -36,9 +36,6 @@ const (
 	// changing is recorded before the first of two calls. If the second fails, both are repeated for whatever the class
 	// asks by then, even if that is what it asked before.
 	changing = "changing"
-	// refusalPause keeps a class whose firewall is refused from buying servers that could never register.
-	refusalPause = 30 * time.Minute
-	blockScope   = "servers with this class's firewall"
 )
 
 // Config sets up a Controller.
@@ -48,7 +45,7 @@ type Config struct {
 	Clock        clock.PassiveClock
 	Client       *upcloud.Client
 	Servers      *instance.Servers
-	Availability *instancetype.Availability
+	Availability *availability.Record
 }
 
 // Controller sets firewalls. It is also core's registration hook.
@@ -97,7 +94,7 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 		if done, err := c.apply(ctx, uuid, claim, was, wanted); !done {
 			return c.retry(claim, class, err), nil
 		}
-		c.config.Availability.Lift(func(b instancetype.Block) bool { return b.Scope == blockScope && b.Class.UID == class.UID })
+		c.config.Availability.Clear(availability.ClassScope(availability.SourceFirewall, class))
 		log.FromContext(ctx).Info("set firewall", "server", uuid, "rules", len(wanted.rules))
 	}
 	return reconcile.Result{}, client.IgnoreNotFound(c.record(ctx, claim, wanted.state, class.FirewallDelay()))
@@ -162,9 +159,7 @@ func (c *Controller) retry(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeC
 	if err == nil || kind.Passing() || kind == upcloud.KindWrongState {
 		return reconcile.Result{RequeueAfter: wait.Jitter(retryInterval, 0.2)}
 	}
-	block := instancetype.Block{
-		Scope: blockScope, Class: instancetype.VersionOf(class), Kind: kind, Cause: err.Error(), Until: c.config.Clock.Now().Add(refusalPause),
-	}
+	block := availability.Block{Scope: availability.ClassScope(availability.SourceFirewall, class), Kind: kind, Cause: err.Error()}
 	if isBackstop(claim, class) && kind == upcloud.KindForbidden && !upcloud.AsError(err).AboutTrialFirewall() {
 		block.Cause += "; these rules close node ports, and spec.firewall: false does without them"
 	}
@@ -172,14 +167,15 @@ func (c *Controller) retry(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeC
 	if upcloud.AsError(err).AboutTrialFirewall() {
 		// The block has no time limit: waiting does not end a trial, and each retry would buy a server. UpCloud did not
 		// report that this account is on trial, so it will not report the end of the trial either.
-		block.Kind, block.End = upcloud.KindTrial, "the class is edited or the controller restarts"
+		block.Kind = upcloud.KindTrial
+		block.EndsWhen = "the class is edited"
 		block.Cause += "; " + instance.TrialFirewallAdvice
-		cause = block.Cause + "; or " + block.Fix()
+		cause = block.Cause + "; or " + availability.Fix(block.Kind)
 	}
 	// Only an unregistered NodeClaim pauses launches. A registered one never times out, and would renew the pause for
 	// ever.
 	if claim.Status.NodeName == "" && (kind == upcloud.KindInvalid || kind == upcloud.KindForbidden) {
-		c.config.Availability.Block(block)
+		c.config.Availability.Strike(block)
 	}
 	c.config.Recorder.Publish(events.Event{
 		InvolvedObject: claim, Type: corev1.EventTypeWarning, Reason: "FirewallNotSet", DedupeValues: []string{string(claim.UID)},

@@ -3,6 +3,7 @@ package status
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/awslabs/operatorpkg/reasonable"
@@ -36,6 +37,9 @@ type Controller struct {
 	kube     client.Client
 	recorder events.Recorder
 	resolver *nodeclass.Resolver
+	// dropped holds, by class name, a digest of the blocks that the API server last dropped because the CRD is an older
+	// one. They are not sent again.
+	dropped sync.Map
 }
 
 // NewController returns a Controller.
@@ -53,8 +57,14 @@ func (c *Controller) Reconcile(ctx context.Context, class *v1alpha1.UpCloudNodeC
 		next = loadingInterval
 	}
 	stored := class.DeepCopy()
+	record := c.resolver.InstanceTypes.Availability
+	record.Restore(class)
 	if err := c.resolver.Resolve(ctx, class); err != nil && ctx.Err() == nil {
 		log.FromContext(ctx).Info("could not check the NodeClass, and will try again", "error", err.Error())
+	}
+	blocks := record.Stored(class)
+	if dropped, _ := c.dropped.Load(class.Name); dropped != v1alpha1.Digest(blocks) {
+		class.Status.Blocks = blocks
 	}
 	if !equality.Semantic.DeepEqual(stored.Status, class.Status) {
 		err := c.kube.Status().Patch(ctx, class, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{}))
@@ -63,6 +73,9 @@ func (c *Controller) Reconcile(ctx context.Context, class *v1alpha1.UpCloudNodeC
 		}
 		if err != nil {
 			return reconcile.Result{}, client.IgnoreNotFound(err)
+		}
+		if len(class.Status.Blocks) < len(blocks) {
+			c.dropped.Store(class.Name, v1alpha1.Digest(blocks))
 		}
 		c.announce(stored, class)
 	}

@@ -2,7 +2,7 @@ package backoff
 
 import (
 	"context"
-	"encoding/json"
+	"maps"
 	"sync"
 	"time"
 
@@ -12,14 +12,11 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	controllerruntime "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
@@ -28,11 +25,11 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 )
 
-// interval can be short because a review reads only from memory, and looks only at NodeClaims that are new, changed or
-// undecided.
+// interval can be short because a reconciliation reads only from memory, and looks only at NodeClaims that are new,
+// changed or undecided.
 const interval = 2 * time.Second
 
 // Config sets up a Controller.
@@ -41,22 +38,26 @@ type Config struct {
 	Kube         client.Client
 	Recorder     events.Recorder
 	Clock        clock.Clock
-	Availability *instancetype.Availability
-	// Buffers tells which nodes stand empty for a CapacityBuffer.
-	Buffers interface{ HasBufferPods(providerID string) bool }
+	Availability *availability.Record
+	// HasBufferPods tells whether a node stands empty for a CapacityBuffer.
+	HasBufferPods func(providerID string) bool
 }
 
-// Controller keeps each NodePool's Record, and its LaunchesHealthy condition.
+// Controller keeps each NodePool's History, the blocks that follow from it, and its LaunchesHealthy condition.
 type Controller struct {
 	Config
 
-	mu    sync.Mutex
+	mu sync.Mutex
+	// pools and nodes are keyed by name.
 	pools map[string]*poolState
+	nodes map[string]*watchedNode
+	// watchingSince is when this process saw its first NodeClaim.
+	watchingSince time.Time
 }
 
 // NewController returns a Controller.
 func NewController(config Config) *Controller {
-	return &Controller{Config: config, pools: map[string]*poolState{}}
+	return &Controller{Config: config, pools: map[string]*poolState{}, nodes: map[string]*watchedNode{}}
 }
 
 // Name identifies the controller in logs and metrics.
@@ -64,17 +65,14 @@ func (*Controller) Name() string { return "nodepool.backoff" }
 
 // Reconcile reviews one NodePool.
 func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	pool, class := &karpv1.NodePool{}, &v1alpha1.UpCloudNodeClass{}
+	pool := &karpv1.NodePool{}
 	err := c.Kube.Get(ctx, request.NamespacedName, pool)
 	if apierrors.IsNotFound(err) || (err == nil && !v1alpha1.IsNodeClassRef(pool.Spec.Template.Spec.NodeClassRef)) {
 		c.forget(request.Name)
 		return reconcile.Result{}, nil
 	}
 	if err == nil {
-		err = c.Kube.Get(ctx, client.ObjectKey{Name: pool.Spec.Template.Spec.NodeClassRef.Name}, class)
-	}
-	if err == nil {
-		err = c.reconcile(ctx, pool, class)
+		err = c.reconcile(ctx, pool)
 	}
 	if client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
 		return reconcile.Result{}, err
@@ -82,51 +80,87 @@ func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (
 	return reconcile.Result{RequeueAfter: interval}, nil
 }
 
-func (c *Controller) reconcile(ctx context.Context, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass) error {
-	record, blocks, err := c.review(ctx, pool, class)
+func (c *Controller) reconcile(ctx context.Context, pool *karpv1.NodePool) error {
+	class := &v1alpha1.UpCloudNodeClass{}
+	if err := c.Kube.Get(ctx, client.ObjectKey{Name: pool.Spec.Template.Spec.NodeClassRef.Name}, class); err != nil {
+		return err
+	}
+	history, pauses, err := c.review(ctx, pool, class)
 	if err != nil {
 		return err
 	}
-	if err := c.store(ctx, pool, record); err != nil {
+	if err := c.store(ctx, pool, history); err != nil {
 		return err
 	}
-	return c.report(ctx, pool, append(blocks, c.Availability.PoolBlocks(class, pool)...))
+	return c.setCondition(ctx, pool, pauses)
+}
+
+// review updates a NodePool's history and blocks for the time that has passed. It returns the history as an annotation,
+// and the blocks that slow down the whole pool.
+func (c *Controller) review(
+	ctx context.Context, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass,
+) (history string, pauses []availability.Block, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	r := c.newReview(pool, class)
+	r.changed = lo.Assign(r.undecided, r.changed)
+	if err := r.update(ctx); err != nil {
+		return "", nil, err
+	}
+	r.enforce()
+	r.announcePlaces(ctx)
+	if block, slowed := r.block(wholePool); slowed {
+		pauses = append(pauses, block)
+	}
+	return r.history.annotation(), append(pauses, c.Availability.PoolPauses(class, pool)...), nil
+}
+
+// announcePlaces publishes one event for each pause of a plan or zone. The condition is only for the whole pool.
+func (r *review) announcePlaces(ctx context.Context) {
+	paused := map[availability.Scope]int{}
+	for _, block := range r.Availability.PoolBlocks(r.class, r.pool) {
+		if block.Extent() == availability.ExtentPool || block.EndsWhen != "" {
+			continue
+		}
+		paused[block.Scope] = block.Strikes
+		if r.announced[block.Scope] != block.Strikes {
+			r.warn(ctx, r.pool, string(block.Kind), block.Message())
+		}
+	}
+	r.announced = paused
 }
 
 func (c *Controller) forget(pool string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.lift(c.state(pool).uid, nil)
+	c.Availability.Lift(failedNodesOf(pool))
 	delete(c.pools, pool)
+	maps.DeleteFunc(c.nodes, func(_ string, node *watchedNode) bool { return node.claim.Labels[karpv1.NodePoolLabelKey] == pool })
 }
 
-// store saves a Record that has failures in an annotation of the NodePool, so that the next leader can read it.
-func (c *Controller) store(ctx context.Context, pool *karpv1.NodePool, record Record) error {
-	var text string
-	if record.Joining.Rounds+record.Unused.Rounds+record.Slices.Rounds > 0 {
-		text = string(lo.Must(json.Marshal(record)))
-	}
-	if pool.Annotations[v1alpha1.AnnotationBackoff] == text {
+// store saves the history in an annotation of the NodePool, so that the next leader goes on counting from it.
+func (c *Controller) store(ctx context.Context, pool *karpv1.NodePool, history string) error {
+	if pool.Annotations[v1alpha1.AnnotationBackoff] == history {
 		return nil
 	}
 	stored := pool.DeepCopy()
 	delete(pool.Annotations, v1alpha1.AnnotationBackoff)
-	if text != "" {
-		metav1.SetMetaDataAnnotation(&pool.ObjectMeta, v1alpha1.AnnotationBackoff, text)
+	if history != "" {
+		metav1.SetMetaDataAnnotation(&pool.ObjectMeta, v1alpha1.AnnotationBackoff, history)
 	}
 	return c.Kube.Patch(ctx, pool, client.MergeFrom(stored))
 }
 
-// report shows the first block in the NodePool's LaunchesHealthy condition. A NodePool that has never been paused does
-// not get the condition.
-func (c *Controller) report(ctx context.Context, pool *karpv1.NodePool, blocks []instancetype.Block) error {
+// setCondition shows the first pause in the NodePool's LaunchesHealthy condition. A NodePool that has never been paused
+// does not get the condition.
+func (c *Controller) setCondition(ctx context.Context, pool *karpv1.NodePool, pauses []availability.Block) error {
 	const condition = v1alpha1.ConditionLaunchesHealthy
 	stored := pool.DeepCopy()
 	before := stored.StatusConditions(status.WithObservedOnly()).Get(condition)
 	conditions := pool.StatusConditions(status.WithClock(c.Clock))
 	var changed bool
-	if len(blocks) > 0 {
-		changed = conditions.SetFalse(condition, string(blocks[0].Kind), blocks[0].Message())
+	if len(pauses) > 0 {
+		changed = conditions.SetFalse(condition, string(pauses[0].Kind), pauses[0].Message())
 	} else if before != nil {
 		changed = conditions.SetTrue(condition)
 	}
@@ -137,44 +171,29 @@ func (c *Controller) report(ctx context.Context, pool *karpv1.NodePool, blocks [
 		return err
 	}
 	if after := conditions.Get(condition); after.IsFalse() {
-		log.FromContext(ctx).Info(after.Message, "reason", after.Reason)
-		c.Recorder.Publish(events.Event{
-			InvolvedObject: pool, Type: corev1.EventTypeWarning, Reason: after.Reason, Message: after.Message, DedupeValues: []string{string(pool.UID)},
-		})
+		c.warn(ctx, pool, after.Reason, after.Message)
 	}
 	return nil
 }
 
-type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+func (c *Controller) warn(ctx context.Context, pool *karpv1.NodePool, reason, message string) {
+	log.FromContext(ctx).Info(message, "reason", reason)
+	c.Recorder.Publish(events.Event{
+		InvolvedObject: pool,
+		Type:           corev1.EventTypeWarning,
+		Reason:         reason,
+		Message:        message,
+		DedupeValues:   []string{string(pool.UID), message},
+	})
+}
 
 // Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return controllerruntime.NewControllerManagedBy(m).
 		Named(c.Name()).
 		For(&karpv1.NodePool{}, builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		Watches(&karpv1.NodeClaim{}, handler.TypedFuncs[client.Object, reconcile.Request]{
-			CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { c.onChange(e.Object, e.Object, q) },
-			UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { c.onChange(e.ObjectOld, e.ObjectNew, q) },
-			DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) {
-				// A NodeClaim without a finalizer is removed without ever getting a deletion timestamp.
-				if gone, ok := e.Object.DeepCopyObject().(client.Object); ok {
-					gone.SetDeletionTimestamp(new(metav1.NewTime(c.Clock.Now())))
-					c.onChange(e.Object, gone, q)
-				}
-			},
-		}).
+		Watches(&karpv1.NodeClaim{}, c.onEvents(c.onNodeClaim)).
+		Watches(&corev1.Pod{}, c.onEvents(c.onPod)).
 		WithOptions(controller.Options{RateLimiter: reasonable.RateLimiter()}).
 		Complete(c)
-}
-
-func (c *Controller) onChange(before, after client.Object, q queue) {
-	claim, ok := after.(*karpv1.NodeClaim)
-	pool := after.GetLabels()[karpv1.NodePoolLabelKey]
-	if !ok || pool == "" || !v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) || !before.GetDeletionTimestamp().IsZero() {
-		return
-	}
-	c.Observe(claim)
-	// Karpenter core replaces a deleted NodeClaim within about a second, so the review must come soon. The short delay
-	// lets one review handle a burst of changes.
-	q.AddAfter(reconcile.Request{NamespacedName: client.ObjectKey{Name: pool}}, 250*time.Millisecond)
 }

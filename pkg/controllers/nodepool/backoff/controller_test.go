@@ -21,12 +21,10 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodepool/backoff"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 )
 
-type buffers map[string]bool
-
-func (b buffers) HasBufferPods(providerID string) bool { return b[providerID] }
+func nodeNameOf(pod client.Object) []string { return []string{pod.(*corev1.Pod).Spec.NodeName} }
 
 var _ = Describe("The controller", func() {
 	var (
@@ -34,7 +32,7 @@ var _ = Describe("The controller", func() {
 		controller *backoff.Controller
 		clock      *clocktesting.FakeClock
 		recorder   *record.FakeRecorder
-		buffered   buffers
+		buffered   map[string]bool
 		class      *v1alpha1.UpCloudNodeClass
 		pool       *karpv1.NodePool
 	)
@@ -44,7 +42,7 @@ var _ = Describe("The controller", func() {
 		return metav1.ObjectMeta{Name: string(uid), UID: uid, Generation: 1, CreationTimestamp: metav1.NewTime(clock.Now())}
 	}
 	restart := func() {
-		config.Availability = instancetype.NewProvider(instancetype.Config{Clock: clock}).Availability
+		config.Availability = availability.NewRecord(clock)
 		controller = backoff.NewController(config)
 	}
 	// after lets time pass, and reviews the pool with the claims as they are then.
@@ -57,7 +55,7 @@ var _ = Describe("The controller", func() {
 		Expect(controller.Reconcile(ctx, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(pool)})).Error().NotTo(HaveOccurred())
 		Expect(config.Kube.Get(ctx, client.ObjectKeyFromObject(pool), pool)).To(Succeed())
 	}
-	blocks := func() []instancetype.Block { return config.Availability.PoolBlocks(class, pool) }
+	blocks := func() []availability.Block { return config.Availability.PoolBlocks(class, pool) }
 	condition := func() *status.Condition {
 		return pool.StatusConditions(status.WithObservedOnly()).Get(v1alpha1.ConditionLaunchesHealthy)
 	}
@@ -67,7 +65,7 @@ var _ = Describe("The controller", func() {
 		claim := &karpv1.NodeClaim{ObjectMeta: meta()}
 		claim.Labels = map[string]string{karpv1.NodePoolLabelKey: pool.Name}
 		Expect(config.Kube.Create(ctx, claim)).To(Succeed())
-		Expect(controller.Launching(ctx, claim, pool, class)).To(Succeed())
+		Expect(controller.Launching(ctx, claim, pool, class, "", "")).To(Succeed())
 		claim.Status.ProviderID = claim.Name
 		after(0, claim)
 		return claim
@@ -77,7 +75,9 @@ var _ = Describe("The controller", func() {
 		clock.Step(10 * time.Second)
 		claim.Status.NodeName = claim.Name
 		for _, reached := range conditions {
-			claim.Status.Conditions = append(claim.Status.Conditions, status.Condition{Type: reached, Status: metav1.ConditionTrue, LastTransitionTime: metav1.NewTime(clock.Now())})
+			claim.Status.Conditions = append(claim.Status.Conditions, status.Condition{
+				Type: reached, Status: metav1.ConditionTrue, LastTransitionTime: metav1.NewTime(clock.Now()),
+			})
 		}
 		after(0, claim)
 	}
@@ -93,19 +93,25 @@ var _ = Describe("The controller", func() {
 		GinkgoHelper()
 		pod := &corev1.Pod{ObjectMeta: meta(), Spec: corev1.PodSpec{NodeName: node}}
 		pod.OwnerReferences = owners
+		if node != "" {
+			pod.Status.Phase = corev1.PodRunning
+		}
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable}}
 		Expect(config.Kube.Create(ctx, pod)).To(Succeed())
 	}
 
 	BeforeEach(func() {
-		clock, recorder, buffered = clocktesting.NewFakeClock(time.Now().Truncate(time.Second)), record.NewFakeRecorder(100), buffers{}
+		clock = clocktesting.NewFakeClock(time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC))
+		recorder = record.NewFakeRecorder(100)
+		buffered = map[string]bool{}
 		class, pool = &v1alpha1.UpCloudNodeClass{ObjectMeta: meta()}, &karpv1.NodePool{ObjectMeta: meta()}
 		pool.Spec.Template.Spec.NodeClassRef = &karpv1.NodeClassReference{Group: v1alpha1.Group, Kind: v1alpha1.Kind, Name: class.Name}
 		pool.StatusConditions().SetTrue(karpv1.ConditionTypeValidationSucceeded)
 		pool.StatusConditions().SetTrue(karpv1.ConditionTypeNodeClassReady)
 		kube := fake.NewClientBuilder().WithObjects(class, pool).WithStatusSubresource(pool).
-			WithIndex(&corev1.Pod{}, "spec.nodeName", func(pod client.Object) []string { return []string{pod.(*corev1.Pod).Spec.NodeName} }).Build()
-		config = backoff.Config{Kube: kube, Recorder: events.NewRecorder(recorder), Clock: clock, Buffers: buffered}
+			WithIndex(&corev1.Pod{}, "spec.nodeName", nodeNameOf).Build()
+		config = backoff.Config{Kube: kube, Recorder: events.NewRecorder(recorder), Clock: clock}
+		config.HasBufferPods = func(providerID string) bool { return buffered[providerID] }
 		restart()
 		addPod("")
 	})
@@ -118,7 +124,7 @@ var _ = Describe("The controller", func() {
 			Expect(condition()).To(And(HaveField("Reason", "NodesNotJoining"), HaveField("Message", blocks()[0].Message())))
 			Expect(recorder.Events).To(Receive(ContainSubstring("cloud-init log")))
 			Expect(pool.StatusConditions().Root().IsTrue()).To(BeTrue())
-			Expect(config.Availability.Blocks(class)).To(BeEmpty())
+			Expect(config.Availability.ClassBlocks(class)).To(BeEmpty())
 		})
 
 		It("then lets one server through, and all once it works, across restarts", func() {
@@ -130,11 +136,11 @@ var _ = Describe("The controller", func() {
 			Expect(condition().Message).To(ContainSubstring("more than one server"))
 
 			trial := launch()
-			Expect(controller.Launching(ctx, &karpv1.NodeClaim{ObjectMeta: meta()}, pool, class)).To(Succeed())
-			Expect(blocks()).To(HaveExactElements(HaveField("Except", trial.UID)))
+			Expect(controller.Launching(ctx, &karpv1.NodeClaim{ObjectMeta: meta()}, pool, class, "", "")).To(Succeed())
+			Expect(blocks()).To(HaveExactElements(HaveField("Trial", trial.UID)))
 			restart()
 			after(time.Minute, trial)
-			Expect(blocks()).To(HaveExactElements(HaveField("Except", trial.UID)))
+			Expect(blocks()).To(HaveExactElements(HaveField("Trial", trial.UID)))
 
 			ready(trial)
 			Expect(blocks()).To(BeEmpty())
@@ -152,14 +158,15 @@ var _ = Describe("The controller", func() {
 
 		It("makes no trial of a claim that is gone", func() {
 			after(2 * time.Minute)
-			Expect(controller.Launching(ctx, &karpv1.NodeClaim{ObjectMeta: meta()}, pool, class)).To(Succeed())
+			Expect(controller.Launching(ctx, &karpv1.NodeClaim{ObjectMeta: meta()}, pool, class, "", "")).To(Succeed())
 			Expect(blocks()).To(BeEmpty())
 		})
 
 		It("keeps the pause through a shorter one for another reason", func() {
 			other := blocks()[0]
-			other.Kind, other.Until = instancetype.KindPoolInvalid, clock.Now().Add(time.Second)
-			config.Availability.Block(other)
+			other.Source = availability.SourceRefusal
+			other.Kind, other.Until = availability.KindPoolInvalid, clock.Now().Add(time.Second)
+			config.Availability.Set(other)
 			after(time.Minute)
 			Expect(blocks()).To(HaveExactElements(HaveField("Kind", notJoining)))
 		})
@@ -178,7 +185,7 @@ var _ = Describe("The controller", func() {
 			edited().SetGeneration(2)
 			Expect(config.Kube.Update(ctx, edited())).To(Succeed())
 			after(time.Second)
-			Expect(config.Availability.Select(func(instancetype.Block) bool { return true })).To(BeEmpty())
+			Expect(config.Availability.Select(func(availability.Block) bool { return true })).To(BeEmpty())
 			Expect(condition().IsTrue()).To(BeTrue())
 		},
 			Entry("of the pool", func() client.Object { return pool }),
@@ -187,7 +194,7 @@ var _ = Describe("The controller", func() {
 	})
 
 	Describe("with four time slices on two GPUs", func() {
-		const gpu, missing = v1alpha1.ResourceNVIDIAGPU, instancetype.KindSlicesMissing
+		const gpu, missing = v1alpha1.ResourceNVIDIAGPU, availability.KindSlicesMissing
 		gpus := func(count int64) corev1.ResourceList {
 			return corev1.ResourceList{gpu: *resource.NewQuantity(count, resource.DecimalSI)}
 		}
@@ -233,12 +240,13 @@ var _ = Describe("The controller", func() {
 			buy(8)
 			short := buy(2)
 			Expect(condition()).To(And(HaveField("Reason", "GPUSlicesMissing"), HaveField("Message", And(
-				ContainSubstring("node %s reports 2 nvidia.com/gpu where spec.gpu.timeSlices promises 8", short.Name), ContainSubstring("restart the plugin"),
+				ContainSubstring("node %s reports 2 nvidia.com/gpu where spec.gpu.timeSlices promises 8", short.Name),
+				ContainSubstring("restart the plugin"),
 			))))
 			restart()
 			for _, wait := range []time.Duration{0, 5 * time.Minute, 24 * time.Hour} {
 				after(wait)
-				Expect(blocks()).To(HaveExactElements(And(HaveField("Kind", missing), HaveField("Except", BeEmpty()))))
+				Expect(blocks()).To(HaveExactElements(And(HaveField("Kind", missing), HaveField("Trial", BeEmpty()))))
 			}
 			reports(short, 8, 8)
 			after(time.Second)
@@ -249,7 +257,7 @@ var _ = Describe("The controller", func() {
 		It("stops a launch that comes before the next review, and ends a fresh pause at once", func() {
 			short := register(launch())
 			reports(short, 2, 2)
-			Expect(controller.Launching(ctx, &karpv1.NodeClaim{ObjectMeta: meta()}, pool, class)).To(Succeed())
+			Expect(controller.Launching(ctx, &karpv1.NodeClaim{ObjectMeta: meta()}, pool, class, "", "")).To(Succeed())
 			Expect(blocks()).To(HaveExactElements(HaveField("Kind", missing)))
 			reports(short, 8, 8)
 			after(time.Second)
@@ -267,7 +275,7 @@ var _ = Describe("The controller", func() {
 				Expect(blocks()).To(BeEmpty())
 			}
 			trial := launch()
-			Expect(blocks()).To(HaveExactElements(HaveField("Except", trial.UID)))
+			Expect(blocks()).To(HaveExactElements(HaveField("Trial", trial.UID)))
 			start(register(trial), 8)
 			Expect(condition().IsTrue()).To(BeTrue())
 		})
@@ -322,6 +330,97 @@ var _ = Describe("The controller", func() {
 		Expect(condition()).To(HaveField("Reason", "NodesNotJoining"))
 	})
 
+	It("honours the pause that the previous release stored", func() {
+		pool.UID, class.UID = "pool-uid", "class-uid"
+		pool.Annotations = map[string]string{v1alpha1.AnnotationBackoff: `{"version":"1582dfdae901cca9cf3aa60c","joining":{` +
+			`"first":"2025-12-31T23:40:00Z","roundEnd":"2025-12-31T23:55:00Z","rounds":3,"pauses":3,"until":"2026-01-01T00:03:00Z"}}`}
+		Expect(controller.Launching(ctx, &karpv1.NodeClaim{ObjectMeta: meta()}, pool, class, "", "")).To(Succeed())
+		Expect(blocks()).To(HaveExactElements(And(
+			HaveField("Kind", notJoining), HaveField("Strikes", 3), HaveField("Until", BeTemporally("==", clock.Now().Add(3*time.Minute))),
+		)))
+	})
+
+	Describe("with pods that come and go between two reviews", func() {
+		began := func() corev1.ContainerState {
+			return corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{StartedAt: metav1.NewTime(clock.Now())}}
+		}
+		endedBy := func(reason string) []corev1.PodCondition {
+			return []corev1.PodCondition{{Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: reason}}
+		}
+		// visit passes a pod through its states on a node, and then removes it.
+		visit := func(claim *karpv1.NodeClaim, states ...corev1.PodStatus) {
+			pod := &corev1.Pod{ObjectMeta: meta(), Spec: corev1.PodSpec{NodeName: claim.Name}}
+			for _, pod.Status = range states {
+				controller.ObservePod(pod.DeepCopy())
+			}
+			pod.DeletionTimestamp = new(metav1.NewTime(clock.Now()))
+			controller.ObservePod(pod)
+			claim.Status.LastPodEventTime = metav1.NewTime(clock.Now())
+		}
+		running := corev1.PodStatus{Phase: corev1.PodRunning}
+
+		DescribeTable("counts only one that really ran", func(ran bool, last func() corev1.PodStatus) {
+			for range 3 {
+				claim := launch()
+				ready(claim)
+				visit(claim, corev1.PodStatus{Phase: corev1.PodPending}, last())
+				after(time.Minute, claim)
+				end(claim, time.Minute)
+			}
+			Expect(condition().IsFalse()).To(Equal(!ran))
+		},
+			Entry("a short Job", true, func() corev1.PodStatus { return corev1.PodStatus{Phase: corev1.PodSucceeded} }),
+			Entry("a Job that failed", true, func() corev1.PodStatus {
+				return corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: []corev1.ContainerStatus{{State: began()}}}
+			}),
+			Entry("a pod that ran and was scaled away", true, func() corev1.PodStatus { return running }),
+			Entry("a pod that was only bound", false, func() corev1.PodStatus { return corev1.PodStatus{Phase: corev1.PodPending} }),
+			Entry("a pod that the kubelet rejected", false, func() corev1.PodStatus {
+				never := corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "ContainerStatusUnknown"}}
+				return corev1.PodStatus{Phase: corev1.PodFailed, ContainerStatuses: []corev1.ContainerStatus{{State: never}}}
+			}),
+			Entry("a pod that the kubelet preempted", false, func() corev1.PodStatus {
+				return corev1.PodStatus{Phase: corev1.PodRunning, Conditions: endedBy(corev1.PodReasonTerminationByKubelet)}
+			}),
+		)
+
+		It("pauses after three nodes on which a pod started and was preempted, though each successor is a new pod", func() {
+			Expect(config.Kube.DeleteAllOf(ctx, &corev1.Pod{})).To(Succeed())
+			for range 3 {
+				Expect(blocks()).To(BeEmpty())
+				claim := launch()
+				ready(claim)
+				visit(claim, running, corev1.PodStatus{Phase: corev1.PodRunning, Conditions: endedBy(corev1.PodReasonPreemptionByScheduler)})
+				after(2*time.Second, claim)
+			}
+			Expect(blocks()).To(HaveExactElements(HaveField("Kind", unused)))
+		})
+
+		It("does not hold a slow image pull against a node", func() {
+			for range 3 {
+				claim := launch()
+				Expect(config.Kube.Create(ctx, &corev1.Pod{ObjectMeta: meta(), Spec: corev1.PodSpec{NodeName: claim.Name}})).To(Succeed())
+				ready(claim)
+				after(10 * time.Minute)
+			}
+			Expect(condition()).To(BeNil())
+		})
+
+		It("does not take nodes for unused whose Jobs ran before a restart", func() {
+			var claims []*karpv1.NodeClaim
+			for range 3 {
+				claim := launch()
+				ready(claim)
+				visit(claim, corev1.PodStatus{Phase: corev1.PodSucceeded})
+				after(time.Minute, claim)
+				claims = append(claims, claim)
+			}
+			restart()
+			after(time.Minute, claims...)
+			Expect(condition()).To(BeNil())
+		})
+	})
+
 	DescribeTable("counts nodes that are deleted before they are initialised", func(deadline time.Duration) {
 		for range 2 {
 			claim := launch()
@@ -354,7 +453,6 @@ var _ = Describe("The controller", func() {
 			claim.Status.LastPodEventTime = metav1.NewTime(clock.Now())
 		}),
 		Entry("with a pod that core did not record", false, func(claim *karpv1.NodeClaim) { addPod(claim.Name) }),
-		Entry("with a short job that has gone", false, func(claim *karpv1.NodeClaim) { claim.Status.LastPodEventTime = metav1.NewTime(clock.Now()) }),
 		Entry("as headroom", false, func(claim *karpv1.NodeClaim) { buffered[claim.Status.ProviderID] = true }),
 		Entry("in a static pool", false, func(*karpv1.NodeClaim) {
 			pool.Spec.Replicas = new(int64(1))

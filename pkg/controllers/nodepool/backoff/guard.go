@@ -5,158 +5,220 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
-	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 )
 
 // poolState is what the controller knows of one NodePool.
 type poolState struct {
-	uid    types.UID
-	record Record
-	// changed holds the NodeClaims whose latest state is not in the record yet. undecided holds those whose outcome is
-	// not known yet, which every review looks at again.
+	history *History
+	// changed holds the NodeClaims whose latest state is not in the history yet. undecided holds those whose outcome is
+	// not known yet, which every reconciliation looks at again.
 	changed, undecided map[types.UID]*karpv1.NodeClaim
-	// trial is the one NodeClaim that may launch after a pause, to test whether the NodePool works again.
-	trial types.UID
+	// trials holds, for each place that is slowed down, the one NodeClaim that may launch there.
+	trials map[Place]types.UID
 	// slices is what the pool's running nodes say of their GPU slices.
 	slices sliceReport
-	// enforced is a digest of the block in force. It avoids setting the same block again, because every change to the
-	// blocks rebuilds the instance types.
-	enforced string
+	// announced holds how many pauses of each plan and zone have had their event.
+	announced map[availability.Scope]int
 }
 
 func (c *Controller) state(pool string) *poolState {
 	if c.pools[pool] == nil {
-		c.pools[pool] = &poolState{changed: map[types.UID]*karpv1.NodeClaim{}, undecided: map[types.UID]*karpv1.NodeClaim{}}
+		c.pools[pool] = &poolState{
+			changed:   map[types.UID]*karpv1.NodeClaim{},
+			undecided: map[types.UID]*karpv1.NodeClaim{},
+			trials:    map[Place]types.UID{},
+		}
 	}
 	return c.pools[pool]
 }
 
-// Observe notes a change to a NodeClaim. It must be called for each change, up to the first that shows the NodeClaim as
-// deleted.
-func (c *Controller) Observe(claim *karpv1.NodeClaim) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.state(claim.Labels[karpv1.NodePoolLabelKey]).changed[claim.UID] = claim
+func (c *Controller) newReview(pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass) *review {
+	return &review{Controller: c, poolState: c.state(pool.Name), pool: pool, class: class, now: c.Clock.Now()}
 }
 
-// Launching is called before a NodeClaim launches. If the NodePool's pause has ended and it has no trial launch yet,
-// this NodeClaim becomes the trial, and the NodePool's other NodeClaims are blocked.
-func (c *Controller) Launching(ctx context.Context, claim *karpv1.NodeClaim, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass) error {
+// Launching is called before a NodeClaim is sent to UpCloud with a plan and a zone, and brings its NodePool's blocks up
+// to date. Where a pause has ended and there is no trial yet, this NodeClaim becomes the trial, and others are blocked.
+func (c *Controller) Launching(
+	ctx context.Context, claim *karpv1.NodeClaim, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass, plan, zone string,
+) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := c.state(pool.Name)
-	if err := c.update(ctx, s, pool, class); err != nil {
+	r := c.newReview(pool, class)
+	if err := r.update(ctx); err != nil {
 		return err
 	}
-	if verdict, slowed := s.record.Verdict(); slowed && s.trial == "" && !s.slices.short() && !c.Clock.Now().Before(verdict.Until) {
+	// The NodeClaim may have been the trial for an offering that UpCloud then refused.
+	r.endTrial(claim.UID)
+	if places := r.trialPlaces(claim, placeOf(class, pool, plan, zone), r.now); len(places) > 0 {
 		// A NodeClaim that is already deleted must not become the trial, because no further event would come to end it.
 		current := &karpv1.NodeClaim{}
-		if err := c.Kube.Get(ctx, client.ObjectKeyFromObject(claim), current); err != nil || !current.DeletionTimestamp.IsZero() {
-			return client.IgnoreNotFound(err)
+		err := c.Kube.Get(ctx, client.ObjectKeyFromObject(claim), current)
+		if client.IgnoreNotFound(err) != nil {
+			return err
 		}
-		s.trial = claim.UID
+		if err == nil && current.DeletionTimestamp.IsZero() {
+			r.beginTrial(claim.UID, places)
+		}
 	}
-	c.enforce(s, pool, class)
+	r.enforce()
 	return nil
 }
 
-// review updates a NodePool's record for the time that has passed. It returns the record and, if the NodePool is slowed
-// down, the block that describes why.
-func (c *Controller) review(ctx context.Context, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass) (Record, []instancetype.Block, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	s := c.state(pool.Name)
-	s.changed = lo.Assign(s.undecided, s.changed)
-	if err := c.update(ctx, s, pool, class); err != nil {
-		return Record{}, nil, err
+// trialPlaces returns the places that a NodeClaim launched at the given time would be the trial for. It returns none if
+// any of them is paused or has a trial already.
+func (s *poolState) trialPlaces(claim *karpv1.NodeClaim, offering Place, launched time.Time) []Place {
+	var places, suspects []Place
+	for _, place := range offering.andWider() {
+		block, slowed := s.history.In(place).Block()
+		if !slowed {
+			continue
+		}
+		if launched.Before(block.Until) || s.trials[place] != "" || s.slices.short() {
+			return nil
+		}
+		// A trial in a place that takes the blame, or in the only zone that its pods allow, must not hold up a wider
+		// place that has not been paused itself.
+		if block.Strikes > 0 || !slices.ContainsFunc(suspects, place.contains) {
+			places = append(places, place)
+		}
+		if block.Strikes > 0 || (place.Plan == "" && needsOneZone(claim)) {
+			suspects = append(suspects, place)
+		}
 	}
-	return s.record, c.enforce(s, pool, class), nil
+	return places
 }
 
-func (c *Controller) update(ctx context.Context, s *poolState, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass) error {
-	w := witness{Config: &c.Config, pool: pool, class: class, now: c.Clock.Now()}
-	version := v1alpha1.Digest([]any{instancetype.PoolVersionOf(pool), instancetype.VersionOf(class), class.Status.UserDataHash})
-	if s.record.Version == "" {
-		// With no readable annotation, the pool starts with a clean record.
-		s.record.Version = version
-		_ = json.Unmarshal([]byte(pool.Annotations[v1alpha1.AnnotationBackoff]), &s.record)
+func needsOneZone(claim *karpv1.NodeClaim) bool {
+	return scheduling.NewNodeSelectorRequirementsWithMinValues(claim.Spec.Requirements...).Get(corev1.LabelTopologyZone).Len() == 1
+}
+
+func (s *poolState) beginTrial(claim types.UID, places []Place) {
+	for _, place := range places {
+		s.trials[place] = claim
 	}
-	if s.record.Version != version {
-		s.record, s.trial = Edited(version, w.now), ""
-	}
-	s.record = s.record.At(w.now)
-	for _, claim := range slices.SortedFunc(maps.Values(s.changed), func(a, b *karpv1.NodeClaim) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }) {
-		life, tells, err := w.lifeOf(ctx, claim)
-		if err != nil {
+}
+
+func (s *poolState) endTrial(claim types.UID) {
+	maps.DeleteFunc(s.trials, func(_ Place, trial types.UID) bool { return trial == claim })
+}
+
+// update adds the changed NodeClaims to the history.
+func (r *review) update(ctx context.Context) error {
+	r.openHistory()
+	r.history.Forget(r.now)
+	oldestFirst := func(a, b *karpv1.NodeClaim) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) }
+	for _, claim := range slices.SortedFunc(maps.Values(r.changed), oldestFirst) {
+		if err := r.add(ctx, claim); err != nil {
 			return err
 		}
-		delete(s.changed, claim.UID)
-		delete(s.undecided, claim.UID)
-		if tells {
-			s.record = s.record.With(life, w.now)
-		}
-		if tells && life.Undecided(w.now) {
-			s.undecided[claim.UID] = claim
-			// This finds the trial again after a restart.
-			if verdict, slowed := s.record.Verdict(); slowed && s.trial == "" && claim.Status.ProviderID != "" && !life.Created.Before(verdict.Until) {
-				s.trial = claim.UID
-			}
-		} else if s.trial == claim.UID {
-			s.trial = ""
+		delete(r.changed, claim.UID)
+		if !claim.DeletionTimestamp.IsZero() {
+			delete(r.nodes, claim.Status.NodeName)
 		}
 	}
-	report, err := w.decidingReport(ctx)
+	report, err := r.decidingReport(ctx)
 	if err != nil {
 		return err
 	}
-	s.slices, s.record = report, s.record.withSlices(report, w.now)
+	r.slices = report
+	r.history.addSlices(report, r.now)
 	return nil
 }
 
-// enforce sets or lifts the NodePool's block to match its record. After a pause and before the next trial launch, it
-// returns a block that is reported but not enforced.
-func (c *Controller) enforce(s *poolState, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass) []instancetype.Block {
-	verdict, slowed := s.record.Verdict()
-	block := instancetype.Block{
-		Scope: "servers of NodePool " + pool.Name, Class: instancetype.VersionOf(class), Pool: instancetype.PoolVersionOf(pool),
-		Kind: verdict.Kind, Cause: verdict.Cause, Until: verdict.Until,
+// openHistory reads the history that an earlier leader stored, and starts a new one after an edit.
+func (r *review) openHistory() {
+	// Earlier releases stored a digest of exactly this form.
+	type revision struct {
+		UID        types.UID
+		Generation int64
 	}
-	paused := slowed && c.Clock.Now().Before(verdict.Until)
-	switch {
-	case s.slices.short():
-		// The running node will show when the device plugin is fixed, so no trial server is needed.
-		slowed, paused = true, true
-		block.Kind, block.Cause, block.End = instancetype.KindSlicesMissing, s.slices.cause(), "that node reports them all or is gone"
-	case !paused:
-		block.Scope, block.End, block.Except = "more than one server of NodePool "+pool.Name+" at a time", "one works", s.trial
+	version := v1alpha1.Digest([]any{
+		revision{r.pool.UID, r.pool.Generation}, revision{r.class.UID, r.class.Generation}, r.class.Status.UserDataHash,
+	})
+	if r.history == nil {
+		r.history = &History{Version: version}
+		// With no readable annotation, the pool starts with no failures.
+		_ = json.Unmarshal([]byte(r.pool.Annotations[v1alpha1.AnnotationBackoff]), r.history)
 	}
-	if !slowed {
-		s.trial = ""
+	if r.history.Version != version {
+		r.history = NewHistory(version, r.now)
+		clear(r.trials)
 	}
-	wanted := lo.Ternary(paused || s.trial != "", &block, nil)
-	if digest := v1alpha1.Digest([]any{wanted != nil, block.Message(), block.Pool, block.Class, block.Except}); digest != s.enforced {
-		// The new block is set before the old one is lifted, so that no launch can start in between.
-		if wanted != nil {
-			c.Availability.Block(block)
-		}
-		c.lift(s.uid, wanted)
-		s.uid, s.enforced = pool.UID, digest
-	}
-	return lo.Ternary(slowed, []instancetype.Block{block}, nil)
 }
 
-// lift removes the blocks that this package has set on a NodePool, except for keep, which may be nil.
-func (c *Controller) lift(pool types.UID, keep *instancetype.Block) {
-	c.Availability.Lift(func(b instancetype.Block) bool {
-		ours := b.Kind == instancetype.KindNotJoining || b.Kind == instancetype.KindUnused || b.Kind == instancetype.KindSlicesMissing
-		return b.Pool.UID == pool && ours &&
-			(keep == nil || b.Kind != keep.Kind || b.Scope != keep.Scope || b.Pool != keep.Pool || b.Class != keep.Class)
-	})
+func (r *review) add(ctx context.Context, claim *karpv1.NodeClaim) error {
+	if isEvidence(claim) {
+		life, err := r.lifeOf(ctx, claim)
+		if err != nil {
+			return err
+		}
+		r.history.Add(life, r.now)
+		if life.Undecided(r.now) {
+			r.undecided[claim.UID] = claim
+			// This finds the trial again after a restart.
+			if claim.Status.ProviderID != "" {
+				r.beginTrial(claim.UID, r.trialPlaces(claim, life.Place, life.Created))
+			}
+			return nil
+		}
+	}
+	delete(r.undecided, claim.UID)
+	r.endTrial(claim.UID)
+	return nil
+}
+
+// enforce makes the NodePool's blocks in the availability record match its history.
+func (r *review) enforce() {
+	var blocks []availability.Block
+	for _, place := range r.history.places() {
+		block, slowed := r.block(place)
+		if !slowed {
+			delete(r.trials, place)
+			continue
+		}
+		if block.EndsWhen == availability.UntilOneWorks && block.Trial == "" {
+			// The next launch may go ahead. The block stays only so that launches try the other offerings first.
+			block.EndsWhen = ""
+			if block.Strikes == 0 {
+				continue
+			}
+		}
+		blocks = append(blocks, block)
+	}
+	r.Availability.Replace(failedNodesOf(r.pool.Name), blocks)
+}
+
+// block describes how a place is slowed down, or returns false if it is not.
+func (r *review) block(place Place) (availability.Block, bool) {
+	block, slowed := r.history.In(place).Block()
+	block.Scope = availability.PoolScope(availability.SourceFailedNodes, r.class, r.pool).Narrowed(place.Plan, place.Zone)
+	if place == wholePool && r.slices.short() {
+		// The running node will show when the device plugin is fixed, so no trial server is needed.
+		block.Kind = availability.KindSlicesMissing
+		block.Cause = r.slices.cause()
+		block.EndsWhen = "that node reports them all or is gone"
+		return block, true
+	}
+	if !r.now.Before(block.Until) {
+		block.EndsWhen = availability.UntilOneWorks
+		block.Trial = r.trials[place]
+	}
+	return block, slowed
+}
+
+// failedNodesOf matches the blocks that this package has set for a NodePool, in any of its generations.
+func failedNodesOf(pool string) func(availability.Block) bool {
+	return func(b availability.Block) bool {
+		return b.Source == availability.SourceFailedNodes && b.Pool.Name == pool
+	}
 }

@@ -3,7 +3,6 @@ package backoff
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/awslabs/operatorpkg/status"
@@ -16,9 +15,56 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
 
-// witness finds out what became of one pool's claims.
-type witness struct {
-	*Config
+const (
+	// overdue is over twice the longest known time from a server's creation until its user data runs.
+	overdue = 5 * time.Minute
+	// idleTime is how long kube-scheduler has to put a waiting pod on a new node.
+	idleTime = 30 * time.Second
+	// settleTime is how long a pod must keep running to count. It is longer than kube-scheduler's longest back-off, so
+	// a DaemonSet's pod that lacks room has preempted it by then.
+	settleTime = 15 * time.Second
+	// startTime is how long a node waits for its verdict while a pod is starting on it.
+	startTime = 5 * time.Minute
+)
+
+// Life is what became of one NodeClaim that got a server.
+type Life struct {
+	Place   Place
+	Created time.Time
+	// Ready is when its node was initialised, and Ended when it was deleted. Each is zero until then.
+	Ready, Ended time.Time
+	// Registered means that it got a Node.
+	Registered bool
+	// Overdue means that it was deleted without becoming ready, though it had ample time.
+	Overdue bool
+	// AwaitsSlices means that its class has time slices, and that its node has not reported any GPU.
+	AwaitsSlices bool
+	Use          Use
+	// Interrupted means that its server stopped or vanished.
+	Interrupted bool
+	Spot        bool
+	// PodsWait means that a pod that is older than the NodeClaim still has no node.
+	PodsWait bool
+}
+
+// Undecided reports whether it is too early to say if the NodeClaim was worth buying.
+func (l *Life) Undecided(now time.Time) bool {
+	switch {
+	case !l.Ended.IsZero():
+		return false
+	case l.Ready.IsZero():
+		return true
+	case l.Use == Starting:
+		return now.Sub(l.Ready) < startTime
+	default:
+		return l.Use == Empty && now.Sub(l.Ready) < idleTime
+	}
+}
+
+// review is one look at a NodePool's NodeClaims. The controller's lock is held while it lasts.
+type review struct {
+	*Controller
+	*poolState
 	pool  *karpv1.NodePool
 	class *v1alpha1.UpCloudNodeClass
 	now   time.Time
@@ -26,53 +72,78 @@ type witness struct {
 	waitingSince *time.Time
 }
 
-// lifeOf works out what became of a NodeClaim. It returns false if the NodeClaim says nothing about the NodePool's
-// health: it was deleted without getting a server, or a reboot has reset its conditions.
-func (w *witness) lifeOf(ctx context.Context, claim *karpv1.NodeClaim) (Life, bool, error) {
+// isEvidence is false for a NodeClaim that says nothing about its NodePool: it was deleted without getting a server, or
+// a reboot has reset its conditions.
+func isEvidence(claim *karpv1.NodeClaim) bool {
+	neverLaunched := claim.Status.ProviderID == "" && !claim.DeletionTimestamp.IsZero()
+	return !neverLaunched && claim.StatusConditions(status.WithObservedOnly()).Get(karpv1.ConditionTypeRebooting) == nil
+}
+
+// lifeOf works out what became of a NodeClaim.
+func (r *review) lifeOf(ctx context.Context, claim *karpv1.NodeClaim) (*Life, error) {
 	conditions := claim.StatusConditions(status.WithObservedOnly())
-	registered, initialized := conditions.Get(karpv1.ConditionTypeRegistered), conditions.Get(karpv1.ConditionTypeInitialized)
-	static := w.pool.Spec.Replicas != nil
-	life := Life{
-		Created: claim.CreationTimestamp.Time, Ended: lo.FromPtr(claim.DeletionTimestamp).Time, Registered: registered.IsTrue(),
-		Spot: claim.Labels[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeSpot,
-		Used: static || w.Buffers.HasBufferPods(claim.Status.ProviderID),
-	}
-	if (claim.Status.ProviderID == "" && !life.Ended.IsZero()) || conditions.Get(karpv1.ConditionTypeRebooting) != nil {
-		return life, false, nil
+	registered := conditions.Get(karpv1.ConditionTypeRegistered)
+	initialized := conditions.Get(karpv1.ConditionTypeInitialized)
+	life := &Life{
+		Place:      placeOf(r.class, r.pool, claim.Labels[corev1.LabelInstanceTypeStable], claim.Labels[corev1.LabelTopologyZone]),
+		Created:    claim.CreationTimestamp.Time,
+		Ended:      lo.FromPtr(claim.DeletionTimestamp).Time,
+		Registered: registered.IsTrue(),
+		Spot:       claim.Labels[karpv1.CapacityTypeLabelKey] == karpv1.CapacityTypeSpot,
 	}
 	if initialized.IsTrue() {
 		life.Ready = initialized.LastTransitionTime.Time
 	}
 	if life.Registered && claim.Status.NodeName != "" {
-		pods, err := w.podsOn(ctx, claim.Status.NodeName)
-		if err != nil {
-			return life, false, err
+		if err := r.addUse(ctx, life, claim, registered.LastTransitionTime.Time); err != nil {
+			return nil, err
 		}
-		if slices.ContainsFunc(pods, isWorkload) {
-			// A node that runs such a pod works, even if it is never initialised.
-			life.Used, life.Ready = true, lo.CoalesceOrEmpty(life.Ready, registered.LastTransitionTime.Time)
-		}
-		life.Used = life.Used || ranAPod(claim, pods)
 	}
-	if life.Undecided(w.now) || (life.Used && !life.Ready.IsZero()) {
-		return life, true, nil
+	static := r.pool.Spec.Replicas != nil
+	if static || r.HasBufferPods(claim.Status.ProviderID) {
+		life.Use = Used
+	}
+	if life.Undecided(r.now) || (life.Use == Used && !life.Ready.IsZero()) {
+		return life, nil
 	}
 	life.Overdue = life.Ready.IsZero() && hadItsTime(claim, registered, life.Ended)
-	life.AwaitsSlices = w.awaitsSlices(claim, initialized)
-	// The claim of an interrupted server is deleted with no time to drain.
+	life.AwaitsSlices = r.awaitsSlices(claim, initialized)
+	// The NodeClaim of an interrupted server is deleted with no time to drain.
 	deadline, err := time.Parse(time.RFC3339, claim.Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey])
-	life.Interrupted = err == nil && !life.Ended.IsZero() && !deadline.After(w.now)
-	waiting, err := w.oldestWaitingPod(ctx)
+	life.Interrupted = err == nil && !life.Ended.IsZero() && !deadline.After(r.now)
+	waiting, err := r.oldestWaitingPod(ctx)
 	// A static pool buys again whether or not a pod waits.
 	life.PodsWait = static || (!waiting.IsZero() && !waiting.After(life.Created))
-	return life, true, err
+	return life, err
 }
 
-// ranAPod uses the NodeClaim's LastPodEventTime, which also covers a pod that has finished and gone. Static pods such
-// as RKE2's kube-proxy set that time too, so it is ignored on a node that has one. It misses a pod that was bound while
-// no controller was running.
-func ranAPod(claim *karpv1.NodeClaim, pods []corev1.Pod) bool {
-	return !claim.Status.LastPodEventTime.IsZero() && !slices.ContainsFunc(pods, isStatic)
+// addUse judges a node by the pods that it has, and by those that it had.
+func (r *review) addUse(ctx context.Context, life *Life, claim *karpv1.NodeClaim, registered time.Time) error {
+	pods, err := r.podsOn(ctx, claim.Status.NodeName)
+	if err != nil {
+		return err
+	}
+	node := r.watch(claim)
+	life.Use = node.pastUse
+	hasRunningPod := false
+	for i := range pods {
+		if pod := &pods[i]; isWorkload(pod) {
+			life.Use = max(life.Use, useOf(pod, lo.Latest(life.Ready, registered), r.now))
+			hasRunningPod = hasRunningPod || hasRun(pod)
+		}
+	}
+	if life.Use == Used {
+		node.pastUse = Used
+	}
+	if life.Ready.IsZero() && hasRunningPod {
+		// A node that runs a workload has joined, even if it is never initialised.
+		life.Ready = registered
+	}
+	// Core notes the time of any pod's binding or end, which does not tell whether the pod ran.
+	if registered.Before(r.watchingSince) && !claim.Status.LastPodEventTime.IsZero() {
+		life.Use = max(life.Use, Unknown)
+	}
+	return nil
 }
 
 // hadItsTime reports whether a NodeClaim was deleted late enough for that to be a timeout rather than an early
@@ -80,30 +151,29 @@ func ranAPod(claim *karpv1.NodeClaim, pods []corev1.Pod) bool {
 // too.
 func hadItsTime(claim *karpv1.NodeClaim, registered *status.Condition, ended time.Time) bool {
 	ample := min(overdue, lo.FromPtrOr(claim.Spec.ExpireAfter.Duration, overdue))
-	return ended.Sub(claim.CreationTimestamp.Time) >= ample || (registered != nil && ended.Sub(registered.LastTransitionTime.Time) >= ample)
+	if registered != nil && ended.Sub(registered.LastTransitionTime.Time) >= ample {
+		return true
+	}
+	return ended.Sub(claim.CreationTimestamp.Time) >= ample
 }
 
-func isStatic(pod corev1.Pod) bool { return podutils.IsOwnedByNode(&pod) }
-
-func isWorkload(pod corev1.Pod) bool { return !podutils.IsOwnedByDaemonSet(&pod) && !isStatic(pod) }
-
 // oldestWaitingPod returns the creation time of the oldest pod that needs a node, or zero.
-func (w *witness) oldestWaitingPod(ctx context.Context) (time.Time, error) {
-	if w.waitingSince == nil {
-		pods, err := w.podsOn(ctx, "")
+func (r *review) oldestWaitingPod(ctx context.Context) (time.Time, error) {
+	if r.waitingSince == nil {
+		pods, err := r.podsOn(ctx, "")
 		if err != nil {
 			return time.Time{}, err
 		}
-		w.waitingSince = new(lo.Earliest(lo.FilterMap(pods, func(pod corev1.Pod, _ int) (time.Time, bool) {
+		r.waitingSince = new(lo.Earliest(lo.FilterMap(pods, func(pod corev1.Pod, _ int) (time.Time, bool) {
 			return pod.CreationTimestamp.Time, podutils.IsProvisionable(&pod)
 		})...))
 	}
-	return *w.waitingSince, nil
+	return *r.waitingSince, nil
 }
 
-func (w *witness) podsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
+func (r *review) podsOn(ctx context.Context, node string) ([]corev1.Pod, error) {
 	pods := &corev1.PodList{}
-	if err := w.Kube.List(ctx, pods, client.MatchingFields{"spec.nodeName": node}, client.UnsafeDisableDeepCopy); err != nil {
+	if err := r.Kube.List(ctx, pods, client.MatchingFields{"spec.nodeName": node}, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing pods, %w", err)
 	}
 	return pods.Items, nil

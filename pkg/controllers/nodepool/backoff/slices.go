@@ -34,12 +34,17 @@ func (r sliceReport) cause() string {
 // decidingReport returns the report that best predicts the GPU slices of the NodePool's next node, or the zero value.
 // That is the newest node's report. Among nodes that were bought together, one with all its slices wins, because it
 // shows that the device plugin's configuration is right.
-func (w *witness) decidingReport(ctx context.Context) (sliceReport, error) {
-	if w.class.Spec.GPU.Slices() == 1 {
+func (r *review) decidingReport(ctx context.Context) (sliceReport, error) {
+	if r.class.Spec.GPU.Slices() == 1 {
 		return sliceReport{}, nil
 	}
-	reports, err := w.sliceReports(ctx)
-	weight := func(r sliceReport) time.Time { return r.created.Add(lo.Ternary(r.short(), 0, roundLength)) }
+	reports, err := r.sliceReports(ctx)
+	weight := func(report sliceReport) time.Time {
+		if report.short() {
+			return report.created
+		}
+		return report.created.Add(roundLength)
+	}
 	return lo.MaxBy(reports, func(a, b sliceReport) bool {
 		// The name keeps the message steady among nodes of one age.
 		return weight(a).After(weight(b)) || (weight(a).Equal(weight(b)) && a.node < b.node)
@@ -48,27 +53,30 @@ func (w *witness) decidingReport(ctx context.Context) (sliceReport, error) {
 
 // sliceReports leaves out nodes that are drifted, being deleted or from an older version of the NodeClass, and those
 // whose device plugin has not started.
-func (w *witness) sliceReports(ctx context.Context) ([]sliceReport, error) {
+func (r *review) sliceReports(ctx context.Context) ([]sliceReport, error) {
 	claims := &karpv1.NodeClaimList{}
-	if err := w.Kube.List(ctx, claims, client.MatchingLabels{karpv1.NodePoolLabelKey: w.pool.Name}, client.UnsafeDisableDeepCopy); err != nil {
+	ofPool := client.MatchingLabels{karpv1.NodePoolLabelKey: r.pool.Name}
+	if err := r.Kube.List(ctx, claims, ofPool, client.UnsafeDisableDeepCopy); err != nil {
 		return nil, fmt.Errorf("listing NodeClaims, %w", err)
 	}
 	var reports []sliceReport
-	hash := w.class.Hash()
+	hash := r.class.Hash()
 	for i := range claims.Items {
-		claim, node := &claims.Items[i], &corev1.Node{}
-		if claim.Status.NodeName == "" || !claim.DeletionTimestamp.IsZero() || claim.Annotations[v1alpha1.AnnotationHash] != hash ||
-			claim.StatusConditions(status.WithObservedOnly()).IsTrue(karpv1.ConditionTypeDrifted) {
+		claim := &claims.Items[i]
+		drifted := claim.StatusConditions(status.WithObservedOnly()).IsTrue(karpv1.ConditionTypeDrifted)
+		current := claim.Annotations[v1alpha1.AnnotationHash] == hash && !drifted
+		if claim.Status.NodeName == "" || !claim.DeletionTimestamp.IsZero() || !current {
 			continue
 		}
-		if err := w.Kube.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, node); client.IgnoreNotFound(err) != nil {
+		node := &corev1.Node{}
+		if err := r.Kube.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, node); client.IgnoreNotFound(err) != nil {
 			return nil, fmt.Errorf("getting Node %s, %w", claim.Status.NodeName, err)
 		}
 		gpus, _ := strconv.ParseInt(claim.Labels[v1alpha1.LabelInstanceGPUCount], 10, 32)
 		// A GPU that fails leaves allocatable but stays in capacity, and says nothing about the next node.
 		if has := node.Status.Capacity[v1alpha1.ResourceNVIDIAGPU]; gpus > 0 && !has.IsZero() {
 			reports = append(reports, sliceReport{
-				node: node.Name, created: claim.CreationTimestamp.Time, has: has.Value(), wanted: gpus * int64(w.class.Spec.GPU.Slices()),
+				node: node.Name, created: claim.CreationTimestamp.Time, has: has.Value(), wanted: gpus * int64(r.class.Spec.GPU.Slices()),
 			})
 		}
 	}
@@ -76,20 +84,19 @@ func (w *witness) sliceReports(ctx context.Context) ([]sliceReport, error) {
 }
 
 // awaitsSlices reports whether a node of a class with time slices is waiting for its device plugin.
-func (w *witness) awaitsSlices(claim *karpv1.NodeClaim, initialized *status.Condition) bool {
+func (r *review) awaitsSlices(claim *karpv1.NodeClaim, initialized *status.Condition) bool {
 	requested := claim.Spec.Resources.Requests[v1alpha1.ResourceNVIDIAGPU]
-	return w.class.Spec.GPU.Slices() > 1 && !requested.IsZero() && lo.FromPtr(initialized).Reason == "ResourceNotRegistered"
+	return r.class.Spec.GPU.Slices() > 1 && !requested.IsZero() && lo.FromPtr(initialized).Reason == "ResourceNotRegistered"
 }
 
-// withSlices returns the record with the deciding report taken into account. A report may be given many times.
-func (r Record) withSlices(report sliceReport, now time.Time) Record {
+// addSlices takes the deciding report into account. A report may be given many times.
+func (h *History) addSlices(report sliceReport, now time.Time) {
 	switch {
 	case report.node == "":
 	case report.short():
-		r.Slices.fail(failure{created: report.created, at: now.Truncate(time.Second)}, 1, now)
-	case !report.created.Add(roundLength).Before(r.Slices.First):
+		h.Slices.fail(wholePool, failure{created: report.created, at: now.Truncate(time.Second)}, 1, now)
+	case !report.created.Add(roundLength).Before(h.Slices.First):
 		// The very node that failed may clear the streak, as a restarted plugin reports again.
-		r.Slices = Streak{Since: lo.Latest(r.Slices.Since, report.created), Worked: true}
+		h.Slices = Streak{Since: lo.Latest(h.Slices.Since, report.created), Worked: true}
 	}
-	return r
 }

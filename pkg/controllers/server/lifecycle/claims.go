@@ -20,7 +20,9 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/protection"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/server/rules"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
 // execute carries a verdict out. One that must be confirmed, and was not, changes nothing.
@@ -83,9 +85,15 @@ func (c *Controller) replace(ctx context.Context, v rules.Verdict) error {
 		return err
 	}
 	if v.Spot() && v.Reason == rules.ServerStopped {
-		block := instance.SoldOut(v.Claim.Labels[corev1.LabelInstanceTypeStable], v.Claim.Labels[corev1.LabelTopologyZone])
-		block.Cause, block.Until = "UpCloud reclaimed a spot server", c.Clock.Now().Add(instance.SoldOutPause)
-		c.Availability.Block(block)
+		scope := availability.Scope{
+			Source: availability.SourceRefusal,
+			Plan:   v.Claim.Labels[corev1.LabelInstanceTypeStable],
+			Zone:   v.Claim.Labels[corev1.LabelTopologyZone],
+		}
+		// A scope without a plan would block every server.
+		if scope.Plan != "" {
+			c.Availability.Strike(availability.Block{Scope: scope, Kind: upcloud.KindSoldOut, Cause: "UpCloud reclaimed a spot server"})
+		}
 	}
 	if err := c.delete(ctx, v.Claim.DeepCopy()); err != nil {
 		return err

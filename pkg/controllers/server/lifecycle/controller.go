@@ -19,8 +19,8 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/server/rules"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -47,7 +47,7 @@ type Config struct {
 	Labeler      *instance.Labeler
 	Deleter      *instance.Deleter
 	Attempts     *instance.Attempts
-	Availability *instancetype.Availability
+	Availability *availability.Record
 }
 
 // Controller polls UpCloud and the cluster, and carries out package rules' verdicts.

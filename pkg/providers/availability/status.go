@@ -1,0 +1,131 @@
+package availability
+
+import (
+	"slices"
+	"time"
+
+	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
+)
+
+// Stored returns the blocks for the status of a class: its own, its NodePools' and the account's. It forgets those that
+// an edit of the class has ended.
+func (r *Record) Stored(class *v1alpha1.UpCloudNodeClass) []v1alpha1.Block {
+	defer r.lock()()
+	r.lift(func(b Block) bool { return b.Class.UID == class.UID && b.Class.Generation < class.Generation })
+	now := r.clock.Now()
+	blocks := lo.Filter(lo.Values(r.blocks), func(b Block, _ int) bool {
+		return b.shown() && b.remembered(now) && unsetOr(b.Class, v1alpha1.RevisionOf(class))
+	})
+	slices.SortFunc(blocks, byImportance)
+	if len(blocks) > v1alpha1.MaxBlocks {
+		inForce, ended := lo.FilterReject(blocks, func(b Block, _ int) bool { return b.inForce(now) })
+		blocks = slices.Concat(inForce, ended)[:v1alpha1.MaxBlocks]
+	}
+	var stored []v1alpha1.Block
+	for i := range blocks {
+		stored = append(stored, blocks[i].toStatus())
+	}
+	return stored
+}
+
+// Restore takes over the blocks that an earlier leader left in the status of a class. Only the first call for a class
+// does anything: after it the record is newer than the status, and a block that was lifted must not come back.
+func (r *Record) Restore(class *v1alpha1.UpCloudNodeClass) {
+	defer r.lock()()
+	if r.restored.Has(class.UID) {
+		return
+	}
+	r.restored.Insert(class.UID)
+	r.read(class, func(b Block) bool {
+		// The controller may have been restarted to give it new credentials, and the status holds nothing to compare
+		// them with.
+		if AboutCredentials(b) {
+			return false
+		}
+		// These end with an event that may have passed meanwhile, and are set again at once if it has not.
+		return b.Source != SourceFailedNodes || b.EndsWhen == ""
+	})
+}
+
+// Load is Restore for a command, which reports every block that the running controller has.
+func (r *Record) Load(class *v1alpha1.UpCloudNodeClass) {
+	defer r.lock()()
+	r.read(class, func(Block) bool { return true })
+}
+
+func (r *Record) read(class *v1alpha1.UpCloudNodeClass, wanted func(Block) bool) {
+	for i := range class.Status.Blocks {
+		block := fromStatus(&class.Status.Blocks[i])
+		// A later release may have stored a source that this one does not know.
+		known := policies[block.Source].stored
+		current := unsetOr(block.Class, v1alpha1.RevisionOf(class))
+		// Every class holds a copy of the account's blocks.
+		own, found := r.blocks[block.Scope]
+		newest := !found || block.LastStrike.After(own.LastStrike)
+		if known && current && newest && wanted(block) {
+			r.set(block)
+		}
+	}
+}
+
+// ReportedPause returns a NodePool's LaunchesHealthy condition if it is False and up to date, and otherwise nil.
+func ReportedPause(pool *karpv1.NodePool) *status.Condition {
+	condition := pool.StatusConditions(status.WithObservedOnly()).Get(v1alpha1.ConditionLaunchesHealthy)
+	if !condition.IsFalse() || condition.ObservedGeneration != pool.Generation {
+		return nil
+	}
+	return condition
+}
+
+// LoadPool is Load for a NodePool and its class. It returns the reason and the message of what stops all of the pool's
+// launches, or nil.
+func (r *Record) LoadPool(class *v1alpha1.UpCloudNodeClass, pool *karpv1.NodePool) *status.Condition {
+	r.Load(class)
+	listed := slices.ContainsFunc(class.Status.Blocks, func(b v1alpha1.Block) bool {
+		return b.Pool == v1alpha1.RevisionOf(pool) && policies[b.Source].stopsLaunches
+	})
+	// An older controller, or one with an older CRD, shows a pause only in the condition.
+	if pause := ReportedPause(pool); pause != nil && !listed {
+		r.Set(Block{Scope: PoolScope(SourceRefusal, class, pool), Kind: upcloud.Kind(pause.Reason), EndsWhen: "the pause ends"})
+		return pause
+	}
+	if pauses := r.PoolPauses(class, pool); len(pauses) > 0 {
+		return &status.Condition{Reason: string(pauses[0].Kind), Message: pauses[0].Message()}
+	}
+	return nil
+}
+
+func (b *Block) toStatus() v1alpha1.Block {
+	return v1alpha1.Block{
+		BlockScope: v1alpha1.BlockScope(b.Scope),
+		Kind:       string(b.Kind),
+		Message:    b.Cause,
+		Strikes:    b.Strikes,
+		LastStrike: metav1.NewTime(b.LastStrike.Truncate(time.Second)),
+		Until:      metav1.NewTime(b.Until),
+		EndsWhen:   b.EndsWhen,
+		Trial:      b.Trial,
+	}
+}
+
+func fromStatus(stored *v1alpha1.Block) Block {
+	return Block{
+		Scope:      Scope(stored.BlockScope),
+		Kind:       upcloud.Kind(stored.Kind),
+		Cause:      stored.Message,
+		Strikes:    stored.Strikes,
+		LastStrike: stored.LastStrike.Time,
+		Until:      stored.Until.Time,
+		EndsWhen:   stored.EndsWhen,
+		Trial:      stored.Trial,
+	}
+}
+
+func sameWhenStored(a, b *Block) bool { return equality.Semantic.DeepEqual(a.toStatus(), b.toStatus()) }
