@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/samber/lo"
@@ -29,20 +28,17 @@ const maxRounds = 50
 // the other pod's zone is known, and near a NodePool's limits Karpenter core buys only some of the nodes in each round.
 type buyer struct {
 	*dryrun.World
-	bought []*boughtNode
-	byName map[string]*boughtNode
+	bought []packing.Server
+	// podsOn counts the pods that were placed on each node, by its name.
+	podsOn map[string]int
 	// unplaced holds the scheduler's reason for each pod that has no node.
 	unplaced map[types.UID]error
-	placed   int
 	// leftovers is the likely price of nodes for the pods that kube-scheduler does not place as planned.
 	leftovers float64
 }
 
-type boughtNode struct {
-	packing.Server
-	name string
-	pods int
-}
+// nodeName names the node of an entry of buyer.bought.
+func nodeName(index int) string { return fmt.Sprintf("estimated-%05d", index) }
 
 // buy simulates buying nodes for all the pods. It fills in the request's pods and budget for each round.
 func (e *estimator) buy(ctx context.Context, request packing.Request) (*buyer, error) {
@@ -50,7 +46,7 @@ func (e *estimator) buy(ctx context.Context, request packing.Request) (*buyer, e
 	if err != nil {
 		return nil, err
 	}
-	b := &buyer{World: world, byName: map[string]*boughtNode{}, unplaced: map[types.UID]error{}}
+	b := &buyer{World: world, podsOn: map[string]int{}, unplaced: map[types.UID]error{}}
 	request.Budget = packing.Budget{Search: world.Timeout}
 	for _, pod := range e.pods {
 		b.unplaced[pod.UID] = world.Provisioner.Validate(ctx, pod)
@@ -59,11 +55,11 @@ func (e *estimator) buy(ctx context.Context, request packing.Request) (*buyer, e
 		}
 	}
 	for round := 0; len(request.Pods) > 0 && round < maxRounds; round++ {
-		before := b.placed
+		before := len(b.unplaced)
 		if err := b.round(ctx, request); err != nil {
 			return nil, err
 		}
-		if b.placed == before {
+		if len(b.unplaced) == before {
 			break
 		}
 		request.Pods = lo.Filter(request.Pods, func(pod *corev1.Pod, _ int) bool { return lo.HasKey(b.unplaced, pod.UID) })
@@ -89,25 +85,19 @@ func (b *buyer) round(ctx context.Context, request packing.Request) error {
 	for pod, reason := range results.PodErrors {
 		b.unplaced[pod.UID] = reason
 	}
-	places := map[string][]*corev1.Pod{}
 	for _, node := range results.ExistingNodes {
-		places[node.Name()] = node.Pods
+		if err := b.bind(ctx, node.Name(), node.Pods); err != nil {
+			return err
+		}
 	}
 	for _, claim := range results.NewNodeClaims {
 		server, possible := snapshot.Market().Server(claim)
 		if !possible {
 			return fmt.Errorf("NodePool %q has no price for a node that it was to buy", claim.NodePoolName)
 		}
-		node := &boughtNode{Server: server, name: fmt.Sprintf("estimated-%05d", len(b.bought))}
-		b.bought = append(b.bought, node)
-		b.byName[node.name] = node
-		places[node.name] = claim.Pods
-		if err := b.join(ctx, node, claim.ToNodeClaim()); err != nil {
-			return err
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(places)) {
-		if err := b.bind(ctx, name, places[name]); err != nil {
+		name := nodeName(len(b.bought))
+		b.bought = append(b.bought, server)
+		if err := cmp.Or(b.join(ctx, name, server, claim.ToNodeClaim()), b.bind(ctx, name, claim.Pods)); err != nil {
 			return err
 		}
 	}
@@ -115,19 +105,19 @@ func (b *buyer) round(ctx context.Context, request packing.Request) error {
 }
 
 // join adds the NodeClaim and the Node that a planned server becomes.
-func (b *buyer) join(ctx context.Context, bought *boughtNode, claim *karpv1.NodeClaim) error {
-	claim.Name, claim.UID = bought.name, types.UID(bought.name)
+func (b *buyer) join(ctx context.Context, name string, bought packing.Server, claim *karpv1.NodeClaim) error {
+	claim.Name, claim.UID = name, types.UID(name)
 	claim.Labels = lo.Assign(claim.Labels, b.InstanceTypes.Labels(bought.Shape.Plan.Name, bought.Shape.Zone))
 	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha1.AnnotationBilling, b.InstanceTypes.Billing(bought.Shape.Node).String())
 	claim.Status = karpv1.NodeClaimStatus{
-		NodeName: bought.name, ProviderID: bought.name,
+		NodeName: name, ProviderID: name,
 		Capacity: bought.InstanceType.Capacity, Allocatable: bought.InstanceType.Allocatable(),
 	}
 	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: bought.name, UID: claim.UID, Labels: lo.Assign(claim.Labels, map[string]string{
-			corev1.LabelHostname: bought.name, karpv1.NodeRegisteredLabelKey: "true", karpv1.NodeInitializedLabelKey: "true",
+		ObjectMeta: metav1.ObjectMeta{Name: name, UID: claim.UID, Labels: lo.Assign(claim.Labels, map[string]string{
+			corev1.LabelHostname: name, karpv1.NodeRegisteredLabelKey: "true", karpv1.NodeInitializedLabelKey: "true",
 		})},
-		Spec:   corev1.NodeSpec{ProviderID: bought.name, Taints: claim.Spec.Taints},
+		Spec:   corev1.NodeSpec{ProviderID: name, Taints: claim.Spec.Taints},
 		Status: corev1.NodeStatus{Capacity: claim.Status.Capacity, Allocatable: claim.Status.Allocatable},
 	}
 	if err := b.Objects.Add(ctx, claim, node); err != nil {
@@ -137,14 +127,11 @@ func (b *buyer) join(ctx context.Context, bought *boughtNode, claim *karpv1.Node
 	return b.Cluster.UpdateNode(ctx, node)
 }
 
-func (b *buyer) bind(ctx context.Context, nodeName string, pods []*corev1.Pod) error {
-	if node := b.byName[nodeName]; node != nil {
-		node.pods += len(pods)
-	}
-	b.placed += len(pods)
+func (b *buyer) bind(ctx context.Context, node string, pods []*corev1.Pod) error {
+	b.podsOn[node] += len(pods)
 	for _, pod := range pods {
 		delete(b.unplaced, pod.UID)
-		pod.Spec.NodeName = nodeName
+		pod.Spec.NodeName = node
 		pod.Status = corev1.PodStatus{Phase: corev1.PodRunning}
 		if err := errors.Join(b.Objects.Add(ctx, pod), b.Cluster.UpdatePod(ctx, pod)); err != nil {
 			return err
@@ -154,10 +141,11 @@ func (b *buyer) bind(ctx context.Context, nodeName string, pods []*corev1.Pod) e
 }
 
 func (b *buyer) fleet() Fleet {
-	nodes := lo.Map(b.bought, func(node *boughtNode, _ int) Node {
+	nodes := lo.Map(b.bought, func(node packing.Server, i int) Node {
 		shape := &node.Shape
-		cost := bill.CostOfServer(node.Server).Rounded()
-		return Node{NodePool: node.Pool, Plan: shape.Plan.Name, Zone: shape.Zone, DiskGB: shape.DiskGB, Pods: node.pods, Cost: cost}
+		pods := b.podsOn[nodeName(i)]
+		cost := bill.CostOfServer(node).Rounded()
+		return Node{NodePool: node.Pool, Plan: shape.Plan.Name, Zone: shape.Zone, DiskGB: shape.DiskGB, Pods: pods, Cost: cost}
 	})
 	slices.SortStableFunc(nodes, func(a, b Node) int {
 		return cmp.Or(cmp.Compare(a.NodePool, b.NodePool), cmp.Compare(b.Hourly, a.Hourly),
@@ -165,5 +153,6 @@ func (b *buyer) fleet() Fleet {
 	})
 	total := Total(nodes)
 	allowance := bill.Allowance(total, b.leftovers).Rounded()
-	return Fleet{Cost: total.Plus(allowance).Rounded(), Allowance: allowance, Pods: b.placed, UnplacedPods: len(b.unplaced), Nodes: nodes}
+	placed := lo.Sum(lo.Values(b.podsOn))
+	return Fleet{Cost: total.Plus(allowance).Rounded(), Allowance: allowance, Pods: placed, UnplacedPods: len(b.unplaced), Nodes: nodes}
 }

@@ -9,8 +9,11 @@ import (
 	"sync"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -69,20 +72,6 @@ func Frozen(ctx context.Context, kube client.Client, kinds ...client.ObjectList)
 		return fmt.Errorf("%T was not copied into memory", list)
 	}
 	return c
-}
-
-// With returns a Client in which the lists' items are the only objects of their kinds. It shares the other kinds with c,
-// so neither may be added to afterwards.
-func (c *Client) With(lists ...client.ObjectList) (*Client, error) {
-	c.mu.Lock()
-	changed := &Client{Client: c.Client, scheme: c.scheme, fetch: c.fetch, kinds: lo.Assign(c.kinds)}
-	c.mu.Unlock()
-	for _, list := range lists {
-		if err := changed.Replace(list); err != nil {
-			return nil, err
-		}
-	}
-	return changed, nil
 }
 
 // Replace makes the list's items the only objects of their kind.
@@ -204,4 +193,88 @@ func (c *Client) load(ctx context.Context, example runtime.Object) (*store, erro
 	}
 	c.kinds[kind], err = newStore(list)
 	return c.kinds[kind], err
+}
+
+// store holds the objects of one kind.
+type store struct {
+	mu      sync.Mutex
+	objects []client.Object
+	byKey   map[client.ObjectKey]client.Object
+	// byField is filled for a field when it is first selected on.
+	byField map[string]map[string][]client.Object
+}
+
+func newStore(list client.ObjectList) (*store, error) {
+	s := &store{byKey: map[client.ObjectKey]client.Object{}, byField: map[string]map[string][]client.Object{}}
+	return s, meta.EachListItem(list, func(item runtime.Object) error {
+		s.add(item.(client.Object))
+		return nil
+	})
+}
+
+func (s *store) add(object client.Object) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if key := client.ObjectKeyFromObject(object); s.byKey[key] == nil {
+		s.objects = append(s.objects, object)
+		s.byKey[key] = object
+		clear(s.byField)
+	}
+}
+
+func (s *store) get(key client.ObjectKey) client.Object {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	// Core gives a namespace when it reads a PersistentVolume, which has none.
+	return lo.CoalesceOrEmpty(s.byKey[key], s.byKey[client.ObjectKey{Name: key.Name}])
+}
+
+func (s *store) matching(selector fields.Selector) ([]client.Object, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	matches := s.objects
+	if selector == nil {
+		return matches, nil
+	}
+	for i, requirement := range selector.Requirements() {
+		index, err := s.index(requirement.Field)
+		if err != nil {
+			return nil, err
+		}
+		if i == 0 {
+			matches = index[requirement.Value]
+		} else {
+			matches = lo.Intersect(matches, index[requirement.Value])
+		}
+	}
+	return matches, nil
+}
+
+func (s *store) index(field string) (map[string][]client.Object, error) {
+	if index, built := s.byField[field]; built {
+		return index, nil
+	}
+	index := map[string][]client.Object{}
+	for _, object := range s.objects {
+		value, err := valueOf(object, field)
+		if err != nil {
+			return nil, err
+		}
+		index[value] = append(index[value], object)
+	}
+	s.byField[field] = index
+	return index, nil
+}
+
+func valueOf(object client.Object, field string) (string, error) {
+	// Converting every pod of a large cluster would be too slow for a provisioning round.
+	if pod, isPod := object.(*corev1.Pod); isPod && field == "spec.nodeName" {
+		return pod.Spec.NodeName, nil
+	}
+	content, err := runtime.DefaultUnstructuredConverter.ToUnstructured(object)
+	if err != nil {
+		return "", err
+	}
+	value, _, err := unstructured.NestedString(content, strings.Split(field, ".")...)
+	return value, err
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
@@ -116,16 +115,13 @@ func (c *capping) sorted(pods []*corev1.Pod) []*corev1.Pod {
 			a.CreationTimestamp.Compare(b.CreationTimestamp.Time),
 			cmp.Compare(a.UID, b.UID))
 	})
-	running, pending := lo.FilterReject(pods, func(pod *corev1.Pod, _ int) bool { return pod.Spec.NodeName != "" })
+	running, pending := lo.FilterReject(pods, isBound)
 	return append(running, pending...)
 }
 
 // kindOf returns a key that is equal for pods with the same requests, node selector and affinity.
 func kindOf(pod *corev1.Pod) string {
-	requests := lo.MapValues(resources.RequestsForPods(pod), func(quantity resource.Quantity, name corev1.ResourceName) int64 {
-		return amount(name, quantity)
-	})
-	return fmt.Sprint(requests, pod.Spec.NodeSelector, pod.Spec.Affinity.String())
+	return fmt.Sprint(lo.MapValues(resources.RequestsForPods(pod), amount), pod.Spec.NodeSelector, pod.Spec.Affinity.String())
 }
 
 // buyForFirst buys for as many of the first pods as the caps allow, and returns those that are still worth a try.
@@ -167,7 +163,7 @@ func (c *capping) buyForFirst(ctx context.Context, pods []*corev1.Pod) []*corev1
 // trial plans for some pods beside those on existing nodes, and reports whether the result can be paid for.
 func (c *capping) trial(ctx context.Context, market *Market, pods []*corev1.Pod) (scheduler.Results, bool) {
 	before := scheduler.Results{ExistingNodes: c.existing}
-	results, err := c.solveAgain(ctx, market, lo.UniqBy(slices.Concat(placedPods(before), pods), uidOf), before)
+	results, err := c.solveAgain(ctx, market, lo.UniqBy(slices.Concat(placedPods(before), pods), (*corev1.Pod).GetUID), before)
 	if err != nil {
 		return results, false
 	}

@@ -60,7 +60,7 @@ func (d *dimensions) add(name string, room func(*cloudprovider.InstanceType, cor
 }
 
 func (d *dimensions) resource(name corev1.ResourceName) int {
-	return d.add(string(name), func(_ *cloudprovider.InstanceType, free corev1.ResourceList) int64 { return amount(name, free[name]) })
+	return d.add(string(name), func(_ *cloudprovider.InstanceType, free corev1.ResourceList) int64 { return amount(free[name], name) })
 }
 
 func (d *dimensions) volumes(driver string) int {
@@ -73,7 +73,7 @@ func (d *dimensions) fixed(name string, room int64) int {
 	return d.add(name, func(*cloudprovider.InstanceType, corev1.ResourceList) int64 { return room })
 }
 
-func amount(name corev1.ResourceName, quantity resource.Quantity) int64 {
+func amount(quantity resource.Quantity, name corev1.ResourceName) int64 {
 	if name == corev1.ResourceCPU {
 		return quantity.MilliValue()
 	}
@@ -90,7 +90,7 @@ func (d *dimensions) needs(unit []*podInfo) []binpack.Need {
 	}
 	for _, pod := range unit {
 		for _, name := range slices.Sorted(maps.Keys(pod.data.Requests)) {
-			if need := amount(name, pod.data.Requests[name]); need > 0 {
+			if need := amount(pod.data.Requests[name], name); need > 0 {
 				sum[d.resource(name)] += need
 			}
 		}

@@ -32,20 +32,14 @@ func (s *search) dropSpotPreferences(results scheduler.Results) ([]*corev1.Pod, 
 		}
 		for _, pod := range claim.Pods {
 			relaxed := withoutSpotPreference(pod)
-			if !equality.Semantic.DeepEqual(relaxed.Spec, pod.Spec) && pool.hasOrdinaryPlanFor(relaxed) {
+			plans := pool.holding(resources.RequestsForPods(pod), scheduling.NewStrictPodRequirements(relaxed))
+			if !equality.Semantic.DeepEqual(relaxed.Spec, pod.Spec) && !lo.EveryBy(plans, hasGPU) {
 				changed[pod.UID] = relaxed
 			}
 		}
 	}
 	pods := lo.Map(allPods(results), func(pod *corev1.Pod, _ int) *corev1.Pod { return lo.ValueOr(changed, pod.UID, pod) })
 	return pods, len(changed) > 0
-}
-
-func (p *pool) hasOrdinaryPlanFor(pod *corev1.Pod) bool {
-	requirements, requests := scheduling.NewStrictPodRequirements(pod), resources.RequestsForPods(pod)
-	return lo.SomeBy(p.usable, func(plan *cloudprovider.InstanceType) bool {
-		return !hasGPU(plan) && plan.Requirements.Intersects(requirements) == nil && resources.Fits(requests, plan.Allocatable())
-	})
 }
 
 // withoutSpotPreference returns a copy of the pod that keeps every other preference, and any true need for spot.

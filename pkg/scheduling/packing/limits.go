@@ -6,7 +6,6 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
@@ -44,16 +43,9 @@ func (p *pool) limitsMayBind(results scheduler.Results) bool {
 // mayRun is false if a pod's tolerations, node selector or requests rule out the NodePool, whatever its limits.
 func (p *pool) mayRun(pod *corev1.Pod) bool {
 	selector := scheduling.NewLabelRequirements(pod.Spec.NodeSelector)
-	if !daemons.Tolerates(pod, p.Spec.Template.Spec.Taints) {
-		return false
-	}
-	if !p.requirements.IsCompatible(selector, scheduling.AllowUndefinedWellKnownLabels) {
-		return false
-	}
-	requests := resources.RequestsForPods(pod)
-	return slices.ContainsFunc(p.usable, func(plan *cloudprovider.InstanceType) bool {
-		return resources.Fits(requests, plan.Allocatable()) && plan.Requirements.Intersects(selector) == nil
-	})
+	compatible := p.requirements.IsCompatible(selector, scheduling.AllowUndefinedWellKnownLabels)
+	tolerates := daemons.Tolerates(pod, p.Spec.Template.Spec.Taints)
+	return compatible && tolerates && len(p.holding(resources.RequestsForPods(pod), selector)) > 0
 }
 
 // solveWithoutLimits schedules as if the given NodePools had no limits, which narrow enforces later. If the result

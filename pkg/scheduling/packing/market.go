@@ -14,6 +14,7 @@ import (
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	nodepoolutils "sigs.k8s.io/karpenter/pkg/utils/nodepool"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
@@ -111,6 +112,13 @@ func (p *pool) setPlans(plans []*cloudprovider.InstanceType) {
 	p.all = plans
 	p.usable = lo.Filter(plans, func(plan *cloudprovider.InstanceType, _ int) bool {
 		return plan.Requirements.Intersects(p.requirements) == nil && plan.Offerings.Available().HasCompatible(p.requirements)
+	})
+}
+
+// holding returns the usable plans that have room for the requests, and that the requirements allow.
+func (p *pool) holding(requests corev1.ResourceList, requirements scheduling.Requirements) []*cloudprovider.InstanceType {
+	return lo.Filter(p.usable, func(plan *cloudprovider.InstanceType, _ int) bool {
+		return resources.Fits(requests, plan.Allocatable()) && plan.Requirements.Intersects(requirements) == nil
 	})
 }
 
@@ -231,4 +239,28 @@ func serversFor(requests, allocatable corev1.ResourceList) float64 {
 		servers = max(servers, requested.AsApproximateFloat64()/max(offered.AsApproximateFloat64(), rounding))
 	}
 	return servers
+}
+
+// Server is what a NodeClaim's launch will try first.
+type Server struct {
+	Pool         string
+	InstanceType *cloudprovider.InstanceType
+	// Shape includes any growth of the root disk.
+	Shape instancetype.Shape
+	// Price is what UpCloud bills for an hour, whatever a NodeOverlay tells the scheduler.
+	Price        float64
+	MonthlyPrice float64
+}
+
+// Server returns false for a NodeClaim that can buy nothing.
+func (m *Market) Server(claim *scheduler.NodeClaim) (Server, bool) {
+	first, possible := m.cheapest(claim)
+	if !possible {
+		return Server{}, false
+	}
+	pool, plan := m.pools[claim.NodePoolName], first.instanceType.Name
+	shape, _ := pool.provider.Shape(pool.class, plan, first.zone)
+	shape.DiskGB += first.growthGB
+	price, _ := pool.provider.PriceOf(shape.Node)
+	return Server{Pool: pool.Name, InstanceType: first.instanceType, Shape: shape, Price: price.Hourly, MonthlyPrice: price.Monthly}, true
 }

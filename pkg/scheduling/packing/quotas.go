@@ -37,20 +37,9 @@ func (p *Planner) readQuotas(ctx context.Context, kube client.Reader) (quotas, e
 // room returns what is free of the quotas and of the limit on nodes, once the servers with the given provider IDs are gone.
 func (q *quotas) room(gone sets.Set[string]) quota.Room {
 	cluster := q.cluster
-	if len(gone) > 0 {
-		cluster.NodeClaims = lo.Reject(cluster.NodeClaims, func(claim karpv1.NodeClaim, _ int) bool {
-			return gone.Has(claim.Status.ProviderID)
-		})
-		cluster.Nodes = lo.Reject(cluster.Nodes, func(node corev1.Node, _ int) bool { return gone.Has(node.Spec.ProviderID) })
-	}
+	cluster.NodeClaims = lo.Reject(cluster.NodeClaims, func(c karpv1.NodeClaim, _ int) bool { return gone.Has(c.Status.ProviderID) })
+	cluster.Nodes = lo.Reject(cluster.Nodes, func(node corev1.Node, _ int) bool { return gone.Has(node.Spec.ProviderID) })
 	return q.account.Room(cluster)
-}
-
-func (p *planning) quotaRoom() quota.Room {
-	if p.FreeQuota {
-		return p.quotas.room(p.Without)
-	}
-	return p.quotas.room(nil)
 }
 
 // LeavesReserve reports whether a quarter of each quota would stay free after a purchase.

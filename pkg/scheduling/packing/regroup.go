@@ -54,7 +54,7 @@ func (s *search) regroup(ctx context.Context, r *regrouping) (*regrouped, error)
 	}
 	price, coreUsage := lo.SumBy(r.claims, s.market.Price), s.market.usage(r.claims)
 	coreFits := !overdrawn(r.pool.lessFirstChoices(r.limits, r.claims))
-	for _, allowed := range s.allowances(s.quotaRoom(), r.others, coreUsage) {
+	for _, allowed := range s.allowances(r.others, coreUsage) {
 		problem := model.problem(r.budgets(model, allowed, s.priceOnly), price)
 		problem.ItemsWait = s.PodsWait
 		if coreFits && problem.CannotBeat(len(r.claims), price) {
@@ -78,7 +78,11 @@ func (s *search) regroup(ctx context.Context, r *regrouping) (*regrouped, error)
 // allowances returns how much of the account's quotas a regrouping may use, in the order to try. It may have more nodes
 // than core's fleet only while quota.Reserve stays free. If core's fleet already uses some of the reserve, the second
 // allowance lets a regrouping use as much as that fleet does.
-func (s *search) allowances(free quota.Room, others, core quota.Amounts) []quota.Amounts {
+func (s *search) allowances(others, core quota.Amounts) []quota.Amounts {
+	free := s.quotas.room(nil)
+	if s.FreeQuota {
+		free = s.quotas.room(s.Without)
+	}
 	saving := free.BeyondReserve
 	if s.priceOnly {
 		saving = free.All

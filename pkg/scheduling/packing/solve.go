@@ -1,9 +1,11 @@
 package packing
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 
@@ -25,6 +27,7 @@ import (
 	coreoptions "sigs.k8s.io/karpenter/pkg/operator/options"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 )
 
 // unnamedSolver labels the metrics of those runs of core's scheduler that are not a controller's own.
@@ -65,22 +68,17 @@ func (p *planning) solve(
 		ctx = injection.WithControllerName(ctx, unnamedSolver)
 		defer dropSolverMetrics()
 	}
-	changed := []client.ObjectList{market.nodePoolList()}
+	objects := memclient.Of(p.objects)
+	err := objects.Replace(market.nodePoolList())
 	if p.Ignore.DaemonSets {
-		changed = append(changed, &appsv1.DaemonSetList{})
+		err = errors.Join(err, objects.Replace(&appsv1.DaemonSetList{}))
 	}
-	objects, err := p.objects.With(changed...)
 	if err != nil {
 		return scheduler.Results{}, err
 	}
 	// Core's scheduler changes the pods that it is given.
 	pods = lo.Map(pods, func(pod *corev1.Pod, _ int) *corev1.Pod { return pod.DeepCopy() })
-	moving := sets.New[types.UID]()
-	for _, pod := range pods {
-		if pod.Spec.NodeName != "" {
-			moving.Insert(pod.UID)
-		}
-	}
+	moving := uids(lo.Filter(pods, isBound))
 	provisioner := provisioning.NewProvisioner(
 		objects, recorder, marketCloud{market: market}, p.cluster, p.clock, p.devices, nil, p.predictions)
 	solver, err := provisioner.NewScheduler(ctx, pods, nodes, moving, p.schedulerOptions()...)
@@ -103,10 +101,7 @@ func dropSolverMetrics() {
 }
 
 func (p *planning) schedulerOptions() []scheduler.Options {
-	workers := p.Workers
-	if workers == 0 {
-		workers = int(math.Ceil(float64(p.settings.CPURequests) / 1000))
-	}
+	workers := cmp.Or(p.Workers, int(math.Ceil(float64(p.settings.CPURequests)/1000)))
 	options := []scheduler.Options{scheduler.MinValuesPolicy(p.settings.MinValuesPolicy), scheduler.NumConcurrentReconciles(workers)}
 	if p.ignoresPreferences() {
 		options = append(options, scheduler.IgnorePreferences)
@@ -167,3 +162,43 @@ func (c marketCloud) GetInstanceTypes(_ context.Context, nodePool *karpv1.NodePo
 type eventList []events.Event
 
 func (l *eventList) Publish(published ...events.Event) { *l = append(*l, published...) }
+
+// nodesBefore returns copies of the existing nodes of a result, as they were before pods were placed on them.
+func nodesBefore(results scheduler.Results) []*state.StateNode {
+	return lo.Map(results.ExistingNodes, func(existing *scheduler.ExistingNode, _ int) *state.StateNode {
+		node := existing.DeepCopy()
+		for _, pod := range existing.Pods {
+			node.HostPortUsage().DeletePod(client.ObjectKeyFromObject(pod))
+			node.VolumeUsage().DeletePod(client.ObjectKeyFromObject(pod))
+		}
+		return node
+	})
+}
+
+func podsOnClaims(claims []*scheduler.NodeClaim) []*corev1.Pod {
+	return lo.FlatMap(claims, func(claim *scheduler.NodeClaim, _ int) []*corev1.Pod { return claim.Pods })
+}
+
+func placedPods(results scheduler.Results) []*corev1.Pod {
+	existing := lo.FlatMap(results.ExistingNodes, func(node *scheduler.ExistingNode, _ int) []*corev1.Pod { return node.Pods })
+	return append(existing, podsOnClaims(results.NewNodeClaims)...)
+}
+
+func placed(results scheduler.Results) sets.Set[types.UID] { return uids(placedPods(results)) }
+
+// allPods returns each pod once. Disruption gives an error to a pod that it places on a node that is not ready.
+func allPods(results scheduler.Results) []*corev1.Pod {
+	return lo.UniqBy(slices.AppendSeq(placedPods(results), maps.Keys(results.PodErrors)), (*corev1.Pod).GetUID)
+}
+
+func claimsOf(claims []*scheduler.NodeClaim, pool string) []*scheduler.NodeClaim {
+	return lo.Filter(claims, func(claim *scheduler.NodeClaim, _ int) bool { return claim.NodePoolName == pool })
+}
+
+func poolOf(claim *scheduler.NodeClaim) string { return claim.NodePoolName }
+
+func isBound(pod *corev1.Pod, _ int) bool { return pod.Spec.NodeName != "" }
+
+func uids(pods []*corev1.Pod) sets.Set[types.UID] {
+	return sets.New(lo.Map(pods, func(pod *corev1.Pod, _ int) types.UID { return pod.UID })...)
+}

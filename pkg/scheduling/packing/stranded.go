@@ -83,7 +83,7 @@ func (m *Market) destinations(results scheduler.Results, isDrained func(*corev1.
 }
 
 func simulatedAmounts(list corev1.ResourceList) []int64 {
-	return lo.Map(simulated, func(name corev1.ResourceName, _ int) int64 { return amount(name, list[name]) })
+	return lo.Map(simulated, func(name corev1.ResourceName, _ int) int64 { return amount(list[name], name) })
 }
 
 // drainedKind returns a key that is equal for pods that the simulation cannot tell apart.
@@ -113,11 +113,9 @@ func (p *pool) priceFor(pods []*corev1.Pod, daemons corev1.ResourceList) float64
 	}
 	least := math.Inf(1)
 	requests := resources.Merge(daemons, resources.RequestsForPods(pods...))
-	for _, instanceType := range p.usable {
-		if resources.Fits(requests, instanceType.Allocatable()) {
-			if choice, priced := p.choose(instanceType, p.requirements, requests.StorageEphemeral().Value()); priced {
-				least = min(least, choice.price)
-			}
+	for _, plan := range p.holding(requests, nil) {
+		if choice, priced := p.choose(plan, p.requirements, requests.StorageEphemeral().Value()); priced {
+			least = min(least, choice.price)
 		}
 	}
 	return least

@@ -97,10 +97,7 @@ func addPods(ctx context.Context, drafts []draft, claims []*scheduler.NodeClaim)
 // open returns an empty NodeClaim for the draft. It leaves out the plans that are too small only for speed, as core
 // would drop them anyway.
 func (d *draft) open(topology *scheduler.Topology) *scheduler.NodeClaim {
-	requests := d.requests()
-	options := lo.Filter(d.pool.usable, func(instanceType *cloudprovider.InstanceType, _ int) bool {
-		return resources.Fits(requests, instanceType.Allocatable())
-	})
+	options := d.pool.holding(d.requests(), nil)
 	template := scheduler.NewNodeClaimTemplate(d.pool.NodePool)
 	template.Annotations[karpv1.NodeClaimMinValuesRelaxedAnnotationKey] = "false"
 	maps.Copy(template.Annotations, d.annotations)
