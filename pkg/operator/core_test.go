@@ -73,7 +73,8 @@ var _ = Describe("Core's controllers, with every feature on", func() {
 		}
 		holders := lo.Filter(cores, holds)
 		Expect(holders).To(ContainElement(BeAssignableToTypeOf(&coreprovisioning.PodController{})))
-		Expect(lo.Map(lo.Intersect(holders, all), func(c controller.Controller, _ int) string { return fmt.Sprintf("%T", c) })).To(BeEmpty())
+		kept := lo.Map(lo.Intersect(holders, all), func(c controller.Controller, _ int) string { return fmt.Sprintf("%T", c) })
+		Expect(kept).To(BeEmpty())
 
 		Expect(lo.Map(lo.Without(cores, all...), func(c controller.Controller, _ int) string {
 			return strings.TrimPrefix(reflect.TypeOf(c).Elem().PkgPath(), "sigs.k8s.io/karpenter/pkg/controllers/") + "." +

@@ -30,10 +30,11 @@ func loadRESTConfig() (*rest.Config, error) {
 	return restConfig, nil
 }
 
-// checkCluster finds, before core does, what core would answer with a panic or an endless wait.
+// checkCluster reports the problems on which core would panic or wait for ever.
 func checkCluster(ctx context.Context, opts *options.Options) error {
 	var problems []error
-	if !opts.Core.DisableLeaderElection && opts.Core.LeaderElectionNamespace == "" && os.Getenv("KUBERNETES_SERVICE_HOST") == "" {
+	outsideCluster := os.Getenv("KUBERNETES_SERVICE_HOST") == ""
+	if outsideCluster && !opts.Core.DisableLeaderElection && opts.Core.LeaderElectionNamespace == "" {
 		problems = append(problems, errors.New("outside a cluster, set LEADER_ELECTION_NAMESPACE, or DISABLE_LEADER_ELECTION=true"))
 	}
 	restConfig, err := loadRESTConfig()
@@ -45,17 +46,19 @@ func checkCluster(ctx context.Context, opts *options.Options) error {
 	return errors.Join(append(problems, err)...)
 }
 
-// checkAccount ends start-up only on a clear answer that waiting cannot change. An outage is no reason to.
+// checkAccount reports refused credentials and an unknown zone. It ignores an outage of UpCloud, which will pass.
 func checkAccount(ctx context.Context, opts *options.Options, p *providers.Providers) error {
 	ctx, cancel := context.WithTimeout(ctx, preflightTimeout)
 	defer cancel()
 	zones, err := p.Networks.Zones(ctx, 0)
 	if upcloud.KindOf(err) == upcloud.KindUnauthorized && !opts.CredentialsReload {
-		return fmt.Errorf("UpCloud refuses the credentials (%s): check UPCLOUD_TOKEN, or UPCLOUD_USERNAME and UPCLOUD_PASSWORD", upcloud.AsError(err).Summary())
+		return fmt.Errorf("UpCloud refuses the credentials (%s): check UPCLOUD_TOKEN, or UPCLOUD_USERNAME and UPCLOUD_PASSWORD",
+			upcloud.AsError(err).Summary())
 	}
 	ids := lo.Map(zones, func(zone upcloud.Zone, _ int) string { return zone.ID })
+	slices.Sort(ids)
 	if len(ids) > 0 && !slices.Contains(ids, opts.ClusterZone) {
-		return fmt.Errorf("CLUSTER_ZONE is %q, and must be one of %s", opts.ClusterZone, strings.Join(slices.Sorted(slices.Values(ids)), ", "))
+		return fmt.Errorf("CLUSTER_ZONE is %q, and must be one of %s", opts.ClusterZone, strings.Join(ids, ", "))
 	}
 	return nil
 }

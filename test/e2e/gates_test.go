@@ -64,7 +64,8 @@ var _ = Describe("Feature gates, with the chart's rights", Ordered, ContinueOnFa
 	})
 
 	It("delete a full static pool's drifted node before its replacement is bought", func() {
-		r.apply(nodeClass("full"), pool{name: "full", spec: "replicas: 1, limits: {nodes: 1}", disruption: `budgets: [{nodes: "1"}]`}.manifest())
+		full := pool{name: "full", spec: "replicas: 1, limits: {nodes: 1}", disruption: `budgets: [{nodes: "1"}]`}
+		r.apply(nodeClass("full"), full.manifest())
 		Eventually(r.bought).WithArguments("full").Should(HaveLen(1))
 		r.apply(nodeClass("full", edit))
 		r.awaitEvent("DisruptionTerminating", "^full-.*node limit")

@@ -22,7 +22,8 @@ type Controller struct {
 
 // NewController takes the ClusterCost that core's informers keep up to date.
 func NewController(ctx context.Context, config replacement.Config, costs *cost.ClusterCost) *Controller {
-	p, methods := config.Planner, replacement.NewMethods(ctx, config)
+	p := config.Planner
+	methods := replacement.NewMethods(ctx, config)
 	core := disruption.NewController(ctx, p.Clock, p.Kube, config.Provisioner, p.Cloud, config.Recorder, p.Cluster, config.Queue, costs,
 		disruption.WithMethods(methods.All...))
 	return &Controller{core: core, methods: methods}

@@ -143,7 +143,8 @@ var _ = Describe("A round", func() {
 		r.Pod("db", "500m", old, r.Predict("3"))
 		r.Drain(old)
 		run()
-		Expect(r.Bought()).To(ConsistOf(HaveField("Spec.Resources.Requests", HaveKeyWithValue(corev1.ResourceCPU, resource.MustParse(cpu)))))
+		requested := HaveKeyWithValue(corev1.ResourceCPU, resource.MustParse(cpu))
+		Expect(r.Bought()).To(ConsistOf(HaveField("Spec.Resources.Requests", requested)))
 	},
 		Entry("by its requests", false, "500m"),
 		Entry("by its VerticalPodAutoscaler, with that gate on", true, "3"),
@@ -207,10 +208,12 @@ var _ = Describe("A round", func() {
 		}
 		setStatus := func(ready metav1.ConditionStatus, replicas int32) {
 			buffer.Status.Replicas = &replicas
-			meta.SetStatusCondition(&buffer.Status.Conditions, metav1.Condition{Type: autoscaling.ReadyForProvisioningCondition, Status: ready})
+			readiness := metav1.Condition{Type: autoscaling.ReadyForProvisioningCondition, Status: ready}
+			meta.SetStatusCondition(&buffer.Status.Conditions, readiness)
 			Expect(r.API.Update(r.Context, buffer)).To(Succeed())
 			requests := corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("700m")}}
-			r.VirtualPods.UpdateEntry(buffer, corev1.PodTemplateSpec{Spec: corev1.PodSpec{Containers: []corev1.Container{{Resources: requests}}}})
+			spec := corev1.PodSpec{Containers: []corev1.Container{{Resources: requests}}}
+			r.VirtualPods.UpdateEntry(buffer, corev1.PodTemplateSpec{Spec: spec})
 		}
 		BeforeEach(func() {
 			Expect(r.VirtualPods.GetAll(r.Context)).To(BeEmpty())

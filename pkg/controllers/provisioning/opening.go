@@ -3,12 +3,10 @@ package provisioning
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -51,18 +49,23 @@ func (o *OpeningOrder) Registered(ctx context.Context, claim *karpv1.NodeClaim) 
 		return result, nil
 	}
 	nodes, err := nodeclaimutils.AllNodesForNodeClaim(ctx, o.kube, claim)
-	// A firewall delay holds back the small nodes too, so the wait begins when it ends.
-	if err != nil || slices.ContainsFunc(nodes, func(node *corev1.Node) bool {
-		return o.clock.Since(lo.Latest(node.CreationTimestamp.Time, v1alpha1.FirewallSettles(claim))) > longestWait
-	}) {
+	if err != nil {
 		return result, err
+	}
+	for _, node := range nodes {
+		// A firewall delay holds back the small nodes too, so the wait begins when it ends.
+		waitingSince := lo.Latest(node.CreationTimestamp.Time, v1alpha1.FirewallSettles(claim))
+		if o.clock.Since(waitingSince) > longestWait {
+			return result, nil
+		}
 	}
 	claims := &karpv1.NodeClaimList{}
 	if err := o.kube.List(ctx, claims, client.UnsafeDisableDeepCopy); err != nil {
 		return result, fmt.Errorf("listing NodeClaims, %w", err)
 	}
-	for i := range claims.Items {
-		if other := &claims.Items[i]; other.Annotations[v1alpha1.AnnotationOpensFirst] == batch && other.DeletionTimestamp.IsZero() && !o.filled(other) {
+	for _, other := range lo.ToSlicePtr(claims.Items) {
+		opensFirst := other.Annotations[v1alpha1.AnnotationOpensFirst] == batch && other.DeletionTimestamp.IsZero()
+		if opensFirst && !o.filled(other) {
 			result.RequeueAfter = time.Second
 		}
 	}

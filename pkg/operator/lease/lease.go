@@ -93,8 +93,8 @@ func (t *Tenure) Observe(next http.RoundTripper) http.RoundTripper {
 	})
 }
 
-// admit is told of a write of the Lease before it is sent. It refuses a second term, which leader election would begin
-// without a restart if the lease is free again, and so with no knowledge of what was bought in between.
+// admit checks a write of the Lease before it is sent, and refuses to acquire the lease a second time. Leader election
+// would do that without a restart, and this replica would not know what another leader had bought in between.
 func (t *Tenure) admit(spec coordinationv1.LeaseSpec) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -108,7 +108,7 @@ func (t *Tenure) admit(spec coordinationv1.LeaseSpec) error {
 	return nil
 }
 
-// extend leaves the last third of the lease for the requests that are on their way.
+// extend records a renewal. The last third of the lease is left for the requests that are on their way.
 func (t *Tenure) extend(spec coordinationv1.LeaseSpec, sent time.Time) {
 	if released(spec) {
 		return
@@ -116,7 +116,8 @@ func (t *Tenure) extend(spec coordinationv1.LeaseSpec, sent time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	duration := time.Duration(lo.FromPtr(spec.LeaseDurationSeconds)) * time.Second
-	t.acquired, t.until = lo.FromPtr(spec.AcquireTime).Time, sent.Add(duration*2/3)
+	t.acquired = lo.FromPtr(spec.AcquireTime).Time
+	t.until = sent.Add(duration * 2 / 3)
 }
 
 func released(spec coordinationv1.LeaseSpec) bool { return lo.FromPtr(spec.HolderIdentity) == "" }

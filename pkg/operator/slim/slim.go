@@ -49,14 +49,17 @@ func transform(object any) (any, error) {
 
 // Pod drops, in place, what has no bearing on where a pod can run or on how it is drained.
 func Pod(pod *corev1.Pod) {
-	pod.ManagedFields, pod.Spec.EphemeralContainers, pod.Status.EphemeralContainerStatuses = nil, nil, nil
+	pod.ManagedFields = nil
+	pod.Spec.EphemeralContainers = nil
+	pod.Status.EphemeralContainerStatuses = nil
 	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
 		for i, c := range containers {
 			containers[i] = corev1.Container{Name: c.Name, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
 		}
 	}
-	// The copy lets go of the longer array.
-	pod.Spec.Volumes = append([]corev1.Volume(nil), slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+	volumes := slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
 		return v.Projected != nil || v.ConfigMap != nil || v.Secret != nil || v.DownwardAPI != nil
-	})...)
+	})
+	// Copying frees the memory of the longer slice.
+	pod.Spec.Volumes = append([]corev1.Volume(nil), volumes...)
 }

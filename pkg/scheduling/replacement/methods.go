@@ -39,7 +39,8 @@ type Methods struct {
 
 // NewMethods returns the methods that core's options in ctx turn on.
 func NewMethods(ctx context.Context, config Config) *Methods {
-	p, simulator := config.Planner, newSimulator(config)
+	p := config.Planner
+	simulator := newSimulator(config)
 	shared := disruption.MakeConsolidation(p.Clock, p.Cluster, p.Kube, simulator.provisioner, p.Cloud, config.Recorder, config.Queue)
 	split := newSplit(config, simulator, disruption.NewSingleNodeConsolidation(shared).ShouldDisrupt)
 	consolidationWith := func(validator disruption.Validator) *consolidation {

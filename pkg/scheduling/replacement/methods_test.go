@@ -139,7 +139,8 @@ var _ = Describe("The disruption methods", func() {
 		start(coreoptions.FeatureGates{PredictionEnabled: predicting})
 		r.Pod("db", "500m", r.Node(corerig.Small, drifted), r.Predict("3"))
 		Expect(pass()).To(HaveLen(1))
-		Expect(r.Bought()).To(ConsistOf(HaveField("Spec.Resources.Requests", HaveKeyWithValue(corev1.ResourceCPU, resource.MustParse(cpu)))))
+		requested := HaveKeyWithValue(corev1.ResourceCPU, resource.MustParse(cpu))
+		Expect(r.Bought()).To(ConsistOf(HaveField("Spec.Resources.Requests", requested)))
 	},
 		Entry("by its pods' requests", false, "500m"),
 		Entry("by their VerticalPodAutoscaler, with that gate on", true, "3"),
@@ -173,7 +174,8 @@ var _ = Describe("The disruption methods", func() {
 	It("let core record why it has not repaired a node", func() {
 		start(coreoptions.FeatureGates{NodeRepair: true})
 		r.EditPool(func(pool *karpv1.NodePool) {
-			pool.Spec.Disruption.Budgets = []karpv1.Budget{{Nodes: "0", Reasons: []karpv1.DisruptionReason{karpv1.DisruptionReasonUnhealthy}}}
+			pool.Spec.Disruption.Budgets[0].Nodes = "0"
+			pool.Spec.Disruption.Budgets[0].Reasons = []karpv1.DisruptionReason{karpv1.DisruptionReasonUnhealthy}
 		})
 		r.EditNode(r.Node(corerig.Medium), func(node *corev1.Node) {
 			node.Status.Conditions[0].Status = corev1.ConditionFalse

@@ -225,7 +225,9 @@ func (s *split) propose(ctx context.Context, view clusterView, group []*disrupti
 		log.FromContext(ctx).V(1).Info("could not simulate a split", "error", err.Error())
 		return nil
 	}
-	market, fleet, command := view.Market(), plan.Chosen, disruption.Command{Candidates: group}
+	market := view.Market()
+	fleet := plan.Chosen
+	command := disruption.Command{Candidates: group}
 	// The plan's own estimate leaves out the pods that move to existing nodes.
 	withStranded := fleet.Price + strandedWeight*market.StrandedPrice(stateNodes(group), fleet.Results)
 	saving := command.SourceCost() - max(fleet.WeightedPrice(), withStranded)
@@ -301,7 +303,8 @@ func (s *split) validate(ctx context.Context, group []*disruption.Candidate) ([]
 
 // current returns a group as it is now, or nil if any of its nodes may no longer be disrupted.
 func (s *split) current(ctx context.Context, group []*disruption.Candidate) ([]*disruption.Candidate, error) {
-	p, names := s.Planner, disruption.Command{Candidates: group}.SourceNodeNames()
+	p := s.Planner
+	names := disruption.Command{Candidates: group}.SourceNodeNames()
 	stillEligible := func(ctx context.Context, candidate *disruption.Candidate) bool {
 		return slices.Contains(names, candidate.Name()) && s.allows(ctx, candidate) && s.consolidatable(ctx, candidate)
 	}

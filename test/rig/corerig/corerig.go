@@ -86,8 +86,9 @@ func New(gates coreoptions.FeatureGates) *Rig {
 	r.NodePool = r.Pool(r.NodeClass, rig.In(corev1.LabelInstanceTypeStable, Small, Medium, Large))
 	r.EditPool(func(pool *karpv1.NodePool) {
 		pool.Spec.Disruption = karpv1.Disruption{
-			ConsolidateAfter: karpv1.MustParseNillableDuration("0s"), ConsolidationPolicy: karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized,
-			Budgets: []karpv1.Budget{{Nodes: "100%"}},
+			ConsolidateAfter:    karpv1.MustParseNillableDuration("0s"),
+			ConsolidationPolicy: karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized,
+			Budgets:             []karpv1.Budget{{Nodes: "100%"}},
 		}
 		pool.StatusConditions().SetTrue(karpv1.ConditionTypeValidationSucceeded)
 		pool.StatusConditions().SetTrue(karpv1.ConditionTypeNodeClassReady)

@@ -133,9 +133,10 @@ func (c *Controller) affordable(ctx context.Context, claim *karpv1.NodeClaim, pr
 // Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	ours := builder.WithPredicates(nodepoolutils.IsManagedPredicateFuncs(c.config.Cloud), nodepoolutils.IsStaticPredicateFuncs())
+	toStaticPool := nodepoolutils.NodeClaimEventHandler(nodepoolutils.WithClient(c.config.Kube), nodepoolutils.WithStaticOnly)
 	return controllerruntime.NewControllerManagedBy(m).
 		Named(c.Name()).
 		For(&karpv1.NodePool{}, ours).
-		Watches(&karpv1.NodeClaim{}, nodepoolutils.NodeClaimEventHandler(nodepoolutils.WithClient(c.config.Kube), nodepoolutils.WithStaticOnly)).
+		Watches(&karpv1.NodeClaim{}, toStaticPool).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }
