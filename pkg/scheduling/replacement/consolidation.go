@@ -10,7 +10,6 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
@@ -31,12 +30,17 @@ var (
 	errSamePlan   = errors.New("the replacement has the plan of one of the nodes, which could stay instead")
 )
 
-// consolidation runs one of Karpenter core's consolidation methods, and adds the costs that core ignores: grown root
+type consolidator interface {
+	disruption.Method
+	disruption.NodePoolTotalsSetter
+}
+
+// consolidation wraps one of Karpenter core's consolidation methods, and adds the costs that core ignores: grown root
 // disks on both the old and the new nodes, and a node for the pods that kube-scheduler would leave over.
 type consolidation struct {
-	planner   *packing.Planner
-	simulator *simulator
-	split     *split
+	consolidator
+	*simulator
+	split *split
 	// validator is core's.
 	validator disruption.Validator
 
@@ -46,26 +50,26 @@ type consolidation struct {
 	refused []*disruption.Candidate
 }
 
-func (c *consolidation) setNodePoolTotals(totals poolTotals) {
+func (c *consolidation) SetNodePoolTotals(totals poolTotals) {
 	c.totals = totals
+	c.consolidator.SetNodePoolTotals(totals)
 	c.split.SetNodePoolTotals(totals)
 }
 
-// computeCommands takes a method that has c as its validator.
-func (c *consolidation) computeCommands(
-	ctx context.Context, core disruption.Method, budgets map[string]int, candidates []*disruption.Candidate,
+func (c *consolidation) ComputeCommands(
+	ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate,
 ) ([]disruption.Command, error) {
 	var err error
-	if c.market, err = c.planner.Market(ctx); err != nil {
+	if c.market, err = c.Planner.Market(ctx); err != nil {
 		return nil, err
 	}
 	correctPrices(c.market, candidates)
-	for began := c.planner.Clock.Now(); c.planner.Clock.Since(began) < retryTime; {
-		if err := c.simulator.refresh(ctx); err != nil {
+	for began := c.Planner.Clock.Now(); c.Planner.Clock.Since(began) < retryTime; {
+		if err := c.refresh(ctx); err != nil {
 			return nil, err
 		}
 		c.refused = nil
-		commands, err := core.ComputeCommands(ctx, maps.Clone(budgets), candidates...)
+		commands, err := c.consolidator.ComputeCommands(ctx, maps.Clone(budgets), candidates...)
 		switch {
 		case c.refused != nil:
 			candidates = untried(candidates, c.refused)
@@ -96,14 +100,14 @@ func untried(candidates, refused []*disruption.Candidate) []*disruption.Candidat
 // Validate refuses a command that only seems to save or that a cap on spend forbids, and leaves the rest to core.
 func (c *consolidation) Validate(ctx context.Context, command disruption.Command, delay time.Duration) (disruption.Command, error) {
 	err := c.checkSaving(ctx, &command)
-	if err == nil {
-		err = c.checkCaps(ctx, command)
+	if err == nil && len(command.Replacements) > 0 {
+		_, _, err = c.repack(ctx, command)
 	}
 	if err != nil {
 		c.refused = command.Candidates
 		return disruption.Command{}, disruption.NewValidationError(err)
 	}
-	if err := sleep(ctx, c.planner.Clock, delay); err != nil {
+	if err := sleep(ctx, c.Planner.Clock, delay); err != nil {
 		return disruption.Command{}, err
 	}
 	return c.validateNow(ctx, command)
@@ -111,7 +115,7 @@ func (c *consolidation) Validate(ctx context.Context, command disruption.Command
 
 // validateNow has core check that a command still holds.
 func (c *consolidation) validateNow(ctx context.Context, command disruption.Command) (disruption.Command, error) {
-	if err := c.simulator.refresh(ctx); err != nil {
+	if err := c.refresh(ctx); err != nil {
 		return disruption.Command{}, err
 	}
 	return c.validator.Validate(ctx, command, 0)
@@ -150,22 +154,6 @@ func repeatsPlan(replacement *disruption.Replacement, candidates []*disruption.C
 	})
 }
 
-// checkCaps returns an error if a spend cap refuses the command's replacement, unless repacking finds another NodePool
-// or plan that the caps allow.
-func (c *consolidation) checkCaps(ctx context.Context, command disruption.Command) error {
-	if len(command.Replacements) == 0 {
-		return nil
-	}
-	budget, err := c.planner.SpendBudget(ctx)
-	if err != nil {
-		return err
-	}
-	if _, err = paidFor(budget, command); err != nil {
-		_, _, err = c.repack(ctx, command)
-	}
-	return err
-}
-
 // replace finishes a command that has a replacement. It prefers a split into several nodes, because core's single
 // replacement would itself be split later.
 func (c *consolidation) replace(ctx context.Context, command disruption.Command) ([]disruption.Command, error) {
@@ -191,14 +179,14 @@ func (c *consolidation) replace(ctx context.Context, command disruption.Command)
 		log.FromContext(ctx).V(1).Info("dropping a consolidation", "error", err.Error())
 		return nil, nil
 	}
-	commit(ctx, c.planner, karpv1.DisruptionReasonUnderutilized, command, &plan)
+	commit(ctx, c.Planner, c.Reason(), command, &plan)
 	return []disruption.Command{command}, nil
 }
 
 // repack runs the planner on a command without adding nodes. That only removes GPU plans from a replacement that needs
 // none, and keeps the replacement within the spend caps.
 func (c *consolidation) repack(ctx context.Context, command disruption.Command) (disruption.Command, packing.Plan, error) {
-	plan, err := c.planner.Repack(ctx, packing.Request{
+	plan, err := c.Planner.Repack(ctx, packing.Request{
 		Solved: &command.Results, Consolidation: true, NoMoreNodes: true, Replaces: claimNames(command.Candidates),
 	})
 	if err != nil {
@@ -214,7 +202,7 @@ func (c *consolidation) repack(ctx context.Context, command disruption.Command) 
 		plan.Chosen = plan.Core
 		plan.Changed = false
 	}
-	budget, err := c.planner.SpendBudget(ctx)
+	budget, err := c.Planner.SpendBudget(ctx)
 	if err != nil {
 		return command, plan, err
 	}

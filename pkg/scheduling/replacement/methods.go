@@ -41,26 +41,23 @@ type Methods struct {
 func NewMethods(ctx context.Context, config Config) *Methods {
 	p := config.Planner
 	simulator := newSimulator(config)
-	shared := disruption.MakeConsolidation(p.Clock, p.Cluster, p.Kube, simulator.provisioner, p.Cloud, config.Recorder, config.Queue)
-	split := newSplit(config, simulator, disruption.NewSingleNodeConsolidation(shared).ShouldDisrupt)
-	consolidationWith := func(validator disruption.Validator) *consolidation {
-		return &consolidation{planner: p, simulator: simulator, split: split, validator: validator}
-	}
-	all := disruption.NewMethods(ctx, p.Clock, p.Cluster, p.Kube, simulator.provisioner, p.Cloud, config.Recorder, config.Queue)
+	shared := disruption.MakeConsolidation(p.Clock, p.Cluster, p.Kube, simulator.current, p.Cloud, config.Recorder, config.Queue)
+	split := newSplit(simulator, disruption.NewSingleNodeConsolidation(shared).ShouldDisrupt)
+	all := disruption.NewMethods(ctx, p.Clock, p.Cluster, p.Kube, simulator.current, p.Cloud, config.Recorder, config.Queue)
 	for i, method := range all {
 		switch core := method.(type) {
 		case *disruption.Repair:
-			all[i] = repair{core, newRepacking(config, simulator)}
-		case *disruption.Drift:
-			all[i] = drift{core, newRepacking(config, simulator)}
-		case *disruption.StaticDrift:
-			all[i] = staticDrift{core, newRepacking(config, simulator)}
+			all[i] = repair{core, newRepacking(core, simulator)}
+		case *disruption.Drift, *disruption.StaticDrift:
+			all[i] = newRepacking(method, simulator)
 		case *disruption.MultiNodeConsolidation:
-			ours := consolidationWith(disruption.NewMultiConsolidationValidator(shared))
-			all[i] = multiNode{disruption.NewMultiNodeConsolidation(shared, disruption.WithValidator(ours)), ours}
+			c := &consolidation{simulator: simulator, split: split, validator: disruption.NewMultiConsolidationValidator(shared)}
+			c.consolidator = disruption.NewMultiNodeConsolidation(shared, disruption.WithValidator(c))
+			all[i] = c
 		case *disruption.SingleNodeConsolidation:
-			ours := consolidationWith(disruption.NewSingleConsolidationValidator(shared))
-			all[i] = singleNode{disruption.NewSingleNodeConsolidation(shared, disruption.WithValidator(ours)), ours}
+			c := &consolidation{simulator: simulator, split: split, validator: disruption.NewSingleConsolidationValidator(shared)}
+			c.consolidator = disruption.NewSingleNodeConsolidation(shared, disruption.WithValidator(c))
+			all[i] = c
 		}
 	}
 	return &Methods{All: append(all, split), split: split}
@@ -70,63 +67,13 @@ func NewMethods(ctx context.Context, config Config) *Methods {
 // cannot do that itself, because core does not call a method that has no candidates.
 func (m *Methods) NoteOutcomes(ctx context.Context) { m.split.noteOutcomes(ctx) }
 
-// Each adapted method embeds core's concrete type. Core's controller looks for further methods on it, some of them
-// unexported, which embedding the Method interface would hide.
-type (
-	repair struct {
-		*disruption.Repair
-		ours *repacking
-	}
-	drift struct {
-		*disruption.Drift
-		ours *repacking
-	}
-	staticDrift struct {
-		*disruption.StaticDrift
-		ours *repacking
-	}
-	multiNode struct {
-		*disruption.MultiNodeConsolidation
-		ours *consolidation
-	}
-	singleNode struct {
-		*disruption.SingleNodeConsolidation
-		ours *consolidation
-	}
-)
-
-func (m repair) ComputeCommands(ctx context.Context, budgets map[string]int, all ...*disruption.Candidate) ([]disruption.Command, error) {
-	return m.ours.computeCommands(ctx, m.Repair, budgets, all)
+// repair embeds core's concrete type, because core's controller calls an unexported method of it after each pass.
+// Embedding only the Method interface would hide that one.
+type repair struct {
+	*disruption.Repair
+	repacking *repacking
 }
 
-func (m drift) ComputeCommands(ctx context.Context, budgets map[string]int, all ...*disruption.Candidate) ([]disruption.Command, error) {
-	return m.ours.computeCommands(ctx, m.Drift, budgets, all)
-}
-
-func (m staticDrift) ComputeCommands(
-	ctx context.Context, budgets map[string]int, all ...*disruption.Candidate,
-) ([]disruption.Command, error) {
-	return m.ours.computeCommands(ctx, m.StaticDrift, budgets, all)
-}
-
-func (m multiNode) ComputeCommands(
-	ctx context.Context, budgets map[string]int, all ...*disruption.Candidate,
-) ([]disruption.Command, error) {
-	return m.ours.computeCommands(ctx, m.MultiNodeConsolidation, budgets, all)
-}
-
-func (m singleNode) ComputeCommands(
-	ctx context.Context, budgets map[string]int, all ...*disruption.Candidate,
-) ([]disruption.Command, error) {
-	return m.ours.computeCommands(ctx, m.SingleNodeConsolidation, budgets, all)
-}
-
-func (m multiNode) SetNodePoolTotals(totals poolTotals) {
-	m.MultiNodeConsolidation.SetNodePoolTotals(totals)
-	m.ours.setNodePoolTotals(totals)
-}
-
-func (m singleNode) SetNodePoolTotals(totals poolTotals) {
-	m.SingleNodeConsolidation.SetNodePoolTotals(totals)
-	m.ours.setNodePoolTotals(totals)
+func (r repair) ComputeCommands(ctx context.Context, budgets map[string]int, all ...*disruption.Candidate) ([]disruption.Command, error) {
+	return r.repacking.ComputeCommands(ctx, budgets, all...)
 }

@@ -2,6 +2,8 @@ package replacement_test
 
 import (
 	"fmt"
+	"os/exec"
+	"regexp"
 	"slices"
 	"time"
 
@@ -75,8 +77,8 @@ var _ = Describe("The disruption methods", func() {
 	It("are core's in their order, each adapted if it may buy a node, and then splitting", func() {
 		start(coreoptions.FeatureGates{NodeRepair: true})
 		Expect(lo.Map(methods, func(method disruption.Method, _ int) string { return fmt.Sprintf("%T", method) })).To(Equal([]string{
-			"replacement.repair", "*disruption.Emptiness", "replacement.staticDrift", "replacement.drift",
-			"replacement.multiNode", "replacement.singleNode", "*replacement.split",
+			"replacement.repair", "*disruption.Emptiness", "*replacement.repacking", "*replacement.repacking",
+			"*replacement.consolidation", "*replacement.consolidation", "*replacement.split",
 		}))
 	})
 
@@ -184,6 +186,15 @@ var _ = Describe("The disruption methods", func() {
 		r.Clock.Step(time.Hour)
 		Expect(pass()).To(BeEmpty())
 		Expect(r.State.DeepCopyNodes()[0].RepairBlockedReason()).To(Equal("budget"))
+	})
+
+	// A wrapper hides each optional interface of a method that it does not pass on.
+	It("know every interface that core may look for on a method", func(ctx SpecContext) {
+		source, err := exec.CommandContext(ctx, "go", "doc", "-u", "-all", "sigs.k8s.io/karpenter/pkg/controllers/disruption").Output()
+		Expect(err).NotTo(HaveOccurred())
+		declared := regexp.MustCompile(`(?m)^type (\w+) interface`).FindAllStringSubmatch(string(source), -1)
+		Expect(lo.Map(declared, func(match []string, _ int) string { return match[1] })).
+			To(ConsistOf("Method", "NodePoolTotalsSetter", "passObserver", "Evaluator", "Validator"))
 	})
 
 	// After a refusal, consolidation skips the candidates that come earlier in the slice, as core has tried them.

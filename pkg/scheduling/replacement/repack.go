@@ -10,11 +10,9 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
-	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	disruptionevents "sigs.k8s.io/karpenter/pkg/controllers/disruption/events"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
-	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
@@ -27,34 +25,33 @@ const refusalTime = 30 * time.Second
 // repacking lets core's drift or repair choose the node to replace, and has the planner choose what replaces it. A
 // command that a cap on spend would refuse is dropped before any node is tainted.
 type repacking struct {
-	planner   *packing.Planner
-	simulator *simulator
-	recorder  events.Recorder
+	disruption.Method
+	*simulator
 	// refused holds the names of the NodeClaims whose replacement a cap has lately refused. They are skipped, because
 	// core would otherwise propose the same node in every pass and never reach the others.
 	refused *cache.Cache
 }
 
-func newRepacking(config Config, simulator *simulator) *repacking {
-	return &repacking{planner: config.Planner, simulator: simulator, recorder: config.Recorder, refused: cache.New(refusalTime, time.Hour)}
+func newRepacking(core disruption.Method, simulator *simulator) *repacking {
+	return &repacking{Method: core, simulator: simulator, refused: cache.New(refusalTime, time.Hour)}
 }
 
-func (r *repacking) computeCommands(
-	ctx context.Context, core disruption.Method, budgets map[string]int, candidates []*disruption.Candidate,
+func (r *repacking) ComputeCommands(
+	ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate,
 ) ([]disruption.Command, error) {
-	spendBudget, err := r.planner.SpendBudget(ctx)
+	spendBudget, err := r.Planner.SpendBudget(ctx)
 	if err != nil {
 		return nil, err
 	}
-	for began := r.planner.Clock.Now(); r.planner.Clock.Since(began) < passTime; {
-		if err := r.simulator.refresh(ctx); err != nil {
+	for began := r.Planner.Clock.Now(); r.Planner.Clock.Since(began) < passTime; {
+		if err := r.refresh(ctx); err != nil {
 			return nil, err
 		}
-		proposals, err := core.ComputeCommands(ctx, maps.Clone(budgets), lo.Reject(candidates, r.isRefused)...)
+		proposals, err := r.Method.ComputeCommands(ctx, maps.Clone(budgets), lo.Reject(candidates, r.isRefused)...)
 		if err != nil {
 			return nil, err
 		}
-		commands, anyRefused := r.repackAll(ctx, core.Reason(), spendBudget, proposals)
+		commands, anyRefused := r.repackAll(ctx, spendBudget, proposals)
 		if len(commands) > 0 || !anyRefused {
 			return commands, nil
 		}
@@ -63,15 +60,15 @@ func (r *repacking) computeCommands(
 }
 
 func (r *repacking) repackAll(
-	ctx context.Context, reason karpv1.DisruptionReason, budget *packing.SpendBudget, proposals []disruption.Command,
+	ctx context.Context, budget *packing.SpendBudget, proposals []disruption.Command,
 ) (commands []disruption.Command, anyRefused bool) {
 	for _, command := range proposals {
 		var err error
 		switch {
 		case command.Candidates[0].OwnedByStaticNodePool():
-			command, err = r.payForStatic(reason, budget, command)
+			command, err = r.payForStatic(budget, command)
 		case len(command.Replacements) > 0:
-			command, err = r.repack(ctx, reason, budget, command)
+			command, err = r.repack(ctx, budget, command)
 		}
 		refusal, capped := errors.AsType[*spend.CapError](err)
 		switch {
@@ -88,9 +85,7 @@ func (r *repacking) repackAll(
 }
 
 // payForStatic checks a static NodePool's command against the spend caps. The launch chooses the replacement's plan.
-func (r *repacking) payForStatic(
-	reason karpv1.DisruptionReason, budget *packing.SpendBudget, command disruption.Command,
-) (disruption.Command, error) {
+func (r *repacking) payForStatic(budget *packing.SpendBudget, command disruption.Command) (disruption.Command, error) {
 	pool := command.Candidates[0].NodePool
 	if command.Decision() == disruption.TerminateFirstDecision {
 		// The NodePool is refilled only after the node has gone, when it would be too late to keep it.
@@ -100,11 +95,11 @@ func (r *repacking) payForStatic(
 	}
 	paid, err := paidFor(budget, command)
 	if err == nil {
-		purchase.RecordReplacements(reason, paid, &packing.Plan{})
+		purchase.RecordReplacements(r.Reason(), paid, &packing.Plan{})
 		return paid, nil
 	}
 	// Core has reserved room for the replacements under the NodePool's node limit, which must be given back.
-	r.planner.Cluster.NodePoolState.ReleaseNodeCount(pool.Name, int64(len(command.Replacements)))
+	r.Planner.Cluster.NodePoolState.ReleaseNodeCount(pool.Name, int64(len(command.Replacements)))
 	if alreadyReplaced(budget, command) {
 		return withResults(command, scheduler.Results{}), nil
 	}
@@ -112,10 +107,8 @@ func (r *repacking) payForStatic(
 }
 
 // repack has the planner choose a command's replacements, within the spend caps.
-func (r *repacking) repack(
-	ctx context.Context, reason karpv1.DisruptionReason, budget *packing.SpendBudget, command disruption.Command,
-) (disruption.Command, error) {
-	plan, err := r.planner.Repack(ctx, packing.Request{Solved: &command.Results, Replaces: claimNames(command.Candidates)})
+func (r *repacking) repack(ctx context.Context, budget *packing.SpendBudget, command disruption.Command) (disruption.Command, error) {
+	plan, err := r.Planner.Repack(ctx, packing.Request{Solved: &command.Results, Replaces: claimNames(command.Candidates)})
 	if err != nil {
 		return command, err
 	}
@@ -131,7 +124,7 @@ func (r *repacking) repack(
 		return command, errCannotDrain
 	}
 	command = withResults(command, results)
-	commit(ctx, r.planner, reason, command, &plan)
+	commit(ctx, r.Planner, r.Reason(), command, &plan)
 	return command, nil
 }
 
@@ -156,6 +149,6 @@ func (r *repacking) refuse(candidates []*disruption.Candidate, refusal *spend.Ca
 	message := "The node's replacement has to wait, as " + refusal.Error()
 	for _, candidate := range candidates {
 		r.refused.SetDefault(candidate.NodeClaim.Name, nil)
-		r.recorder.Publish(disruptionevents.Blocked(candidate.Node, candidate.NodeClaim, message)...)
+		r.Recorder.Publish(disruptionevents.Blocked(candidate.Node, candidate.NodeClaim, message)...)
 	}
 }

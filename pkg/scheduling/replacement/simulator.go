@@ -17,28 +17,27 @@ import (
 // Core sizes every replacement for all pending pods too. While pods wait at a spend cap, it would find no replacement
 // that is cheaper or that the cap allows. It then simulates on a copy of the cluster that lacks those pods.
 type simulator struct {
-	config Config
-	// provisioner keeps its address, since core's methods hold on to it. Nothing else shares it.
-	provisioner *provisioning.Provisioner
+	Config
+	// current keeps its address, since core's methods hold on to it. Nothing else shares it.
+	current *provisioning.Provisioner
 }
 
 func newSimulator(config Config) *simulator {
-	return &simulator{config: config, provisioner: new(*config.Provisioner)}
+	return &simulator{Config: config, current: new(*config.Provisioner)}
 }
 
 // refresh must be called before core simulates, and again after any wait.
 func (s *simulator) refresh(ctx context.Context) error {
-	planner := s.config.Planner
-	*s.provisioner = *s.config.Provisioner
-	if planner.Ledger == nil {
+	*s.current = *s.Provisioner
+	if s.Planner.Ledger == nil {
 		return nil
 	}
-	waiting := planner.Ledger.WaitingPods()
+	waiting := s.Planner.Ledger.WaitingPods()
 	if len(waiting) == 0 {
 		return nil
 	}
 	pods := &corev1.PodList{}
-	if err := planner.Kube.List(ctx, pods, client.UnsafeDisableDeepCopy); err != nil {
+	if err := s.Planner.Kube.List(ctx, pods, client.UnsafeDisableDeepCopy); err != nil {
 		return fmt.Errorf("listing pods, %w", err)
 	}
 	all := len(pods.Items)
@@ -46,10 +45,10 @@ func (s *simulator) refresh(ctx context.Context) error {
 	if len(pods.Items) == all {
 		return nil
 	}
-	objects := memclient.Of(planner.Kube)
+	objects := memclient.Of(s.Planner.Kube)
 	if err := objects.Replace(pods); err != nil {
 		return err
 	}
-	*s.provisioner = *s.config.ProvisionerFor(objects)
+	*s.current = *s.ProvisionerFor(objects)
 	return nil
 }

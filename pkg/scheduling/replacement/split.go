@@ -37,8 +37,7 @@ const (
 // core skips the nodes that disruption budgets, PodDisruptionBudgets and do-not-disrupt protect, and drains only once
 // the replacements are ready.
 type split struct {
-	Config
-	simulator      *simulator
+	*simulator
 	consolidatable disruption.CandidateFilter
 	totals         poolTotals
 
@@ -52,9 +51,9 @@ type split struct {
 	unfinished bool
 }
 
-func newSplit(config Config, simulator *simulator, consolidatable disruption.CandidateFilter) *split {
+func newSplit(simulator *simulator, consolidatable disruption.CandidateFilter) *split {
 	return &split{
-		Config: config, simulator: simulator, consolidatable: consolidatable,
+		simulator: simulator, consolidatable: consolidatable,
 		running: map[string]disruption.Command{}, histories: map[string]*history{}, tried: map[string]bool{},
 	}
 }
@@ -197,10 +196,10 @@ type clusterView struct {
 }
 
 func (s *split) look(ctx context.Context) (clusterView, error) {
-	if err := s.simulator.refresh(ctx); err != nil {
+	if err := s.refresh(ctx); err != nil {
 		return clusterView{}, err
 	}
-	pending, err := s.simulator.provisioner.GetPendingPods(ctx)
+	pending, err := s.current.GetPendingPods(ctx)
 	if err != nil {
 		return clusterView{}, err
 	}
@@ -278,7 +277,7 @@ func (s *split) validate(ctx context.Context, group []*disruption.Candidate) ([]
 	if err := sleep(ctx, s.Planner.Clock, validationDelay); err != nil {
 		return nil, err
 	}
-	group, err := s.current(ctx, group)
+	group, err := s.stillEligible(ctx, group)
 	if err != nil || group == nil {
 		return nil, err
 	}
@@ -292,7 +291,7 @@ func (s *split) validate(ctx context.Context, group []*disruption.Candidate) ([]
 		return nil, nil
 	}
 	// The nodes may have changed during planning, so they are checked once more.
-	if still, err := s.current(ctx, group); err != nil || still == nil {
+	if still, err := s.stillEligible(ctx, group); err != nil || still == nil {
 		return nil, err
 	}
 	commit(ctx, s.Planner, s.Reason(), proposed.command, &proposed.plan)
@@ -301,14 +300,14 @@ func (s *split) validate(ctx context.Context, group []*disruption.Candidate) ([]
 	return []disruption.Command{proposed.command}, nil
 }
 
-// current returns a group as it is now, or nil if any of its nodes may no longer be disrupted.
-func (s *split) current(ctx context.Context, group []*disruption.Candidate) ([]*disruption.Candidate, error) {
+// stillEligible returns a group as it is now, or nil if any of its nodes may no longer be disrupted.
+func (s *split) stillEligible(ctx context.Context, group []*disruption.Candidate) ([]*disruption.Candidate, error) {
 	p := s.Planner
 	names := disruption.Command{Candidates: group}.SourceNodeNames()
-	stillEligible := func(ctx context.Context, candidate *disruption.Candidate) bool {
+	eligible := func(ctx context.Context, candidate *disruption.Candidate) bool {
 		return slices.Contains(names, candidate.Name()) && s.allows(ctx, candidate) && s.consolidatable(ctx, candidate)
 	}
-	now, err := disruption.GetCandidates(ctx, p.Cluster, p.Kube, s.Recorder, p.Clock, p.Cloud, stillEligible, s.Class(), s.Queue)
+	now, err := disruption.GetCandidates(ctx, p.Cluster, p.Kube, s.Recorder, p.Clock, p.Cloud, eligible, s.Class(), s.Queue)
 	if err != nil {
 		return nil, fmt.Errorf("checking the nodes to split, %w", err)
 	}
