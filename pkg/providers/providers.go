@@ -2,6 +2,7 @@
 package providers
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -68,9 +69,11 @@ func New(ctx context.Context, opts *options.Options, kube Kubernetes) (*Provider
 	if err != nil {
 		return nil, err
 	}
-	p := &Providers{Client: upcloudClient, Pricing: pricing.NewProvider(upcloudClient), Networks: network.NewProvider(upcloudClient, kube.Clock)}
+	catalogue := cmp.Or[upcloud.Catalogue](opts.Catalogue, upcloudClient)
+	p := &Providers{Client: upcloudClient, Pricing: pricing.NewProvider(catalogue)}
+	p.Networks = network.NewProvider(p.Client, catalogue, kube.Clock)
 	p.InstanceTypes = instancetype.NewProvider(instancetype.Config{
-		Client: p.Client, Pricing: p.Pricing, Kube: kube.Client, Clock: kube.Clock,
+		Client: p.Client, Catalogue: catalogue, Pricing: p.Pricing, Kube: kube.Client, Clock: kube.Clock,
 		ClusterZone: opts.ClusterZone, MemoryOverhead: opts.VMMemoryOverheadPercent,
 	})
 	p.Joins = join.NewProvider(join.Config{
@@ -101,6 +104,9 @@ func New(ctx context.Context, opts *options.Options, kube Kubernetes) (*Provider
 
 // newClient returns an UpCloud client whose calls show in the metrics.
 func newClient(opts *options.Options, lease upcloud.Lease) (*upcloud.Client, error) {
+	if opts.Catalogue != nil {
+		return upcloud.NoAccount(), nil
+	}
 	return upcloud.NewClient(upcloud.Config{
 		Credentials: opts.Credentials, BaseURL: opts.BaseURL, Timeout: opts.ClientTimeout, UserAgent: "karpenter-provider-upcloud/" + coreoperator.Version,
 		Transport: opts.Transport, Lease: lease, Observe: newCalls().observe,

@@ -35,7 +35,7 @@ type Config struct {
 	// Timeout bounds each request.
 	Timeout   time.Duration
 	UserAgent string
-	// Transport, if set, answers in place of the network.
+	// Transport, if set, takes the place of the network, for tests.
 	Transport http.RoundTripper
 	// Lease, if set, must be held for every call but a read.
 	Lease Lease
@@ -45,9 +45,10 @@ type Config struct {
 
 // Client calls the UpCloud API. It is safe for concurrent use.
 type Client struct {
-	config  Config
-	http    *http.Client
-	pacer   *pacer
+	config Config
+	http   *http.Client
+	pacer  *pacer
+	// session is nil for NoAccount.
 	session atomic.Pointer[session]
 }
 
@@ -72,6 +73,9 @@ func NewClient(config Config) (*Client, error) {
 	c.http.Transport = &transport{next: cmp.Or(config.Transport, c.http.Transport)}
 	return c, nil
 }
+
+// NoAccount returns a Client that sends nothing, and answers every call as forbidden.
+func NoAccount() *Client { return &Client{pacer: newPacer()} }
 
 // ValidateBaseURL refuses the values for which the SDK would silently choose the real API.
 func ValidateBaseURL(raw string) error {
@@ -117,6 +121,9 @@ type call struct {
 // send makes one attempt. The deadline starts after any wait for the rate limit, so that queueing cannot cut a
 // creation short.
 func (c *Client) send(ctx context.Context, request call) ([]byte, error) {
+	if c.session.Load() == nil {
+		return nil, &Error{Operation: request.operation, Kind: KindForbidden, Message: "this needs an account: set UPCLOUD_TOKEN"}
+	}
 	var body []byte
 	if request.body != nil {
 		var err error

@@ -75,6 +75,11 @@ var _ = Describe("The client", func() {
 		Entry("outage", 503, "SERVICE_UNAVAILABLE", KindUnavailable),
 	)
 
+	It("answers that a call is forbidden if it has no account", func(ctx SpecContext) {
+		_, err := NoAccount().GetAccount(ctx)
+		Expect(AsError(err)).To(And(HaveField("Kind", KindForbidden), HaveField("Message", ContainSubstring("UPCLOUD_TOKEN"))))
+	})
+
 	It("knows that a creation was not sent when it could not connect", func(ctx SpecContext) {
 		sim.Close()
 		_, err := client.CreateServer(ctx, smallServer())

@@ -14,6 +14,13 @@ const (
 	TierHDD      = "hdd"
 )
 
+// Catalogue says what UpCloud sells, where, and at what price. A Client asks the API.
+type Catalogue interface {
+	ListPlans(context.Context) ([]Plan, error)
+	ListZones(context.Context) ([]Zone, error)
+	GetPrices(context.Context) (Prices, error)
+}
+
 // Plan is a server size.
 type Plan struct {
 	Name      string
@@ -89,9 +96,12 @@ func decodeGPUStock(data []byte) (GPUStock, error) {
 	if err != nil {
 		return nil, err
 	}
-	stock, understood := GPUStock{}, len(wire) == 0
+	stock := GPUStock{}
+	understood := len(wire) == 0
 	for zone, entry := range wire {
-		understood = understood || entry.Plans != nil
+		if entry.Plans != nil {
+			understood = true
+		}
 		stock[zone] = map[string]int{}
 		for plan, count := range entry.Plans {
 			stock[zone][plan] = int(count.Amount)

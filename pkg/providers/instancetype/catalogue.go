@@ -43,7 +43,7 @@ func (p *Provider) RefreshPlans(ctx context.Context, claims []karpv1.NodeClaim) 
 }
 
 func (p *Provider) fetchPlans(ctx context.Context, claims []karpv1.NodeClaim) (*catalogue, error) {
-	listed, err := p.config.Client.ListPlans(ctx)
+	listed, err := p.config.Catalogue.ListPlans(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -30,8 +30,10 @@ const firstLoadWait = 20 * time.Second
 
 // Config sets up a Provider.
 type Config struct {
-	Client  *upcloud.Client
-	Pricing *pricing.Provider
+	Client *upcloud.Client
+	// Catalogue, if set, lists the plans in place of Client.
+	Catalogue upcloud.Catalogue
+	Pricing   *pricing.Provider
 	// Kube is nil where there is no cluster.
 	Kube  client.Reader
 	Clock clock.PassiveClock
@@ -86,6 +88,9 @@ type variants struct {
 
 // NewProvider returns a provider with no catalogue yet.
 func NewProvider(config Config) *Provider {
+	if config.Catalogue == nil {
+		config.Catalogue = config.Client
+	}
 	p := &Provider{
 		Availability: availability.NewRecord(config.Clock), config: config, started: time.Now(), built: cache.New(time.Hour, 0),
 	}

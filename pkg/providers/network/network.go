@@ -23,9 +23,9 @@ type Provider struct {
 }
 
 // NewProvider returns a provider that has looked nothing up yet.
-func NewProvider(client *upcloud.Client, clk clock.PassiveClock) *Provider {
+func NewProvider(client *upcloud.Client, catalogue upcloud.Catalogue, clk clock.PassiveClock) *Provider {
 	return &Provider{
-		zones:    lookup.New(clk, func(ctx context.Context, _ string) ([]upcloud.Zone, error) { return client.ListZones(ctx) }),
+		zones:    lookup.New(clk, func(ctx context.Context, _ string) ([]upcloud.Zone, error) { return catalogue.ListZones(ctx) }),
 		networks: lookup.New(clk, client.ListPrivateNetworks),
 		groups:   lookup.New(clk, client.GetServerGroup),
 		clusters: lookup.New(clk, client.GetManagedCluster),

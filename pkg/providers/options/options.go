@@ -55,7 +55,9 @@ type Options struct {
 	// CredentialsReload is true when the credentials came from CredentialsDir.
 	CredentialsReload bool
 	BaseURL           string
-	// Transport answers in place of UpCloud's API, for a subcommand that runs with no account. No setting fills it.
+	// Catalogue is for a subcommand that runs with no account, and makes no call to UpCloud. No setting fills it.
+	Catalogue upcloud.Catalogue
+	// Transport takes the place of the network, for tests. No setting fills it.
 	Transport http.RoundTripper
 	Core      *coreoptions.Options
 }

@@ -19,13 +19,13 @@ type List struct {
 
 // Provider keeps the current List.
 type Provider struct {
-	client *upcloud.Client
-	list   lookup.Copy[List]
+	catalogue upcloud.Catalogue
+	list      lookup.Copy[List]
 }
 
 // NewProvider returns a provider with no prices yet.
-func NewProvider(client *upcloud.Client) *Provider {
-	return &Provider{client: client}
+func NewProvider(catalogue upcloud.Catalogue) *Provider {
+	return &Provider{catalogue: catalogue}
 }
 
 // Refresh loads the price list. On failure the previous one stays in use.
@@ -33,7 +33,7 @@ func (p *Provider) Refresh(ctx context.Context) error { return p.list.Refresh(ct
 
 // fetch keeps the previous prices of a zone for which the answer has none.
 func (p *Provider) fetch(ctx context.Context) (*List, error) {
-	prices, err := p.client.GetPrices(ctx)
+	prices, err := p.catalogue.GetPrices(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -1,11 +1,5 @@
 package published
 
-import (
-	"fmt"
-	"math"
-	"strings"
-)
-
 // Date is that of the latest price in the list, which is for Standard storage and was reported by a third party. The
 // others are from https://upcloud.com/pricing/ and UpCloud's documentation of 2026-11-13.
 const Date = "2026-11-16"
@@ -26,35 +20,28 @@ const (
 	GPUZone = "fi-hel2"
 )
 
-// extras are in cents an hour, for an address or a GB.
-var extras = map[string]float64{"ipv4_address": 0.4812, "storage_standard": 0.0160, "storage_maxiops": 0.0306}
+// These are the prices of an hour.
+const (
+	addressCents    = 0.4812
+	standardGBCents = 0.0160
+	maxIOPSGBCents  = 0.0306
+)
 
-// plan has the fields of the API's plan list.
-type plan struct {
-	Name      string `json:"name"`
-	Cores     int    `json:"core_number"`
-	MemoryMiB int    `json:"memory_amount"`
-	DiskGB    int    `json:"storage_size"`
-	DiskTier  string `json:"storage_tier,omitempty"`
-	GPUs      int    `json:"gpu_amount,omitempty"`
-	GPUModel  string `json:"gpu_model,omitempty"`
-	// cents is the price of an hour.
-	cents float64
-}
-
-// family lists sizes as cores, GB of memory, GB of bundled disk and EUR a month.
 type family struct {
+	// tier is that of the bundled disk.
 	name, tier string
-	sizes      [][4]int
+	sizes      []size
 }
+
+type size struct{ cores, memoryGB, diskGB, monthlyEUR int }
 
 var families = []family{
-	{"STARTER", "standard", [][4]int{
+	{"STARTER", "standard", []size{
 		{1, 1, 10, 3}, {1, 2, 20, 6}, {1, 4, 30, 10},
 		{2, 2, 30, 8}, {2, 4, 30, 12}, {2, 8, 40, 18}, {2, 16, 50, 24},
 		{4, 8, 40, 20}, {4, 16, 50, 28},
 	}},
-	{"PREMIUM", "maxiops", [][4]int{
+	{"PREMIUM", "maxiops", []size{
 		{1, 1, 25, 5}, {1, 2, 25, 12},
 		{2, 2, 50, 16}, {2, 4, 50, 26}, {2, 8, 100, 38}, {2, 16, 150, 72},
 		{4, 8, 100, 52}, {4, 16, 150, 92}, {4, 32, 200, 142},
@@ -64,7 +51,7 @@ var families = []family{
 		{48, 96, 400, 1056}, {48, 256, 500, 1364},
 		{64, 128, 500, 1248}, {64, 384, 500, 1992}, {80, 512, 500, 2552},
 	}},
-	{"CLOUDNATIVE", "", [][4]int{
+	{"CLOUDNATIVE", "", []size{
 		{1, 4, 0, 12}, {1, 8, 0, 20},
 		{2, 4, 0, 15}, {2, 8, 0, 24}, {2, 16, 0, 34},
 		{4, 8, 0, 32}, {4, 16, 0, 68}, {4, 24, 0, 72}, {4, 32, 0, 90}, {4, 48, 0, 160},
@@ -85,27 +72,3 @@ var gpuPlans = []struct {
 	cores, memoryGB int
 	cents, spot     float64
 }{{"L4", 8, 64, 58, 57}, {"L40S", 8, 64, 111, 83}, {"H100", 12, 240, 217, 179}}
-
-func plans() []plan {
-	var all []plan
-	for _, f := range families {
-		for _, size := range f.sizes {
-			cores, memoryGB, diskGB, monthly := size[0], size[1], size[2], size[3]
-			all = append(all, plan{
-				Name: fmt.Sprintf("%s-%dxCPU-%dGB", f.name, cores, memoryGB), Cores: cores, MemoryMiB: memoryGB << 10, DiskGB: diskGB, DiskTier: f.tier,
-				// The API gives a 672nd of the month's price, cut to four decimals.
-				cents: math.Floor(float64(monthly)*1e6/672) / 1e4,
-			})
-		}
-	}
-	for _, g := range gpuPlans {
-		onDemand := plan{
-			Name: fmt.Sprintf("GPU-%dxCPU-%dGB-1x%s", g.cores, g.memoryGB, g.model), Cores: g.cores, MemoryMiB: g.memoryGB << 10,
-			GPUs: 1, GPUModel: "NVIDIA " + g.model, cents: g.cents,
-		}
-		spot := onDemand
-		spot.Name, spot.cents = strings.Replace(spot.Name, "GPU-", "GPU-SPOT-", 1), g.spot
-		all = append(all, onDemand, spot)
-	}
-	return all
-}

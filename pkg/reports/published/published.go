@@ -3,68 +3,72 @@
 package published
 
 import (
-	"encoding/json"
-	"net/http"
-	"net/http/httptest"
-	"path"
+	"context"
+	"fmt"
+	"math"
 
 	"github.com/samber/lo"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
-// Transport imitates UpCloud's API from the built-in list, so that the controller's own code can price a node. It opens
-// no connection. It reports an account with no quotas, and refuses all other requests with 403.
-type Transport struct{}
+// Catalogue is the list as an upcloud.Catalogue. It never fails.
+type Catalogue struct{}
 
-// RoundTrip implements http.RoundTripper.
-func (Transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	recorder := httptest.NewRecorder()
-	recorder.Header().Set("Content-Type", "application/json")
-	var err error
-	switch encoder := json.NewEncoder(recorder); request.Method + " " + path.Clean(request.URL.Path) {
-	case "GET /1.3/plan":
-		err = encoder.Encode(map[string]map[string][]plan{"plans": {"plan": plans()}})
-	case "GET /1.3/zone":
-		err = encoder.Encode(map[string]map[string][]zone{"zones": {"zone": lo.Map(Zones, func(id string, _ int) zone { return zone{ID: id, Public: "yes"} })}})
-	case "GET /1.3/price":
-		err = encoder.Encode(map[string]priceList{"prices": {Currency: Currency, Zones: lo.Map(Zones, func(id string, _ int) zonePrices { return pricesIn(id) })}})
-	case "GET /1.3/account":
-		_, err = recorder.WriteString(`{"account": {}}`)
-	case "GET /1.3/account/resource-usage":
-		_, err = recorder.WriteString(`{}`)
-	default:
-		recorder.WriteHeader(http.StatusForbidden)
-		_, err = recorder.WriteString(`{"error": {"error_code": "FORBIDDEN", "error_message": "This needs an account: set UPCLOUD_TOKEN."}}`)
-	}
-	response := recorder.Result()
-	response.Request = request
-	return response, err
+// ListPlans returns the plans.
+func (Catalogue) ListPlans(context.Context) ([]upcloud.Plan, error) {
+	return lo.Map(plans(), func(p pricedPlan, _ int) upcloud.Plan { return p.Plan }), nil
 }
 
-type zone struct {
-	ID     string `json:"id"`
-	Public string `json:"public"`
+// ListZones returns the public zones.
+func (Catalogue) ListZones(context.Context) ([]upcloud.Zone, error) {
+	return lo.Map(Zones, func(id string, _ int) upcloud.Zone { return upcloud.Zone{ID: id} }), nil
 }
 
-type priceList struct {
-	Currency string       `json:"currency"`
-	Zones    []zonePrices `json:"zone"`
+// GetPrices returns the prices.
+func (Catalogue) GetPrices(context.Context) (upcloud.Prices, error) {
+	prices := upcloud.Prices{Currency: Currency, Zones: map[string]upcloud.ZonePrices{}}
+	all := plans()
+	for _, id := range Zones {
+		zone := upcloud.ZonePrices{
+			Plans:  map[string]float64{},
+			DiskGB: map[string]float64{upcloud.TierStandard: euros(standardGBCents), upcloud.TierMaxIOPS: euros(maxIOPSGBCents)},
+			IPv4:   new(euros(addressCents)),
+		}
+		for _, plan := range all {
+			if plan.GPUs == 0 || id == GPUZone {
+				zone.Plans[plan.Name] = euros(plan.cents)
+			}
+		}
+		prices.Zones[id] = zone
+	}
+	return prices, nil
 }
 
-// zonePrices is the API's flat object, with the zone's name beside one entry for each thing that is sold.
-type zonePrices map[string]json.RawMessage
+func euros(cents float64) float64 { return cents / 100 }
 
-func pricesIn(id string) zonePrices {
-	prices := zonePrices{"name": lo.Must(json.Marshal(id))}
-	add := func(item string, cents float64) {
-		prices[item] = lo.Must(json.Marshal(map[string]float64{"amount": 1, "price": cents}))
-	}
-	for item, cents := range extras {
-		add(item, cents)
-	}
-	for _, p := range plans() {
-		if p.GPUs == 0 || id == GPUZone {
-			add("server_plan_"+p.Name, p.cents)
+type pricedPlan struct {
+	upcloud.Plan
+	// cents is the price of an hour.
+	cents float64
+}
+
+func plans() []pricedPlan {
+	var all []pricedPlan
+	for _, f := range families {
+		for _, s := range f.sizes {
+			name := fmt.Sprintf("%s-%dxCPU-%dGB", f.name, s.cores, s.memoryGB)
+			plan := upcloud.Plan{Name: name, Cores: s.cores, MemoryMiB: s.memoryGB << 10, DiskGB: s.diskGB, DiskTier: f.tier}
+			// The API gives a 672nd of the month's price, cut to four decimals.
+			all = append(all, pricedPlan{Plan: plan, cents: math.Floor(float64(s.monthlyEUR)*1e6/672) / 1e4})
 		}
 	}
-	return prices
+	for _, g := range gpuPlans {
+		size := fmt.Sprintf("%dxCPU-%dGB-1x%s", g.cores, g.memoryGB, g.model)
+		plan := upcloud.Plan{Name: "GPU-" + size, Cores: g.cores, MemoryMiB: g.memoryGB << 10, GPUs: 1, GPUModel: "NVIDIA " + g.model}
+		all = append(all, pricedPlan{Plan: plan, cents: g.cents})
+		plan.Name = "GPU-SPOT-" + size
+		all = append(all, pricedPlan{Plan: plan, cents: g.spot})
+	}
+	return all
 }

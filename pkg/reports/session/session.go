@@ -17,6 +17,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/published"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
@@ -79,6 +80,8 @@ func (s *Session) Load(ctx context.Context) error {
 		}
 	}
 	if s.ListPrices {
+		// Without this, the planner would assume a small account's quotas.
+		s.InstanceTypes.Quota.Set(quota.Account{})
 		return nil
 	}
 	if err := s.InstanceTypes.RefreshStock(ctx); err != nil {
@@ -98,12 +101,11 @@ func (s *Session) BlockingWithoutAccount() []error {
 // HasCredentials reports whether any credentials are set, valid or not.
 func (s *Session) HasCredentials() bool { return s.Options.Credentials != upcloud.Credentials{} }
 
-// UseListPrices switches the session to the built-in price list, and must be called before Start. It replaces the
-// user's credentials, so they are never sent.
+// UseListPrices switches the session to the built-in price list, and must be called before Start. The session then
+// makes no call to UpCloud.
 func (s *Session) UseListPrices() {
 	s.ListPrices = true
-	s.Options.Transport = published.Transport{}
-	s.Options.Credentials = upcloud.Credentials{Token: "built-in-list"}
+	s.Options.Catalogue = published.Catalogue{}
 }
 
 // Start builds the providers. It makes no call to UpCloud.
