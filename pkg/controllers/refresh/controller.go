@@ -65,7 +65,7 @@ func newCatalogue(name string, state *lookup.State, load func(context.Context) e
 		load: load,
 		// A list that has just changed may have been incomplete, so the waits start short and double.
 		interval: func() time.Duration { return min(max(state.Age(), 2*soon), catalogueInterval) },
-		stale:    func(context.Context) bool { return state.Doubted() },
+		stale:    func(context.Context) bool { return state.Stale() },
 	}
 }
 

@@ -46,7 +46,7 @@ func (p *Provider) LearnedStorage(class *v1alpha1.UpCloudNodeClass, plan *upclou
 func (p *Provider) storageOf(class *v1alpha1.UpCloudNodeClass, plan *upcloud.Plan) func(sizeGB int) (capacity, allocatable resource.Quantity) {
 	// The planner asks very often, and hashing the class is slow.
 	var kinds []learned.Key
-	if lo.FromPtr(p.findings.Load()).Lack(corev1.ResourceEphemeralStorage) {
+	if lo.FromPtr(p.findings.Load()).AnyLacks(corev1.ResourceEphemeralStorage) {
 		kinds = kindsOf(class)
 	}
 	found := lo.Map(kinds, func(key learned.Key, _ int) learned.Shortfalls {

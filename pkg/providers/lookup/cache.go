@@ -90,27 +90,35 @@ func (c *Cache[T]) get(ctx context.Context, key string, maxAge time.Duration) (v
 	case e.lock <- struct{}{}:
 		defer func() { <-e.lock }()
 	case <-ctx.Done():
-		return value, false, &upcloud.Error{Operation: "shared lookup", Kind: upcloud.KindUnavailable, Message: "gave up waiting for the answer", Unsent: true}
+		return value, false, &upcloud.Error{
+			Operation: "shared lookup", Kind: upcloud.KindUnavailable, Message: "gave up waiting for the answer", Unsent: true,
+		}
 	}
-	switch latest := e.latest.Load(); {
-	case latest != nil && asked.Sub(latest.at) < maxAge:
+	if latest := e.latest.Load(); latest != nil && asked.Sub(latest.at) < maxAge {
 		return latest.value, true, nil
-	case e.err != nil && asked.Sub(e.failedAt) < min(errorLifetime, maxAge):
-	default:
-		value, e.err = c.fetch(ctx, key)
-		if e.err == nil {
-			e.latest.Store(&answer[T]{value: value, at: c.clock.Now()})
-			break
-		}
-		e.failedAt = c.clock.Now()
-		if upcloud.IsNotFound(e.err) {
-			e.latest.Store(nil)
-		}
+	}
+	justFailed := e.err != nil && asked.Sub(e.failedAt) < min(errorLifetime, maxAge)
+	if !justFailed {
+		c.refresh(ctx, key, e)
 	}
 	if latest := e.latest.Load(); latest != nil {
 		return latest.value, true, e.err
 	}
 	return value, false, e.err
+}
+
+// refresh must be called with the entry's lock held.
+func (c *Cache[T]) refresh(ctx context.Context, key string, e *entry[T]) {
+	value, err := c.fetch(ctx, key)
+	e.err = err
+	if err == nil {
+		e.latest.Store(&answer[T]{value: value, at: c.clock.Now()})
+		return
+	}
+	e.failedAt = c.clock.Now()
+	if upcloud.IsNotFound(err) {
+		e.latest.Store(nil)
+	}
 }
 
 func (c *Cache[T]) entry(key string) *entry[T] {

@@ -22,7 +22,7 @@ type Copy[T any] struct {
 type State struct {
 	changedAt atomic.Pointer[time.Time]
 	failure   atomic.Pointer[error]
-	doubted   atomic.Bool
+	stale     atomic.Bool
 }
 
 // Get returns nil before the first load. The pointer changes only when the content does.
@@ -31,7 +31,7 @@ func (c *Copy[T]) Get() *T { return c.current.Load() }
 // Refresh calls fetch, and accepts a changed answer only if a second call repeats it. If those two differ, the third
 // answer is used. An unchanged answer takes one call.
 func (c *Copy[T]) Refresh(ctx context.Context, fetch func(context.Context) (*T, error)) error {
-	c.doubted.Store(false)
+	c.stale.Store(false)
 	var previous *T
 	for answers := 1; ; answers++ {
 		answer, err := fetch(ctx)
@@ -53,7 +53,9 @@ func (c *Copy[T]) Refresh(ctx context.Context, fetch func(context.Context) (*T, 
 // fail records a failure. A call that the client throttled without sending it does not overwrite an earlier failure,
 // because UpCloud's own error explains more.
 func (s *State) fail(err error) {
-	if failure := upcloud.AsError(err); s.failure.Load() == nil || failure.Kind != upcloud.KindThrottled || !failure.Unsent {
+	failure := upcloud.AsError(err)
+	heldBack := failure.Kind == upcloud.KindThrottled && failure.Unsent
+	if s.failure.Load() == nil || !heldBack {
 		s.failure.Store(&err)
 	}
 }
@@ -72,8 +74,8 @@ func (s *State) Failure() error {
 // Age is how long the answer has been the same.
 func (s *State) Age() time.Duration { return time.Since(lo.FromPtr(s.changedAt.Load())) }
 
-// Doubt notes that the answer lacks something that a caller needs, and so may be out of date.
-func (s *State) Doubt() { s.doubted.Store(true) }
+// MarkStale notes that the answer lacks something that a caller needs, and so may be out of date.
+func (s *State) MarkStale() { s.stale.Store(true) }
 
-// Doubted reports whether Doubt was called since the last Refresh.
-func (s *State) Doubted() bool { return s.doubted.Load() }
+// Stale reports whether MarkStale was called since the last Refresh.
+func (s *State) Stale() bool { return s.stale.Load() }

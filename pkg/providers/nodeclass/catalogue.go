@@ -50,8 +50,8 @@ func (r *resolution) checkPrices() {
 		if r.InstanceTypes.Priced(r.class, zone.ID) {
 			return problem{}
 		}
-		r.InstanceTypes.PlansState().Doubt()
-		r.InstanceTypes.PricesState().Doubt()
+		r.InstanceTypes.PlansState().MarkStale()
+		r.InstanceTypes.PricesState().MarkStale()
 		return problem{reasonPricesNotFound, "UpCloud lists no price for any plan with this class's disk and addresses; " +
 			"choose another zone or spec.storage.tier, or ask UpCloud why the account's price list lacks them"}
 	})

@@ -131,7 +131,7 @@ var _ = Describe("The catalogue", func() {
 		Expect(one.StatusConditions().Get("ZonesReady")).To(And(HaveField("Reason", "PricesNotFound"), HaveField("Message", HavePrefix("fi-hel1: "))))
 		Expect(ready(both)).To(BeTrue())
 		Expect(both.Status.UsableZones).To(Equal("fi-hel2"))
-		Expect(r.Pricing.State().Doubted()).To(BeTrue())
+		Expect(r.Pricing.State().Stale()).To(BeTrue())
 
 		bodies.Clear()
 		Expect(refresh.NewPrices(r.Pricing).Reconcile(ctx)).To(HaveField("RequeueAfter", BeNumerically("<", time.Minute)))

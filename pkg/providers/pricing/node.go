@@ -41,7 +41,9 @@ func PlanPrice(hourly float64, gpus int) Price {
 // lists no disk changes nothing.
 func (n Node) WithSize(size upcloud.ServerSize) Node {
 	if size.DiskGB > 0 {
-		n.DiskGB, n.DiskTier, n.PublicIPv4 = size.DiskGB, cmp.Or(size.DiskTier, n.DiskTier), size.PublicIPv4
+		n.DiskGB = size.DiskGB
+		n.DiskTier = cmp.Or(size.DiskTier, n.DiskTier)
+		n.PublicIPv4 = size.PublicIPv4
 	}
 	return n
 }
@@ -55,10 +57,7 @@ func (n Node) OutgrowsBundle() bool {
 // disk of its tier that is no larger. UpCloud bills any other disk in full. It is false when any part has no price.
 func (l *List) Price(node Node) (Price, bool) {
 	zone := l.prices.Zones[node.Zone]
-	plan, ok := zone.Plans[node.Plan.Name]
-	if node.Plan.Name == upcloud.CustomPlan && zone.Core != nil && zone.MemoryMiB != nil {
-		plan, ok = *zone.Core*float64(node.Plan.Cores)+*zone.MemoryMiB*float64(node.Plan.MemoryMiB), true
-	}
+	plan, ok := planPrice(zone, node.Plan)
 	if !ok {
 		return Price{}, false
 	}
@@ -82,6 +81,14 @@ func (l *List) Price(node Node) (Price, bool) {
 		extras += *zone.IPv4 * float64(addresses)
 	}
 	return Price{Hourly: plan + extras, Monthly: PlanPrice(plan, node.Plan.GPUs).Monthly + extras*monthHours}, true
+}
+
+func planPrice(zone upcloud.ZonePrices, plan *upcloud.Plan) (float64, bool) {
+	if plan.Name == upcloud.CustomPlan && zone.Core != nil && zone.MemoryMiB != nil {
+		return *zone.Core*float64(plan.Cores) + *zone.MemoryMiB*float64(plan.MemoryMiB), true
+	}
+	price, ok := zone.Plans[plan.Name]
+	return price, ok
 }
 
 // diskPrice returns a tier's price per GB. A slower tier that the list leaves out is given the highest listed price,

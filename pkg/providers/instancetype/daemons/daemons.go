@@ -18,15 +18,21 @@ import (
 
 // Tolerates reports whether a DaemonSet's pod runs on a node with the taints.
 func Tolerates(pod *corev1.Pod, taints []corev1.Taint) bool {
-	binding := slices.DeleteFunc(slices.Clone(taints), func(taint corev1.Taint) bool { return taint.Effect == corev1.TaintEffectPreferNoSchedule })
+	binding := slices.DeleteFunc(slices.Clone(taints), func(taint corev1.Taint) bool {
+		return taint.Effect == corev1.TaintEffectPreferNoSchedule
+	})
 	return scheduling.Taints(binding).ToleratesPod(pod) == nil
 }
 
 // Alternatives returns each set of requirements under which a DaemonSet's pod runs. It takes the node affinity from the
 // template, since that of a running pod names its own node.
 func Alternatives(pod *corev1.Pod, set *appsv1.DaemonSet) []scheduling.Requirements {
-	terms := lo.FromPtr(lo.FromPtr(lo.FromPtr(set.Spec.Template.Spec.Affinity).NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution).NodeSelectorTerms
-	return lo.Map(lo.CoalesceSliceOrEmpty(terms, []corev1.NodeSelectorTerm{{}}), func(term corev1.NodeSelectorTerm, _ int) scheduling.Requirements {
+	affinity := lo.FromPtr(lo.FromPtr(set.Spec.Template.Spec.Affinity).NodeAffinity)
+	terms := lo.FromPtr(affinity.RequiredDuringSchedulingIgnoredDuringExecution).NodeSelectorTerms
+	if len(terms) == 0 {
+		terms = []corev1.NodeSelectorTerm{{}}
+	}
+	return lo.Map(terms, func(term corev1.NodeSelectorTerm, _ int) scheduling.Requirements {
 		wanted := scheduling.NewLabelRequirements(pod.Spec.NodeSelector)
 		wanted.Add(scheduling.NewNodeSelectorRequirements(term.MatchExpressions...).Values()...)
 		return wanted
@@ -36,7 +42,9 @@ func Alternatives(pod *corev1.Pod, set *appsv1.DaemonSet) []scheduling.Requireme
 // ExtraStorage returns, for each plan, the bytes of ephemeral storage requested by the DaemonSets that select it. A
 // NodeClaim's requests include only the DaemonSets that run on all of its plans, so a disk that is sized from them must
 // add these.
-func ExtraStorage(ctx context.Context, kube client.Reader, taints []corev1.Taint, plans []*cloudprovider.InstanceType) (map[string]int64, error) {
+func ExtraStorage(
+	ctx context.Context, kube client.Reader, taints []corev1.Taint, plans []*cloudprovider.InstanceType,
+) (map[string]int64, error) {
 	sets := &appsv1.DaemonSetList{}
 	if err := kube.List(ctx, sets); err != nil {
 		return nil, fmt.Errorf("listing DaemonSets, %w", err)

@@ -25,6 +25,8 @@ func StaticPods(class *v1alpha1.UpCloudNodeClass) corev1.ResourceList {
 		return nil
 	}
 	return corev1.ResourceList{
-		corev1.ResourceCPU: resource.MustParse("250m"), corev1.ResourceMemory: resource.MustParse("128Mi"), corev1.ResourcePods: resource.MustParse("1"),
+		corev1.ResourceCPU:    resource.MustParse("250m"),
+		corev1.ResourceMemory: resource.MustParse("128Mi"),
+		corev1.ResourcePods:   resource.MustParse("1"),
 	}
 }

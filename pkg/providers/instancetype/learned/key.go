@@ -25,3 +25,8 @@ func (k Key) ReservedKey() string { return k.MemoryKey() + "_" + k.Configuration
 
 // anyPlan names the nodes of a class, whatever their plan.
 func (k Key) anyPlan() Key { return Key{Template: k.Template, Configuration: k.Configuration} }
+
+// anyConfiguration names the nodes of a plan and image, whatever their class.
+func (k Key) anyConfiguration() Key { return Key{Plan: k.Plan, Template: k.Template} }
+
+func (k Key) whole() Key { return k }

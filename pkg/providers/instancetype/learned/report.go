@@ -44,13 +44,21 @@ type observation struct {
 // report returns false if the node's figures cannot be the plan's, as after a resize.
 func (o observation) report(now time.Time) (Report, bool) {
 	r := Report{
-		Key:   Key{Plan: o.claim.Labels[corev1.LabelInstanceTypeStable], Template: o.claim.Status.ImageID, Configuration: configurationOf(o.claim)},
-		Claim: o.claim.Name, Launched: o.claim.CreationTimestamp.UTC(), Seen: now.UTC().Truncate(time.Hour).Add(time.Hour),
-		Memory: o.node.Status.Capacity.Memory().Value(), Shortfalls: Shortfalls{}, TooSmall: map[corev1.ResourceName]bool{},
+		Key: Key{
+			Plan: o.claim.Labels[corev1.LabelInstanceTypeStable], Template: o.claim.Status.ImageID, Configuration: configurationOf(o.claim),
+		},
+		Claim:      o.claim.Name,
+		Launched:   o.claim.CreationTimestamp.UTC(),
+		Seen:       now.UTC().Truncate(time.Hour).Add(time.Hour),
+		Memory:     o.node.Status.Capacity.Memory().Value(),
+		Shortfalls: Shortfalls{},
+		TooSmall:   map[corev1.ResourceName]bool{},
 	}
-	has, planBytes := o.node.Status.Allocatable, o.label(v1alpha1.LabelInstanceMemory)<<20
-	r.Reserved = r.Memory - has.Memory().Value() - o.recordHugePages(r.Shortfalls, planBytes)
-	for name, expected := range o.expected(r.Memory - r.Reserved - has.Memory().Value()) {
+	has := o.node.Status.Allocatable
+	planBytes := o.label(v1alpha1.LabelInstanceMemory) << 20
+	hugePageBytes := o.recordHugePages(r.Shortfalls, planBytes)
+	r.Reserved = r.Memory - has.Memory().Value() - hugePageBytes
+	for name, expected := range o.expected(hugePageBytes) {
 		// Zero means not reported yet, as for a GPU before its device plugin starts.
 		if got := amount(has, name); got > 0 && expected.size > 0 {
 			r.Shortfalls[name] = o.shortfall(name, expected, got)
@@ -60,7 +68,10 @@ func (o observation) report(now time.Time) (Report, bool) {
 	for _, name := range hugePages {
 		r.TooSmall[name] = r.TooSmall[corev1.ResourceMemory]
 	}
-	return r, r.Plan != "" && r.Template != "" && r.Memory > 0 && r.Memory <= planBytes && (r.Memory > planBytes/2 || r.TooSmall[corev1.ResourceMemory])
+	// A node with under half of its plan's memory is believed only if it was too small for its pods.
+	believable := r.Memory > planBytes/2 || r.TooSmall[corev1.ResourceMemory]
+	withinPlan := r.Memory > 0 && r.Memory <= planBytes
+	return r, r.Plan != "" && r.Template != "" && withinPlan && believable
 }
 
 // recordHugePages returns the memory that is explained by huge pages. They are kept apart from reserved memory, since
@@ -84,15 +95,20 @@ type expectation struct{ size, allocatable int64 }
 
 // expected is what the node would offer if its class declared everything.
 func (o observation) expected(hugePageBytes int64) map[corev1.ResourceName]expectation {
-	cores, memoryMiB, gpus := o.label(v1alpha1.LabelInstanceCPU), o.label(v1alpha1.LabelInstanceMemory), o.label(v1alpha1.LabelInstanceGPUCount)
+	cores := o.label(v1alpha1.LabelInstanceCPU)
+	memoryMiB := o.label(v1alpha1.LabelInstanceMemory)
+	gpus := o.label(v1alpha1.LabelInstanceGPUCount)
 	promised := o.claim.Status
-	memory, disk, pods := o.node.Status.Capacity.Memory(), promised.Capacity.StorageEphemeral(), promised.Capacity.Pods().Value()
+	memory := o.node.Status.Capacity.Memory()
+	disk := promised.Capacity.StorageEphemeral()
+	pods := promised.Capacity.Pods().Value()
 	overhead := func(name corev1.ResourceName) int64 {
 		return amount(promised.Capacity, name) - amount(promised.Allocatable, name)
 	}
 	if o.class != nil {
 		// The claim's own figures include what was learned before its launch.
-		total := Declared(o.class, int(cores), int(memoryMiB), corev1.ResourceList{corev1.ResourceMemory: *memory, corev1.ResourceEphemeralStorage: *disk}).Total()
+		capacity := corev1.ResourceList{corev1.ResourceMemory: *memory, corev1.ResourceEphemeralStorage: *disk}
+		total := Declared(o.class, int(cores), int(memoryMiB), capacity).Total()
 		overhead = func(name corev1.ResourceName) int64 { return amount(total, name) }
 	}
 	return map[corev1.ResourceName]expectation{
@@ -110,7 +126,8 @@ func (o observation) shortfall(name corev1.ResourceName, expected expectation, g
 	}
 	shortfall := Shortfall{Lacks: expected.allocatable - got, Size: expected.size}
 	// A file system on less than half of its disk was not grown, and would be no larger on a larger disk.
-	if name == corev1.ResourcePods || (name == corev1.ResourceEphemeralStorage && amount(o.node.Status.Capacity, name) < expected.size/2) {
+	notGrown := name == corev1.ResourceEphemeralStorage && amount(o.node.Status.Capacity, name) < expected.size/2
+	if name == corev1.ResourcePods || notGrown {
 		shortfall.Ceiling = got
 	}
 	return shortfall

@@ -9,6 +9,9 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
 
+// reservable are the resources whose shortfall is planned for as a larger reservation, rather than a smaller capacity.
+var reservable = []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods}
+
 // Shortfall is how much less of a resource a node offered to pods than its class declares. For huge pages, it is the
 // memory that they take.
 type Shortfall struct {
@@ -34,8 +37,8 @@ func (f Findings) For(key Key) (Shortfalls, bool) {
 	return f[key.anyPlan()], false
 }
 
-// Lack reports whether any kind of node lacks the resource.
-func (f Findings) Lack(name corev1.ResourceName) bool {
+// AnyLacks reports whether any kind of node lacks the resource.
+func (f Findings) AnyLacks(name corev1.ResourceName) bool {
 	for _, shortfalls := range f {
 		if shortfalls[name].Lacks > 0 {
 			return true
@@ -47,6 +50,8 @@ func (f Findings) Lack(name corev1.ResourceName) bool {
 // On returns how much of a resource is missing on a server that has size of it, and should offer allocatable.
 func (s Shortfalls) On(name corev1.ResourceName, size, allocatable int64) int64 {
 	shortfall := s[name]
+	tooMuchForSmallerPlan := size < shortfall.Size && shortfall.Lacks > size/2
+	largerDisk := size > shortfall.Size && name == corev1.ResourceEphemeralStorage
 	switch {
 	case shortfall.Lacks <= 0 || shortfall.Size <= 0:
 		return 0
@@ -55,7 +60,7 @@ func (s Shortfalls) On(name corev1.ResourceName, size, allocatable int64) int64 
 	// One node cannot show whether the shortfall is a fixed amount or a proportion. It is treated as a proportion where
 	// the fixed amount would take over half of a smaller plan, and on a larger disk, because disk thresholds are
 	// usually percentages.
-	case size < shortfall.Size && shortfall.Lacks > size/2, size > shortfall.Size && name == corev1.ResourceEphemeralStorage:
+	case tooMuchForSmallerPlan || largerDisk:
 		return int64(math.Ceil(float64(shortfall.Lacks) * float64(size) / float64(shortfall.Size)))
 	default:
 		return shortfall.Lacks
@@ -65,8 +70,9 @@ func (s Shortfalls) On(name corev1.ResourceName, size, allocatable int64) int64 
 // Reservations returns what to keep back beyond the overhead, on a plan with so much memory and this capacity.
 func (s Shortfalls) Reservations(planBytes int64, capacity, overhead corev1.ResourceList) corev1.ResourceList {
 	more := corev1.ResourceList{}
-	for _, name := range []corev1.ResourceName{corev1.ResourceCPU, corev1.ResourceMemory, corev1.ResourceEphemeralStorage, corev1.ResourcePods} {
-		size, allocatable := amount(capacity, name), amount(capacity, name)-amount(overhead, name)
+	for _, name := range reservable {
+		size := amount(capacity, name)
+		allocatable := size - amount(overhead, name)
 		if name == corev1.ResourceMemory {
 			size = planBytes
 		}

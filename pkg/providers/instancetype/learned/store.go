@@ -73,7 +73,8 @@ func (s *Store) Save(ctx context.Context, history History, now time.Time) error 
 		return nil
 	}
 	changed := s.current
-	changed.Data, s.current = data, nil
+	s.current = nil
+	changed.Data = data
 	metav1.SetMetaDataAnnotation(&changed.ObjectMeta, historyAnnotation, string(encoded))
 	saved, err := s.ConfigMaps.Update(ctx, changed, metav1.UpdateOptions{})
 	if err != nil {
