@@ -20,12 +20,11 @@ import (
 
 // describeSize gives a claim its server's price and capacity, and counts the server against the caps on spend.
 func (c *CloudProvider) describeSize(ctx context.Context, claim *karpv1.NodeClaim, request *instance.Request, server *upcloud.Server) {
-	growth := c.config.InstanceTypes.GrowthFor(request.Class, server.Plan, server.Zone, request.StorageBytes(server.Plan))
+	quote, known := c.config.InstanceTypes.Quote(request.Class, server.Plan, server.Zone, request.StorageBytes(server.Plan))
 	var price pricing.Price
-	if shape, known := c.config.InstanceTypes.Shape(request.Class, server.Plan, server.Zone); known {
-		shape.DiskGB += growth.GB
+	if known {
 		// A server that is adopted or recovered may differ from what its class would launch now.
-		node := shape.WithSize(server.Size)
+		node := quote.Shape.WithSize(server.Size)
 		price, _ = c.config.InstanceTypes.PriceOf(node)
 		claim.Annotations[v1alpha1.AnnotationBilling] = c.config.InstanceTypes.Billing(node).String()
 	}
@@ -37,19 +36,18 @@ func (c *CloudProvider) describeSize(ctx context.Context, claim *karpv1.NodeClai
 		nonZero := func(_ corev1.ResourceName, quantity resource.Quantity) bool { return !quantity.IsZero() }
 		claim.Status.Capacity = lo.PickBy(instanceType.Capacity, nonZero)
 		claim.Status.Allocatable = lo.PickBy(instanceType.Allocatable(), nonZero)
-		c.describeDisk(claim, request.Class, server, growth)
+		if known && request.Class.Spec.Storage.MaxSize > 0 {
+			c.describeDisk(claim, request.Class, &quote)
+		}
 	}
 }
 
 // describeDisk replaces the instance type's ephemeral storage, which is that of the largest disk allowed, with the server's.
-func (c *CloudProvider) describeDisk(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass, server *upcloud.Server, growth instancetype.Growth) {
-	shape, known := c.config.InstanceTypes.Shape(class, server.Plan, server.Zone)
-	if !known || class.Spec.Storage.MaxSize == 0 {
-		return
-	}
-	sizeGB := shape.DiskGB + growth.GB
-	claim.Status.Capacity[corev1.ResourceEphemeralStorage], claim.Status.Allocatable[corev1.ResourceEphemeralStorage] = c.config.InstanceTypes.LearnedStorage(class, shape.Plan, sizeGB)
-	if growth.GB > 0 {
-		claim.Annotations[v1alpha1.AnnotationRootDiskSize] = strconv.Itoa(sizeGB)
+func (c *CloudProvider) describeDisk(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass, quote *instancetype.Quote) {
+	capacity, allocatable := c.config.InstanceTypes.LearnedStorage(class, &quote.Shape)
+	claim.Status.Capacity[corev1.ResourceEphemeralStorage] = capacity
+	claim.Status.Allocatable[corev1.ResourceEphemeralStorage] = allocatable
+	if quote.GrowthGB > 0 {
+		claim.Annotations[v1alpha1.AnnotationRootDiskSize] = strconv.Itoa(quote.Shape.DiskGB)
 	}
 }

@@ -79,11 +79,12 @@ func (p *Launcher) walk(ctx context.Context, o order) (*Launched, error) {
 	o.asked, o.tooDear = new(time.Time), &tooDear{}
 	why := "no available plan meets the NodeClaim's requirements; see the conditions of UpCloudNodeClass " + o.Class.Name
 	for _, candidate := range p.candidates(o) {
-		shape, known := p.instanceTypes.Shape(o.Class, candidate.plan, candidate.zone)
+		// The quote is made anew, as an earlier attempt may have shown that a disk tier is refused.
+		quote, known := p.quote(o.Request, candidate)
 		if !known {
 			continue
 		}
-		shape.DiskGB += candidate.growthGB
+		shape := quote.Shape
 		ctx := log.IntoContext(ctx, log.FromContext(ctx).WithValues("plan", candidate.plan, "zone", candidate.zone))
 		launched, err := p.buyOnAnyTier(ctx, o, &shape)
 		failure := upcloud.AsError(err)

@@ -55,8 +55,6 @@ type offering struct{ plan, zone string }
 type candidate struct {
 	offering
 	price float64
-	// growthGB is how far the root disk must exceed its usual size.
-	growthGB int
 }
 
 // rank returns the offerings that meet the claim, cheapest first.
@@ -86,12 +84,14 @@ func rank(request *Request) []candidate {
 func (p *Launcher) rankWithDisks(request *Request) []candidate {
 	candidates := rank(request)
 	for i := range candidates {
-		c := &candidates[i]
-		growth := p.instanceTypes.GrowthFor(request.Class, c.plan, c.zone, request.StorageBytes(c.plan))
-		c.price += growth.Price
-		c.growthGB = growth.GB
+		quote, _ := p.quote(request, candidates[i])
+		candidates[i].price = quote.SchedulingPrice(candidates[i].price)
 	}
 	return cheapestFirst(candidates, request.Class.Spec.Zones)
+}
+
+func (p *Launcher) quote(request *Request, c candidate) (instancetype.Quote, bool) {
+	return p.instanceTypes.Quote(request.Class, c.plan, c.zone, request.StorageBytes(c.plan))
 }
 
 // cheapestFirst sorts by price. Among equal prices, the zone that the NodeClass lists first comes first.

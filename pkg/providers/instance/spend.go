@@ -20,10 +20,9 @@ type tooDear struct {
 
 // LeastPrice is the real price of the cheapest offering that meets a claim. It is false if there is none.
 func (p *Launcher) LeastPrice(request *Request) (float64, bool) {
-	prices := lo.Map(p.rankWithDisks(request), func(c candidate, _ int) float64 {
-		shape, _ := p.instanceTypes.Shape(request.Class, c.plan, c.zone)
-		shape.DiskGB += c.growthGB
-		return p.billed(&shape)
+	prices := lo.Map(rank(request), func(c candidate, _ int) float64 {
+		quote, _ := p.quote(request, c)
+		return p.billed(&quote.Shape)
 	})
 	return lo.Min(prices), len(prices) > 0
 }

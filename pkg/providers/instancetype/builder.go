@@ -24,7 +24,7 @@ type builder struct {
 	class    *v1alpha1.UpCloudNodeClass
 	inputs   inputs
 	zones    []string
-	kinds    []learned.Key
+	keys     []learned.Key
 	// losses remembers commonLoss for each image.
 	losses map[string]int64
 }

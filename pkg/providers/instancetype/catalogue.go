@@ -47,9 +47,12 @@ func (p *Provider) fetchPlans(ctx context.Context, claims []karpv1.NodeClaim) (*
 	if err != nil {
 		return nil, err
 	}
-	plans := lo.Map(lo.Filter(listed, func(plan upcloud.Plan, _ int) bool { return plausible(&plan) }), func(plan upcloud.Plan, _ int) entry {
-		return entry{Plan: plan}
-	})
+	var plans []entry
+	for _, plan := range listed {
+		if plausible(&plan) {
+			plans = append(plans, entry{Plan: plan})
+		}
+	}
 	if len(plans) == 0 {
 		return nil, errors.New("UpCloud listed no usable plan")
 	}
@@ -57,7 +60,9 @@ func (p *Provider) fetchPlans(ctx context.Context, claims []karpv1.NodeClaim) (*
 		plans = append(plans, entry{Plan: old.Plan, retired: true})
 	}
 	for i := range claims {
-		if plan := planOf(claims[i].Labels); v1alpha1.IsNodeClassRef(claims[i].Spec.NodeClassRef) && claims[i].Status.ProviderID != "" && plan.Name != "" {
+		plan := planOf(claims[i].Labels)
+		launchedByUs := v1alpha1.IsNodeClassRef(claims[i].Spec.NodeClassRef) && claims[i].Status.ProviderID != ""
+		if launchedByUs && plan.Name != "" {
 			plans = append(plans, entry{Plan: plan, retired: true})
 		}
 	}
@@ -80,8 +85,8 @@ func (p *Provider) Priced(class *v1alpha1.UpCloudNodeClass, zone string) bool {
 	})
 }
 
-func (p *Provider) entry(name string) (*entry, bool) {
-	plans := lo.FromPtr(p.catalogue.Get()).plans
+func (p *Pricer) entry(name string) (*entry, bool) {
+	plans := lo.FromPtr(p.inputs().catalogue).plans
 	i, found := slices.BinarySearchFunc(plans, name, func(e entry, name string) int { return cmp.Compare(e.Name, name) })
 	if !found {
 		return nil, false
@@ -89,7 +94,7 @@ func (p *Provider) entry(name string) (*entry, bool) {
 	return &plans[i], true
 }
 
-func (p *Provider) plan(name string) (*upcloud.Plan, bool) {
+func (p *Pricer) plan(name string) (*upcloud.Plan, bool) {
 	if entry, found := p.entry(name); found {
 		return &entry.Plan, true
 	}
@@ -103,8 +108,10 @@ func (p *Provider) retired(plan string) bool {
 
 // plausible refuses a plan whose name could not be a node's label, or whose size makes no sense.
 func plausible(plan *upcloud.Plan) bool {
-	return plan.Name != "" && len(validation.IsValidLabelValue(plan.Name)) == 0 &&
-		plan.Cores > 0 && plan.Cores < 1<<20 && plan.MemoryMiB > 0 && plan.MemoryMiB < 1<<30 && plan.DiskGB >= 0 && plan.GPUs >= 0
+	validName := plan.Name != "" && len(validation.IsValidLabelValue(plan.Name)) == 0
+	validCores := plan.Cores > 0 && plan.Cores < 1<<20
+	validMemory := plan.MemoryMiB > 0 && plan.MemoryMiB < 1<<30
+	return validName && validCores && validMemory && plan.DiskGB >= 0 && plan.GPUs >= 0
 }
 
 // planOf is the inverse of planLabels.

@@ -17,48 +17,40 @@ import (
 // systemDiskGB is allowed for the partitions and file system overhead of the root disk.
 const systemDiskGB = 4
 
-// Growth is how far a root disk goes beyond its usual size, and what that adds to the hourly price.
-type Growth struct {
-	GB    int
-	Price float64
-}
-
-// GrowthFor returns the least growth, within spec.storage.maxSize, that holds so many bytes of ephemeral storage.
-func (p *Provider) GrowthFor(class *v1alpha1.UpCloudNodeClass, planName, zone string, bytes int64) Growth {
-	shape, known := p.Shape(class, planName, zone)
-	if !known || bytes <= 0 || class.Spec.Storage.MaxSize <= shape.DiskGB {
-		return Growth{}
+// growthGB returns the least growth of a root disk, within spec.storage.maxSize, that holds so many bytes of ephemeral storage.
+func (p *Pricer) growthGB(class *v1alpha1.UpCloudNodeClass, usual *Shape, bytes int64) int {
+	if bytes <= 0 || class.Spec.Storage.MaxSize <= usual.DiskGB {
+		return 0
 	}
-	storage := p.storageOf(class, shape.Plan)
-	gb := sort.Search(class.Spec.Storage.MaxSize-shape.DiskGB, func(gb int) bool {
-		_, allocatable := storage(shape.DiskGB + gb)
+	storage := p.storageOf(class, usual.Plan)
+	return sort.Search(class.Spec.Storage.MaxSize-usual.DiskGB, func(gb int) bool {
+		_, allocatable := storage(usual.DiskGB + gb)
 		return allocatable.Value() >= bytes
 	})
-	shape.DiskGB += gb
-	return Growth{GB: gb, Price: p.Surcharge(class, shape.Node)}
 }
 
 // LearnedStorage is EphemeralStorage, less what the class's nodes have turned out to lack.
-func (p *Provider) LearnedStorage(class *v1alpha1.UpCloudNodeClass, plan *upcloud.Plan, sizeGB int) (capacity, allocatable resource.Quantity) {
-	return p.storageOf(class, plan)(sizeGB)
+func (p *Pricer) LearnedStorage(class *v1alpha1.UpCloudNodeClass, shape *Shape) (capacity, allocatable resource.Quantity) {
+	return p.storageOf(class, shape.Plan)(shape.DiskGB)
 }
 
-func (p *Provider) storageOf(class *v1alpha1.UpCloudNodeClass, plan *upcloud.Plan) func(sizeGB int) (capacity, allocatable resource.Quantity) {
-	// The planner asks very often, and hashing the class is slow.
-	var kinds []learned.Key
-	if lo.FromPtr(p.findings.Load()).AnyLacks(corev1.ResourceEphemeralStorage) {
-		kinds = kindsOf(class)
+// storageOf returns LearnedStorage as a function of the disk's size.
+func (p *Pricer) storageOf(class *v1alpha1.UpCloudNodeClass, plan *upcloud.Plan) func(int) (capacity, allocatable resource.Quantity) {
+	var found []learned.Shortfalls
+	// The planner asks very often, and hashing the class for its keys is slow.
+	if findings := lo.FromPtr(p.inputs().findings); findings.AnyLacks(corev1.ResourceEphemeralStorage) {
+		for _, key := range learnedKeys(class) {
+			key.Plan = plan.Name
+			shortfalls, _ := findings.For(key)
+			found = append(found, shortfalls)
+		}
 	}
-	found := lo.Map(kinds, func(key learned.Key, _ int) learned.Shortfalls {
-		key.Plan = plan.Name
-		shortfalls, _ := lo.FromPtr(p.findings.Load()).For(key)
-		return shortfalls
-	})
 	return func(sizeGB int) (capacity, allocatable resource.Quantity) {
 		capacity, allocatable = EphemeralStorage(class, plan, sizeGB)
-		lacks := lo.Max(lo.Map(found, func(s learned.Shortfalls, _ int) int64 {
-			return s.On(corev1.ResourceEphemeralStorage, capacity.Value(), allocatable.Value())
-		}))
+		var lacks int64
+		for _, shortfalls := range found {
+			lacks = max(lacks, shortfalls.On(corev1.ResourceEphemeralStorage, capacity.Value(), allocatable.Value()))
+		}
 		if lacks > 0 {
 			allocatable.Set(max(allocatable.Value()-lacks, 0))
 		}
@@ -71,7 +63,8 @@ func EphemeralStorage(class *v1alpha1.UpCloudNodeClass, plan *upcloud.Plan, size
 	capacity = diskCapacity(sizeGB)
 	config := kubelet.Resolve(class.Spec.Kubelet, plan.Cores, plan.MemoryMiB)
 	allocatable = capacity.DeepCopy()
-	allocatable.Sub(config.Overhead(corev1.ResourceList{corev1.ResourceEphemeralStorage: capacity}).Total()[corev1.ResourceEphemeralStorage])
+	overhead := config.Overhead(corev1.ResourceList{corev1.ResourceEphemeralStorage: capacity}).Total()
+	allocatable.Sub(overhead[corev1.ResourceEphemeralStorage])
 	return capacity, allocatable
 }
 

@@ -14,7 +14,7 @@ import (
 )
 
 // Labels returns the well-known labels of a server. For a plan that is not in the catalogue, it gives what the name tells.
-func (p *Provider) Labels(planName, zone string) map[string]string {
+func (p *Pricer) Labels(planName, zone string) map[string]string {
 	labels := map[string]string{
 		corev1.LabelInstanceTypeStable: labelValue(planName),
 		karpv1.CapacityTypeLabelKey:    capacityType(&upcloud.Plan{Name: planName}),

@@ -46,8 +46,8 @@ func (b *builder) sameSize(plan *upcloud.Plan) []string {
 	return names
 }
 
-// kindsOf has a key without a plan for each of the class's images, which may differ by zone.
-func kindsOf(class *v1alpha1.UpCloudNodeClass) []learned.Key {
+// learnedKeys has a key without a plan for each of the class's images, which may differ by zone.
+func learnedKeys(class *v1alpha1.UpCloudNodeClass) []learned.Key {
 	configuration := learned.Configuration(class.Hash(), class.Status.UserDataHash)
 	return lo.Uniq(lo.FilterMap(class.Status.Zones, func(zone v1alpha1.ZoneStatus, _ int) (learned.Key, bool) {
 		return learned.Key{Template: lo.FromPtr(zone.Template).UUID, Configuration: configuration}, zone.Usable()
@@ -62,26 +62,28 @@ func (b *builder) estimate(plan *upcloud.Plan) int64 {
 // seen yet, the estimate is lowered by what other plans showed. Otherwise each plan would need a wasted launch to
 // correct an estimate that is too high.
 func (b *builder) memory(plan *upcloud.Plan) int64 {
-	estimate, known := b.estimate(plan), lo.FromPtr(b.inputs.learned)
-	if len(b.kinds) == 0 || len(known) == 0 {
+	estimate := b.estimate(plan)
+	known := lo.FromPtr(b.inputs.learned)
+	if len(b.keys) == 0 || len(known) == 0 {
 		return estimate
 	}
-	return lo.Min(lo.Map(b.kinds, func(kind learned.Key, _ int) int64 {
-		if seen, ok := known[learned.Key{Plan: plan.Name, Template: kind.Template}.MemoryKey()]; ok {
+	return lo.Min(lo.Map(b.keys, func(key learned.Key, _ int) int64 {
+		if seen, ok := known[learned.Key{Plan: plan.Name, Template: key.Template}.MemoryKey()]; ok {
 			return seen
 		}
 		alike := lo.FilterMap(b.sameSize(plan), func(name string, _ int) (int64, bool) {
-			seen, ok := known[learned.Key{Plan: name, Template: kind.Template}.MemoryKey()]
+			seen, ok := known[learned.Key{Plan: name, Template: key.Template}.MemoryKey()]
 			return seen, ok
 		})
 		if len(alike) > 0 {
 			return min(slices.Min(alike), estimate)
 		}
-		return estimate - min(b.commonLoss(kind.Template), estimate/2)
+		return estimate - min(b.commonLoss(key.Template), estimate/2)
 	}))
 }
 
-// commonLoss is how far every plan seen with an image fell below its estimate, once two have been seen.
+// commonLoss is the least amount by which a plan's memory fell below its estimate with an image. It is 0 until nodes of two
+// plans have been seen.
 func (b *builder) commonLoss(template string) int64 {
 	loss, known := b.losses[template]
 	if !known {
@@ -89,7 +91,9 @@ func (b *builder) commonLoss(template string) int64 {
 			seen, ok := (*b.inputs.learned)[learned.Key{Plan: plan.Name, Template: template}.MemoryKey()]
 			return max(b.estimate(&plan.Plan)-seen, 0), ok
 		})
-		loss = lo.Ternary(len(losses) > 1, lo.Min(losses), 0)
+		if len(losses) > 1 {
+			loss = slices.Min(losses)
+		}
 		b.losses = lo.Assign(b.losses, map[string]int64{template: loss})
 	}
 	return loss
@@ -97,8 +101,10 @@ func (b *builder) commonLoss(template string) int64 {
 
 // applyLearned corrects what the class declares by what its nodes showed, with whichever image leaves least for pods.
 func (b *builder) applyLearned(plan *upcloud.Plan, capacity corev1.ResourceList, overhead *cloudprovider.InstanceTypeOverhead) {
-	planBytes, declared, more := int64(plan.MemoryMiB)<<20, overhead.Total(), corev1.ResourceList{}
-	for _, key := range b.kinds {
+	planBytes := int64(plan.MemoryMiB) << 20
+	declared := overhead.Total()
+	more := corev1.ResourceList{}
+	for _, key := range b.keys {
 		key.Plan = plan.Name
 		shortfalls, seen := lo.FromPtr(b.inputs.findings).For(key)
 		corrected := shortfalls.Capacity(planBytes, int64(plan.GPUs))
@@ -116,7 +122,8 @@ func (b *builder) applyLearned(plan *upcloud.Plan, capacity corev1.ResourceList,
 	overhead.SystemReserved = resources.Merge(overhead.SystemReserved, more)
 }
 
-// reserved is the memory that the plan's kubelets keep back or, until one is seen, the most that others of its size do.
+// reserved is the memory that the plan's kubelets keep back. Until one has been seen, it is the most that those of other
+// plans with as much memory keep back.
 func (b *builder) reserved(plan *upcloud.Plan, key learned.Key, seen bool) int64 {
 	known := lo.FromPtr(b.inputs.learned)
 	if seen || len(known) == 0 {

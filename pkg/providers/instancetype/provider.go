@@ -45,6 +45,7 @@ type Config struct {
 
 // Provider answers from memory.
 type Provider struct {
+	Pricer
 	// Availability is the record of what cannot be bought now.
 	Availability *availability.Record
 	// Quota reads the account, and tells Availability.
@@ -65,12 +66,9 @@ type Provider struct {
 
 // inputs is everything that a class's instance types depend on.
 type inputs struct {
+	pricerInputs
 	classVersion string
-	catalogue    *catalogue
-	prices       *pricing.List
 	learned      *LearnedMemory
-	findings     *learned.Findings
-	refusedTiers *[]v1alpha1.RefusedTier
 	availability uint64
 }
 
@@ -94,6 +92,11 @@ func NewProvider(config Config) *Provider {
 	p := &Provider{
 		Availability: availability.NewRecord(config.Clock), config: config, started: time.Now(), built: cache.New(time.Hour, 0),
 	}
+	p.Pricer = Pricer{now: config.Clock.Now, inputs: func() pricerInputs {
+		return pricerInputs{
+			catalogue: p.catalogue.Get(), prices: config.Pricing.List(), findings: p.findings.Load(), refusedTiers: p.refusedTiers.Load(),
+		}
+	}}
 	p.Quota = quota.NewProvider(quota.Config{
 		Client: config.Client, Kube: config.Kube, Clock: config.Clock, OnRefresh: p.Availability.SetAccount,
 	})
@@ -130,14 +133,6 @@ func Names(requirements scheduling.Requirements, key, value string) bool {
 	return ok && requirement.Operator() == corev1.NodeSelectorOpIn && requirement.Has(value)
 }
 
-// Currency is the unit of all prices, or "" if it is unknown.
-func (p *Provider) Currency() string {
-	if list := p.config.Pricing.List(); list != nil {
-		return list.Currency()
-	}
-	return ""
-}
-
 func (p *Provider) awaitFirstLoad(ctx context.Context) error {
 	for p.catalogue.Get() == nil || p.config.Pricing.List() == nil {
 		if ctx.Err() != nil || time.Since(p.started) > firstLoadWait {
@@ -153,14 +148,13 @@ func (p *Provider) typesFor(class *v1alpha1.UpCloudNodeClass) []variants {
 	p.building.Lock()
 	defer p.building.Unlock()
 	current := inputs{
-		classVersion: class.ResourceVersion, catalogue: p.catalogue.Get(), prices: p.config.Pricing.List(),
-		learned: p.learned.Load(), findings: p.findings.Load(), refusedTiers: p.refusedTiers.Load(), availability: p.Availability.Version(),
+		pricerInputs: p.inputs(), classVersion: class.ResourceVersion, learned: p.learned.Load(), availability: p.Availability.Version(),
 	}
 	stored, _ := p.built.Get(string(class.UID))
 	if previous, ok := stored.(*built); ok && previous.inputs == current && current.classVersion != "" {
 		return previous.types
 	}
-	builder := builder{provider: p, class: class, inputs: current, zones: class.WantedZones(p.config.ClusterZone), kinds: kindsOf(class)}
+	builder := builder{provider: p, class: class, inputs: current, zones: class.WantedZones(p.config.ClusterZone), keys: learnedKeys(class)}
 	types := make([]variants, len(current.catalogue.plans))
 	for i := range current.catalogue.plans {
 		types[i] = builder.variants(&current.catalogue.plans[i])

@@ -43,7 +43,7 @@ func RecordedBilling(claim *karpv1.NodeClaim) (Billing, bool) {
 }
 
 // Billing returns the record for a server, at today's prices.
-func (p *Provider) Billing(node pricing.Node) Billing {
+func (p *Pricer) Billing(node pricing.Node) Billing {
 	price, _ := p.PriceOf(node)
 	return Billing{
 		DiskGB: node.DiskGB, DiskTier: node.DiskTier, PublicIPv4: node.PublicIPv4,
@@ -53,7 +53,7 @@ func (p *Provider) Billing(node pricing.Node) Billing {
 
 // RunningShape returns the server that a launched NodeClaim has, however its class has changed since. The class, which
 // may be nil, only fills in for a NodeClaim without a Billing record. It is false for a plan that is not in the catalogue.
-func (p *Provider) RunningShape(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) (Shape, bool) {
+func (p *Pricer) RunningShape(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) (Shape, bool) {
 	if class == nil {
 		class = &v1alpha1.UpCloudNodeClass{}
 	}
@@ -70,7 +70,7 @@ func (p *Provider) RunningShape(claim *karpv1.NodeClaim, class *v1alpha1.UpCloud
 }
 
 // QuotaUsage returns the function for quota.Cluster.UsageOf.
-func (p *Provider) QuotaUsage(classes []v1alpha1.UpCloudNodeClass) func(*karpv1.NodeClaim) quota.Amounts {
+func (p *Pricer) QuotaUsage(classes []v1alpha1.UpCloudNodeClass) func(*karpv1.NodeClaim) quota.Amounts {
 	byName := map[string]*v1alpha1.UpCloudNodeClass{}
 	for i := range classes {
 		byName[classes[i].Name] = &classes[i]
@@ -105,7 +105,7 @@ func RecordedCurrency(claim *karpv1.NodeClaim) string {
 }
 
 // ClaimPrices prices a launched NodeClaim, whose class may be nil.
-func (p *Provider) ClaimPrices(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) ClaimPrices {
+func (p *Pricer) ClaimPrices(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass) ClaimPrices {
 	shape, _ := p.RunningShape(claim, class)
 	listed, _ := p.PriceOf(shape.Node)
 	prices := ClaimPrices{Listed: listed}

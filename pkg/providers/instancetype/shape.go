@@ -17,7 +17,7 @@ type Shape struct {
 }
 
 // Shape returns false for a plan that is not in the catalogue.
-func (p *Provider) Shape(class *v1alpha1.UpCloudNodeClass, planName, zone string) (Shape, bool) {
+func (p *Pricer) Shape(class *v1alpha1.UpCloudNodeClass, planName, zone string) (Shape, bool) {
 	plan, ok := p.plan(planName)
 	if !ok {
 		return Shape{}, false

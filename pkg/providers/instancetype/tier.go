@@ -31,15 +31,15 @@ const (
 
 // shapeOf is the NodeClass's shape, with another disk tier if UpCloud refuses the usual one and the controller may
 // choose the tier.
-func (p *Provider) shapeOf(class *v1alpha1.UpCloudNodeClass, plan *upcloud.Plan, zone string) Shape {
+func (p *Pricer) shapeOf(class *v1alpha1.UpCloudNodeClass, plan *upcloud.Plan, zone string) Shape {
 	shape := shapeOf(class, plan, zone)
 	template, ours := choosesTier(class, zone)
-	remembered := lo.FromPtr(p.refusedTiers.Load())
+	remembered := lo.FromPtr(p.inputs().refusedTiers)
 	anyRefusal := len(remembered)+len(class.Status.RefusedTiers) > 0 || plan.RefusesTier(shape.DiskTier)
 	if !ours || !anyRefusal {
 		return shape
 	}
-	now := p.config.Clock.Now()
+	now := p.now()
 	refusals := slices.DeleteFunc(slices.Concat(remembered, class.Status.RefusedTiers), func(r v1alpha1.RefusedTier) bool {
 		return r.Template != template || !now.Before(r.Until.Time)
 	})

@@ -123,12 +123,12 @@ func (t *trial) unavailable(pod *corev1.Pod, fitting *scheduler.NodeClaim, refus
 	var all []blocked
 	for _, plan := range fitting.InstanceTypeOptions {
 		for _, offering := range plan.Offerings.Compatible(fitting.Requirements) {
-			shape, known := t.World.InstanceTypes.Shape(t.class, plan.Name, offering.Zone())
+			storage := fitting.Spec.Resources.Requests.StorageEphemeral().Value()
+			quote, known := t.World.InstanceTypes.Quote(t.class, plan.Name, offering.Zone(), storage)
 			if !known {
 				continue
 			}
-			storage := fitting.Spec.Resources.Requests.StorageEphemeral().Value()
-			shape.DiskGB += t.World.InstanceTypes.GrowthFor(t.class, plan.Name, shape.Zone, storage).GB
+			shape := quote.Shape
 			if obstacle := t.World.InstanceTypes.Obstacle(t.class, t.pool, &shape); obstacle != nil {
 				all = append(all, blocked{t.explain(obstacle, pod, &shape), offering.Price})
 			}

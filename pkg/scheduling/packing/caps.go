@@ -126,7 +126,7 @@ func (m *Market) staticPrice(poolName string) float64 {
 func (p *pool) leastBilled(instanceType *cloudprovider.InstanceType) float64 {
 	offerings := instanceType.Offerings.Available().Compatible(p.requirements)
 	return lo.Min(lo.Map(offerings, func(offering *cloudprovider.Offering, _ int) float64 {
-		price, _ := p.provider.Price(p.class, instanceType.Name, offering.Zone())
+		price, _ := p.pricer.Price(p.class, instanceType.Name, offering.Zone())
 		return price
 	}))
 }

@@ -30,6 +30,7 @@ type Market struct {
 	pools, static map[string]*pool
 	// failures says why a NodePool's instance types could not be listed.
 	failures map[string]error
+	pricer   *instancetype.Pricer
 }
 
 // pool is a NodePool that has instance types.
@@ -39,8 +40,8 @@ type pool struct {
 	requirements scheduling.Requirements
 	// all are the NodePool's instance types, and usable those that meet its requirements and are available.
 	all, usable []*cloudprovider.InstanceType
-	provider    *instancetype.Provider
-	growths     map[diskNeed]instancetype.Growth
+	pricer      *instancetype.Pricer
+	quotes      map[diskNeed]*instancetype.Quote
 	// extraStorage is what a launch adds to a NodeClaim's request on each plan.
 	extraStorage map[string]int64
 }
@@ -54,7 +55,7 @@ type diskNeed struct {
 type choice struct {
 	instanceType *cloudprovider.InstanceType
 	zone         string
-	growthGB     int
+	quote        *instancetype.Quote
 	price        float64
 }
 
@@ -67,13 +68,14 @@ func (p *Planner) readMarket(ctx context.Context, kube client.Client) (*Market, 
 		return nil, fmt.Errorf("listing NodePools, %w", err)
 	}
 	m := &Market{nodePools: nodePools, pools: map[string]*pool{}, static: map[string]*pool{}, failures: map[string]error{}}
+	m.pricer = p.InstanceTypes.Frozen()
 	for _, nodePool := range nodePools {
 		// Core's scheduler passes over these too.
 		inactive := !nodePool.StatusConditions().Root().IsTrue() || !nodePool.DeletionTimestamp.IsZero()
 		if inactive && !nodepoolutils.IsStatic(nodePool) {
 			continue
 		}
-		pool, err := p.readPool(ctx, kube, nodePool)
+		pool, err := p.readPool(ctx, kube, m.pricer, nodePool)
 		switch {
 		case pool == nil:
 			m.failures[nodePool.Name] = err
@@ -87,14 +89,14 @@ func (p *Planner) readMarket(ctx context.Context, kube client.Client) (*Market, 
 }
 
 // readPool returns nil for a NodePool without instance types.
-func (p *Planner) readPool(ctx context.Context, kube client.Reader, nodePool *karpv1.NodePool) (*pool, error) {
+func (p *Planner) readPool(ctx context.Context, kube client.Reader, pricer *instancetype.Pricer, nodePool *karpv1.NodePool) (*pool, error) {
 	plans, err := p.Cloud.GetInstanceTypes(ctx, nodePool)
 	if err != nil || len(plans) == 0 {
 		return nil, err
 	}
 	found := &pool{
 		NodePool: nodePool, class: &v1alpha1.UpCloudNodeClass{}, requirements: scheduler.NewNodeClaimTemplate(nodePool).Requirements,
-		provider: p.InstanceTypes, growths: map[diskNeed]instancetype.Growth{},
+		pricer: pricer, quotes: map[diskNeed]*instancetype.Quote{},
 	}
 	found.setPlans(plans)
 	if err := kube.Get(ctx, client.ObjectKey{Name: nodePool.Spec.Template.Spec.NodeClassRef.Name}, found.class); err != nil {
@@ -132,24 +134,26 @@ func (p *pool) choose(instanceType *cloudprovider.InstanceType, requirements sch
 		if !offering.Available || !zones.Has(zone) || !regions.Has(zone) {
 			continue
 		}
-		if growth := p.growth(instanceType.Name, zone, diskBytes); offering.Price+growth.Price < best.price {
-			best = choice{instanceType: instanceType, zone: zone, growthGB: growth.GB, price: offering.Price + growth.Price}
+		quote := p.quote(instanceType.Name, zone, diskBytes)
+		if price := quote.SchedulingPrice(offering.Price); price < best.price {
+			best = choice{instanceType: instanceType, zone: zone, quote: quote, price: price}
 		}
 	}
 	return best, best.instanceType != nil
 }
 
-func (p *pool) growth(plan, zone string, bytes int64) instancetype.Growth {
-	if p.class.Spec.Storage.MaxSize == 0 {
-		return instancetype.Growth{}
+// quote returns the server for pods that request so many bytes of ephemeral storage. It is empty for an unknown plan.
+func (p *pool) quote(plan, zone string, bytes int64) *instancetype.Quote {
+	need := diskNeed{plan: plan, zone: zone}
+	if p.class.Spec.Storage.MaxSize > 0 {
+		need.bytes = bytes + p.extraStorage[plan]
 	}
-	need := diskNeed{plan: plan, zone: zone, bytes: bytes + p.extraStorage[plan]}
-	growth, known := p.growths[need]
-	if !known {
-		growth = p.provider.GrowthFor(p.class, plan, zone, need.bytes)
-		p.growths[need] = growth
+	if cached := p.quotes[need]; cached != nil {
+		return cached
 	}
-	return growth
+	quote, _ := p.pricer.Quote(p.class, plan, zone, need.bytes)
+	p.quotes[need] = &quote
+	return &quote
 }
 
 // choices returns what each of a NodeClaim's plans would come to.
@@ -184,19 +188,17 @@ func (m *Market) usage(claims []*scheduler.NodeClaim) quota.Amounts {
 	var total quota.Amounts
 	for _, claim := range claims {
 		if choice, priced := m.cheapest(claim); priced {
-			total = total.Plus(m.pools[claim.NodePoolName].usage(choice))
+			total = total.Plus(choice.usage())
 		}
 	}
 	return total
 }
 
-func (p *pool) usage(c choice) quota.Amounts {
-	shape, known := p.provider.Shape(p.class, c.instanceType.Name, c.zone)
-	if !known {
+func (c choice) usage() quota.Amounts {
+	if c.quote.Shape.Plan == nil {
 		return quota.Amounts{}
 	}
-	shape.DiskGB += c.growthGB
-	return quota.Of(shape.Node)
+	return quota.Of(c.quote.Shape.Node)
 }
 
 // GrowsDisks reports whether a NodePool's root disks may grow.
@@ -212,11 +214,11 @@ func (m *Market) Surcharge(claim *karpv1.NodeClaim) float64 {
 	if !known {
 		return 0
 	}
-	shape, known := pool.provider.RunningShape(claim, pool.class)
+	shape, known := m.pricer.RunningShape(claim, pool.class)
 	if !known {
 		return 0
 	}
-	return pool.provider.Surcharge(pool.class, shape.Node)
+	return m.pricer.Surcharge(pool.class, shape.Node)
 }
 
 // LeastPrice estimates what a NodePool would charge for the requests, if any fraction of a server could be bought.
@@ -258,9 +260,9 @@ func (m *Market) Server(claim *scheduler.NodeClaim) (Server, bool) {
 	if !possible {
 		return Server{}, false
 	}
-	pool, plan := m.pools[claim.NodePoolName], first.instanceType.Name
-	shape, _ := pool.provider.Shape(pool.class, plan, first.zone)
-	shape.DiskGB += first.growthGB
-	price, _ := pool.provider.PriceOf(shape.Node)
-	return Server{Pool: pool.Name, InstanceType: first.instanceType, Shape: shape, Price: price.Hourly, MonthlyPrice: price.Monthly}, true
+	billed := first.quote.Billed
+	return Server{
+		Pool: claim.NodePoolName, InstanceType: first.instanceType, Shape: first.quote.Shape,
+		Price: billed.Hourly, MonthlyPrice: billed.Monthly,
+	}, true
 }

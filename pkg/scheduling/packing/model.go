@@ -117,7 +117,7 @@ func (m *model) addOffers(place string, requirements scheduling.Requirements) {
 			choice, priced := m.pool.choose(instanceType, requirements, 0)
 			if priced && resources.Fits(group.DaemonOverhead, allocatable) {
 				offers = append(offers, &offer{
-					choice: choice, place: place, usage: m.pool.usage(choice), diskBytes: allocatable.StorageEphemeral().Value(),
+					choice: choice, place: place, usage: choice.usage(), diskBytes: allocatable.StorageEphemeral().Value(),
 					room: m.dims.room(instanceType, resources.Subtract(allocatable, group.DaemonOverhead)),
 				})
 			}
@@ -194,7 +194,7 @@ func (m *model) diskSurcharge(o *offer) func([]int64) float64 {
 		return nil
 	}
 	return func(left []int64) float64 {
-		return m.pool.growth(o.instanceType.Name, o.zone, o.diskBytes-left[dimension]).Price
+		return m.pool.quote(o.instanceType.Name, o.zone, o.diskBytes-left[dimension]).GrowthPrice
 	}
 }
 
@@ -218,8 +218,8 @@ func (m *model) drafts(fleet binpack.Fleet) ([]draft, quota.Amounts) {
 			d.pin.Add(each.pin.Values()...)
 		}
 		grown := o.choice
-		grown.growthGB = m.pool.growth(d.plan, o.zone, new(d.requests()[corev1.ResourceEphemeralStorage]).Value()).GB
-		total = total.Plus(m.pool.usage(grown))
+		grown.quote = m.pool.quote(d.plan, o.zone, new(d.requests()[corev1.ResourceEphemeralStorage]).Value())
+		total = total.Plus(grown.usage())
 		return d
 	})
 	return drafts, total

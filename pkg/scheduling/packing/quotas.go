@@ -21,7 +21,7 @@ type quotas struct {
 	cluster quota.Cluster
 }
 
-func (p *Planner) readQuotas(ctx context.Context, kube client.Reader) (quotas, error) {
+func (p *Planner) readQuotas(ctx context.Context, kube client.Reader, market *Market) (quotas, error) {
 	claims, nodes, classes := &karpv1.NodeClaimList{}, &corev1.NodeList{}, &v1alpha1.UpCloudNodeClassList{}
 	for _, list := range []client.ObjectList{claims, nodes, classes} {
 		if err := kube.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
@@ -29,7 +29,7 @@ func (p *Planner) readQuotas(ctx context.Context, kube client.Reader) (quotas, e
 		}
 	}
 	cluster := quota.Cluster{
-		NodeClaims: claims.Items, Nodes: nodes.Items, NodeLimit: p.NodeLimit, UsageOf: p.InstanceTypes.QuotaUsage(classes.Items),
+		NodeClaims: claims.Items, Nodes: nodes.Items, NodeLimit: p.NodeLimit, UsageOf: market.pricer.QuotaUsage(classes.Items),
 	}
 	return quotas{account: p.InstanceTypes.Quota.ForPlanning(ctx), cluster: cluster}, nil
 }
@@ -44,6 +44,6 @@ func (q *quotas) room(gone sets.Set[string]) quota.Room {
 
 // LeavesReserve reports whether a quarter of each quota would stay free after a purchase.
 func (p *Planner) LeavesReserve(ctx context.Context, market *Market, claims []*scheduler.NodeClaim) bool {
-	quotas, err := p.readQuotas(ctx, p.Kube)
+	quotas, err := p.readQuotas(ctx, p.Kube, market)
 	return err == nil && market.usage(claims).Within(quotas.room(nil).BeyondReserve)
 }

@@ -62,7 +62,7 @@ func (p *Planner) Snapshot(ctx context.Context) (*Snapshot, error) {
 	if s.market, err = p.readMarket(ctx, s.objects); err != nil {
 		return nil, err
 	}
-	if s.quotas, err = p.readQuotas(ctx, s.objects); err != nil {
+	if s.quotas, err = p.readQuotas(ctx, s.objects, s.market); err != nil {
 		return nil, err
 	}
 	if s.budgets, err = p.readBudgets(ctx); err != nil {

@@ -95,6 +95,8 @@ var _ = Describe("A snapshot", func() {
 
 		w.launch("later", w.core(w.pods("other", 20, web, "")).NewNodeClaims[0])
 		w.addDaemonSet("later", "cpu: 1", "")
+		w.sim.SetPrice("STARTER-4xCPU-8GB", "fi-hel1", 500)
+		Expect(w.prices.Refresh(w.ctx)).To(Succeed())
 		w.clock.Step(time.Hour)
 		w.disconnected = true
 		calls, metrics := len(w.sim.Calls()), karpenterMetrics()
