@@ -26,6 +26,7 @@ var _ = It("The manual has a row for each metric, and no others", func() {
 	Expect(declared).NotTo(BeEmpty())
 	manual, err := os.ReadFile("../../docs/reference/metrics.md")
 	Expect(err).NotTo(HaveOccurred())
-	rows := lo.Filter(strings.Split(string(manual), "\n"), func(line string, _ int) bool { return strings.HasPrefix(line, "| `karpenter_") })
+	lines := strings.Split(string(manual), "\n")
+	rows := lo.Filter(lines, func(line string, _ int) bool { return strings.HasPrefix(line, "| `karpenter_") })
 	Expect(rows).To(ConsistOf(declared))
 })

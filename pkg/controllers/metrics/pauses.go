@@ -19,19 +19,21 @@ func (c *Controller) publishPauses(pools []karpv1.NodePool) {
 	}
 	metrics.LaunchPauses.Replace(pauses)
 
-	var series metrics.Samples
+	var paused metrics.Samples
 	for i := range pools {
 		if !v1alpha1.IsNodeClassRef(pools[i].Spec.Template.Spec.NodeClassRef) {
 			continue
 		}
 		// The reasons that raise an alert are always exported, as 0 while they do not apply.
-		reasons := map[string]float64{string(availability.KindNotJoining): 0, string(availability.KindUnused): 0, string(availability.KindSlicesMissing): 0}
+		reasons := map[string]float64{
+			string(availability.KindNotJoining): 0, string(availability.KindUnused): 0, string(availability.KindSlicesMissing): 0,
+		}
 		if pause := pools[i].StatusConditions(status.WithObservedOnly()).Get(v1alpha1.ConditionLaunchesHealthy); pause.IsFalse() {
 			reasons[pause.Reason] = 1
 		}
 		for reason, value := range reasons {
-			series.Add(value, pools[i].Name, reason)
+			paused.Add(value, pools[i].Name, reason)
 		}
 	}
-	metrics.NodePoolPaused.Replace(series)
+	metrics.NodePoolPaused.Replace(paused)
 }

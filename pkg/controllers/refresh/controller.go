@@ -72,14 +72,19 @@ func newCatalogue(name string, state *lookup.State, load func(context.Context) e
 // NewAvailability returns the controller that reloads the GPU stock and the quota. Launches work without either, and
 // an account may not be allowed to read them, so a failure is no error.
 func NewAvailability(instanceTypes *instancetype.Provider) *Controller {
+	var stockRead time.Time
 	load := func(ctx context.Context) error {
 		var stock sync.WaitGroup
 		defer stock.Wait()
-		stock.Go(func() {
-			if err := instanceTypes.RefreshStock(ctx); err != nil {
-				log.FromContext(ctx).V(1).Info("carrying on without the GPU stock", "error", err.Error())
-			}
-		})
+		// A stale quota is no reason to read the stock early.
+		if time.Since(stockRead) >= availabilityInterval {
+			stockRead = time.Now()
+			stock.Go(func() {
+				if err := instanceTypes.RefreshStock(ctx); err != nil {
+					log.FromContext(ctx).V(1).Info("carrying on without the GPU stock", "error", err.Error())
+				}
+			})
+		}
 		// The first provisioning round or a refused launch may have just read the quota.
 		if err := instanceTypes.Quota.RefreshIfOlder(ctx, soon); err != nil {
 			log.FromContext(ctx).V(1).Info("carrying on without the account's quota", "error", err.Error())

@@ -31,8 +31,9 @@ type Config struct {
 // Provider keeps the latest reading of the account in memory.
 type Provider struct {
 	config Config
-	// reading is held during a reading, so that an older one never overwrites a newer one.
-	reading sync.Mutex
+	// reading is held during a reading, so that an older one never overwrites a newer one. It is a channel, so that a
+	// caller can stop waiting for it.
+	reading chan struct{}
 	state   atomic.Pointer[state]
 	warned  sync.Once
 }
@@ -49,7 +50,7 @@ type state struct {
 
 // NewProvider returns a provider that has not read the account yet.
 func NewProvider(config Config) *Provider {
-	p := &Provider{config: config}
+	p := &Provider{config: config, reading: make(chan struct{}, 1)}
 	p.state.Store(&state{})
 	return p
 }
@@ -59,8 +60,12 @@ func (p *Provider) Refresh(ctx context.Context) error { return p.RefreshIfOlder(
 
 // RefreshIfOlder reads the account unless that was tried less than maxAge ago. Concurrent callers share one reading.
 func (p *Provider) RefreshIfOlder(ctx context.Context, maxAge time.Duration) error {
-	p.reading.Lock()
-	defer p.reading.Unlock()
+	select {
+	case p.reading <- struct{}{}:
+		defer func() { <-p.reading }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 	previous := p.state.Load()
 	if !previous.at.IsZero() && p.config.Clock.Since(previous.at) < maxAge {
 		return previous.err
@@ -106,11 +111,13 @@ func (p *Provider) ForPlanning(ctx context.Context) Account {
 	if current.lastGood != nil {
 		return *current.lastGood
 	}
-	p.warned.Do(func() {
-		log.FromContext(ctx).Info(
-			"packing within a small account's quotas, as this one's cannot be read; allow the UpCloud account to read them",
-			"error", current.err.Error())
-	})
+	if current.err != nil {
+		p.warned.Do(func() {
+			log.FromContext(ctx).Info(
+				"packing within a small account's quotas, as this one's cannot be read; allow the UpCloud account to read them",
+				"error", current.err.Error())
+		})
+	}
 	return Account{usageUnknown: SmallLimits}
 }
 

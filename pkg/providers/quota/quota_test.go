@@ -90,7 +90,7 @@ var _ = Describe("An account with 4 of 16 addresses in use", func() {
 		Expect(sim.CallsTo(http.MethodGet, usagePath)).To(HaveLen(1))
 	})
 
-	DescribeTable("corrects a reading for what the cluster did since", func(ctx SpecContext, before, after []karpv1.NodeClaim, free float64) {
+	DescribeTable("corrects a reading for later changes", func(ctx SpecContext, before, after []karpv1.NodeClaim, free float64) {
 		kube.claims = before
 		Expect(quotas.Refresh(ctx)).To(Succeed())
 		kube.claims = after

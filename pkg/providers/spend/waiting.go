@@ -18,8 +18,8 @@ const (
 	ReasonUnreadable = "SpendCapUnreadable"
 )
 
-// staticPatience is how long a static pool counts as waiting after a refusal. It asks every second.
-const staticPatience = 10 * time.Second
+// staticWait is how long a static pool counts as waiting after a refusal. It asks every second.
+const staticWait = 10 * time.Second
 
 // waiting holds the pods and static NodePools that a spend cap keeps from getting a node.
 type waiting struct {
@@ -74,7 +74,7 @@ func (l *Ledger) StaticPoolWaits(refused *CapError) {
 func (l *Ledger) waitingNow() (pods map[types.UID]*CapError, static map[string]refusal) {
 	l.waiting.mu.Lock()
 	defer l.waiting.mu.Unlock()
-	isRecent := func(_ string, r refusal) bool { return l.config.Clock.Since(r.at) < staticPatience }
+	isRecent := func(_ string, r refusal) bool { return l.config.Clock.Since(r.at) < staticWait }
 	l.waiting.static = lo.PickBy(l.waiting.static, isRecent)
 	return l.waiting.pods, l.waiting.static
 }
