@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider/overlay"
 	corecontrollers "sigs.k8s.io/karpenter/pkg/controllers"
 	"sigs.k8s.io/karpenter/pkg/controllers/node/health"
+	"sigs.k8s.io/karpenter/pkg/controllers/nodeoverlay"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	coreoperator "sigs.k8s.io/karpenter/pkg/operator"
 
@@ -47,8 +48,8 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
 // Run runs the controller until ctx ends, and then releases the lease.
@@ -64,14 +65,21 @@ func Run(ctx context.Context, opts *options.Options) error {
 	if err := slim.Cache(ctx, core.GetCache()); err != nil {
 		return err
 	}
-	kube := providers.Kubernetes{Config: core.GetConfig(), Clientset: core.KubernetesInterface, Client: core.GetClient(), Recorder: core.EventRecorder, Clock: core.Clock}
+	err = core.GetFieldIndexer().IndexField(ctx, &corev1.PersistentVolume{}, instance.VolumeHandleIndex, instance.VolumeHandle)
+	if err != nil {
+		return fmt.Errorf("indexing PersistentVolumes: %w", err)
+	}
+	var leadership upcloud.Lease
 	if !opts.Core.DisableLeaderElection {
-		kube.Lease = tenure
+		leadership = tenure
 		// Writes to Kubernetes need the lease too, or the new leader would buy and delete servers for the old one's
-		// NodeClaims.
+		// NodeClaims. Core builds its HTTP client with no option for a transport.
 		core.GetHTTPClient().Transport = tenure.Guard(core.GetHTTPClient().Transport)
 	}
-	p, err := providers.New(ctx, opts, kube)
+	p, err := providers.New(ctx, opts, providers.Kubernetes{
+		Config: core.GetConfig(), Clientset: core.KubernetesInterface, Client: core.GetClient(),
+		Recorder: core.EventRecorder, Clock: core.Clock, Lease: leadership,
+	})
 	if err != nil {
 		return err
 	}
@@ -90,12 +98,13 @@ func Run(ctx context.Context, opts *options.Options) error {
 	if err := core.Add(onElection(core, p)); err != nil {
 		return err
 	}
-	log.FromContext(coreCtx).Info("starting", "cluster-name", opts.ClusterName, "cluster-identity", p.Cluster.ID, "version", coreoperator.Version)
+	log.FromContext(coreCtx).Info("starting",
+		"cluster-name", opts.ClusterName, "cluster-identity", p.Cluster.ID, "version", coreoperator.Version)
 	return core.Manager.Start(ctx)
 }
 
-// newCore returns core's operator, whose leader election tenure observes. It turns the panic by which core reports a
-// failure into an error.
+// newCore returns core's operator, and lets tenure observe its leader election. Core reports a failure by a panic, which
+// becomes an error here.
 func newCore(tenure *lease.Tenure) (ctx context.Context, core *coreoperator.Operator, err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
@@ -111,41 +120,39 @@ func newCore(tenure *lease.Tenure) (ctx context.Context, core *coreoperator.Oper
 	return ctx, core, nil
 }
 
-func controllers(ctx context.Context, opts *options.Options, core *coreoperator.Operator, p *providers.Providers) ([]controller.Controller, error) {
+func controllers(
+	ctx context.Context, opts *options.Options, core *coreoperator.Operator, p *providers.Providers,
+) ([]controller.Controller, error) {
 	kube, recorder := core.GetClient(), core.EventRecorder
-	// Core's cluster state is built on the cloud provider, which needs the back-off controller first.
-	var cluster *state.Cluster
-	backoffs := backoff.NewController(backoff.Config{
-		Kube: kube, Recorder: recorder, Clock: core.Clock, Availability: p.InstanceTypes.Availability,
-		HasBufferPods: func(providerID string) bool { return cluster.HasBufferPods(providerID) },
-	})
-	config := cloudprovider.Config{
-		Servers: p.Servers, Launcher: p.Launcher, Adopter: p.Adopter, Deleter: p.Deleter, Ledger: p.Ledger, Joins: p.Joins, Clock: core.Clock,
-		Kube: kube, InstanceTypes: p.InstanceTypes, ClusterZone: opts.ClusterZone, RepairToleration: opts.RepairToleration, Guard: backoffs,
-	}
-	if opts.Core.FeatureGates.NodeOverlay {
-		config.Overlays = core.InstanceTypeStore
-	}
-	cloud := cloudprovider.New(config)
-	plain := cloudprovidermetrics.Decorate(cloud)
-	overlaid := overlay.Decorate(plain, kube, core.InstanceTypeStore)
-	matcher, err := health.NewRepairPolicyMatcher(ctx, overlaid)
+	// The cloud provider's launches depend on the cluster state. That gets one that cannot launch, as it only asks which
+	// classes and repair policies there are.
+	describer := cloudprovider.New(cloudprovider.Config{RepairToleration: opts.RepairToleration})
+	matcher, err := health.NewRepairPolicyMatcher(ctx, describer)
 	if err != nil {
 		return nil, fmt.Errorf("reading the repair policies: %w", err)
 	}
-	cluster = state.NewCluster(core.Clock, kube, overlaid, state.WithRepairPolicyMatcher(matcher))
+	cluster := state.NewCluster(core.Clock, kube, describer, state.WithRepairPolicyMatcher(matcher))
+	backoffs := backoff.NewController(backoff.Config{
+		Kube: kube, Recorder: recorder, Clock: core.Clock, Availability: p.InstanceTypes.Availability, HasBufferPods: cluster.HasBufferPods,
+	})
+	var overlays *nodeoverlay.InstanceTypeStore
+	if opts.Core.FeatureGates.NodeOverlay {
+		overlays = core.InstanceTypeStore
+	}
+	cloud := cloudprovider.New(cloudprovider.Config{
+		Servers: p.Servers, Launcher: p.Launcher, Adopter: p.Adopter, Deleter: p.Deleter, Ledger: p.Ledger, Joins: p.Joins,
+		Kube: kube, Clock: core.Clock, InstanceTypes: p.InstanceTypes, Overlays: overlays, Guard: backoffs,
+		ClusterZone: opts.ClusterZone, RepairToleration: opts.RepairToleration,
+	})
+	plain := cloudprovidermetrics.Decorate(cloud)
+	overlaid := overlay.Decorate(plain, kube, core.InstanceTypeStore)
+	planner := packing.NewPlanner(packing.Config{
+		Kube: kube, Cloud: overlaid, Cluster: cluster, Clock: core.Clock, InstanceTypes: p.InstanceTypes, Ledger: p.Ledger,
+		Predictions: core.PredictionStore, NodeLimit: opts.PackingNodeLimit, Timeout: opts.PackingTimeout,
+	})
 	firewalls := firewall.NewController(firewall.Config{
 		Kube: kube, Recorder: recorder, Clock: core.Clock, Client: p.Client, Servers: p.Servers, Availability: p.InstanceTypes.Availability,
 	})
-	if err := core.GetFieldIndexer().IndexField(ctx, &corev1.PersistentVolume{}, instance.VolumeHandleIndex, instance.VolumeHandle); err != nil {
-		return nil, fmt.Errorf("indexing PersistentVolumes: %w", err)
-	}
-	plannerConfig := dryrun.PlannerConfig(p, opts, kube, core.Clock)
-	plannerConfig.Cloud = overlaid
-	plannerConfig.Cluster = cluster
-	plannerConfig.Ledger = p.Ledger
-	plannerConfig.Predictions = core.PredictionStore
-	planner := packing.NewPlanner(plannerConfig)
 	cores := corecontrollers.NewControllers(
 		ctx, core.Manager, core.Clock, kube, recorder, overlaid, plain, cluster, core.InstanceTypeStore, core.PredictionStore,
 		corecontrollers.WithVPAPrediction(),

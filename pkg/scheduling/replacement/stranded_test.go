@@ -42,7 +42,7 @@ func (onePlan) GetInstanceTypes(context.Context, *karpv1.NodePool) ([]*cloudprov
 var _ = DescribeTable("Consolidation that may strand a pod", func(ctx SpecContext, saving float64, outcome OmegaMatcher) {
 	named := metav1.ObjectMeta{Name: "default"}
 	pool := &karpv1.NodePool{ObjectMeta: named}
-	pool.Spec.Template.Spec.NodeClassRef = &karpv1.NodeClassReference{Group: "karpenter.k8s.upcloud", Kind: "UpCloudNodeClass", Name: named.Name}
+	pool.Spec.Template.Spec.NodeClassRef = &karpv1.NodeClassReference{Group: v1alpha1.Group, Kind: v1alpha1.Kind, Name: named.Name}
 	pool.StatusConditions().SetTrue(karpv1.ConditionTypeValidationSucceeded)
 	pool.StatusConditions().SetTrue(karpv1.ConditionTypeNodeClassReady)
 	kube := fake.NewClientBuilder().WithObjects(pool, &v1alpha1.UpCloudNodeClass{ObjectMeta: named}).Build()
@@ -57,7 +57,8 @@ var _ = DescribeTable("Consolidation that may strand a pod", func(ctx SpecContex
 		}
 		for _, cpu := range cpus {
 			requests := corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(cpu)}}
-			existing.Pods = append(existing.Pods, &corev1.Pod{Spec: corev1.PodSpec{NodeName: "old", Containers: []corev1.Container{{Resources: requests}}}})
+			spec := corev1.PodSpec{NodeName: "old", Containers: []corev1.Container{{Resources: requests}}}
+			existing.Pods = append(existing.Pods, &corev1.Pod{Spec: spec})
 		}
 		return existing
 	}
