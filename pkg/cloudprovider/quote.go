@@ -23,7 +23,7 @@ func (c *CloudProvider) Quote(ctx context.Context, pool *karpv1.NodePool, claim 
 	if err != nil {
 		return Quote{}, err
 	}
-	paused := len(c.config.InstanceTypes.Availability.PoolBlocks(request.Class, pool)) > 0
+	blocks := c.config.InstanceTypes.Availability.PoolBlocks(request.Class, pool)
 	price, priced := c.config.Launcher.LeastPrice(request)
-	return Quote{Launchable: !paused && instance.Launchable(request), Price: price, Priced: priced}, nil
+	return Quote{Launchable: instance.Launchable(request, blocks), Price: price, Priced: priced}, nil
 }

@@ -70,7 +70,7 @@ func (s substitutes) substitute(ctx context.Context, cores []controller.Controll
 			}, costs)
 		case *corestatic.Controller:
 			c = static.NewController(static.Config{
-				Core: core, Kube: p.Kube, Cloud: s.cloud, Cluster: p.Cluster, Ledger: p.Ledger, Clock: p.Clock,
+				Core: core, Kube: p.Kube, Cloud: s.cloud, Cluster: p.Cluster, Ledger: p.Ledger, Availability: p.InstanceTypes.Availability,
 			})
 		case *coreclaimdisruption.Controller:
 			c = claimdisruption.NewController(core, p.Kube, s.cloud)

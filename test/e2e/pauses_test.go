@@ -23,14 +23,30 @@ import (
 
 var _ = Describe("A NodePool that cannot launch", Ordered, ContinueOnFailure, long, func() {
 	var r *rig
+	const small = "{key: node.kubernetes.io/instance-type, operator: In, values: [STARTER-1xCPU-2GB]}"
+	pauseOf := func(name string) (string, error) {
+		stored := &karpv1.NodePool{}
+		err := r.Client.Get(r.ctx, client.ObjectKey{Name: name}, stored)
+		pause := lo.FromPtr(stored.StatusConditions(status.WithObservedOnly()).Get(v1alpha1.ConditionLaunchesHealthy))
+		return pause.Reason + ": " + pause.Message, err
+	}
 	awaitPause := func(name, pattern string) {
 		GinkgoHelper()
-		Eventually(func() (string, error) {
-			stored := &karpv1.NodePool{}
-			err := r.Client.Get(r.ctx, client.ObjectKey{Name: name}, stored)
-			pause := lo.FromPtr(stored.StatusConditions(status.WithObservedOnly()).Get(v1alpha1.ConditionLaunchesHealthy))
-			return pause.Reason + ": " + pause.Message, err
-		}).WithTimeout(3 * time.Minute).Should(MatchRegexp(pattern))
+		Eventually(pauseOf).WithArguments(name).WithTimeout(3 * time.Minute).Should(MatchRegexp(pattern))
+	}
+	timeOut := func(name string, servers int) {
+		GinkgoHelper()
+		Eventually(r.claims).WithArguments(name).Should(And(HaveLen(servers), HaveEach(HaveField("Status.ProviderID", Not(BeEmpty())))))
+		By("bringing core's registration timeout forward")
+		Eventually(func(g Gomega) {
+			for _, claim := range r.claims(name) {
+				i := slices.IndexFunc(claim.Status.Conditions, func(c status.Condition) bool { return c.Type == karpv1.ConditionTypeRegistered })
+				if claim.DeletionTimestamp.IsZero() && i >= 0 {
+					claim.Status.Conditions[i].LastTransitionTime = metav1.NewTime(time.Now().Add(-time.Hour))
+					g.Expect(r.Client.Status().Update(r.ctx, &claim)).To(Succeed())
+				}
+			}
+		}).Should(Succeed())
 	}
 	// prefer applies a pool, a fallback of lower weight, and pods that may run in either.
 	prefer := func(p pool, replicas int) workload {
@@ -63,19 +79,8 @@ var _ = Describe("A NodePool that cannot launch", Ordered, ContinueOnFailure, lo
 	})
 
 	It("gives way when its servers never register, also after a restart, and then tries one", func() {
-		small := "{key: node.kubernetes.io/instance-type, operator: In, values: [STARTER-1xCPU-2GB]}"
 		w := prefer(pool{name: "silent", requirements: small}, 2)
-		Eventually(r.claims).WithArguments("silent").Should(And(HaveLen(2), HaveEach(HaveField("Status.ProviderID", Not(BeEmpty())))))
-		By("bringing core's registration timeout forward")
-		Eventually(func(g Gomega) {
-			for _, claim := range r.claims("silent") {
-				i := slices.IndexFunc(claim.Status.Conditions, func(c status.Condition) bool { return c.Type == karpv1.ConditionTypeRegistered })
-				if claim.DeletionTimestamp.IsZero() && i >= 0 {
-					claim.Status.Conditions[i].LastTransitionTime = metav1.NewTime(time.Now().Add(-time.Hour))
-					g.Expect(r.Client.Status().Update(r.ctx, &claim)).To(Succeed())
-				}
-			}
-		}).Should(Succeed())
+		timeOut("silent", 2)
 		awaitPause("silent", "^NodesNotJoining: .*cloud-init log")
 		r.restart()
 		r.awaitRunning("silent", 2)
@@ -96,18 +101,42 @@ var _ = Describe("A NodePool that cannot launch", Ordered, ContinueOnFailure, lo
 				`nodeSelector: {karpenter.sh/nodepool: unused}, containers: [{name: app, image: pause}]}}`)
 		Expect(r.Kubectl(r.ctx, "patch", "pod", "unused", "-n", "default", "--subresource=status", "-p",
 			`{"status": {"conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}]}}`)).NotTo(BeEmpty())
-		Eventually(func() (float64, error) {
+		Eventually(func() (string, error) {
 			for _, claim := range r.claims("unused") {
 				if claim.StatusConditions().IsTrue(karpv1.ConditionTypeInitialized) {
 					r.remove(&claim)
 				}
 			}
-			return r.metric("nodepool_paused", "nodepool", "unused", "reason", "NodesUnused")()
-		}).WithTimeout(3 * time.Minute).Should(BeEquivalentTo(1))
-		awaitPause("unused", "^NodesUnused: ")
+			return pauseOf("unused")
+		}).WithTimeout(3 * time.Minute).Should(MatchRegexp("^NodesUnused: .*not launching servers of NodePool unused until"))
+		Eventually(r.metric("nodepool_paused", "nodepool", "unused", "reason", "NodesUnused")).Should(BeEquivalentTo(1))
 		bought := len(r.launchedFor("unused"))
 		Expect(bought).To(BeNumerically("<=", 5))
 		Consistently(r.launchedFor, 15*time.Second).WithArguments("unused").Should(HaveLen(bought))
+	})
+
+	It("avoids a zone whose servers never register, also after a restart, and says so everywhere", func() {
+		r.Nodes.SetFilter(func(s simulator.Server) bool {
+			pool := s.Labels[v1alpha1.ServerLabelNodePool]
+			return pool != "silent" && (pool != "zoned" || s.Zone != "fi-hel1")
+		})
+		r.apply(nodeClass("zoned", "zones: [fi-hel1, fi-hel2]"))
+		w := prefer(pool{name: "zoned", class: "zoned", requirements: small}, 2)
+		timeOut("zoned", 2)
+		r.awaitEvent("NodesNotJoining", "^zoned: .*not launching servers of NodePool zoned in fi-hel1")
+		Eventually(func() []v1alpha1.Block { return r.class("zoned").Status.Blocks }).Should(ContainElement(HaveField("Zone", "fi-hel1")))
+		report, _, _ := r.Controller.Exec(r.ctx, "check")
+		Expect(report).To(MatchRegexp(`NodePool zoned +NodesNotJoining: `))
+		plans, _, _ := r.Controller.Exec(r.ctx, "plans", "--nodepool", "zoned", "--zone", "fi-hel1")
+		Expect(plans).To(ContainSubstring("not launching servers of NodePool zoned in fi-hel1"))
+
+		r.awaitRunning("zoned", 2)
+		r.restart()
+		w.replicas = 4
+		r.apply(w.manifest())
+		r.awaitRunning("zoned", 4)
+		zones := lo.CountValuesBy(r.launchedFor("zoned"), func(s simulator.Server) string { return s.Zone })
+		Expect(zones).To(And(HaveKeyWithValue("fi-hel1", 2), HaveKey("fi-hel2")))
 	})
 
 	It("stands aside while UpCloud is slow to refuse its plans", func() {

@@ -66,7 +66,9 @@ var _ = Describe("Starting outside a cluster", Ordered, ContinueOnFailure, func(
 		Entry("without a place for the lease", map[string]string{"DISABLE_LEADER_ELECTION": ""}, "LEADER_ELECTION_NAMESPACE"),
 	)
 
-	It("launches a node, and exits cleanly on SIGTERM", func() {
+	It("launches a node, even if the CRD has no place for blocks, and exits cleanly on SIGTERM", func() {
+		const patch = `[{"op": "remove", "path": "/spec/versions/0/schema/openAPIV3Schema/properties/status/properties/blocks"}]`
+		Expect(b.Kubectl(b.ctx, "patch", "crd", "upcloudnodeclasses.karpenter.k8s.upcloud", "--type=json", "-p", patch)).NotTo(BeEmpty())
 		session := start(nil)
 		b.apply(nodeClass("default"), pool{name: "default"}.manifest(), workload{name: "web", replicas: 1}.manifest())
 		b.awaitRunning("web", 1)

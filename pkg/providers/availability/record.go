@@ -50,20 +50,6 @@ func NewRecord(clk clock.PassiveClock) *Record {
 // Strike counts a failure in a block's scope, and starts the pause that is due. It returns the block as recorded.
 func (r *Record) Strike(block Block) Block {
 	defer r.lock()()
-	return r.strike(block)
-}
-
-// StrikeUnlessInForce is Strike for a scope that is not paused. It returns false, and does nothing, for one that is.
-func (r *Record) StrikeUnlessInForce(block Block) bool {
-	defer r.lock()()
-	if previous := r.get(block.Scope); previous.inForce(r.clock.Now()) {
-		return false
-	}
-	r.strike(block)
-	return true
-}
-
-func (r *Record) strike(block Block) Block {
 	block.LastStrike = r.clock.Now()
 	block.Strikes = r.get(block.Scope).Strikes + 1
 	if block.EndsWhen == "" {

@@ -28,11 +28,7 @@ func (r *Record) Stored(class *v1alpha1.UpCloudNodeClass) []v1alpha1.Block {
 		inForce, ended := lo.FilterReject(blocks, func(b Block, _ int) bool { return b.inForce(now) })
 		blocks = slices.Concat(inForce, ended)[:v1alpha1.MaxBlocks]
 	}
-	var stored []v1alpha1.Block
-	for i := range blocks {
-		stored = append(stored, blocks[i].toStatus())
-	}
-	return stored
+	return lo.Map(blocks, func(b Block, _ int) v1alpha1.Block { return b.toStatus() })
 }
 
 // Restore takes over the blocks that an earlier leader left in the status of a class. Only the first call for a class
@@ -104,27 +100,15 @@ func (r *Record) LoadPool(class *v1alpha1.UpCloudNodeClass, pool *karpv1.NodePoo
 
 func (b *Block) toStatus() v1alpha1.Block {
 	return v1alpha1.Block{
-		BlockScope: v1alpha1.BlockScope(b.Scope),
-		Kind:       string(b.Kind),
-		Message:    b.Cause,
-		Strikes:    b.Strikes,
-		LastStrike: metav1.NewTime(b.LastStrike.Truncate(time.Second)),
-		Until:      metav1.NewTime(b.Until),
-		EndsWhen:   b.EndsWhen,
-		Trial:      b.Trial,
+		BlockScope: v1alpha1.BlockScope(b.Scope), Kind: string(b.Kind), Message: b.Cause, EndsWhen: b.EndsWhen, Trial: b.Trial,
+		Strikes: b.Strikes, LastStrike: metav1.NewTime(b.LastStrike.Truncate(time.Second)), Until: metav1.NewTime(b.Until),
 	}
 }
 
-func fromStatus(stored *v1alpha1.Block) Block {
+func fromStatus(b *v1alpha1.Block) Block {
 	return Block{
-		Scope:      Scope(stored.BlockScope),
-		Kind:       upcloud.Kind(stored.Kind),
-		Cause:      stored.Message,
-		Strikes:    stored.Strikes,
-		LastStrike: stored.LastStrike.Time,
-		Until:      stored.Until.Time,
-		EndsWhen:   stored.EndsWhen,
-		Trial:      stored.Trial,
+		Scope: Scope(b.BlockScope), Kind: upcloud.Kind(b.Kind), Cause: b.Message, EndsWhen: b.EndsWhen, Trial: b.Trial,
+		Strikes: b.Strikes, LastStrike: b.LastStrike.Time, Until: b.Until.Time,
 	}
 }
 

@@ -1,6 +1,8 @@
 package why_test
 
 import (
+	"time"
+
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
@@ -9,6 +11,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/why"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/rig"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
@@ -197,7 +200,33 @@ var _ = Describe("A pod that waits", func() {
 			SatisfyAll(HaveField("NodePool", "default"), HaveField("Code", why.TooLarge))))
 	})
 
-	It("is not promised a plan while the controller holds some back", func() {
+	DescribeTable("is told exactly what the controller holds back", func(source v1alpha1.BlockSource, kind string, code why.Code) {
+		s := newScene()
+		block := v1alpha1.Block{
+			BlockScope: v1alpha1.BlockScope{Source: source, Plan: small}, Kind: kind, Message: "it failed",
+			Until: metav1.NewTime(s.Clock.Now().Add(time.Minute)),
+		}
+		if source == availability.SourceFailedNodes {
+			block.Pool = v1alpha1.RevisionOf(s.pool)
+			s.pool.StatusConditions().SetFalse(v1alpha1.ConditionLaunchesHealthy, kind, "one server at a time")
+		} else {
+			s.class.StatusConditions().SetFalse(v1alpha1.ConditionLaunchesHealthy, kind, "it failed")
+		}
+		s.class.Status.Blocks = []v1alpha1.Block{block}
+		s.addPool("roomy", large)
+		answer := s.whyPod(s.pod("web", oneCPU))
+		Expect(answer.Code).To(Equal(why.WillLaunch))
+		Expect(answer.NodePools).To(ConsistOf(
+			And(HaveField("Verdict", why.No), HaveField("Code", code), HaveField("Message", ContainSubstring("it failed; not launching"))),
+			And(HaveField("Verdict", why.Yes), HaveField("Plan", large)),
+		))
+	},
+		Entry("a sold-out plan", availability.SourceRefusal, "SoldOut", why.Stock),
+		Entry("a refused plan", availability.SourcePlanRefusal, "PermissionDenied", why.LaunchesRefused),
+		Entry("a plan whose nodes do not join", availability.SourceFailedNodes, "NodesNotJoining", why.Paused),
+	)
+
+	It("is not promised a plan while the controller holds some back, and does not say which", func() {
 		s := newScene()
 		s.class.StatusConditions().SetFalse(v1alpha1.ConditionLaunchesHealthy, "SoldOut", "UpCloud has none left")
 		answer := s.whyPod(s.pod("web", oneCPU))

@@ -17,19 +17,6 @@ var _ = Describe("A NodePool's history", func() {
 	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	at := func(minute int) time.Time { return start.Add(time.Duration(minute) * time.Minute) }
 
-	It("doubles the pause after each failure, up to four hours, until a split succeeds", func() {
-		h, now := &history{}, 0
-		for _, minutes := range []int{10, 20, 40, 80, 160, 240, 240} {
-			h.failed(at(now))
-			now += minutes
-			Expect(h.allows(at(-100), at(now-1))).To(BeFalse())
-			Expect(h.allows(at(-100), at(now))).To(BeTrue())
-		}
-		h.succeeded()
-		h.failed(at(now))
-		Expect(h.allows(at(-100), at(now+10))).To(BeTrue())
-	})
-
 	DescribeTable("rests the nodes that may follow from splits at minutes 0 and 20", func(created, now int, allowed bool) {
 		h := &history{rest: 30 * time.Minute}
 		h.began(at(0))

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"time"
 
-	"github.com/patrickmn/go-cache"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -14,26 +12,21 @@ import (
 	disruptionevents "sigs.k8s.io/karpenter/pkg/controllers/disruption/events"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
 )
-
-// refusalTime is how long a node is passed over after a cap on spend has refused its replacement.
-const refusalTime = 30 * time.Second
 
 // repacking lets core's drift or repair choose the node to replace, and has the planner choose what replaces it. A
 // command that a cap on spend would refuse is dropped before any node is tainted.
 type repacking struct {
 	disruption.Method
 	*simulator
-	// refused holds the names of the NodeClaims whose replacement a cap has lately refused. They are skipped, because
-	// core would otherwise propose the same node in every pass and never reach the others.
-	refused *cache.Cache
 }
 
 func newRepacking(core disruption.Method, simulator *simulator) *repacking {
-	return &repacking{Method: core, simulator: simulator, refused: cache.New(refusalTime, time.Hour)}
+	return &repacking{Method: core, simulator: simulator}
 }
 
 func (r *repacking) ComputeCommands(
@@ -140,15 +133,20 @@ func overCap(_ *corev1.Pod, err error) bool {
 	return refused
 }
 
+// isRefused reports whether a cap has lately refused a node's replacement. Such a node is skipped, because core would
+// otherwise propose it in every pass and never reach the others.
 func (r *repacking) isRefused(candidate *disruption.Candidate, _ int) bool {
-	_, refused := r.refused.Get(candidate.NodeClaim.Name)
-	return refused
+	return r.Planner.InstanceTypes.Availability.InForce(refusalScope(candidate))
+}
+
+func refusalScope(candidate *disruption.Candidate) availability.Scope {
+	return availability.Scope{Source: availability.SourceReplacement, NodeClaim: candidate.NodeClaim.UID}
 }
 
 func (r *repacking) refuse(candidates []*disruption.Candidate, refusal *spend.CapError) {
 	message := "The node's replacement has to wait, as " + refusal.Error()
 	for _, candidate := range candidates {
-		r.refused.SetDefault(candidate.NodeClaim.Name, nil)
+		r.Planner.InstanceTypes.Availability.Strike(availability.Block{Scope: refusalScope(candidate)})
 		r.Recorder.Publish(disruptionevents.Blocked(candidate.Node, candidate.NodeClaim, message)...)
 	}
 }

@@ -23,6 +23,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
@@ -41,7 +42,7 @@ type split struct {
 	consolidatable disruption.CandidateFilter
 	totals         poolTotals
 
-	// running holds each NodePool's latest split, until its outcome is noted in histories.
+	// running holds each NodePool's latest split, until its outcome is noted.
 	running   map[string]disruption.Command
 	histories map[string]*history
 	// tried holds the groups that had no split. It is emptied when the cluster has changed since triedAt, unless the
@@ -73,12 +74,17 @@ func (s *split) ShouldDisrupt(ctx context.Context, candidate *disruption.Candida
 // allows reports whether a node that consolidation may touch may also be split now.
 func (s *split) allows(ctx context.Context, candidate *disruption.Candidate) bool {
 	pool := candidate.NodePool.Name
-	class := &v1alpha1.UpCloudNodeClass{}
-	name := client.ObjectKey{Name: candidate.NodePool.Spec.Template.Spec.NodeClassRef.Name}
-	if err := s.Planner.Kube.Get(ctx, name, class, client.UnsafeDisableDeepCopy); err != nil || !class.Spec.Packing.Splits() {
+	class, err := s.classOf(ctx, candidate.NodePool)
+	if err != nil || !class.Spec.Packing.Splits() || lo.HasKey(s.running, pool) {
 		return false
 	}
-	return !lo.HasKey(s.running, pool) && s.history(pool).allows(candidate.NodeClaim.CreationTimestamp.Time, s.Planner.Clock.Now())
+	paused := s.Planner.InstanceTypes.Availability.InForce(availability.PoolScope(availability.SourceSplit, class, candidate.NodePool))
+	return !paused && s.history(pool).allows(candidate.NodeClaim.CreationTimestamp.Time, s.Planner.Clock.Now())
+}
+
+func (s *split) classOf(ctx context.Context, pool *karpv1.NodePool) (*v1alpha1.UpCloudNodeClass, error) {
+	class := &v1alpha1.UpCloudNodeClass{}
+	return class, s.Planner.Kube.Get(ctx, client.ObjectKey{Name: v1alpha1.ClassNameOf(pool)}, class, client.UnsafeDisableDeepCopy)
 }
 
 // allowsTogether reports whether nodes may be replaced in one split.
@@ -107,19 +113,22 @@ func (s *split) noteOutcomes(ctx context.Context) {
 
 func (s *split) noteOutcome(ctx context.Context, command *disruption.Command) {
 	pool := command.Candidates[0].NodePool
-	history := s.history(pool.Name)
+	// A NodePool whose class is gone has no splits to pause.
+	class, _ := s.classOf(ctx, pool)
+	record := s.Planner.InstanceTypes.Availability
+	scope := availability.PoolScope(availability.SourceSplit, class, pool)
 	if lo.EveryBy(command.Replacements, func(replacement *disruption.Replacement) bool { return replacement.Initialized }) {
 		metrics.Splits.WithLabelValues("succeeded").Inc()
-		history.succeeded()
+		record.Clear(scope)
 		return
 	}
 	metrics.Splits.WithLabelValues("failed").Inc()
-	history.failed(s.Planner.Clock.Now())
+	block := record.Strike(availability.Block{Scope: scope, Kind: "SplitFailed", Cause: "a cheaper set of nodes did not come up"})
 	message := "A cheaper set of nodes did not come up, so the old ones stay. No node of this NodePool is split for " +
-		history.pause.String()
+		availability.Pause(block.Source, block.Strikes).String()
 	log.FromContext(ctx).Info(message, "NodePool", pool.Name)
 	s.Recorder.Publish(events.Event{
-		InvolvedObject: pool, Type: corev1.EventTypeWarning, Reason: "SplitFailed", Message: message,
+		InvolvedObject: pool, Type: corev1.EventTypeWarning, Reason: string(block.Kind), Message: message,
 		DedupeValues: []string{string(pool.UID), message},
 	})
 }

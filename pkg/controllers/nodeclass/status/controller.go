@@ -63,7 +63,7 @@ func (c *Controller) Reconcile(ctx context.Context, class *v1alpha1.UpCloudNodeC
 		log.FromContext(ctx).Info("could not check the NodeClass, and will try again", "error", err.Error())
 	}
 	blocks := record.Stored(class)
-	if dropped, _ := c.dropped.Load(class.Name); dropped != v1alpha1.Digest(blocks) {
+	if dropped, _ := c.dropped.Load(class.Name); dropped != v1alpha1.Digest(blocks) || len(class.Status.Blocks) > 0 {
 		class.Status.Blocks = blocks
 	}
 	if !equality.Semantic.DeepEqual(stored.Status, class.Status) {

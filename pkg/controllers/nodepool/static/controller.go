@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"time"
 
-	"k8s.io/utils/clock"
 	controllerruntime "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,39 +20,31 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	nodepoolutils "sigs.k8s.io/karpenter/pkg/utils/nodepool"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/cloudprovider"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 )
 
-const (
-	// recheckInterval is how often a NodePool that is held back is looked at again. A look reads only memory.
-	recheckInterval = time.Second
-	// probeInterval is how often a NodePool that cannot launch still gets one NodeClaim, whose events tell the user why.
-	probeInterval = 3 * time.Minute
-)
+// recheckInterval is how often a NodePool that is held back is looked at again. A look reads only memory.
+const recheckInterval = time.Second
 
 // Config sets up a Controller.
 type Config struct {
 	// Core is Karpenter core's controller for static NodePools. It must not be registered itself.
-	Core    reconcile.ObjectReconciler[*karpv1.NodePool]
-	Kube    client.Client
-	Cloud   *cloudprovider.CloudProvider
-	Cluster *state.Cluster
-	Ledger  *spend.Ledger
-	Clock   clock.PassiveClock
+	Core         reconcile.ObjectReconciler[*karpv1.NodePool]
+	Kube         client.Client
+	Cloud        *cloudprovider.CloudProvider
+	Cluster      *state.Cluster
+	Ledger       *spend.Ledger
+	Availability *availability.Record
 }
 
 // Controller decides how many of a static NodePool's missing NodeClaims to create now, and has core create them.
-type Controller struct {
-	config Config
-	// probed is when each NodePool that cannot launch last got a NodeClaim. There is one worker, so it needs no lock.
-	probed map[string]time.Time
-}
+type Controller struct{ config Config }
 
 // NewController returns a Controller.
-func NewController(config Config) *Controller {
-	return &Controller{config: config, probed: map[string]time.Time{}}
-}
+func NewController(config Config) *Controller { return &Controller{config: config} }
 
 // Name is that of core's controller, so that logs and metrics stay as they are.
 func (*Controller) Name() string { return "static.provisioning" }
@@ -101,10 +92,12 @@ func (c *Controller) allowed(ctx context.Context, pool *karpv1.NodePool, missing
 	if quote.Launchable || quoteErr != nil {
 		return missing, nil
 	}
-	if c.config.Clock.Since(c.probed[pool.Name]) < probeInterval {
+	// Now and then the NodePool still gets one NodeClaim, whose events tell the user why it cannot launch.
+	probe := availability.Scope{Source: availability.SourceStaticPool, Pool: v1alpha1.RevisionOf(pool)}
+	if c.config.Availability.InForce(probe) {
 		return 0, nil
 	}
-	c.probed[pool.Name] = c.config.Clock.Now()
+	c.config.Availability.Strike(availability.Block{Scope: probe})
 	return 1, nil
 }
 
