@@ -40,7 +40,8 @@ var _ = Describe("A NodePool that cannot launch", Ordered, ContinueOnFailure, lo
 		By("bringing core's registration timeout forward")
 		Eventually(func(g Gomega) {
 			for _, claim := range r.claims(name) {
-				i := slices.IndexFunc(claim.Status.Conditions, func(c status.Condition) bool { return c.Type == karpv1.ConditionTypeRegistered })
+				isRegistered := func(c status.Condition) bool { return c.Type == karpv1.ConditionTypeRegistered }
+				i := slices.IndexFunc(claim.Status.Conditions, isRegistered)
 				if claim.DeletionTimestamp.IsZero() && i >= 0 {
 					claim.Status.Conditions[i].LastTransitionTime = metav1.NewTime(time.Now().Add(-time.Hour))
 					g.Expect(r.Client.Status().Update(r.ctx, &claim)).To(Succeed())

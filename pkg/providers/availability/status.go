@@ -80,6 +80,16 @@ func ReportedPause(pool *karpv1.NodePool) *status.Condition {
 	return condition
 }
 
+// UnlistedRefusal returns a class's LaunchesHealthy condition if it is False for a reason that no stored block has, and
+// otherwise nil. That is so while every call to UpCloud fails, and with an older controller or CRD.
+func UnlistedRefusal(class *v1alpha1.UpCloudNodeClass) *status.Condition {
+	condition := class.StatusConditions(status.WithObservedOnly()).Get(v1alpha1.ConditionLaunchesHealthy)
+	if !condition.IsFalse() || slices.ContainsFunc(class.Status.Blocks, func(b v1alpha1.Block) bool { return b.Kind == condition.Reason }) {
+		return nil
+	}
+	return condition
+}
+
 // LoadPool is Load for a NodePool and its class. It returns the reason and the message of what stops all of the pool's
 // launches, or nil.
 func (r *Record) LoadPool(class *v1alpha1.UpCloudNodeClass, pool *karpv1.NodePool) *status.Condition {

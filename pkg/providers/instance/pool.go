@@ -91,7 +91,9 @@ func (p *Launcher) blamePool(ctx context.Context, o order, cause string) error {
 }
 
 // claimAtFault reports whether user data could not be made because of the claim, rather than the class or a credential.
-func (p *Launcher) claimAtFault(ctx context.Context, class *v1alpha1.UpCloudNodeClass, node bootstrap.Node, invalid *join.InvalidError) bool {
+func (p *Launcher) claimAtFault(
+	ctx context.Context, class *v1alpha1.UpCloudNodeClass, node bootstrap.Node, invalid *join.InvalidError,
+) bool {
 	isInvalid := func(err error) bool {
 		_, ok := errors.AsType[*join.InvalidError](err)
 		return ok

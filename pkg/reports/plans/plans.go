@@ -14,6 +14,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/nodeclass"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/published"
@@ -126,7 +127,7 @@ func (q *Query) subjects(ctx context.Context, s *session.Session) ([]*v1alpha1.U
 		for _, fault := range nodeclass.Faults(classes[i]) {
 			s.Note("NodeClass %s is not ready: %s.", class.Name, fault.Message)
 		}
-		if launches := nodeclass.Condition(class, v1alpha1.ConditionLaunchesHealthy); launches.IsFalse() {
+		if launches := availability.UnlistedRefusal(class); launches != nil {
 			s.Note("The controller is holding back offerings of NodeClass %s that may show as available here: %s.",
 				class.Name, launches.Message)
 		}

@@ -69,12 +69,20 @@ func (t *trial) supply(ctx context.Context, pod *corev1.Pod, fitting *scheduler.
 	plan := lo.FromPtr(bought.Shape.Plan).Name
 	if !budget.Fits(bought.Price) {
 		cause, fix := advice.Of(&spend.CapError{Budget: budget}, "")
-		return no(because(SpendCap, "%s; the cheapest plan that fits, %s, costs %s", cause, plan, t.hourly(bought.Price)).fixedBy("%s", fix)), nil
+		return no(because(SpendCap, "%s; the cheapest plan that fits, %s, costs %s", cause, plan, t.hourly(bought.Price)).
+			fixedBy("%s", fix)), nil
 	}
-	return t.unlistedRefusal(PoolAnswer{
+	answer := PoolAnswer{
 		Verdict: Yes, Reason: because(Fits, "would buy %s in %s at %s", plan, bought.Shape.Zone, t.hourly(bought.Price)),
 		Plan: plan, Zone: bought.Shape.Zone, HourlyPrice: bill.RoundHourly(bought.Price),
-	}), nil
+	}
+	if refused := availability.UnlistedRefusal(t.class); refused != nil {
+		kind := upcloud.Kind(refused.Reason)
+		answer.Verdict = Maybe
+		answer.Reason = because(codeOf(kind), "%s, unless that is among what the controller holds back: %s",
+			answer.Message, refused.Message).fixedBy("%s", kind.Advice())
+	}
+	return answer, nil
 }
 
 func cheapestOf(market *packing.Market, claim *scheduler.NodeClaim) packing.Server {
@@ -83,21 +91,6 @@ func cheapestOf(market *packing.Market, claim *scheduler.NodeClaim) packing.Serv
 		one.InstanceTypeOptions = cloudprovider.InstanceTypes{plan}
 		return market.Server(&one)
 	}), func(a, b packing.Server) bool { return a.Price < b.Price })
-}
-
-// unlistedRefusal turns a Yes into a Maybe if the class's condition says that UpCloud is refusing launches, and its
-// status lists no block that would tell which. That is so while every call fails, and with an older controller or CRD.
-func (t *trial) unlistedRefusal(answer PoolAnswer) PoolAnswer {
-	launches := condition(t.class, v1alpha1.ConditionLaunchesHealthy)
-	listed := slices.ContainsFunc(t.class.Status.Blocks, func(b v1alpha1.Block) bool { return b.Kind == launches.Reason })
-	if !launches.IsFalse() || listed {
-		return answer
-	}
-	kind := upcloud.Kind(launches.Reason)
-	answer.Verdict = Maybe
-	answer.Reason = because(codeOf(kind), "%s, unless that is among what the controller holds back: %s", answer.Message, launches.Message).
-		fixedBy("%s", kind.Advice())
-	return answer
 }
 
 func codeOf(kind upcloud.Kind) Code {
@@ -197,12 +190,18 @@ func (t *trial) overLimit(available *scheduler.NodeClaim, refusal error) Reason 
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.pool.Spec.Limits)) {
 		smallest := slices.MinFunc(available.InstanceTypeOptions, func(a, b *cloudprovider.InstanceType) int {
-			return cmp.Or(resources.Cmp(a.Capacity[name], b.Capacity[name]), cmp.Compare(a.Offerings.Cheapest().Price, b.Offerings.Cheapest().Price), cmp.Compare(a.Name, b.Name))
+			byPrice := cmp.Compare(a.Offerings.Cheapest().Price, b.Offerings.Cheapest().Price)
+			return cmp.Or(resources.Cmp(a.Capacity[name], b.Capacity[name]), byPrice, cmp.Compare(a.Name, b.Name))
 		})
-		limit, adds := t.pool.Spec.Limits[name], lo.Ternary(name == resources.Node, resource.MustParse("1"), smallest.Capacity[name])
+		adds := smallest.Capacity[name]
+		if name == resources.Node {
+			adds = resource.MustParse("1")
+		}
 		after := used[name].DeepCopy()
-		if after.Add(adds); after.Cmp(limit) > 0 {
-			return because(Limit, "its limit is %s and its nodes have %s; the smallest plan that fits, %s, would add %s", amount(name, limit), figure(name, used[name]), smallest.Name, figure(name, adds)).
+		after.Add(adds)
+		if limit := t.pool.Spec.Limits[name]; after.Cmp(limit) > 0 {
+			return because(Limit, "its limit is %s and its nodes have %s; the smallest plan that fits, %s, would add %s",
+				amount(name, limit), figure(name, used[name]), smallest.Name, figure(name, adds)).
 				fixedBy("raise spec.limits.%s of the NodePool", name)
 		}
 	}

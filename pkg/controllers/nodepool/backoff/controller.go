@@ -179,11 +179,8 @@ func (c *Controller) setCondition(ctx context.Context, pool *karpv1.NodePool, pa
 func (c *Controller) warn(ctx context.Context, pool *karpv1.NodePool, reason, message string) {
 	log.FromContext(ctx).Info(message, "reason", reason)
 	c.Recorder.Publish(events.Event{
-		InvolvedObject: pool,
-		Type:           corev1.EventTypeWarning,
-		Reason:         reason,
-		Message:        message,
-		DedupeValues:   []string{string(pool.UID), message},
+		InvolvedObject: pool, Type: corev1.EventTypeWarning, Reason: reason, Message: message,
+		DedupeValues: []string{string(pool.UID), message},
 	})
 }
 

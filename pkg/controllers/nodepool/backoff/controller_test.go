@@ -390,7 +390,8 @@ var _ = Describe("The controller", func() {
 				Expect(blocks()).To(BeEmpty())
 				claim := launch()
 				ready(claim)
-				visit(claim, running, corev1.PodStatus{Phase: corev1.PodRunning, Conditions: endedBy(corev1.PodReasonPreemptionByScheduler)})
+				preempted := corev1.PodStatus{Phase: corev1.PodRunning, Conditions: endedBy(corev1.PodReasonPreemptionByScheduler)}
+				visit(claim, running, preempted)
 				after(2*time.Second, claim)
 			}
 			Expect(blocks()).To(HaveExactElements(HaveField("Kind", unused)))
