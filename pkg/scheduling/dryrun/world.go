@@ -28,7 +28,6 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/cloudprovider"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
@@ -60,7 +59,7 @@ func New(ctx context.Context, objects *memclient.Client, config Config) (context
 	if err != nil {
 		return nil, nil, err
 	}
-	planner := PlannerConfig(config.Providers, config.Options, objects, config.Clock)
+	planner := packing.ConfigFor(config.Providers, config.Options, objects, config.Clock)
 	planner.Cloud = cloud
 	planner.Cluster = state.NewCluster(config.Clock, objects, cloud)
 	planner.Timeout = planningTime
@@ -151,13 +150,3 @@ type NoEvents struct{}
 
 // Publish drops the events.
 func (NoEvents) Publish(...events.Event) {}
-
-// PlannerConfig turns the settings into the planner's, for the controller and the subcommands alike. The caller adds
-// the cloud provider and core's view of the cluster.
-func PlannerConfig(p *providers.Providers, opts *options.Options, kube client.Client, clk clock.Clock) packing.Config {
-	return packing.Config{
-		Kube: kube, Clock: clk, InstanceTypes: p.InstanceTypes, ClusterCap: spend.ClusterCap(opts.MaxHourlyCost),
-		NodeLimit: opts.PackingNodeLimit,
-		Timeout:   cmp.Or(opts.PackingTimeout, options.DefaultPackingTimeout),
-	}
-}

@@ -52,12 +52,11 @@ func BenchmarkPrice(b *testing.B) {
 	}
 }
 
-// BenchmarkRound times what a round that buys a cheaper fleet takes beyond core's own scheduling. That includes reading
-// the account's quotas, at the API's usual latency.
+// BenchmarkRound times what a round that buys a cheaper fleet takes beyond core's own scheduling.
 func BenchmarkRound(b *testing.B) {
 	for _, size := range []struct{ pods, shapes int }{{100, 5}, {2000, 20}} {
 		b.Run(fmt.Sprint(size.pods), func(b *testing.B) {
-			w := catalogueWorld(NewWithT(b), b, workloads.Catalogues[0], simulator.Config{Delays: simulator.RealDelays()})
+			w := catalogueWorld(NewWithT(b), b, workloads.Catalogues[0], simulator.Config{})
 			core := w.core(w.podsOf(workloads.Wide(1, size.pods, size.shapes)))
 			for b.Loop() {
 				w.NodeLimit = 0

@@ -81,15 +81,17 @@ func addPods(ctx context.Context, drafts []draft, claims []*scheduler.NodeClaim)
 		}
 		p := placements[pod.UID]
 		requirements, options, reserved, _, err := p.claim.CanAdd(ctx, pod, &p.data, p.volumes, false, nil)
+		p.refusal = err
 		if err != nil {
-			p.refusal = err
 			queue.Push(pod)
 			continue
 		}
 		p.claim.Add(ctx, pod, &p.data, requirements, options, p.volumes, reserved, nil, nil)
 	}
-	if left := queue.List(); len(left) > 0 {
-		return fmt.Errorf("%w for pod %s/%s, %w", errRejected, left[0].Namespace, left[0].Name, placements[left[0].UID].refusal)
+	for _, pod := range pods {
+		if refusal := placements[pod.UID].refusal; refusal != nil {
+			return fmt.Errorf("%w for pod %s/%s, %w", errRejected, pod.Namespace, pod.Name, refusal)
+		}
 	}
 	return nil
 }
