@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/nodeoverlay"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/drift"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
@@ -221,4 +222,28 @@ func notFoundIfGone(err error) error {
 		return cloudprovider.NewNodeClaimNotFoundError(err)
 	}
 	return err
+}
+
+// GetDriftStatus reports whether the class would now launch a different node. It answers from memory, and whatever is
+// unknown counts as unchanged. A reboot cures no drift, so a drifted node is always replaced.
+func (c *CloudProvider) GetDriftStatus(ctx context.Context, claim *karpv1.NodeClaim) (cloudprovider.DriftStatus, error) {
+	reason, _, err := c.Drift(ctx, claim)
+	if err != nil || reason == "" {
+		return cloudprovider.NotDrifted, err
+	}
+	return cloudprovider.DriftStatus{Action: cloudprovider.ReplaceNode, Reason: cloudprovider.DriftReason(reason)}, nil
+}
+
+// Drift returns the reason and the message for a NodeClaim's Drifted condition. Both are empty if it has not drifted.
+func (c *CloudProvider) Drift(ctx context.Context, claim *karpv1.NodeClaim) (reason, message string, err error) {
+	class, err := c.nodeClass(ctx, claim.Spec.NodeClassRef)
+	if err != nil {
+		return "", "", client.IgnoreNotFound(err)
+	}
+	reason, message = c.driftNode(class, claim).Verdict(c.config.ClusterZone)
+	return reason, message, nil
+}
+
+func (c *CloudProvider) driftNode(class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClaim) *drift.Node {
+	return drift.NodeOf(class, claim, c.config.InstanceTypes, c.config.Joins)
 }

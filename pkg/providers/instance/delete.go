@@ -9,7 +9,6 @@ import (
 
 	"github.com/patrickmn/go-cache"
 	"github.com/samber/lo"
-	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -33,11 +32,9 @@ const (
 
 // Deleter deletes servers and their root disks.
 type Deleter struct {
+	account
 	servers   *Servers
 	labeler   *Labeler
-	cluster   Cluster
-	api       *upcloud.Client
-	clock     clock.Clock
 	kube      client.Client
 	recorder  events.Recorder
 	onDeleted func()
@@ -49,11 +46,10 @@ type Deleter struct {
 	rootDisks *cache.Cache
 }
 
-// NewDeleter returns a Deleter for the cluster and the account of servers. It calls onDeleted after each deletion.
+// NewDeleter returns a Deleter. It calls onDeleted after each deletion.
 func NewDeleter(servers *Servers, labeler *Labeler, kube client.Client, recorder events.Recorder, onDeleted func()) *Deleter {
 	d := &Deleter{
-		servers: servers, labeler: labeler, cluster: servers.cluster, api: servers.api, clock: servers.clock,
-		kube: kube, recorder: recorder, onDeleted: onDeleted,
+		servers: servers, labeler: labeler, account: servers.account, kube: kube, recorder: recorder, onDeleted: onDeleted,
 		underWay: cache.New(10*time.Minute, 0), stuck: cache.New(cache.NoExpiration, 0),
 		// A server that was wrongly thought gone is collected as an orphan after this.
 		deleted: cache.New(2*time.Minute, 0), rootDisks: cache.New(24*time.Hour, 0),

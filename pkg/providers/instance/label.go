@@ -18,16 +18,15 @@ import (
 
 // Labeler keeps the labels of servers and root disks.
 type Labeler struct {
+	account
 	servers  *Servers
-	cluster  Cluster
-	api      *upcloud.Client
 	kube     client.Reader
 	recorder events.Recorder
 }
 
-// NewLabeler returns a Labeler for the cluster and the account of servers.
+// NewLabeler returns a Labeler.
 func NewLabeler(servers *Servers, kube client.Reader, recorder events.Recorder) *Labeler {
-	return &Labeler{servers: servers, cluster: servers.cluster, api: servers.api, kube: kube, recorder: recorder}
+	return &Labeler{servers: servers, account: servers.account, kube: kube, recorder: recorder}
 }
 
 // LabelChange is a change to the labels that come from a class's spec.

@@ -13,8 +13,11 @@ import (
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/patrickmn/go-cache"
 	"golang.org/x/time/rate"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/lookup"
@@ -48,26 +51,31 @@ var ErrForeign = errors.New("the server is not this cluster's")
 // after the cluster's identity was changed or the cluster was copied.
 var errOtherIdentity = fmt.Errorf("%w, although it was launched for this NodeClaim", ErrForeign)
 
-// Servers finds and restarts the cluster's servers.
-type Servers struct {
+// account is the cluster's part of an UpCloud account. The other types of this package take it from Servers.
+type account struct {
 	cluster Cluster
 	api     *upcloud.Client
 	clock   clock.Clock
+}
 
+// Servers finds and restarts the cluster's servers.
+type Servers struct {
+	account
 	inventory *lookup.Cache[*Inventory]
 	details   *lookup.Cache[upcloud.Server]
 	// reboots holds, by server and operation, whether UpCloud accepted a restart or its answer was lost.
-	reboots    *cache.Cache
-	unlabelled *unlabelled
+	reboots      *cache.Cache
+	labels       map[string]knownLabels
+	labelLookups *rate.Limiter
 }
 
 // NewServers makes no call to UpCloud.
 func NewServers(cluster Cluster, api *upcloud.Client, clk clock.Clock) *Servers {
 	s := &Servers{
-		cluster: cluster, api: api, clock: clk,
-		details:    lookup.New(clk, api.GetServer),
-		reboots:    cache.New(time.Hour, 0),
-		unlabelled: &unlabelled{api: api, clock: clk, budget: rate.NewLimiter(lookupsPerSecond, lookupBurst)},
+		account:      account{cluster: cluster, api: api, clock: clk},
+		details:      lookup.New(clk, api.GetServer),
+		reboots:      cache.New(time.Hour, 0),
+		labelLookups: rate.NewLimiter(lookupsPerSecond, lookupBurst),
 	}
 	s.inventory = lookup.New(clk, s.fetchInventory)
 	return s
@@ -105,7 +113,7 @@ func (s *Servers) fetchInventory(ctx context.Context, _ string) (*Inventory, err
 	if err != nil {
 		return nil, err
 	}
-	if inventory.Partial, err = s.unlabelled.fill(ctx, servers); err != nil {
+	if inventory.Partial, err = s.fillLabels(ctx, servers); err != nil {
 		return nil, err
 	}
 	slices.SortFunc(servers, func(a, b upcloud.Server) int {
@@ -138,4 +146,56 @@ func (s *Servers) Find(ctx context.Context, uuid string) (upcloud.Server, error)
 func MayBeUnlisted(claim *karpv1.NodeClaim, inventory *Inventory) bool {
 	launched := claim.StatusConditions(status.WithObservedOnly()).Get(karpv1.ConditionTypeLaunched)
 	return launched != nil && inventory.Taken.Sub(launched.LastTransitionTime.Time) < searchTime
+}
+
+// ErrNotRunning means that a server is in a state from which it cannot be restarted.
+var ErrNotRunning = errors.New("the server is not running")
+
+// Reboot restarts a NodeClaim's server once for each operation, and returns when UpCloud has accepted that.
+func (s *Servers) Reboot(ctx context.Context, uuid string, claim *karpv1.NodeClaim, operation string) error {
+	key := uuid + "/" + operation
+	accepted, sent := s.reboots.Get(key)
+	if accepted == true {
+		return nil
+	}
+	server, err := s.Get(ctx, uuid, claim)
+	notStarted := err == nil && server.State != upcloud.ServerStarted
+	if notStarted || upcloud.IsNotFound(err) || errors.Is(err, ErrForeign) {
+		// Karpenter core replaces a node that cannot be restarted, so a second lookup must confirm the first.
+		server, err = s.Get(ctx, uuid, claim)
+	}
+	switch {
+	case err != nil:
+		return err
+	case sent && (server.State == upcloud.ServerMaintenance || server.State == upcloud.ServerStopped):
+		// The answer was lost, but the restart is under way.
+		return nil
+	case server.State == upcloud.ServerMaintenance:
+		return errors.New("the server is in maintenance")
+	case server.State != upcloud.ServerStarted:
+		return fmt.Errorf("%w: its state is %s", ErrNotRunning, server.State)
+	}
+	err = s.api.RestartServer(ctx, uuid)
+	if upcloud.IsNotFound(err) {
+		return errors.New("UpCloud found the server, and then did not")
+	}
+	if err == nil || upcloud.AsError(err).Unclear() {
+		s.reboots.DeleteExpired()
+		s.reboots.SetDefault(key, err == nil)
+	}
+	if err == nil {
+		log.FromContext(ctx).Info("restarting server", "server", uuid)
+	}
+	return err
+}
+
+// warn logs a message and, if there is a NodeClaim, publishes it as an event.
+func warn(ctx context.Context, recorder events.Recorder, claim *karpv1.NodeClaim, reason, message string) {
+	log.FromContext(ctx).Info(message, "reason", reason)
+	if claim != nil {
+		recorder.Publish(events.Event{
+			InvolvedObject: claim, Type: corev1.EventTypeWarning, Reason: reason, Message: message,
+			DedupeValues: []string{string(claim.UID), message},
+		})
+	}
 }

@@ -7,9 +7,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
-	"golang.org/x/time/rate"
 	"k8s.io/client-go/util/workqueue"
-	"k8s.io/utils/clock"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
@@ -21,14 +19,6 @@ const (
 	lookupsPerSecond, lookupBurst = 2, 150
 )
 
-// unlabelled looks up the labels of servers, in case UpCloud's lists have none. Only one list is filled at a time.
-type unlabelled struct {
-	api    *upcloud.Client
-	clock  clock.PassiveClock
-	budget *rate.Limiter
-	known  map[string]knownLabels
-}
-
 type knownLabels struct {
 	labels upcloud.Labels
 	// at is when the server was last looked up, and read whether any lookup has been answered.
@@ -36,31 +26,31 @@ type knownLabels struct {
 	read bool
 }
 
-// fill looks up the servers' labels if the list has none, and reports whether any are still unknown. Among servers not
-// yet looked up the newest go first, as a launch is likeliest to be waiting for them.
-func (u *unlabelled) fill(ctx context.Context, servers []upcloud.Server) (bool, error) {
-	if slices.ContainsFunc(servers, func(s upcloud.Server) bool { return len(s.Labels) > 0 }) {
+// fillLabels looks up the servers' labels if the list has none, and reports whether any are still unknown. Among servers
+// not yet looked up the newest go first, as a launch is likeliest to be waiting for them. Calls must not overlap.
+func (s *Servers) fillLabels(ctx context.Context, servers []upcloud.Server) (bool, error) {
+	if slices.ContainsFunc(servers, func(each upcloud.Server) bool { return len(each.Labels) > 0 }) {
 		return false, nil
 	}
-	now := u.clock.Now()
-	stale := lo.Filter(servers, func(s upcloud.Server, _ int) bool {
-		return !u.known[s.UUID].read || now.Sub(u.known[s.UUID].at) >= labelsLifetime
+	now := s.clock.Now()
+	stale := lo.Filter(servers, func(each upcloud.Server, _ int) bool {
+		return !s.labels[each.UUID].read || now.Sub(s.labels[each.UUID].at) >= labelsLifetime
 	})
 	slices.SortFunc(stale, func(a, b upcloud.Server) int {
-		return cmp.Or(u.known[a.UUID].at.Compare(u.known[b.UUID].at), b.Created.Compare(a.Created))
+		return cmp.Or(s.labels[a.UUID].at.Compare(s.labels[b.UUID].at), b.Created.Compare(a.Created))
 	})
-	stale = stale[:min(len(stale), int(u.budget.TokensAt(now)))]
-	u.budget.AllowN(now, len(stale))
+	stale = stale[:min(len(stale), int(s.labelLookups.TokensAt(now)))]
+	s.labelLookups.AllowN(now, len(stale))
 	errs := make([]error, len(stale))
 	workqueue.ParallelizeUntil(ctx, parallelLookups, len(stale), func(i int) {
 		var details upcloud.Server
-		details, errs[i] = u.api.GetServer(ctx, stale[i].UUID)
+		details, errs[i] = s.api.GetServer(ctx, stale[i].UUID)
 		stale[i].Labels = details.Labels
 	})
 	if ctx.Err() != nil {
 		return false, ctx.Err()
 	}
-	known := lo.PickByKeys(u.known, lo.Map(servers, func(s upcloud.Server, _ int) string { return s.UUID }))
+	known := lo.PickByKeys(s.labels, lo.Map(servers, func(each upcloud.Server, _ int) string { return each.UUID }))
 	for i, server := range stale {
 		// A server that cannot be read, which may be a foreign one, must not fail the list.
 		entry := knownLabels{labels: server.Labels, read: true}
@@ -70,9 +60,9 @@ func (u *unlabelled) fill(ctx context.Context, servers []upcloud.Server) (bool, 
 		entry.at = now
 		known[server.UUID] = entry
 	}
-	u.known = known
+	s.labels = known
 	for i := range servers {
 		servers[i].Labels = known[servers[i].UUID].labels
 	}
-	return slices.ContainsFunc(servers, func(s upcloud.Server) bool { return !known[s.UUID].read }), nil
+	return slices.ContainsFunc(servers, func(each upcloud.Server) bool { return !known[each.UUID].read }), nil
 }

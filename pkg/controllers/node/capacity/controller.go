@@ -123,8 +123,10 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 		Watches(&corev1.Node{}, all, changes(func(node *corev1.Node) any {
 			return []any{node.Spec.ProviderID, node.Status.Capacity, node.Status.Allocatable}
 		})).
-		// An adopted server's Node can be there before its claim has a provider ID.
-		Watches(&karpv1.NodeClaim{}, all, changes(func(claim *karpv1.NodeClaim) any { return [2]string{claim.Status.ProviderID, claim.Status.NodeName} })).
+		// An adopted server's Node can be there before its NodeClaim has a provider ID.
+		Watches(&karpv1.NodeClaim{}, all, changes(func(claim *karpv1.NodeClaim) any {
+			return [2]string{claim.Status.ProviderID, claim.Status.NodeName}
+		})).
 		Complete(c)
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"github.com/samber/lo"
@@ -27,6 +28,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
 const (
@@ -94,11 +96,10 @@ func (c *Controller) Reconcile(ctx context.Context, csr *signingRequest) (reconc
 // claimsOf returns our NodeClaims that registered under a Node's name, or would.
 func (c *Controller) claimsOf(ctx context.Context, node string) ([]*karpv1.NodeClaim, error) {
 	classes, claims := &v1alpha1.UpCloudNodeClassList{}, &karpv1.NodeClaimList{}
-	if err := c.kube.List(ctx, classes, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("listing NodeClasses: %w", err)
-	}
-	if err := c.kube.List(ctx, claims, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, fmt.Errorf("listing NodeClaims: %w", err)
+	for _, list := range []client.ObjectList{classes, claims} {
+		if err := c.kube.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+			return nil, fmt.Errorf("listing %T, %w", list, err)
+		}
 	}
 	prefixes := map[string]string{}
 	for i := range classes.Items {
@@ -158,4 +159,39 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 		For(&signingRequest{}).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 1}).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
+}
+
+const (
+	// answerLifetime is how long UpCloud's answer about a server, or its failure, serves all of that node's requests.
+	answerLifetime   = 30 * time.Second
+	lookupsPerSecond = 1
+	lookupBurst      = 20
+)
+
+var errRateLimited = errors.New("too many servers were looked up just now")
+
+type answer struct {
+	server upcloud.Server
+	err    error
+	at     time.Time
+}
+
+// serverOf returns a launched NodeClaim's server, if that is this cluster's. Lookups are cached and rate limited, so that
+// a flood of certificate requests cannot use up the API calls that launches need. It is not safe for concurrent use.
+func (c *Controller) serverOf(ctx context.Context, claim *karpv1.NodeClaim) (upcloud.Server, error) {
+	uuid, ok := upcloud.ParseProviderID(claim.Status.ProviderID)
+	if !ok {
+		return upcloud.Server{}, errors.New("the NodeClaim's provider ID is not UpCloud's")
+	}
+	now := c.clock.Now()
+	maps.DeleteFunc(c.answers, func(_ types.UID, a answer) bool { return now.Sub(a.at) >= answerLifetime })
+	if known, ok := c.answers[claim.UID]; ok {
+		return known.server, known.err
+	}
+	if !c.lookups.AllowN(now, 1) {
+		return upcloud.Server{}, errRateLimited
+	}
+	server, err := c.servers.Get(ctx, uuid, claim)
+	c.answers[claim.UID] = answer{server: server, err: err, at: c.clock.Now()}
+	return server, err
 }

@@ -74,8 +74,7 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 }
 
 func ours(object client.Object) bool {
-	claim, ok := object.(*karpv1.NodeClaim)
-	return ok && v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef)
+	return v1alpha1.IsNodeClassRef(object.(*karpv1.NodeClaim).Spec.NodeClassRef)
 }
 
 // credentialUnneeded reports whether a NodeClaim has registered or is being deleted.

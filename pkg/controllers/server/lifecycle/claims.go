@@ -35,7 +35,10 @@ func (c *Controller) execute(ctx context.Context, v rules.Verdict, confirmed boo
 	case v.MustBeConfirmed() && !confirmed:
 		return c.retryStalled(ctx, v)
 	case v.Subject == rules.Server && v.Action == rules.Quarantine:
-		return c.quarantineServer(ctx, v)
+		if instance.IsQuarantined(v.Server) {
+			return nil
+		}
+		return c.Labeler.Quarantine(ctx, v.UUID)
 	case v.Subject == rules.Server:
 		return c.removeServer(ctx, v)
 	case v.Subject == rules.Node:

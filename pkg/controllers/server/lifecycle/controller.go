@@ -11,13 +11,18 @@ import (
 
 	"github.com/awslabs/operatorpkg/reconciler"
 	"github.com/awslabs/operatorpkg/singleton"
+	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
 	"k8s.io/utils/clock"
 	controllerruntime "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/server/rules"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
@@ -118,8 +123,21 @@ func (c *Controller) pass(ctx context.Context) (time.Duration, error) {
 	return wait, nil
 }
 
-// Register adds the controller to a manager.
+// Register adds the controller to a manager, with a second one that ends a NodeClaim's initialisation timeout as soon as
+// it has initialised. That one watches, because a reboot resets the Initialized condition and a poll could miss it.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	initialized := predicate.NewPredicateFuncs(func(object client.Object) bool {
+		return lo.HasKey(object.GetAnnotations(), v1alpha1.AnnotationAwaitsInitialization) &&
+			object.(*karpv1.NodeClaim).StatusConditions(status.WithObservedOnly()).IsTrue(karpv1.ConditionTypeInitialized)
+	})
 	poll := controllerruntime.NewControllerManagedBy(m).Named(c.Name()).WatchesRawSource(singleton.Source())
-	return errors.Join(poll.Complete(singleton.AsReconciler(c)), c.registerDeadline(m))
+	deadline := controllerruntime.NewControllerManagedBy(m).Named("nodeclaim.deadline").
+		For(&karpv1.NodeClaim{}).WithEventFilter(initialized)
+	return errors.Join(poll.Complete(singleton.AsReconciler(c)), deadline.Complete(reconcile.AsReconciler(c.Kube, deadlineLifter{c})))
+}
+
+type deadlineLifter struct{ controller *Controller }
+
+func (l deadlineLifter) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (reconcile.Result, error) {
+	return reconcile.Result{}, client.IgnoreNotFound(l.controller.annotate(ctx, claim, v1alpha1.AnnotationAwaitsInitialization, ""))
 }

@@ -19,13 +19,6 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 )
 
-func (c *Controller) quarantineServer(ctx context.Context, v rules.Verdict) error {
-	if instance.IsQuarantined(v.Server) {
-		return nil
-	}
-	return c.Labeler.Quarantine(ctx, v.UUID)
-}
-
 // removeServer takes one step towards deleting an orphaned server. Once deletion has begun, every later pass continues
 // it.
 func (c *Controller) removeServer(ctx context.Context, v rules.Verdict) error {
