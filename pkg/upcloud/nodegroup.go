@@ -10,30 +10,30 @@ import (
 
 // NodeGroup is a fixed set of identical servers that UKS runs for a cluster.
 type NodeGroup struct {
-	Name string
+	Name string `json:"name"`
 	// Plan is the name of a plan, or "custom".
-	Plan  string
-	Count int
+	Plan  string `json:"plan"`
+	Count int    `json:"-"`
 	// Cores and MemoryMiB are set for a custom plan only.
-	Cores, MemoryMiB int
+	Cores, MemoryMiB int `json:"-"`
 	// DiskGB and DiskTier are empty where the group leaves the root disk to its plan or to UKS.
-	DiskGB   int
-	DiskTier string
+	DiskGB   int    `json:"-"`
+	DiskTier string `json:"-"`
 	// Template is the UUID of the image.
-	Template string
+	Template string `json:"storage"`
 	// StorageEncryption is empty where the group follows its cluster.
-	StorageEncryption string
+	StorageEncryption string `json:"storage_encryption"`
 	// Labels and Taints are those of the group's Kubernetes Nodes.
-	Labels      Labels
-	Taints      []Taint
-	KubeletArgs []KubeletArg
-	SSHKeys     []string
+	Labels      Labels       `json:"labels"`
+	Taints      []Taint      `json:"taints"`
+	KubeletArgs []KubeletArg `json:"kubelet_args"`
+	SSHKeys     []string     `json:"ssh_keys"`
 	// AntiAffinity spreads the servers over hosts, where there is room.
-	AntiAffinity   bool
-	UtilityNetwork bool
+	AntiAffinity   bool `json:"anti_affinity"`
+	UtilityNetwork bool `json:"utility_network_access"`
 	// Updates is zero for a group whose packages UKS does not update.
-	Updates NodeUpdates
-	Servers []NodeGroupServer
+	Updates NodeUpdates       `json:"node_updates"`
+	Servers []NodeGroupServer `json:"nodes"`
 }
 
 // NodeUpdates says when UKS updates the packages on a group's nodes.
@@ -80,38 +80,23 @@ func (g *NodeGroup) UnmarshalJSON(data []byte) error {
 		DiskGB   number `json:"storage_size"`
 		DiskTier string `json:"storage_tier"`
 	}
+	type plain NodeGroup
 	// The utility network is on by default, and answers from before it could be turned off do not mention it.
+	*g = NodeGroup{UtilityNetwork: true}
 	wire := struct {
-		Name         string            `json:"name"`
-		Plan         string            `json:"plan"`
-		Count        number            `json:"count"`
-		Custom       size              `json:"custom_plan"`
-		CloudNative  size              `json:"cloud_native_plan"`
-		GPU          size              `json:"gpu_plan"`
-		Template     string            `json:"storage"`
-		Encryption   string            `json:"storage_encryption"`
-		Labels       Labels            `json:"labels"`
-		Taints       []Taint           `json:"taints"`
-		KubeletArgs  []KubeletArg      `json:"kubelet_args"`
-		SSHKeys      []string          `json:"ssh_keys"`
-		AntiAffinity bool              `json:"anti_affinity"`
-		Utility      bool              `json:"utility_network_access"`
-		Updates      NodeUpdates       `json:"node_updates"`
-		Nodes        []NodeGroupServer `json:"nodes"`
-	}{Utility: true}
-	if err := json.Unmarshal(data, &wire); err != nil {
-		return err
-	}
-	if wire.Name == "" {
+		*plain
+		Count       number `json:"count"`
+		Custom      size   `json:"custom_plan"`
+		CloudNative size   `json:"cloud_native_plan"`
+		GPU         size   `json:"gpu_plan"`
+	}{plain: (*plain)(g)}
+	if err := json.Unmarshal(data, &wire); err != nil || g.Name == "" {
 		return errShape
 	}
+	g.Count = int(wire.Count)
+	g.Cores, g.MemoryMiB = int(wire.Custom.Cores), int(wire.Custom.Memory)
 	disk := cmp.Or(wire.Custom, wire.CloudNative, wire.GPU)
-	*g = NodeGroup{
-		Name: wire.Name, Plan: wire.Plan, Count: int(wire.Count), Cores: int(wire.Custom.Cores), MemoryMiB: int(wire.Custom.Memory),
-		DiskGB: int(disk.DiskGB), DiskTier: disk.DiskTier, Template: wire.Template, StorageEncryption: wire.Encryption,
-		Labels: wire.Labels, Taints: wire.Taints, KubeletArgs: wire.KubeletArgs, SSHKeys: wire.SSHKeys,
-		AntiAffinity: wire.AntiAffinity, UtilityNetwork: wire.Utility, Updates: wire.Updates, Servers: wire.Nodes,
-	}
+	g.DiskGB, g.DiskTier = int(disk.DiskGB), disk.DiskTier
 	return nil
 }
 
