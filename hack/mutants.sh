@@ -36,7 +36,7 @@ mutant disks 'Disks keeps a volume that is still attached' pkg/upcloud/server.go
   'method: http.MethodDelete})' 'method: http.MethodDelete, path: "/?storages=1"})' \
   'was deleted'
 mutant launch 'adopts the server after a lost answer' pkg/providers/instance/launch.go \
-  'launched, err = p.adopt(ctx, o.Claim, o.Class)' 'return nil, err' \
+  'launched, err = p.findLaunched(ctx, o.Claim, o.Class)' 'return nil, err' \
   'more than one server'
 mutant ownership 'Ownership collects only' pkg/providers/instance/ownership.go \
   'case id == c.ID:' 'case id != "":' \

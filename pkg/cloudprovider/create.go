@@ -16,7 +16,6 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
 )
 
@@ -116,7 +115,7 @@ func (c *CloudProvider) request(ctx context.Context, claim *karpv1.NodeClaim) (*
 	} else if err != nil {
 		return nil, retry(reasonInstanceTypes, err)
 	}
-	request.PoolAllowsOnDemand = instancetype.PoolRequirements(pool).Get(karpv1.CapacityTypeLabelKey).Has(karpv1.CapacityTypeOnDemand)
+	request.Pool = pool
 	if c.config.Overlays != nil {
 		if request.Types, err = c.config.Overlays.ApplyAll(poolName, request.Types); err != nil {
 			return nil, retry(reasonInstanceTypes, err)
@@ -150,30 +149,63 @@ func retry(reason string, err error) error {
 	return cloudprovider.NewCreateError(err, reason, sizelimit.Message(err.Error()))
 }
 
-// describe counts the server against the caps on spend, and returns what core copies to the NodeClaim.
-func (c *CloudProvider) describe(ctx context.Context, request *instance.Request, launched *instance.Launched) *karpv1.NodeClaim {
-	server := &launched.Server
-	origin := launched.Origin
-	claim := c.toNodeClaim(server)
-	claim.Status.ImageID = origin.Template
-	claim.Annotations = lo.OmitByValues(lo.Assign(origin.Annotations(), map[string]string{
-		v1alpha1.AnnotationRootDisk:     launched.RootDisk,
-		v1alpha1.AnnotationServerLabels: sizelimit.LabelRecord(instance.UserLabels(request.Class)),
-		v1alpha1.AnnotationCurrency:     c.config.InstanceTypes.Currency(),
+// Quote is what Create could do for a NodeClaim now.
+type Quote struct {
+	// Launchable is false if the NodePool is paused, or if no plan that it allows is available.
+	Launchable bool
+	// Price is the real hourly price of the cheapest offering. Priced is false if there is none.
+	Price  float64
+	Priced bool
+}
 
-		v1alpha1.AnnotationAwaitsInitialization: "true",
-	}), []string{""})
-	if !server.Created.IsZero() {
-		claim.Annotations[v1alpha1.AnnotationServerCreated] = server.Created.UTC().Format(time.RFC3339)
+// Quote answers from memory, for a NodeClaim that need not exist yet.
+func (c *CloudProvider) Quote(ctx context.Context, pool *karpv1.NodePool, claim *karpv1.NodeClaim) (Quote, error) {
+	request, err := c.request(ctx, claim)
+	if err != nil {
+		return Quote{}, err
 	}
-	// The server of a recovered launch may be from an earlier version of the class.
-	if origin.Hash == request.Class.Hash() {
-		populated := request.Claim.DeepCopy()
-		populated.Labels = lo.Assign(claim.Labels, populated.Labels)
-		if record := c.driftNode(request.Class, populated).Record(); record != nil {
-			claim.Annotations[v1alpha1.AnnotationLaunchedWith] = record.String()
-		}
+	blocks := c.config.InstanceTypes.Availability.PoolBlocks(request.Class, pool)
+	price, priced := c.config.Launcher.LeastPrice(request)
+	return Quote{Launchable: instance.Launchable(request, blocks), Price: price, Priced: priced}, nil
+}
+
+// classCheckTimeout is how long a NodeClaim that was restored from a backup waits for its NodeClass to be checked.
+// Karpenter core deletes a NodeClaim that has not launched after five minutes.
+const classCheckTimeout = time.Minute
+
+var errClassUnchecked = errors.New("the restored NodeClaim waits for its UpCloudNodeClass to be checked")
+
+// adopt reconnects a NodeClaim that was restored from a backup to its running server. For any other NodeClaim it
+// returns instance.ErrNothingToRecover.
+func (c *CloudProvider) adopt(ctx context.Context, request *instance.Request) (*karpv1.NodeClaim, error) {
+	claim := request.Claim
+	class := request.Class
+	if !c.config.Adopter.Restored(ctx, claim, class) {
+		return nil, instance.ErrNothingToRecover
 	}
-	c.describeSize(ctx, claim, request, server)
-	return claim
+	// Until the NodeClass has a status, the node's template is unknown, so a later change of template would not be seen
+	// as drift.
+	_, unchecked := errors.AsType[*cloudprovider.CreateError](checkReady(class))
+	if unchecked && c.config.Clock.Since(claim.CreationTimestamp.Time) < classCheckTimeout {
+		return nil, errClassUnchecked
+	}
+	launched, err := c.config.Adopter.Adopt(ctx, claim, class)
+	if err != nil {
+		return nil, err
+	}
+	adopted := c.describe(ctx, request, launched)
+	// The NodeClaim keeps its own annotations on what the server was launched from. Only the root disk, the creation
+	// time and the hostname are overwritten from the server.
+	fromServer := lo.PickByKeys(adopted.Annotations, []string{v1alpha1.AnnotationRootDisk, v1alpha1.AnnotationServerCreated})
+	if hostname := launched.Server.Hostname; hostname != instance.Hostname(class.Spec.HostnamePrefix, claim) {
+		fromServer[v1alpha1.AnnotationHostname] = hostname
+	}
+	// The node may have initialised long ago, so the initialisation timeout must not apply to it.
+	delete(adopted.Annotations, v1alpha1.AnnotationAwaitsInitialization)
+	// The class may have changed since the launch. A missing record is made later, if the hashes show that it has not.
+	if lo.HasKey(claim.Annotations, v1alpha1.AnnotationHash) {
+		delete(adopted.Annotations, v1alpha1.AnnotationLaunchedWith)
+	}
+	adopted.Annotations = lo.Assign(lo.OmitByKeys(adopted.Annotations, lo.Keys(claim.Annotations)), fromServer)
+	return adopted, nil
 }

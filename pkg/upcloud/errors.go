@@ -42,8 +42,8 @@ const (
 	KindTrial Kind = "TrialAccount"
 )
 
-// Passing reports whether the failure is temporary, and says nothing about the request.
-func (k Kind) Passing() bool { return k == KindThrottled || k == KindUnavailable }
+// Temporary reports whether the failure may end by itself, and says nothing about the request.
+func (k Kind) Temporary() bool { return k == KindThrottled || k == KindUnavailable }
 
 // Error is a failed call. It wraps nothing: core aborts a scheduling run on an error that wraps a deadline.
 type Error struct {

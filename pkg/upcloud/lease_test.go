@@ -35,7 +35,7 @@ var _ = DescribeTable("A call reaches UpCloud", func(ctx SpecContext, method str
 		Expect(err).NotTo(HaveOccurred())
 	} else {
 		Expect(err).To(MatchError(ContainSubstring("not sure that it still leads")))
-		Expect(KindOf(err).Passing()).To(BeTrue(), "no plan or zone is blamed")
+		Expect(KindOf(err).Temporary()).To(BeTrue(), "no plan or zone is blamed")
 	}
 },
 	Entry("from the leader", http.MethodPost, fixedLease{before: true, after: true}, true),

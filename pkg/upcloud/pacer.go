@@ -108,7 +108,7 @@ func (p *pacer) record(request call, result outcome) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	failure := AsError(result.err)
-	overloaded := failure.Kind.Passing() && (failure.Status == 0 || isRetryable(failure.Status))
+	overloaded := failure.Kind.Temporary() && (failure.Status == 0 || isRetryable(failure.Status))
 	if overloaded && !result.callerGaveUp {
 		p.backOff(request, failure, result.timedOut)
 	}

@@ -33,7 +33,7 @@ func (r *run) spanHour(ctx context.Context, first *first) (*span, error) {
 		return nil, nil
 	}
 	// Nothing is bought for a bill that the token cannot read.
-	if _, err := r.charge(ctx, first.disk, r.Clock.Now()); err != nil && !upcloud.KindOf(err).Passing() {
+	if _, err := r.charge(ctx, first.disk, r.Clock.Now()); err != nil && !upcloud.KindOf(err).Temporary() {
 		r.unsettled(qHour, err)
 		return nil, ctx.Err()
 	}

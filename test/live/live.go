@@ -223,7 +223,7 @@ func repeatOn(ctx context.Context, clk Clock, limit, pause time.Duration, what s
 		switch {
 		case err == nil && done:
 			return nil
-		case err != nil && !kind.Passing() && kind != upcloud.KindWrongState:
+		case err != nil && !kind.Temporary() && kind != upcloud.KindWrongState:
 			return fmt.Errorf("waiting for %s: %w", what, err)
 		case ctx.Err() != nil || !clk.Now().Before(deadline):
 			return errors.Join(reason(fmt.Sprintf("gave up waiting for %s, with a limit of %s", what, limit)), err)

@@ -115,7 +115,7 @@ func (a *Adopter) usersOfRootDisk(ctx context.Context, claim *karpv1.NodeClaim) 
 		return nil, nil
 	}
 	disk, err := a.api.GetStorage(ctx, uuid)
-	if upcloud.KindOf(err).Passing() {
+	if upcloud.KindOf(err).Temporary() {
 		return nil, err
 	}
 	// A permanent error would block every retry, so it is ignored. The list of servers can still find the server.

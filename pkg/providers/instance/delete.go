@@ -109,7 +109,7 @@ func (d *Deleter) Delete(ctx context.Context, uuid string, claim *karpv1.NodeCla
 		return false, nil
 	case errors.Is(err, ErrForeign):
 		d.underWay.Delete(uuid)
-	case kind != "" && !kind.Passing() && kind != upcloud.KindWrongState:
+	case kind != "" && !kind.Temporary() && kind != upcloud.KindWrongState:
 		d.markStuck(ctx, uuid, claim, fmt.Sprintf("%s; %s", err, kind.Advice()))
 	case d.clock.Since(state.began) > stuckAfter:
 		d.markStuck(ctx, uuid, claim,
@@ -195,7 +195,7 @@ func (d *Deleter) stopOrDelete(ctx context.Context, server *upcloud.Server, clai
 	if err != nil {
 		err = d.deleteServer(ctx, server, claim, state)
 	}
-	if err == nil || upcloud.IsNotFound(err) || upcloud.KindOf(err).Passing() {
+	if err == nil || upcloud.IsNotFound(err) || upcloud.KindOf(err).Temporary() {
 		return err
 	}
 	state.refused = d.clock.Now()

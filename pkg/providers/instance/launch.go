@@ -7,27 +7,83 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
+// LauncherConfig sets up a Launcher.
+type LauncherConfig struct {
+	Servers       *Servers
+	Attempts      *Attempts
+	InstanceTypes *instancetype.Provider
+	Joins         *join.Provider
+	// Ledger counts each launch against the spend caps. It must be told of each server that Launch or Recover returns.
+	Ledger *spend.Ledger
+	// Kube reads from the manager's cache.
+	Kube     client.Reader
+	Recorder events.Recorder
+}
+
+// Launcher buys servers.
+type Launcher struct {
+	account
+	servers       *Servers
+	attempts      *Attempts
+	instanceTypes *instancetype.Provider
+	availability  *availability.Record
+	joins         *join.Provider
+	ledger        *spend.Ledger
+	kube          client.Reader
+	recorder      events.Recorder
+
+	gate    *gate
+	unclear unclearCreations
+	turns   turns
+}
+
+// NewLauncher returns a Launcher.
+func NewLauncher(config LauncherConfig) *Launcher {
+	servers := config.Servers
+	record := config.InstanceTypes.Availability
+	return &Launcher{
+		account: servers.account, servers: servers, availability: record, gate: newGate(),
+		attempts: config.Attempts, instanceTypes: config.InstanceTypes, joins: config.Joins, ledger: config.Ledger,
+		kube: config.Kube, recorder: config.Recorder,
+		unclear: unclearCreations{record: record, clock: servers.clock, busy: sets.New[availability.Scope]()},
+		turns:   turns{record: record, clock: servers.clock, pools: map[availability.Scope]*turn{}},
+	}
+}
+
 const (
-	// Core deletes a claim that has not registered 15 minutes after its creation, and a server may need 5 to join.
+	// Core deletes a NodeClaim that has not registered 15 minutes after its creation, and a server may need 5 to join.
 	latestLaunch = 10 * time.Minute
 	// An unlaunched NodeClaim blocks all of Karpenter, so after this many refusals the remaining offerings are left to
 	// the next NodeClaim.
 	maxRefusals = 25
 )
 
-// Launched is a claim's new server.
+// order is a Request during one call of Launch.
+type order struct {
+	*Request
+	// asked is when the latest creation left the queue.
+	asked time.Time
+	// capErr is a spend cap's refusal of refusedPrice. It also answers for offerings that cost as much or more.
+	capErr       error
+	refusedPrice float64
+}
+
+// Launched is a NodeClaim's new server.
 type Launched struct {
 	Server upcloud.Server
 	// RootDisk is empty if UpCloud did not keep the disk's labels.
@@ -35,7 +91,7 @@ type Launched struct {
 	Origin   Origin
 }
 
-// ReleaseError means that the claim has no server and must be given up, so that its pods can be placed anew.
+// ReleaseError means that the NodeClaim has no server and must be given up, so that its pods can be placed anew.
 type ReleaseError struct{ message string }
 
 func (e *ReleaseError) Error() string { return e.message }
@@ -55,28 +111,29 @@ var errTooLate = release("the NodeClaim waited so long for its turn that a serve
 // have been called first. After any error but a *ReleaseError, the call may be repeated.
 func (p *Launcher) Launch(ctx context.Context, request *Request) (*Launched, error) {
 	p.availability.Restore(request.Class)
-	o, err := p.orderFor(ctx, request)
-	if err != nil {
-		return nil, err
-	}
-	launched, err := p.walk(ctx, o)
-	if err != nil {
-		p.unreserve(request.Claim)
-	}
-	if _, released := errors.AsType[*ReleaseError](err); released {
-		p.attempts.markGivenUp(request.Claim, err)
-	} else if err == nil {
-		p.attempts.markSent(request.Claim)
-		if o.pool != nil {
+	o := &order{Request: request}
+	launched, err := p.tryOfferings(ctx, o)
+	switch {
+	case err == nil:
+		p.attempts.markSent(o.Claim)
+		if o.Pool != nil {
 			p.turns.clear(o)
 		}
+	case p.attempts.wasSent(o.Claim):
+		// A server may have been bought, so the launch goes on counting against the spend caps.
+		p.ledger.MaybeLaunched(o.Claim)
+	default:
+		p.ledger.Release(o.Claim)
+	}
+	if isError[*ReleaseError](err) {
+		p.attempts.markGivenUp(o.Claim, err)
 	}
 	return launched, err
 }
 
-func (p *Launcher) walk(ctx context.Context, o order) (*Launched, error) {
+// tryOfferings buys the first offering that UpCloud accepts, and records each refusal.
+func (p *Launcher) tryOfferings(ctx context.Context, o *order) (*Launched, error) {
 	seen := &refusals{class: o.Class}
-	o.asked, o.tooDear = new(time.Time), &tooDear{}
 	why := "no available plan meets the NodeClaim's requirements; see the conditions of UpCloudNodeClass " + o.Class.Name
 	for _, candidate := range p.candidates(o) {
 		// The quote is made anew, as an earlier attempt may have shown that a disk tier is refused.
@@ -91,13 +148,13 @@ func (p *Launcher) walk(ctx context.Context, o order) (*Launched, error) {
 		switch {
 		case errors.Is(err, errBlocked):
 			continue
-		case overCap(err):
+		case isError[*spend.CapError](err):
 			// A later candidate may still fit the cap, as a NodeOverlay can hide that its plan is really cheaper.
 			why = err.Error()
 			continue
 		case failure.Kind == "":
 			return launched, err
-		case failure.Kind.Passing():
+		case failure.Kind.Temporary():
 			p.report(ctx, o.Claim, failure.Kind, failure.Error()+"; "+failure.Kind.Advice())
 			return nil, err
 		case failure.AboutUserData() && p.classHasOtherPool(ctx, o):
@@ -119,17 +176,17 @@ func (p *Launcher) walk(ctx context.Context, o order) (*Launched, error) {
 }
 
 // candidates returns the offerings in the order to try them.
-func (p *Launcher) candidates(o order) []candidate {
+func (p *Launcher) candidates(o *order) []candidate {
 	candidates := p.rankWithDisks(o.Request)
-	if o.pool != nil {
-		candidates = failedNodesLast(candidates, p.availability.Remembered(availability.SourceFailedNodes, o.pool))
+	if o.Pool != nil {
+		candidates = failedNodesLast(candidates, p.availability.Remembered(availability.SourceFailedNodes, o.Pool))
 		candidates = p.turns.resume(o, candidates)
 	}
 	return lastIf(candidates, func(c candidate) bool { return p.unclear.keepsFailing(v1alpha1.RevisionOf(o.Class), c.offering) })
 }
 
 // buy tries one offering. If it is unclear whether UpCloud created the server, it looks for the server.
-func (p *Launcher) buy(ctx context.Context, o order, shape *instancetype.Shape) (*Launched, error) {
+func (p *Launcher) buy(ctx context.Context, o *order, shape *instancetype.Shape) (*Launched, error) {
 	leave, err := p.unclear.enter(ctx, shape)
 	if err != nil {
 		return nil, err
@@ -140,20 +197,20 @@ func (p *Launcher) buy(ctx context.Context, o order, shape *instancetype.Shape) 
 	failure := upcloud.AsError(err)
 	if failure.Unclear() {
 		p.report(ctx, o.Claim, failure.Kind, failure.Error()+"; looking for the server, which may exist")
-		launched, err = p.adopt(ctx, o.Claim, o.Class)
+		launched, err = p.findLaunched(ctx, o.Claim, o.Class)
 	}
 	if err == nil {
 		p.unclear.clear(shape)
 	} else if errors.Is(err, errNoneAppeared) {
 		if block, paused := p.unclear.strike(o, shape, failure, sent); paused {
-			p.warn(ctx, o.Claim, string(block.Kind), block.Message())
+			warn(ctx, p.recorder, o.Claim, string(block.Kind), block.Message())
 		}
 	}
 	return launched, err
 }
 
 // attempt sends one offering to UpCloud, and repeats the request for as long as UpCloud throttles it.
-func (p *Launcher) attempt(ctx context.Context, o order, shape *instancetype.Shape) (*Launched, error) {
+func (p *Launcher) attempt(ctx context.Context, o *order, shape *instancetype.Shape) (*Launched, error) {
 	queueing, cancel := context.WithTimeout(ctx, latestLaunch-p.clock.Since(o.Claim.CreationTimestamp.Time))
 	defer cancel()
 	for reported := false; ; reported = true {
@@ -166,7 +223,7 @@ func (p *Launcher) attempt(ctx context.Context, o order, shape *instancetype.Sha
 			}
 			return nil, errTooLate
 		}
-		*o.asked = p.clock.Now()
+		o.asked = p.clock.Now()
 		launched, err := p.create(ctx, o, shape)
 		p.gate.leave()
 		failure := upcloud.AsError(err)
@@ -181,17 +238,16 @@ func (p *Launcher) attempt(ctx context.Context, o order, shape *instancetype.Sha
 }
 
 // create checks that the launch is still wanted, as it may have queued for minutes, and sends it.
-func (p *Launcher) create(ctx context.Context, o order, shape *instancetype.Shape) (*Launched, error) {
-	class, claim := o.Class, o.Claim
+func (p *Launcher) create(ctx context.Context, o *order, shape *instancetype.Shape) (*Launched, error) {
 	if err := p.obstacle(ctx, o, shape); err != nil {
 		return nil, err
 	}
 	current := &karpv1.NodeClaim{}
-	err := p.kube.Get(ctx, client.ObjectKeyFromObject(claim), current)
+	err := p.kube.Get(ctx, client.ObjectKeyFromObject(o.Claim), current)
 	if client.IgnoreNotFound(err) != nil {
 		return nil, fmt.Errorf("checking the NodeClaim, %w", err)
 	}
-	if apierrors.IsNotFound(err) || current.UID != claim.UID || !current.DeletionTimestamp.IsZero() {
+	if apierrors.IsNotFound(err) || current.UID != o.Claim.UID || !current.DeletionTimestamp.IsZero() {
 		return nil, release("the NodeClaim was deleted while it waited for its turn; no server was bought")
 	}
 	userData, err := p.userData(ctx, o, shape)
@@ -199,26 +255,26 @@ func (p *Launcher) create(ctx context.Context, o order, shape *instancetype.Shap
 		return nil, err
 	}
 	// The deadline is checked again, because minting the join credential may have waited in a queue too.
-	if p.clock.Since(claim.CreationTimestamp.Time) > latestLaunch {
+	if p.clock.Since(o.Claim.CreationTimestamp.Time) > latestLaunch {
 		return nil, errTooLate
 	}
-	spec := p.cluster.ServerSpec(class, claim, shape, p.clock.Now())
+	spec := p.cluster.ServerSpec(o.Class, o.Claim, shape, p.clock.Now())
 	spec.UserData = userData.Text
 	server, err := p.api.CreateServer(ctx, spec)
 	if err != nil {
 		return nil, err
 	}
 	log.FromContext(ctx).Info("created server", "server", server.UUID)
-	origin := originOf(class, shape.Zone)
+	origin := originOf(o.Class, shape.Zone)
 	origin.KubernetesVersion = userData.KubernetesVersion
 	return p.cluster.launched(&server, origin), nil
 }
 
-func (p *Launcher) userData(ctx context.Context, o order, shape *instancetype.Shape) (join.UserData, error) {
+func (p *Launcher) userData(ctx context.Context, o *order, shape *instancetype.Shape) (join.UserData, error) {
 	node := Node(p.instanceTypes, o.Class, o.Claim, shape)
 	userData, err := p.joins.UserData(ctx, o.Class, o.Claim, node)
 	if invalid, ok := errors.AsType[*join.InvalidError](err); ok {
-		if p.claimAtFault(ctx, o.Class, node, invalid) {
+		if p.claimAtFault(ctx, o, node, invalid) {
 			return userData, p.blamePool(ctx, o, invalid.Message)
 		}
 		// The cause is newer than the class's status, or shows only when a credential is made.
@@ -246,5 +302,5 @@ func (c Cluster) launched(server *upcloud.Server, origin Origin) *Launched {
 
 func (p *Launcher) report(ctx context.Context, claim *karpv1.NodeClaim, kind upcloud.Kind, message string) {
 	metrics.LaunchFailures.WithLabelValues(string(kind)).Inc()
-	p.warn(ctx, claim, string(kind), message)
+	warn(ctx, p.recorder, claim, string(kind), message)
 }

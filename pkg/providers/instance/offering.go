@@ -26,8 +26,8 @@ type Request struct {
 	Class *v1alpha1.UpCloudNodeClass
 	// Types are the class's instance types, with any NodeOverlays applied.
 	Types []*cloudprovider.InstanceType
-	// PoolAllowsOnDemand is false for a claim without a NodePool.
-	PoolAllowsOnDemand bool
+	// Pool is nil for a NodeClaim without a NodePool.
+	Pool *karpv1.NodePool
 	// ExtraStorage is the bytes of ephemeral storage that each plan needs beyond the claim's request.
 	ExtraStorage map[string]int64
 	// Guard may be nil.
@@ -77,7 +77,7 @@ func rank(request *Request) []candidate {
 		if !compatible || !resources.Fits(request.Claim.Spec.Resources.Requests, instanceType.Allocatable()) {
 			continue
 		}
-		for _, offer := range instanceType.Offerings.Available().Compatible(requirements) {
+		for _, offer := range instanceType.Offerings.Launchable().Compatible(requirements) {
 			candidates = append(candidates, candidate{offering: offering{instanceType.Name, offer.Zone()}, price: offer.Price})
 		}
 	}
@@ -149,7 +149,10 @@ func relaxedToOnDemand(request *Request, asked scheduling.Requirements) scheduli
 	capacityType := asked.Get(karpv1.CapacityTypeLabelKey)
 	_, labelled := request.Claim.Labels[karpv1.CapacityTypeLabelKey]
 	pinnedToSpot := capacityType.Has(karpv1.CapacityTypeSpot) && !capacityType.Has(karpv1.CapacityTypeOnDemand)
-	if !pinnedToSpot || labelled || !request.PoolAllowsOnDemand {
+	if !pinnedToSpot || labelled || request.Pool == nil {
+		return nil
+	}
+	if !instancetype.PoolRequirements(request.Pool).Get(karpv1.CapacityTypeLabelKey).Has(karpv1.CapacityTypeOnDemand) {
 		return nil
 	}
 	relaxed := scheduling.NewRequirements(asked.Values()...)

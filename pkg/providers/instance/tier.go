@@ -12,7 +12,7 @@ import (
 
 // buyOnAnyTier buys an offering. If UpCloud refuses a disk tier that the controller chose, rather than the user, it
 // changes the shape to another tier and tries again.
-func (p *Launcher) buyOnAnyTier(ctx context.Context, o order, s *shape) (*Launched, error) {
+func (p *Launcher) buyOnAnyTier(ctx context.Context, o *order, s *shape) (*Launched, error) {
 	var tried []string
 	for {
 		launched, err := p.buy(ctx, o, s)
@@ -28,7 +28,7 @@ func (p *Launcher) buyOnAnyTier(ctx context.Context, o order, s *shape) (*Launch
 		}
 		message := fmt.Sprintf("%s; plan %s gets a %s disk instead of %s; set spec.storage.tier to allow only one tier",
 			failure, s.Plan.Name, s.DiskTier, refused)
-		p.warn(ctx, o.Claim, "DiskTierRefused", message)
+		warn(ctx, p.recorder, o.Claim, "DiskTierRefused", message)
 	}
 }
 

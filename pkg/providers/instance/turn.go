@@ -40,18 +40,18 @@ type turn struct {
 	ended time.Time
 }
 
-func turnScope(o order) availability.Scope {
-	return availability.PoolScope(availability.SourceSlowRefusals, o.Class, o.pool)
+func turnScope(o *order) availability.Scope {
+	return availability.PoolScope(availability.SourceSlowRefusals, o.Class, o.Pool)
 }
 
 // refused counts the time that a refusal took against the order's NodePool, and pauses the pool if its turn is over.
-func (t *turns) refused(o order, kind upcloud.Kind, refused offering) {
-	if o.pool == nil {
+func (t *turns) refused(o *order, kind upcloud.Kind, refused offering) {
+	if o.Pool == nil {
 		return
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	scope, asked, now := turnScope(o), *o.asked, t.clock.Now()
+	scope, asked, now := turnScope(o), o.asked, t.clock.Now()
 	pause := availability.Pause(scope.Source, 1)
 	t.record.Set(availability.Block{Scope: scope.Narrowed(refused.plan, refused.zone), Strikes: 1, LastStrike: now})
 	if t.pools[scope] == nil {
@@ -92,7 +92,7 @@ func (t *turns) refused(o order, kind upcloud.Kind, refused offering) {
 }
 
 // clear forgets a NodePool's refusals, after one of its launches succeeded.
-func (t *turns) clear(o order) {
+func (t *turns) clear(o *order) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if scope := turnScope(o); t.pools[scope] != nil {
@@ -102,7 +102,7 @@ func (t *turns) clear(o order) {
 }
 
 // resume lets a pool whose turn was cut short try its cheapest offering, and then go on from where it stopped.
-func (t *turns) resume(o order, candidates []candidate) []candidate {
+func (t *turns) resume(o *order, candidates []candidate) []candidate {
 	scope := turnScope(o)
 	if t.record.Get(scope).Strikes == 0 {
 		return candidates

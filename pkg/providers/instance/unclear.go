@@ -67,7 +67,7 @@ func (u *unclearCreations) clear(s *shape) {
 }
 
 // strike records a creation that was sent at the given time. It returns the zone's block if that is now paused.
-func (u *unclearCreations) strike(o order, s *shape, failure *upcloud.Error, sent time.Time) (availability.Block, bool) {
+func (u *unclearCreations) strike(o *order, s *shape, failure *upcloud.Error, sent time.Time) (availability.Block, bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	now := u.clock.Now()

@@ -54,7 +54,7 @@ func (s *Servers) fillLabels(ctx context.Context, servers []upcloud.Server) (boo
 	for i, server := range stale {
 		// A server that cannot be read, which may be a foreign one, must not fail the list.
 		entry := knownLabels{labels: server.Labels, read: true}
-		if upcloud.KindOf(errs[i]).Passing() {
+		if upcloud.KindOf(errs[i]).Temporary() {
 			entry = known[server.UUID]
 		}
 		entry.at = now

@@ -50,7 +50,7 @@ const uksEndpointMaxAge = 6 * time.Hour
 
 func (p *Provider) findUKSEndpoint(ctx context.Context, clusterID string) (string, error) {
 	server, err := p.config.UpCloud.GetKubernetesServer(ctx, clusterID)
-	if err != nil && ctx.Err() == nil && !upcloud.KindOf(err).Passing() {
+	if err != nil && ctx.Err() == nil && !upcloud.KindOf(err).Temporary() {
 		return "", invalidf(ReasonBootstrap, "cannot find the API server of the cluster in spec.bootstrap.uks.clusterID: %v; "+
 			"check the ID and the account's access, or set spec.bootstrap.uks.endpoint", err)
 	}

@@ -40,7 +40,7 @@ func rankOf(condition *status.Condition, generation int64) rank {
 	switch kind := upcloud.Kind(condition.Reason); {
 	case condition.Type == status.ConditionReady:
 		return rankReady
-	case condition.Type == v1alpha1.ConditionLaunchesHealthy && (kind == upcloud.KindUnauthorized || kind.Passing()):
+	case condition.Type == v1alpha1.ConditionLaunchesHealthy && (kind == upcloud.KindUnauthorized || kind.Temporary()):
 		return rankOutage
 	case condition.Type == v1alpha1.ConditionLaunchesHealthy:
 		return rankRefusal

@@ -26,7 +26,9 @@ func (r *resolution) checkBlocks() {
 
 // makesUnready is true for a block that stops all of a NodeClass's launches, unless the cause is temporary, such as an
 // outage, and so says nothing about the NodeClass.
-func makesUnready(block availability.Block) bool { return block.StopsClass() && !block.Kind.Passing() }
+func makesUnready(block availability.Block) bool {
+	return block.StopsClass() && !block.Kind.Temporary()
+}
 
 func (c *Resolver) launchProblem(class *v1alpha1.UpCloudNodeClass) problem {
 	blocks := c.InstanceTypes.Availability.ClassBlocks(class)

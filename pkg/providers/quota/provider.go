@@ -79,7 +79,7 @@ func (p *Provider) RefreshIfOlder(ctx context.Context, maxAge time.Duration) err
 	usage, err := p.config.Client.GetUsage(ctx)
 	latest := newAccount(account, usage, claims)
 	next := &state{err: err, latest: latest, lastGood: &latest}
-	if upcloud.KindOf(err).Passing() && previous.lastGood != nil {
+	if upcloud.KindOf(err).Temporary() && previous.lastGood != nil {
 		next.lastGood = previous.lastGood
 	}
 	p.store(next)
@@ -130,9 +130,9 @@ func (p *Provider) Stale(ctx context.Context) bool {
 		return false
 	}
 	if current.lastGood == nil || len(current.lastGood.Quotas) == 0 {
-		return upcloud.KindOf(current.err).Passing()
+		return upcloud.KindOf(current.err).Temporary()
 	}
-	if current.err != nil && !upcloud.KindOf(current.err).Passing() {
+	if current.err != nil && !upcloud.KindOf(current.err).Temporary() {
 		return false
 	}
 	now := launchedUIDs(p.claims(ctx))

@@ -154,7 +154,7 @@ func (s *Session) AdviceFor(err error) string {
 	switch kind := upcloud.KindOf(err); {
 	case kind == upcloud.KindUnauthorized && !s.InControllerPod:
 		return "set UPCLOUD_TOKEN to a valid token, and check the token's expiry and allowed addresses"
-	case kind.Passing() || kind == "":
+	case kind.Temporary() || kind == "":
 		return "check that api.upcloud.com can be reached from here, see status.upcloud.com, and try again"
 	default:
 		return kind.Advice()

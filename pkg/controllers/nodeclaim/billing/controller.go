@@ -60,7 +60,7 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	if !recorded {
 		server, err := c.servers.Get(ctx, uuid, claim)
 		// Other controllers report and handle these.
-		if upcloud.IsNotFound(err) || upcloud.KindOf(err).Passing() || errors.Is(err, instance.ErrForeign) {
+		if upcloud.IsNotFound(err) || upcloud.KindOf(err).Temporary() || errors.Is(err, instance.ErrForeign) {
 			return later, nil
 		}
 		if err != nil {

@@ -156,7 +156,7 @@ func (c *Controller) modifiable(ctx context.Context, uuid string, claim *karpv1.
 
 func (c *Controller) retry(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass, err error) reconcile.Result {
 	kind := upcloud.KindOf(err)
-	if err == nil || kind.Passing() || kind == upcloud.KindWrongState {
+	if err == nil || kind.Temporary() || kind == upcloud.KindWrongState {
 		return reconcile.Result{RequeueAfter: wait.Jitter(retryInterval, 0.2)}
 	}
 	block := availability.Block{Scope: availability.ClassScope(availability.SourceFirewall, class), Kind: kind, Cause: err.Error()}

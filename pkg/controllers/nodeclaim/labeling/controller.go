@@ -69,7 +69,7 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	}
 	disk, err := c.labeler.Label(ctx, uuid, claim, change)
 	switch kind := upcloud.KindOf(err); {
-	case kind == upcloud.KindWrongState || kind.Passing():
+	case kind == upcloud.KindWrongState || kind.Temporary():
 		return reconcile.Result{RequeueAfter: wait.Jitter(busyRetry, 0.5)}, nil
 	case kind == upcloud.KindNotFound:
 		return later, nil

@@ -111,7 +111,7 @@ func (c *Controller) encrypted(ctx context.Context, claim *karpv1.NodeClaim) (bo
 		return false, nil
 	}
 	disk, err := c.api.GetStorage(ctx, uuid)
-	if upcloud.KindOf(err).Passing() {
+	if upcloud.KindOf(err).Temporary() {
 		return false, fmt.Errorf("getting the root disk, %w", err)
 	}
 	return disk.Encrypted, nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"strconv"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -11,6 +12,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
@@ -18,7 +20,35 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
-// describeSize gives a claim its server's price and capacity, and counts the server against the caps on spend.
+// describe counts the server against the caps on spend, and returns what core copies to the NodeClaim.
+func (c *CloudProvider) describe(ctx context.Context, request *instance.Request, launched *instance.Launched) *karpv1.NodeClaim {
+	server := &launched.Server
+	origin := launched.Origin
+	claim := c.toNodeClaim(server)
+	claim.Status.ImageID = origin.Template
+	claim.Annotations = lo.OmitByValues(lo.Assign(origin.Annotations(), map[string]string{
+		v1alpha1.AnnotationRootDisk:     launched.RootDisk,
+		v1alpha1.AnnotationServerLabels: sizelimit.LabelRecord(instance.UserLabels(request.Class)),
+		v1alpha1.AnnotationCurrency:     c.config.InstanceTypes.Currency(),
+
+		v1alpha1.AnnotationAwaitsInitialization: "true",
+	}), []string{""})
+	if !server.Created.IsZero() {
+		claim.Annotations[v1alpha1.AnnotationServerCreated] = server.Created.UTC().Format(time.RFC3339)
+	}
+	// The server of a recovered launch may be from an earlier version of the class.
+	if origin.Hash == request.Class.Hash() {
+		populated := request.Claim.DeepCopy()
+		populated.Labels = lo.Assign(claim.Labels, populated.Labels)
+		if record := c.driftNode(request.Class, populated).Record(); record != nil {
+			claim.Annotations[v1alpha1.AnnotationLaunchedWith] = record.String()
+		}
+	}
+	c.describeSize(ctx, claim, request, server)
+	return claim
+}
+
+// describeSize gives a NodeClaim its server's price and capacity, and counts the server against the caps on spend.
 func (c *CloudProvider) describeSize(ctx context.Context, claim *karpv1.NodeClaim, request *instance.Request, server *upcloud.Server) {
 	quote, known := c.config.InstanceTypes.Quote(request.Class, server.Plan, server.Zone, request.StorageBytes(server.Plan))
 	var price pricing.Price
