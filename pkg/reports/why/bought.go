@@ -8,6 +8,7 @@ import (
 
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
 )
 
@@ -46,7 +47,7 @@ func waitingPods(record *purchase.Record) string {
 		if record.Replaces.Count > 0 {
 			noun = "pod"
 		}
-		parts = append(parts, fmt.Sprintf("%s (%s)", count(record.Pods.Count, noun), some(record.Pods)))
+		parts = append(parts, fmt.Sprintf("%s (%s)", advice.Count(record.Pods.Count, noun), some(record.Pods)))
 	}
 	if record.Headroom > 0 {
 		parts = append(parts, "the headroom of a CapacityBuffer")
@@ -74,13 +75,13 @@ func comparison(record *purchase.Record, currency string) string {
 	if fleet.Price == 0 {
 		return ""
 	}
-	text := fmt.Sprintf(". That purchase was %s at %s", count(fleet.Nodes, "node"), hourly(fleet.Price, currency))
+	text := fmt.Sprintf(". That purchase was %s at %s", advice.Count(fleet.Nodes, "node"), hourly(fleet.Price, currency))
 	if plain == fleet {
 		return text + ", the same as plain Karpenter's"
 	}
 	text += fmt.Sprintf("; plain Karpenter would have bought %d at %.4f", plain.Nodes, plain.Price)
 	if plain.Pods != fleet.Pods {
-		text += fmt.Sprintf(", for %s in place of %d", count(plain.Pods, "pod"), fleet.Pods)
+		text += fmt.Sprintf(", for %s in place of %d", advice.Count(plain.Pods, "pod"), fleet.Pods)
 	}
 	return text
 }

@@ -37,26 +37,26 @@ type demand struct {
 
 // mismatch finds why a NodePool cannot take a pod. It starts from a pod that has only the real one's tolerations, and
 // adds its demands one at a time until Karpenter core's scheduler refuses it.
-func (t *trial) mismatch(ctx context.Context, pod *corev1.Pod, refusal error) Reason {
+func (p *poolExplainer) mismatch(ctx context.Context, pod *corev1.Pod, refusal error) Reason {
 	before := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, Namespace: pod.Namespace, UID: pod.UID, OwnerReferences: pod.OwnerReferences},
 		Spec:       corev1.PodSpec{Tolerations: pod.Spec.Tolerations, Affinity: &corev1.Affinity{}},
 	}
-	claim, err := t.attempt(ctx, before, ideal)
+	claim, err := p.attempt(ctx, before, withDaemonSets)
 	if scheduler.IsTaintTolerationError(err) {
-		return t.untolerated(pod)
+		return p.untolerated(pod)
 	}
 	if err != nil {
-		if _, without := t.attempt(ctx, before, withoutDaemonSets); without == nil {
+		if _, without := p.attempt(ctx, before, withoutDaemonSets); without == nil {
 			return because(TooLarge, "no plan allowed has room for the DaemonSets that would run on it").
 				fixedBy("lower the DaemonSets' requests, or allow larger plans")
 		}
-		return t.noPlans(err)
+		return p.noPlans(err)
 	}
-	for _, d := range slices.Concat(t.selectors(pod), t.volumes(ctx, pod), t.size(ctx, pod), t.topology(pod)) {
+	for _, d := range slices.Concat(p.selectors(pod), p.volumes(ctx, pod), p.size(ctx, pod), p.topology(pod)) {
 		after := before.DeepCopy()
 		d.add(after)
-		next, err := t.attempt(ctx, after, ideal)
+		next, err := p.attempt(ctx, after, withDaemonSets)
 		if err != nil {
 			return d.explain(before, claim, err)
 		}
@@ -70,17 +70,17 @@ func (t *trial) mismatch(ctx context.Context, pod *corev1.Pod, refusal error) Re
 }
 
 // noPlans finds the NodePool's own requirement that leaves no plan.
-func (t *trial) noPlans(refusal error) Reason {
+func (p *poolExplainer) noPlans(refusal error) Reason {
 	const fix = "correct the NodePool's requirements; `controller plans` lists what there is"
-	plans := t.plans
-	requirements := scheduler.NewNodeClaimTemplate(t.pool).Requirements
+	plans := p.plans
+	requirements := scheduler.NewNodeClaimTemplate(p.pool).Requirements
 	for _, key := range slices.Sorted(maps.Keys(requirements)) {
 		left := lo.Filter(plans, func(plan *cloudprovider.InstanceType, _ int) bool {
 			return plan.Requirements.Intersects(scheduling.NewRequirements(requirements[key])) == nil
 		})
 		if len(left) == 0 {
 			reason := because(NoPlans, "its requirement %s leaves no plan", requirements[key]).fixedBy(fix)
-			if len(plans) < len(t.plans) {
+			if len(plans) < len(p.plans) {
 				reason.Message += ", together with its others"
 			}
 			return reason
@@ -90,8 +90,8 @@ func (t *trial) noPlans(refusal error) Reason {
 	return because(NoPlans, "it can buy no node for any pod: %v", refusal).fixedBy(fix)
 }
 
-func (t *trial) untolerated(pod *corev1.Pod) Reason {
-	taint, _ := lo.Find(t.pool.Spec.Template.Spec.Taints, func(taint corev1.Taint) bool {
+func (p *poolExplainer) untolerated(pod *corev1.Pod) Reason {
+	taint, _ := lo.Find(p.pool.Spec.Template.Spec.Taints, func(taint corev1.Taint) bool {
 		return taint.Effect != corev1.TaintEffectPreferNoSchedule && scheduling.Taints{taint}.ToleratesPod(pod) != nil
 	})
 	return because(Taint, "the pod does not tolerate the taint %s", taint.ToString()).

@@ -50,11 +50,11 @@ type NodeAnswer struct {
 
 // Node explains a node, by the name of its Node, its NodeClaim or its server.
 func (c Config) Node(ctx context.Context, name string) (*NodeAnswer, error) {
-	q, err := c.begin(ctx)
+	e, err := c.newExplainer(ctx)
 	if err != nil {
 		return nil, err
 	}
-	node, claim, err := q.find(ctx, name)
+	node, claim, err := e.find(ctx, name)
 	if err != nil {
 		return nil, err
 	}
@@ -66,17 +66,17 @@ func (c Config) Node(ctx context.Context, name string) (*NodeAnswer, error) {
 		Plan: claim.Labels[corev1.LabelInstanceTypeStable], Zone: claim.Labels[corev1.LabelTopologyZone],
 	}
 	if claim.Status.ProviderID != "" {
-		cost, currency := q.costOf(claim)
+		cost, currency := e.costOf(claim)
 		a.HourlyPrice, a.Currency = cost.Hourly, currency
 	}
 	if lifetime := claim.Spec.ExpireAfter.Duration; lifetime != nil {
 		a.ExpiresAt = claim.CreationTimestamp.Add(*lifetime).UTC()
 	}
-	pool, _ := lo.Find(q.pools, func(pool *karpv1.NodePool) bool { return pool.Name == a.NodePool })
+	pool, _ := lo.Find(e.pools, func(pool *karpv1.NodePool) bool { return pool.Name == a.NodePool })
 	a.Bought = bought(claim, pool, a.Currency)
-	s := &stay{inquiry: q, node: node, claim: claim, pool: pool}
+	s := &nodeExplainer{explainer: e, node: node, claim: claim, pool: pool}
 	a.PaidUntil, _ = s.paidUntil()
-	s.server = q.serverOf(ctx, claim)
+	s.server = e.serverOf(ctx, claim)
 	if s.server.isDown() || !s.initialized() || lo.HasKey(claim.Annotations, v1alpha1.AnnotationInterruptionHeld) {
 		a.Server = s.server
 	}
@@ -84,20 +84,20 @@ func (c Config) Node(ctx context.Context, name string) (*NodeAnswer, error) {
 	return a, err
 }
 
-func (q *inquiry) costOf(claim *karpv1.NodeClaim) (bill.Cost, string) {
-	source := bill.Source{InstanceTypes: q.World.InstanceTypes, ListPrices: q.Client == nil}
-	return source.CostOf(claim, q.classes[claim.Spec.NodeClassRef.Name])
+func (e *explainer) costOf(claim *karpv1.NodeClaim) (bill.Cost, string) {
+	source := bill.Source{InstanceTypes: e.World.InstanceTypes, ListPrices: e.Client == nil}
+	return source.CostOf(claim, e.classes[claim.Spec.NodeClassRef.Name])
 }
 
-func (q *inquiry) hostname(claim *karpv1.NodeClaim) string {
-	return instance.Hostname(lo.FromPtr(q.classes[claim.Spec.NodeClassRef.Name]).Spec.HostnamePrefix, claim)
+func (e *explainer) hostname(claim *karpv1.NodeClaim) string {
+	return instance.Hostname(lo.FromPtr(e.classes[claim.Spec.NodeClassRef.Name]).Spec.HostnamePrefix, claim)
 }
 
 // find looks up a Node and its NodeClaim by the name of either, or by the server's hostname. Unless it fails, at least
 // one of the two is not nil.
-func (q *inquiry) find(ctx context.Context, name string) (*corev1.Node, *karpv1.NodeClaim, error) {
+func (e *explainer) find(ctx context.Context, name string) (*corev1.Node, *karpv1.NodeClaim, error) {
 	list := &corev1.NodeList{}
-	if err := q.World.Kube.List(ctx, list); err != nil {
+	if err := e.World.Kube.List(ctx, list); err != nil {
 		return nil, nil, err
 	}
 	nodes := lo.ToSlicePtr(list.Items)
@@ -105,12 +105,12 @@ func (q *inquiry) find(ctx context.Context, name string) (*corev1.Node, *karpv1.
 		return claim.Status.ProviderID != "" && node.Spec.ProviderID == claim.Status.ProviderID
 	}
 	node, _ := lo.Find(nodes, func(node *corev1.Node) bool { return node.Name == name })
-	claim, _ := lo.Find(q.claims, func(claim *karpv1.NodeClaim) bool {
+	claim, _ := lo.Find(e.claims, func(claim *karpv1.NodeClaim) bool {
 		// A Node may register before it has its provider ID.
 		if node != nil && node.Spec.ProviderID != "" {
 			return paired(node, claim)
 		}
-		return claim.Name == name || claim.Status.NodeName == name || q.hostname(claim) == name
+		return claim.Name == name || claim.Status.NodeName == name || e.hostname(claim) == name
 	})
 	if node == nil && claim != nil {
 		node, _ = lo.Find(nodes, func(node *corev1.Node) bool { return paired(node, claim) })
@@ -119,7 +119,7 @@ func (q *inquiry) find(ctx context.Context, name string) (*corev1.Node, *karpv1.
 		return node, claim, nil
 	}
 	names := slices.Concat(lo.Map(nodes, func(node *corev1.Node, _ int) string { return node.Name }),
-		lo.Map(q.claims, func(claim *karpv1.NodeClaim, _ int) string { return claim.Name }))
+		lo.Map(e.claims, func(claim *karpv1.NodeClaim, _ int) string { return claim.Name }))
 	fix := "see `kubectl get nodes,nodeclaims`; a server that does not join is deleted with its NodeClaim after 15 minutes"
 	if nearest := advice.Nearest(name, names); nearest != "" {
 		fix = "the nearest name is " + nearest + "; " + fix

@@ -34,7 +34,7 @@ const (
 
 // outlook returns the NodePool's settings that prevent or delay the node's disruption, and then what the disruption
 // methods would do if nothing delayed it.
-func (s *stay) outlook(ctx context.Context, protected, podsBlock bool) ([]Reason, error) {
+func (s *nodeExplainer) outlook(ctx context.Context, protected, podsBlock bool) ([]Reason, error) {
 	if s.pool == nil {
 		return []Reason{because(NoNodePool, "its NodeClaim belongs to no NodePool, and only a NodePool's nodes are consolidated").
 			fixedBy("kubectl delete nodeclaim %s", s.claim.Name)}, nil
@@ -69,7 +69,7 @@ func (s *stay) outlook(ctx context.Context, protected, podsBlock bool) ([]Reason
 }
 
 // cause is the reason for which the node would be disrupted.
-func (s *stay) cause() karpv1.DisruptionReason {
+func (s *nodeExplainer) cause() karpv1.DisruptionReason {
 	switch {
 	case condition(s.claim, karpv1.ConditionTypeDrifted).IsTrue():
 		return karpv1.DisruptionReasonDrifted
@@ -82,7 +82,7 @@ func (s *stay) cause() karpv1.DisruptionReason {
 
 // removeDelays removes what delays the node's disruption from the World's copy of the cluster: do-not-disrupt,
 // consolidateAfter and, if budgets is true, the NodePool's budgets.
-func (s *stay) removeDelays(ctx context.Context, budgets bool) error {
+func (s *nodeExplainer) removeDelays(ctx context.Context, budgets bool) error {
 	node, claim := s.node.DeepCopy(), s.claim.DeepCopy()
 	delete(node.Annotations, karpv1.DoNotDisruptAnnotationKey)
 	claim.StatusConditions().SetTrue(karpv1.ConditionTypeConsolidatable)
@@ -97,7 +97,7 @@ func (s *stay) removeDelays(ctx context.Context, budgets bool) error {
 
 // dropWaitingPods removes pending pods from the World. Karpenter core schedules them together with the node's pods, so
 // the nodes bought for them would count as the price of removing this one.
-func (s *stay) dropWaitingPods(ctx context.Context) error {
+func (s *nodeExplainer) dropWaitingPods(ctx context.Context) error {
 	pods := &corev1.PodList{}
 	if err := s.World.Objects.List(ctx, pods, client.UnsafeDisableDeepCopy); err != nil {
 		return err
@@ -125,17 +125,18 @@ func (r *lastRefusal) Publish(all ...events.Event) {
 
 // simulate runs the controller's disruption methods, first with this node as the only candidate, and then the
 // multi-node methods with all candidates. delayed says that something delays the disruption for now.
-func (s *stay) simulate(ctx context.Context, delayed bool) (Reason, error) {
+func (s *nodeExplainer) simulate(ctx context.Context, delayed bool) (Reason, error) {
 	w := s.World
 	recorder := &lastRefusal{node: s.node.Name}
-	config := w.Config
-	config.Clock = noWaitClock{w.Clock}
+	planning := w.Config
+	planning.Clock = noWaitClock{w.Clock}
 	queue := disruption.NewQueue(w.Kube, recorder, w.Cluster, w.Clock, w.Provisioner, nodepoolbackoff.NewState(w.Clock))
 	isOurs := func(candidate *disruption.Candidate) bool { return candidate.Name() == s.node.Name }
 	var own *disruption.Candidate
 	for _, alone := range []bool{true, false} {
 		// These are new instances, so they know nothing of the wait between two splits, which the controller remembers.
-		for _, method := range replacement.NewMethods(ctx, replacement.Config{Planner: packing.NewPlanner(config), Provisioner: w.Provisioner, Queue: queue, Recorder: recorder}).All {
+		config := replacement.Config{Planner: packing.NewPlanner(planning), Provisioner: w.Provisioner, Queue: queue, Recorder: recorder}
+		for _, method := range replacement.NewMethods(ctx, config).All {
 			if !alone && !takesSeveralNodes(method) {
 				continue
 			}
@@ -171,7 +172,7 @@ func takesSeveralNodes(method disruption.Method) bool {
 		method.ConsolidationType() != disruption.SingleNodeConsolidationType.Name
 }
 
-func (s *stay) commandsOf(
+func (s *nodeExplainer) commandsOf(
 	ctx context.Context, method disruption.Method, candidates []*disruption.Candidate, totals map[string]disruption.NodePoolTotals,
 ) ([]disruption.Command, error) {
 	w := s.World

@@ -13,6 +13,8 @@ import (
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 )
 
 // Codes for the state of a pod.
@@ -86,24 +88,24 @@ func (c Config) Pod(ctx context.Context, pod *corev1.Pod) (*PodAnswer, error) {
 	if settled {
 		return a, nil
 	}
-	q, err := c.begin(ctx)
+	e, err := c.newExplainer(ctx)
 	if err != nil {
 		return nil, err
 	}
 	if err := c.World.Provisioner.Validate(ctx, pod); err != nil {
-		a.Reason, err = q.ignored(ctx, pod, err)
+		a.Reason, err = e.ignored(ctx, pod, err)
 		return a, err
 	}
-	results, err := q.round(ctx, pod.DeepCopy())
+	results, err := e.round(ctx, pod.DeepCopy())
 	if err != nil {
 		return nil, err
 	}
-	if !q.onExistingNode(a, pod, results) {
+	if !e.onExistingNode(a, pod, results) {
 		a.Currency = c.World.InstanceTypes.Currency()
-		if a.NodePools, err = q.askPools(ctx, pod, ""); err != nil {
+		if a.NodePools, err = e.askPools(ctx, pod, ""); err != nil {
 			return nil, err
 		}
-		if err := q.onNewNode(ctx, a, pod, results); err != nil {
+		if err := e.onNewNode(ctx, a, pod, results); err != nil {
 			return nil, err
 		}
 	}
@@ -120,7 +122,7 @@ func (c Config) Pod(ctx context.Context, pod *corev1.Pod) (*PodAnswer, error) {
 }
 
 // ignored explains why Karpenter core does not consider a pod for provisioning at all.
-func (q *inquiry) ignored(ctx context.Context, pod *corev1.Pod, refusal error) (Reason, error) {
+func (e *explainer) ignored(ctx context.Context, pod *corev1.Pod, refusal error) (Reason, error) {
 	if errors.Is(refusal, provisioning.KarpenterManagedLabelDoesNotExistError) {
 		return because(Ignored, "it requires a node without the label %s, which all of Karpenter's have", karpv1.NodePoolLabelKey).
 			fixedBy("make room on a node that Karpenter does not manage, or remove that requirement"), nil
@@ -132,8 +134,8 @@ func (q *inquiry) ignored(ctx context.Context, pod *corev1.Pod, refusal error) (
 	for _, volume := range pod.Spec.Volumes {
 		with := pod.DeepCopy()
 		with.Spec.Volumes = []corev1.Volume{volume}
-		if err := scheduler.NewVolumeTopology(q.World.Kube).ValidatePersistentVolumeClaims(ctx, with); err != nil {
-			return q.unreadyVolume(ctx, pod, &volume, err)
+		if err := scheduler.NewVolumeTopology(e.World.Kube).ValidatePersistentVolumeClaims(ctx, with); err != nil {
+			return e.unreadyVolume(ctx, pod, &volume, err)
 		}
 	}
 	return because(Ignored, "Karpenter ignores it: %v", refusal).fixedBy("correct its nodeSelector or node affinity"), nil
@@ -143,7 +145,7 @@ func containsPod(pods []*corev1.Pod, pod *corev1.Pod) bool {
 	return slices.ContainsFunc(pods, func(other *corev1.Pod) bool { return other.UID == pod.UID })
 }
 
-func (q *inquiry) onExistingNode(a *PodAnswer, pod *corev1.Pod, results scheduler.Results) bool {
+func (e *explainer) onExistingNode(a *PodAnswer, pod *corev1.Pod, results scheduler.Results) bool {
 	node, found := lo.Find(results.ExistingNodes, func(node *scheduler.ExistingNode) bool { return containsPod(node.Pods, pod) })
 	if !found {
 		return false
@@ -155,17 +157,17 @@ func (q *inquiry) onExistingNode(a *PodAnswer, pod *corev1.Pod, results schedule
 			fixedBy("wait for kube-scheduler's next try; if it still refuses, it applies a rule that Karpenter does not know")
 	} else {
 		a.Reason = because(NodeOnItsWay, "NodeClaim %s (%s) is on its way: %s",
-			a.NodeClaim, node.Labels()[corev1.LabelInstanceTypeStable], q.progress(node.NodeClaim, node.Node).Message).
+			a.NodeClaim, node.Labels()[corev1.LabelInstanceTypeStable], e.progress(node.NodeClaim, node.Node).Message).
 			fixedBy("wait; if it takes more than a few minutes, ask `controller why nodeclaim/%s`", a.NodeClaim)
 	}
 	return true
 }
 
-func (q *inquiry) onNewNode(ctx context.Context, a *PodAnswer, pod *corev1.Pod, results scheduler.Results) error {
+func (e *explainer) onNewNode(ctx context.Context, a *PodAnswer, pod *corev1.Pod, results scheduler.Results) error {
 	willing := lo.Filter(a.NodePools, func(pool PoolAnswer, _ int) bool { return pool.Verdict != No })
 	claim, planned := lo.Find(results.NewNodeClaims, func(claim *scheduler.NodeClaim) bool { return containsPod(claim.Pods, pod) })
 	chosen, allowed := lo.Find(willing, func(pool PoolAnswer) bool { return planned && pool.NodePool == claim.NodePoolName })
-	unlaunched, waits := lo.Find(q.claims, func(claim *karpv1.NodeClaim) bool { return claim.Status.ProviderID == "" })
+	unlaunched, waits := lo.Find(e.claims, func(claim *karpv1.NodeClaim) bool { return claim.Status.ProviderID == "" })
 	switch {
 	case len(a.NodePools) == 0:
 		a.Reason = because(NoNodePools, "the cluster has no NodePool, so no node can be bought").
@@ -175,7 +177,7 @@ func (q *inquiry) onNewNode(ctx context.Context, a *PodAnswer, pod *corev1.Pod, 
 	case waits:
 		a.NodeClaim = unlaunched.Name
 		a.Reason = because(WaitsForLaunch, "Karpenter buys nothing more until NodeClaim %s, which may be for this pod, has its server: %s",
-			unlaunched.Name, q.progress(unlaunched, nil).Message).
+			unlaunched.Name, e.progress(unlaunched, nil).Message).
 			fixedBy("wait; if it takes more than a minute, ask `controller why nodeclaim/%s`", unlaunched.Name)
 	case !allowed:
 		a.Reason = because(CrowdedOut, "NodePool %s could take it alone, but not together with the other pods that wait",
@@ -184,13 +186,13 @@ func (q *inquiry) onNewNode(ctx context.Context, a *PodAnswer, pod *corev1.Pod, 
 	case chosen.Verdict == Maybe:
 		a.Reason = because(LaunchesRefused, "NodePool %s fits it, but UpCloud has been refusing launches", chosen.NodePool)
 	default:
-		market, err := q.World.Market(ctx)
+		market, err := e.World.Market(ctx)
 		if err != nil {
 			return err
 		}
 		bought, _ := market.Server(claim)
 		a.Reason = because(WillLaunch, "nothing is in the way: NodePool %s would buy %s in %s at %s, for %s", claim.NodePoolName,
-			lo.FromPtr(bought.Shape.Plan).Name, bought.Shape.Zone, q.hourly(bought.Price), count(len(claim.Pods), "pod")).
+			lo.FromPtr(bought.Shape.Plan).Name, bought.Shape.Zone, e.hourly(bought.Price), advice.Count(len(claim.Pods), "pod")).
 			fixedBy("if no NodeClaim appears within a minute, run `controller check`")
 	}
 	return nil

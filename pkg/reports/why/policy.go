@@ -13,19 +13,20 @@ import (
 	coredisruption "sigs.k8s.io/karpenter/pkg/utils/disruption"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/mistakes"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 )
 
 // policy finds a setting under which the node is never consolidated.
-func (s *stay) policy(cause karpv1.DisruptionReason) (Reason, bool) {
+func (s *nodeExplainer) policy(cause karpv1.DisruptionReason) (Reason, bool) {
 	settings := s.pool.Spec.Disruption
 	switch {
 	case cause == karpv1.DisruptionReasonDrifted:
 		return Reason{}, false
 	case s.pool.Spec.Replicas != nil:
 		return because(Static, "NodePool %s is static, and keeps %s whatever runs on them",
-			s.pool.Name, count(int(*s.pool.Spec.Replicas), "node")).fixedBy("lower its replicas"), true
+			s.pool.Name, advice.Count(int(*s.pool.Spec.Replicas), "node")).fixedBy("lower its replicas"), true
 	case settings.ConsolidateAfter.Duration == nil:
 		return because(Policy, "NodePool %s has consolidateAfter: Never", s.pool.Name).
 			fixedBy("set spec.disruption.consolidateAfter to a time, such as 1m"), true
@@ -39,7 +40,7 @@ func (s *stay) policy(cause karpv1.DisruptionReason) (Reason, bool) {
 }
 
 // delays returns the NodePool's settings that only delay a disruption: consolidateAfter and the budgets.
-func (s *stay) delays(ctx context.Context, cause karpv1.DisruptionReason) ([]Reason, error) {
+func (s *nodeExplainer) delays(ctx context.Context, cause karpv1.DisruptionReason) ([]Reason, error) {
 	var reasons []Reason
 	w := s.World
 	if cause != karpv1.DisruptionReasonDrifted && coredisruption.IsUnderConsolidateAfter(s.pool, s.claim, w.Clock) {
@@ -56,7 +57,7 @@ func (s *stay) delays(ctx context.Context, cause karpv1.DisruptionReason) ([]Rea
 }
 
 // exhaustedBudget names the disruption budget that lets no node go now.
-func (s *stay) exhaustedBudget(cause karpv1.DisruptionReason) Reason {
+func (s *nodeExplainer) exhaustedBudget(cause karpv1.DisruptionReason) Reason {
 	if invalid := mistakes.InBudgets(s.pool); len(invalid) > 0 {
 		return because(Budget, "in NodePool %s, %s", s.pool.Name, invalid[0].Cause).fixedBy("%s", invalid[0].Fix)
 	}
@@ -73,7 +74,7 @@ func (s *stay) exhaustedBudget(cause karpv1.DisruptionReason) Reason {
 	reason := because(Budget, "a budget of NodePool %s (%s) lets no node go as %s now", s.pool.Name, text, cause).
 		fixedBy("raise spec.disruption.budgets[%d].nodes", tightest)
 	if n := busy[s.pool.Name]; n > 0 {
-		reason.Message += ", with " + count(n, "node") + " already leaving or not Ready"
+		reason.Message += ", with " + advice.Count(n, "node") + " already leaving or not Ready"
 	}
 	return reason
 }

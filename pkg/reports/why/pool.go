@@ -48,25 +48,25 @@ func no(reason Reason) PoolAnswer { return PoolAnswer{Verdict: No, Reason: reaso
 // Pools says what each NodePool would do for a pod that needs a new node. Unlike Pod and Node, it can be called
 // repeatedly on one World.
 func (c Config) Pools(ctx context.Context, pod *corev1.Pod) ([]PoolAnswer, error) {
-	q, err := c.begin(ctx)
+	e, err := c.newExplainer(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return q.askPools(ctx, pod, "")
+	return e.askPools(ctx, pod, "")
 }
 
 // askPools answers for each NodePool, as if the named node were gone.
-func (q *inquiry) askPools(ctx context.Context, pod *corev1.Pod, without string) ([]PoolAnswer, error) {
-	snapshot, err := q.World.Snapshot(ctx)
+func (e *explainer) askPools(ctx context.Context, pod *corev1.Pod, without string) ([]PoolAnswer, error) {
+	snapshot, err := e.World.Snapshot(ctx)
 	if err != nil {
 		return nil, err
 	}
 	answers := []PoolAnswer{}
-	for _, pool := range q.pools {
-		class := q.classes[pool.Spec.Template.Spec.NodeClassRef.Name]
-		t := &trial{inquiry: q, snapshot: snapshot, pool: pool, class: class, without: q.providerIDOf(without)}
-		answer, err := t.answer(ctx, pod)
-		if err = cmp.Or(t.failure, err); err != nil {
+	for _, pool := range e.pools {
+		class := e.classes[v1alpha1.ClassNameOf(pool)]
+		p := &poolExplainer{explainer: e, snapshot: snapshot, pool: pool, class: class, without: e.providerIDOf(without)}
+		answer, err := p.answer(ctx, pod)
+		if err = cmp.Or(p.failure, err); err != nil {
 			return nil, fmt.Errorf("trying NodePool %s, %w", pool.Name, err)
 		}
 		answer.NodePool = pool.Name
@@ -77,49 +77,49 @@ func (q *inquiry) askPools(ctx context.Context, pod *corev1.Pod, without string)
 
 // answer says whether the NodePool would buy a node for the pod. It reports a mismatch with the pod before a shortage
 // of stock, quota or limits, since waiting would not fix a mismatch.
-func (t *trial) answer(ctx context.Context, pod *corev1.Pod) (PoolAnswer, error) {
-	if reason, closed := t.closed(); closed {
+func (p *poolExplainer) answer(ctx context.Context, pod *corev1.Pod) (PoolAnswer, error) {
+	if reason, closed := p.closed(); closed {
 		return no(reason), nil
 	}
 	var err error
-	if t.plans, err = t.World.Cloud.GetInstanceTypes(ctx, t.pool); err != nil {
+	if p.plans, err = p.World.Cloud.GetInstanceTypes(ctx, p.pool); err != nil {
 		return no(because(NotReady, "its plans cannot be listed: %v", err).fixedBy("run `controller check`")), nil
 	}
-	fitting, refusal := t.attempt(ctx, pod, ideal)
+	fitting, refusal := p.attempt(ctx, pod, withDaemonSets)
 	if refusal != nil {
-		return no(t.mismatch(ctx, pod, refusal)), nil
+		return no(p.mismatch(ctx, pod, refusal)), nil
 	}
-	return t.supply(ctx, pod, fitting)
+	return p.supply(ctx, pod, fitting)
 }
 
 // closed finds why Karpenter core's scheduler skips the NodePool for every pod.
-func (t *trial) closed() (Reason, bool) {
-	ref := t.pool.Spec.Template.Spec.NodeClassRef
-	ready := condition(t.pool, status.ConditionReady)
+func (p *poolExplainer) closed() (Reason, bool) {
+	ref := p.pool.Spec.Template.Spec.NodeClassRef
+	ready := condition(p.pool, status.ConditionReady)
 	switch {
 	case !v1alpha1.IsNodeClassRef(ref):
 		reason := because(OtherProvider, "its nodeClassRef is a %s of %s, which this provider does not act on", ref.Kind, ref.Group)
-		reason.Fix = lo.FirstOrEmpty(mistakes.InClassRef(t.pool, nil)).Fix
+		reason.Fix = lo.FirstOrEmpty(mistakes.InClassRef(p.pool, nil)).Fix
 		return reason, true
-	case !t.pool.DeletionTimestamp.IsZero():
+	case !p.pool.DeletionTimestamp.IsZero():
 		return because(NotReady, "it is being deleted").fixedBy("create it again once it has gone"), true
-	case t.pool.Spec.Replicas != nil:
-		return because(Static, "it is static: it keeps %s, and buys none for pods", count(int(*t.pool.Spec.Replicas), "node")).
+	case p.pool.Spec.Replicas != nil:
+		return because(Static, "it is static: it keeps %s, and buys none for pods", advice.Count(int(*p.pool.Spec.Replicas), "node")).
 			fixedBy("raise its replicas, or add a NodePool that has none"), true
-	case t.class == nil:
-		nearest := advice.Nearest(ref.Name, lo.Keys(t.classes))
+	case p.class == nil:
+		nearest := advice.Nearest(ref.Name, lo.Keys(p.classes))
 		return because(NotReady, "its %s %s does not exist", v1alpha1.Kind, ref.Name).
 			fixedBy("create it, or correct nodeClassRef.name%s", prefixed(" to ", nearest)), true
 	case ready.IsTrue():
 		return Reason{}, false
 	}
 	for _, name := range v1alpha1.ReadyConditions() {
-		if fault := condition(t.class, name); fault.IsFalse() {
+		if fault := condition(p.class, name); fault.IsFalse() {
 			return because(NotReady, "its %s %s is not ready: %s", v1alpha1.Kind, ref.Name, fault.Message).
 				fixedBy("see `kubectl describe ucnc %s`", ref.Name), true
 		}
 	}
-	if invalid := condition(t.pool, karpv1.ConditionTypeValidationSucceeded); invalid.IsFalse() {
+	if invalid := condition(p.pool, karpv1.ConditionTypeValidationSucceeded); invalid.IsFalse() {
 		return because(NotReady, "it is not valid: %s", invalid.Message).fixedBy("correct the NodePool"), true
 	}
 	return because(NotReady, "it is not ready: %s", cmp.Or(ready.Message, "no controller has acted on it")).

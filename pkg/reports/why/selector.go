@@ -20,16 +20,16 @@ import (
 )
 
 // selectors returns a demand for each entry of the pod's nodeSelector, and each expression of its node affinity.
-func (t *trial) selectors(pod *corev1.Pod) []demand {
+func (p *poolExplainer) selectors(pod *corev1.Pod) []demand {
 	var demands []demand
 	for _, key := range slices.Sorted(maps.Keys(pod.Spec.NodeSelector)) {
 		value := pod.Spec.NodeSelector[key]
 		demands = append(demands, demand{
-			add: func(p *corev1.Pod) {
-				p.Spec.NodeSelector = lo.Assign(p.Spec.NodeSelector, map[string]string{key: value})
+			add: func(probe *corev1.Pod) {
+				probe.Spec.NodeSelector = lo.Assign(probe.Spec.NodeSelector, map[string]string{key: value})
 			},
 			explain: func(_ *corev1.Pod, claim *scheduler.NodeClaim, _ error) Reason {
-				return t.unmet(Selector, "selects "+key+"="+value, scheduling.NewRequirement(key, corev1.NodeSelectorOpIn, value), claim)
+				return p.unmet(Selector, "selects "+key+"="+value, scheduling.NewRequirement(key, corev1.NodeSelectorOpIn, value), claim)
 			},
 		})
 	}
@@ -41,15 +41,15 @@ func (t *trial) selectors(pod *corev1.Pod) []demand {
 	// Terms are alternatives. The first is added one expression at a time, and the others are always included whole.
 	for i, expression := range terms[0].MatchExpressions {
 		demands = append(demands, demand{
-			add: func(p *corev1.Pod) {
-				p.Spec.Affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+			add: func(probe *corev1.Pod) {
+				probe.Spec.Affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
 					NodeSelectorTerms: append([]corev1.NodeSelectorTerm{{MatchExpressions: terms[0].MatchExpressions[:i+1]}}, terms[1:]...),
 				}}
 			},
 			explain: func(_ *corev1.Pod, claim *scheduler.NodeClaim, _ error) Reason {
 				wish := fmt.Sprintf("has an affinity for %s %s %s", expression.Key, expression.Operator, listed(expression.Values))
 				wanted := scheduling.NewRequirement(expression.Key, expression.Operator, expression.Values...)
-				reason := t.unmet(Selector, strings.TrimSpace(wish), wanted, claim)
+				reason := p.unmet(Selector, strings.TrimSpace(wish), wanted, claim)
 				if len(terms) > 1 {
 					reason.Message += ", and no other term of the affinity fits either"
 				}
@@ -72,12 +72,12 @@ func offered(claim *scheduler.NodeClaim, key string) []string {
 }
 
 // unmet describes a label requirement that the NodeClaim cannot meet, and picks a fix.
-func (t *trial) unmet(code Code, wish string, wanted *scheduling.Requirement, claim *scheduler.NodeClaim) Reason {
+func (p *poolExplainer) unmet(code Code, wish string, wanted *scheduling.Requirement, claim *scheduler.NodeClaim) Reason {
 	key := wanted.Key
 	values := offered(claim, key)
 	reason := because(code, "%s; its nodes would have %s", wish, cmp.Or(listed(values), "no such label"))
-	describesPlan := len(t.plans) > 0 && t.plans[0].Requirements.Has(key)
-	inClass := slices.ContainsFunc(t.plans, func(plan *cloudprovider.InstanceType) bool {
+	describesPlan := len(p.plans) > 0 && p.plans[0].Requirements.Has(key)
+	inClass := slices.ContainsFunc(p.plans, func(plan *cloudprovider.InstanceType) bool {
 		return plan.Requirements.Has(key) && plan.Requirements[key].HasIntersection(wanted)
 	})
 	labelFix, mistaken := mistakes.LabelFix(key)
@@ -93,8 +93,8 @@ func (t *trial) unmet(code Code, wish string, wanted *scheduling.Requirement, cl
 	case inClass:
 		return reason.fixedBy("allow that in the NodePool's requirements")
 	case key == corev1.LabelTopologyZone || key == corev1.LabelTopologyRegion:
-		return reason.fixedBy("add the zone to spec.zones of %s %s, and allow it in the NodePool", v1alpha1.Kind, t.class.Name)
-	case describesPlan && t.Client == nil:
+		return reason.fixedBy("add the zone to spec.zones of %s %s, and allow it in the NodePool", v1alpha1.Kind, p.class.Name)
+	case describesPlan && p.Client == nil:
 		return reason.fixedBy("no current plan has that, so change what the pod selects; " +
 			"with UPCLOUD_TOKEN, discontinued plans are tried too")
 	case describesPlan:

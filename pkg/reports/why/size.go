@@ -17,16 +17,16 @@ import (
 )
 
 // size returns the pod's requests as one demand, and then one for each host port.
-func (t *trial) size(ctx context.Context, pod *corev1.Pod) []demand {
+func (p *poolExplainer) size(ctx context.Context, pod *corev1.Pod) []demand {
 	requests := resources.RequestsForPods(pod)
 	// Karpenter core adds the pod's slot itself.
 	delete(requests, corev1.ResourcePods)
 	demands := []demand{{
-		add: func(p *corev1.Pod) {
-			p.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests}}}
+		add: func(probe *corev1.Pod) {
+			probe.Spec.Containers = []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: requests}}}
 		},
 		explain: func(before *corev1.Pod, claim *scheduler.NodeClaim, _ error) Reason {
-			return t.tooLarge(ctx, before, claim, requests)
+			return p.tooLarge(ctx, before, claim, requests)
 		},
 	}}
 	for _, port := range lo.FlatMap(pod.Spec.Containers, func(c corev1.Container, _ int) []corev1.ContainerPort { return c.Ports }) {
@@ -34,7 +34,7 @@ func (t *trial) size(ctx context.Context, pod *corev1.Pod) []demand {
 			continue
 		}
 		demands = append(demands, demand{
-			add: func(p *corev1.Pod) { p.Spec.Containers[0].Ports = append(p.Spec.Containers[0].Ports, port) },
+			add: func(probe *corev1.Pod) { probe.Spec.Containers[0].Ports = append(probe.Spec.Containers[0].Ports, port) },
 			explain: func(*corev1.Pod, *scheduler.NodeClaim, error) Reason {
 				return because(HostPort, "needs host port %d, which a DaemonSet takes on each of its nodes", port.HostPort).
 					fixedBy("use another hostPort, or keep that DaemonSet off these nodes")
@@ -46,9 +46,9 @@ func (t *trial) size(ctx context.Context, pod *corev1.Pod) []demand {
 
 // tooLarge explains requests that none of a NodeClaim's plans can hold. The NodeClaim was scheduled for empty, which is
 // the pod without its requests.
-func (t *trial) tooLarge(ctx context.Context, empty *corev1.Pod, claim *scheduler.NodeClaim, requests corev1.ResourceList) Reason {
+func (p *poolExplainer) tooLarge(ctx context.Context, empty *corev1.Pod, claim *scheduler.NodeClaim, requests corev1.ResourceList) Reason {
 	// A plan that cannot be bought would be a poor example.
-	buyable := lo.FilterSliceToMap(t.plans, func(plan *cloudprovider.InstanceType) (string, bool, bool) {
+	buyable := lo.FilterSliceToMap(p.plans, func(plan *cloudprovider.InstanceType) (string, bool, bool) {
 		return plan.Name, true, plan.Offerings.Available().HasCompatible(claim.Requirements)
 	})
 	plans := lo.Filter(claim.InstanceTypeOptions, func(plan *cloudprovider.InstanceType, _ int) bool { return buyable[plan.Name] })
@@ -66,37 +66,37 @@ func (t *trial) tooLarge(ctx context.Context, empty *corev1.Pod, claim *schedule
 		all = append(all, needs)
 		offers := largest.Allocatable()[name].DeepCopy()
 		if offers.IsZero() {
-			return because(TooLarge, "needs %s; no plan allowed has any", needs).fixedBy("%s", t.largerPlan(claim, requests, name))
+			return because(TooLarge, "needs %s; no plan allowed has any", needs).fixedBy("%s", p.largerPlan(claim, requests, name))
 		}
-		daemons := t.daemonsOn(ctx, empty, largest)[name]
+		daemons := p.daemonsOn(ctx, empty, largest)[name]
 		offers.Sub(daemons)
 		if offers.Cmp(requests[name]) < 0 {
 			reason := because(TooLarge, "needs %s; the largest plan allowed, %s, offers %s", needs, largest.Name, figure(name, offers))
 			if !daemons.IsZero() {
 				reason.Message += " after DaemonSets take " + figure(name, daemons)
 			}
-			return reason.fixedBy("%s", t.largerPlan(claim, requests, name))
+			return reason.fixedBy("%s", p.largerPlan(claim, requests, name))
 		}
 	}
 	return because(TooLarge, "needs %s; no plan allowed offers all of that at once", strings.Join(all, " and ")).
-		fixedBy("%s", t.largerPlan(claim, requests, ""))
+		fixedBy("%s", p.largerPlan(claim, requests, ""))
 }
 
 // daemonsOn returns what Karpenter core reserves for DaemonSets on a plan. That is the NodeClaim's requests for a pod
 // that requests nothing.
-func (t *trial) daemonsOn(ctx context.Context, empty *corev1.Pod, plan *cloudprovider.InstanceType) corev1.ResourceList {
+func (p *poolExplainer) daemonsOn(ctx context.Context, empty *corev1.Pod, plan *cloudprovider.InstanceType) corev1.ResourceList {
 	pod := empty.DeepCopy()
 	pod.Spec.NodeSelector = lo.Assign(pod.Spec.NodeSelector, map[string]string{corev1.LabelInstanceTypeStable: plan.Name})
-	if claim, err := t.attempt(ctx, pod, ideal); err == nil {
+	if claim, err := p.attempt(ctx, pod, withDaemonSets); err == nil {
 		return claim.Spec.Resources.Requests
 	}
 	return nil
 }
 
 // largerPlan is the fix for a pod that lacks a resource.
-func (t *trial) largerPlan(claim *scheduler.NodeClaim, requests corev1.ResourceList, lacking corev1.ResourceName) string {
+func (p *poolExplainer) largerPlan(claim *scheduler.NodeClaim, requests corev1.ResourceList, lacking corev1.ResourceName) string {
 	needed := resources.Merge(claim.Spec.Resources.Requests, requests)
-	enough := lo.Filter(t.plans, func(plan *cloudprovider.InstanceType, _ int) bool { return resources.Fits(needed, plan.Allocatable()) })
+	enough := lo.Filter(p.plans, func(plan *cloudprovider.InstanceType, _ int) bool { return resources.Fits(needed, plan.Allocatable()) })
 	buyable := lo.Filter(enough, func(plan *cloudprovider.InstanceType, _ int) bool { return len(plan.Offerings.Available()) > 0 })
 	hasResource := func(plan *cloudprovider.InstanceType) bool { return lo.HasKey(plan.Capacity, lacking) }
 	// The pod's own selectors may also be what rules the larger plans out.
@@ -106,7 +106,7 @@ func (t *trial) largerPlan(claim *scheduler.NodeClaim, requests corev1.ResourceL
 	}
 	switch {
 	case lacking == corev1.ResourceEphemeralStorage:
-		return "raise spec.storage.size or spec.storage.maxSize of " + v1alpha1.Kind + " " + t.class.Name + ", or lower the request"
+		return "raise spec.storage.size or spec.storage.maxSize of " + v1alpha1.Kind + " " + p.class.Name + ", or lower the request"
 	case len(buyable) > 0:
 		cheapest := slices.MinFunc(buyable, func(a, b *cloudprovider.InstanceType) int {
 			byPrice := cmp.Compare(a.Offerings.Available().Cheapest().Price, b.Offerings.Available().Cheapest().Price)
@@ -116,7 +116,7 @@ func (t *trial) largerPlan(claim *scheduler.NodeClaim, requests corev1.ResourceL
 	case len(enough) > 0:
 		return "allow a plan such as " + enough[0].Name + " in " + narrower +
 			", though none can be bought in the class's zones now; `controller plans` says why"
-	case lacking != "" && !slices.ContainsFunc(t.plans, hasResource):
+	case lacking != "" && !slices.ContainsFunc(p.plans, hasResource):
 		return "correct the name of the resource, or add it to the plans' capacity with a NodeOverlay"
 	default:
 		return "lower the request, as no plan is large enough"

@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/pdb"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
@@ -39,9 +40,9 @@ const (
 	PodDisruptionBudget Code = "PodDisruptionBudget"
 )
 
-// stay holds the state for explaining why one NodeClaim still exists. Its node, pool and server may be nil.
-type stay struct {
-	*inquiry
+// nodeExplainer holds the state for explaining why one NodeClaim still exists. Its node, pool and server may be nil.
+type nodeExplainer struct {
+	*explainer
 	node   *corev1.Node
 	claim  *karpv1.NodeClaim
 	pool   *karpv1.NodePool
@@ -49,16 +50,16 @@ type stay struct {
 	server *Server
 }
 
-func (s *stay) initialized() bool {
+func (s *nodeExplainer) initialized() bool {
 	return s.node != nil && s.node.Labels[karpv1.NodeInitializedLabelKey] == "true"
 }
 
-func (s *stay) paidUntil() (time.Time, bool) {
+func (s *nodeExplainer) paidUntil() (time.Time, bool) {
 	until, err := time.Parse(time.RFC3339, lo.FromPtr(s.node).Annotations[v1alpha1.AnnotationPaidUntil])
 	return until, err == nil
 }
 
-func (s *stay) reasons(ctx context.Context) ([]Reason, error) {
+func (s *nodeExplainer) reasons(ctx context.Context) ([]Reason, error) {
 	var err error
 	if s.node != nil {
 		if s.pods, err = nodeutils.GetPods(ctx, s.World.Kube, s.node.Name); err != nil {
@@ -83,13 +84,13 @@ func (s *stay) reasons(ctx context.Context) ([]Reason, error) {
 	return slices.Concat(protections, blockers, outlook), err
 }
 
-func (s *stay) deleting() Reason {
+func (s *nodeExplainer) deleting() Reason {
 	since := s.when(s.claim.DeletionTimestamp.Time)
 	describe := fmt.Sprintf("if that lasts, see the events in `kubectl describe nodeclaim %s`", s.claim.Name)
 	left := lo.Filter(s.pods, func(pod *corev1.Pod, _ int) bool { return podutils.IsWaitingEviction(pod, s.World.Clock) })
 	switch {
 	case len(left) > 0:
-		reason := because(Deleting, "it is being drained since %s, with %s left (%s)", since, count(len(left), "pod"), namesOf(left))
+		reason := because(Deleting, "it is being drained since %s, with %s left (%s)", since, advice.Count(len(left), "pod"), namesOf(left))
 		if deadline, err := time.Parse(time.RFC3339, s.claim.Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey]); err == nil {
 			if deadline.After(s.World.Clock.Now()) {
 				reason.Message += "; the drain ends by force at " + s.when(deadline)
@@ -109,7 +110,7 @@ func (s *stay) deleting() Reason {
 
 // outOfService finds a state in which consolidation does not apply to the node, such as parked, still joining or being
 // replaced.
-func (s *stay) outOfService() (Reason, bool) {
+func (s *nodeExplainer) outOfService() (Reason, bool) {
 	parked := s.claim.Annotations[v1alpha1.AnnotationInterruptionHeld]
 	disrupted := condition(s.claim, karpv1.ConditionTypeDisruptionReason)
 	switch {
@@ -147,7 +148,7 @@ func (s *stay) outOfService() (Reason, bool) {
 
 // protections returns what protects the node itself from disruption: the paid hour, do-not-disrupt, or pending pods
 // that are expected on it.
-func (s *stay) protections(ctx context.Context) ([]Reason, error) {
+func (s *nodeExplainer) protections(ctx context.Context) ([]Reason, error) {
 	var reasons []Reason
 	if until, prepaid := s.paidUntil(); prepaid {
 		reasons = append(reasons, because(PaidHour, "its hour is paid until %s, so it is kept from consolidation until shortly before",
@@ -161,13 +162,13 @@ func (s *stay) protections(ctx context.Context) ([]Reason, error) {
 	target, found := lo.Find(results.ExistingNodes, func(node *scheduler.ExistingNode) bool { return node.Name() == s.node.Name })
 	if found && len(target.Pods) > 0 {
 		reasons = append(reasons, because(Nominated, "it is expected to take %s (%s)",
-			count(len(target.Pods), "waiting pod"), namesOf(target.Pods)))
+			advice.Count(len(target.Pods), "waiting pod"), namesOf(target.Pods)))
 	}
 	return reasons, err
 }
 
 // podBlockers returns the reasons why some of the node's pods cannot be evicted.
-func (s *stay) podBlockers(ctx context.Context) ([]Reason, error) {
+func (s *nodeExplainer) podBlockers(ctx context.Context) ([]Reason, error) {
 	limits, err := pdb.NewLimits(ctx, s.World.Kube)
 	if err != nil {
 		return nil, err

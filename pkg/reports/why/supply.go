@@ -39,28 +39,28 @@ const (
 )
 
 // supply finds out whether one of the plans that fit the pod can be bought now.
-func (t *trial) supply(ctx context.Context, pod *corev1.Pod, fitting *scheduler.NodeClaim) (PoolAnswer, error) {
-	if pause := t.pauses[t.pool.Name]; pause != nil {
+func (p *poolExplainer) supply(ctx context.Context, pod *corev1.Pod, fitting *scheduler.NodeClaim) (PoolAnswer, error) {
+	if pause := p.pauses[p.pool.Name]; pause != nil {
 		return no(because(Paused, "it is paused (%s): %s", pause.Reason, pause.Message).
 			fixedBy("once that is put right, any edit of the NodePool or its class ends the pause")), nil
 	}
-	available, refusal := t.attempt(ctx, pod, withAvailability)
+	available, refusal := p.attempt(ctx, pod, withAvailability)
 	if refusal != nil {
-		return no(t.unavailable(pod, fitting, refusal)), nil
+		return no(p.unavailable(pod, fitting, refusal)), nil
 	}
-	market, err := t.World.Market(ctx)
+	market, err := p.World.Market(ctx)
 	if err != nil {
 		return PoolAnswer{}, err
 	}
-	claim, refusal := t.attempt(ctx, pod, withLimits)
+	claim, refusal := p.attempt(ctx, pod, withLimits)
 	if refusal != nil {
-		return no(t.overLimit(available, refusal)), nil
+		return no(p.overLimit(available, refusal)), nil
 	}
-	budgets, err := spend.Read(ctx, t.World.Kube, t.World.InstanceTypes, t.World.ClusterCap)
+	budgets, err := spend.Read(ctx, p.World.Kube, p.World.InstanceTypes, p.World.ClusterCap)
 	if err != nil {
 		return PoolAnswer{}, err
 	}
-	budget := budgets.Tightest(t.pool.Name)
+	budget := budgets.Tightest(p.pool.Name)
 	bought, _ := market.Server(claim)
 	if !budget.Fits(bought.Price) {
 		// A NodeOverlay can make the scheduler's first choice a dearer one.
@@ -69,14 +69,14 @@ func (t *trial) supply(ctx context.Context, pod *corev1.Pod, fitting *scheduler.
 	plan := lo.FromPtr(bought.Shape.Plan).Name
 	if !budget.Fits(bought.Price) {
 		cause, fix := advice.Of(&spend.CapError{Budget: budget}, "")
-		return no(because(SpendCap, "%s; the cheapest plan that fits, %s, costs %s", cause, plan, t.hourly(bought.Price)).
+		return no(because(SpendCap, "%s; the cheapest plan that fits, %s, costs %s", cause, plan, p.hourly(bought.Price)).
 			fixedBy("%s", fix)), nil
 	}
 	answer := PoolAnswer{
-		Verdict: Yes, Reason: because(Fits, "would buy %s in %s at %s", plan, bought.Shape.Zone, t.hourly(bought.Price)),
+		Verdict: Yes, Reason: because(Fits, "would buy %s in %s at %s", plan, bought.Shape.Zone, p.hourly(bought.Price)),
 		Plan: plan, Zone: bought.Shape.Zone, HourlyPrice: bill.RoundHourly(bought.Price),
 	}
-	if refused := availability.UnlistedRefusal(t.class); refused != nil {
+	if refused := availability.UnlistedRefusal(p.class); refused != nil {
 		kind := upcloud.Kind(refused.Reason)
 		answer.Verdict = Maybe
 		answer.Reason = because(codeOf(kind), "%s, unless that is among what the controller holds back: %s",
@@ -108,7 +108,7 @@ func codeOf(kind upcloud.Kind) Code {
 
 // unavailable explains why none of the offerings that fit the pod is available. It picks the offering whose obstacle is
 // the easiest to clear, and among those the cheapest.
-func (t *trial) unavailable(pod *corev1.Pod, fitting *scheduler.NodeClaim, refusal error) Reason {
+func (p *poolExplainer) unavailable(pod *corev1.Pod, fitting *scheduler.NodeClaim, refusal error) Reason {
 	type blocked struct {
 		Reason
 		price float64
@@ -117,13 +117,13 @@ func (t *trial) unavailable(pod *corev1.Pod, fitting *scheduler.NodeClaim, refus
 	for _, plan := range fitting.InstanceTypeOptions {
 		for _, offering := range plan.Offerings.Compatible(fitting.Requirements) {
 			storage := fitting.Spec.Resources.Requests.StorageEphemeral().Value()
-			quote, known := t.World.InstanceTypes.Quote(t.class, plan.Name, offering.Zone(), storage)
+			quote, known := p.World.InstanceTypes.Quote(p.class, plan.Name, offering.Zone(), storage)
 			if !known {
 				continue
 			}
 			shape := quote.Shape
-			if obstacle := t.World.InstanceTypes.Obstacle(t.class, t.pool, &shape); obstacle != nil {
-				all = append(all, blocked{t.explain(obstacle, pod, &shape), offering.Price})
+			if obstacle := p.World.InstanceTypes.Obstacle(p.class, p.pool, &shape); obstacle != nil {
+				all = append(all, blocked{p.explain(obstacle, pod, &shape), offering.Price})
 			}
 		}
 	}
@@ -141,12 +141,12 @@ func (t *trial) unavailable(pod *corev1.Pod, fitting *scheduler.NodeClaim, refus
 }
 
 // explain gives the code and the fix for the obstacle of a plan that fits the pod.
-func (t *trial) explain(obstacle *availability.Obstacle, pod *corev1.Pod, shape *instancetype.Shape) Reason {
+func (p *poolExplainer) explain(obstacle *availability.Obstacle, pod *corev1.Pod, shape *instancetype.Shape) Reason {
 	fits := fmt.Sprintf("%s in %s would fit, but", shape.Plan.Name, shape.Zone)
 	switch obstacle.Reason {
 	case availability.ZoneUnusable:
 		return because(NotReady, "%s the class cannot use that zone: %s", fits, obstacle.Message).
-			fixedBy("see `kubectl describe ucnc %s`", t.class.Name)
+			fixedBy("see `kubectl describe ucnc %s`", p.class.Name)
 	case availability.Unpriced, availability.Retired:
 		if shape.Plan.Discontinued || obstacle.Reason == availability.Retired {
 			return because(Discontinued, "%s it is discontinued", fits).fixedBy("%s", useCurrentPlan(pod, shape.Plan))
@@ -159,7 +159,7 @@ func (t *trial) explain(obstacle *availability.Obstacle, pod *corev1.Pod, shape 
 				useCurrentPlan(pod, shape.Plan), corev1.LabelInstanceTypeStable)
 	case availability.TierRefused:
 		return because(NotSold, "%s %s", fits, obstacle.Message).
-			fixedBy("change spec.storage.tier of %s %s, or allow other plans", v1alpha1.Kind, t.class.Name)
+			fixedBy("change spec.storage.tier of %s %s, or allow other plans", v1alpha1.Kind, p.class.Name)
 	case availability.Blocked:
 		block := obstacle.Block
 		return because(codeOf(block.Kind), "%s the controller holds it back: %s", fits, block.Summary()).
@@ -167,7 +167,7 @@ func (t *trial) explain(obstacle *availability.Obstacle, pod *corev1.Pod, shape 
 	case availability.OutOfStock:
 		return because(Stock, "%s %s", fits, obstacle.Message).fixedBy("wait, or %s", upcloud.KindSoldOut.Advice())
 	default:
-		cause := t.World.InstanceTypes.Quota.Account().Cause(fits + " " + obstacle.Message)
+		cause := p.World.InstanceTypes.Quota.Account().Cause(fits + " " + obstacle.Message)
 		return because(Quota, "%s", cause).fixedBy("%s", upcloud.KindQuota.Advice())
 	}
 }
@@ -180,15 +180,15 @@ func useCurrentPlan(pod *corev1.Pod, plan *upcloud.Plan) string {
 }
 
 // overLimit names the NodePool's limit that even the smallest fitting plan would exceed.
-func (t *trial) overLimit(available *scheduler.NodeClaim, refusal error) Reason {
+func (p *poolExplainer) overLimit(available *scheduler.NodeClaim, refusal error) Reason {
 	var used corev1.ResourceList
-	for node := range t.World.Cluster.Nodes() {
-		gone := node.MarkedForDeletion() || t.without.Has(node.ProviderID())
-		if !gone && node.Labels()[karpv1.NodePoolLabelKey] == t.pool.Name {
+	for node := range p.World.Cluster.Nodes() {
+		gone := node.MarkedForDeletion() || p.without.Has(node.ProviderID())
+		if !gone && node.Labels()[karpv1.NodePoolLabelKey] == p.pool.Name {
 			used = resources.MergeInto(used, node.Capacity())
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(t.pool.Spec.Limits)) {
+	for _, name := range slices.Sorted(maps.Keys(p.pool.Spec.Limits)) {
 		smallest := slices.MinFunc(available.InstanceTypeOptions, func(a, b *cloudprovider.InstanceType) int {
 			byPrice := cmp.Compare(a.Offerings.Cheapest().Price, b.Offerings.Cheapest().Price)
 			return cmp.Or(resources.Cmp(a.Capacity[name], b.Capacity[name]), byPrice, cmp.Compare(a.Name, b.Name))
@@ -199,7 +199,7 @@ func (t *trial) overLimit(available *scheduler.NodeClaim, refusal error) Reason 
 		}
 		after := used[name].DeepCopy()
 		after.Add(adds)
-		if limit := t.pool.Spec.Limits[name]; after.Cmp(limit) > 0 {
+		if limit := p.pool.Spec.Limits[name]; after.Cmp(limit) > 0 {
 			return because(Limit, "its limit is %s and its nodes have %s; the smallest plan that fits, %s, would add %s",
 				amount(name, limit), figure(name, used[name]), smallest.Name, figure(name, adds)).
 				fixedBy("raise spec.limits.%s of the NodePool", name)

@@ -10,9 +10,9 @@ import (
 )
 
 // topology returns the demands that depend on where other pods are.
-func (t *trial) topology(pod *corev1.Pod) []demand {
+func (p *poolExplainer) topology(pod *corev1.Pod) []demand {
 	demands := []demand{{
-		add: func(p *corev1.Pod) { p.Labels = pod.Labels },
+		add: func(probe *corev1.Pod) { probe.Labels = pod.Labels },
 		explain: func(_ *corev1.Pod, claim *scheduler.NodeClaim, _ error) Reason {
 			zones := listed(offered(claim, corev1.LabelTopologyZone))
 			return because(PodAntiAffinity, "the anti-affinity of other pods keeps it away from where these nodes would be (%s)", zones).
@@ -39,8 +39,8 @@ func (t *trial) topology(pod *corev1.Pod) []demand {
 		if spread.MinDomains != nil {
 			text += fmt.Sprintf(" and minDomains of %d", *spread.MinDomains)
 		}
-		rule(TopologySpread, spread.TopologyKey, text, "set whenUnsatisfiable: ScheduleAnyway", func(p *corev1.Pod) {
-			p.Spec.TopologySpreadConstraints = append(p.Spec.TopologySpreadConstraints, spread)
+		rule(TopologySpread, spread.TopologyKey, text, "set whenUnsatisfiable: ScheduleAnyway", func(probe *corev1.Pod) {
+			probe.Spec.TopologySpreadConstraints = append(probe.Spec.TopologySpreadConstraints, spread)
 		})
 	}
 	const soften = "make the rule a preferred one"
@@ -49,15 +49,15 @@ func (t *trial) topology(pod *corev1.Pod) []demand {
 	apart := lo.FromPtr(affinity.PodAntiAffinity).RequiredDuringSchedulingIgnoredDuringExecution
 	for i, term := range with {
 		text := fmt.Sprintf("must share its %s with a pod that has %s", term.TopologyKey, metav1.FormatLabelSelector(term.LabelSelector))
-		rule(PodAffinity, term.TopologyKey, text, "start such a pod if there is none, or "+soften, func(p *corev1.Pod) {
-			p.Spec.Affinity.PodAffinity = &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: with[:i+1]}
+		rule(PodAffinity, term.TopologyKey, text, "start such a pod if there is none, or "+soften, func(probe *corev1.Pod) {
+			probe.Spec.Affinity.PodAffinity = &corev1.PodAffinity{RequiredDuringSchedulingIgnoredDuringExecution: with[:i+1]}
 		})
 	}
 	for i, term := range apart {
 		text := fmt.Sprintf("must not share its %s with a pod that has %s",
 			term.TopologyKey, metav1.FormatLabelSelector(term.LabelSelector))
-		rule(PodAntiAffinity, term.TopologyKey, text, soften, func(p *corev1.Pod) {
-			p.Spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: apart[:i+1]}
+		rule(PodAntiAffinity, term.TopologyKey, text, soften, func(probe *corev1.Pod) {
+			probe.Spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{RequiredDuringSchedulingIgnoredDuringExecution: apart[:i+1]}
 		})
 	}
 	return demands

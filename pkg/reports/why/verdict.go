@@ -24,7 +24,7 @@ import (
 )
 
 // describeServers lists the servers that a set of NodeClaims would launch, and returns their hourly price.
-func (s *stay) describeServers(ctx context.Context, claims []*scheduler.NodeClaim) (string, float64, error) {
+func (s *nodeExplainer) describeServers(ctx context.Context, claims []*scheduler.NodeClaim) (string, float64, error) {
 	market, err := s.World.Market(ctx)
 	if err != nil {
 		return "", 0, err
@@ -35,7 +35,7 @@ func (s *stay) describeServers(ctx context.Context, claims []*scheduler.NodeClai
 		bought, known := market.Server(claim)
 		if !known {
 			// A static NodePool chooses its plan at the launch.
-			return count(len(claims), "new node"), 0, nil
+			return advice.Count(len(claims), "new node"), 0, nil
 		}
 		price += bought.Price
 		plans[bought.InstanceType.Name]++
@@ -44,11 +44,11 @@ func (s *stay) describeServers(ctx context.Context, claims []*scheduler.NodeClai
 	return listed(names) + " at " + s.hourly(price), price, nil
 }
 
-func (s *stay) canGo(ctx context.Context, cause karpv1.DisruptionReason, command *disruption.Command, delayed bool) (Reason, error) {
+func (s *nodeExplainer) canGo(ctx context.Context, cause karpv1.DisruptionReason, cmd *disruption.Command, delayed bool) (Reason, error) {
 	how := "its pods fit on other nodes"
 	switch {
-	case len(command.Replacements) > 0:
-		claims := lo.Map(command.Replacements, func(r *disruption.Replacement, _ int) *scheduler.NodeClaim { return r.NodeClaim })
+	case len(cmd.Replacements) > 0:
+		claims := lo.Map(cmd.Replacements, func(r *disruption.Replacement, _ int) *scheduler.NodeClaim { return r.NodeClaim })
 		bought, _, err := s.describeServers(ctx, claims)
 		if err != nil {
 			return Reason{}, err
@@ -57,7 +57,7 @@ func (s *stay) canGo(ctx context.Context, cause karpv1.DisruptionReason, command
 	case !slices.ContainsFunc(s.pods, podutils.IsReschedulable):
 		how = "it is empty"
 	}
-	if others := lo.Without(command.SourceNodeNames(), s.node.Name); len(others) > 0 {
+	if others := lo.Without(cmd.SourceNodeNames(), s.node.Name); len(others) > 0 {
 		how = "together with " + listed(others) + ", " + how
 	}
 	if cause == karpv1.DisruptionReasonDrifted {
@@ -75,7 +75,7 @@ func (s *stay) canGo(ctx context.Context, cause karpv1.DisruptionReason, command
 
 // whyKept explains why no disruption method would remove the node. The candidate is nil if no method even considered
 // it.
-func (s *stay) whyKept(ctx context.Context, candidate *disruption.Candidate, coreSays string) (Reason, error) {
+func (s *nodeExplainer) whyKept(ctx context.Context, candidate *disruption.Candidate, coreSays string) (Reason, error) {
 	if candidate == nil || s.pool.Spec.Replicas != nil {
 		return because(Other, "Karpenter passes it over: %s", cmp.Or(coreSays, "it gives no reason")), nil
 	}
@@ -103,7 +103,7 @@ func (s *stay) whyKept(ctx context.Context, candidate *disruption.Candidate, cor
 }
 
 // notWorthReplacing explains why the node is not replaced by the nodes that the planner would buy for its pods.
-func (s *stay) notWorthReplacing(ctx context.Context, planned scheduler.Results, coreSays string) (Reason, error) {
+func (s *nodeExplainer) notWorthReplacing(ctx context.Context, planned scheduler.Results, coreSays string) (Reason, error) {
 	for pod, refusal := range planned.PodErrors {
 		if _, capped := errors.AsType[*spend.CapError](refusal); capped && pod.Spec.NodeName == s.node.Name {
 			cause, fix := advice.Of(refusal, "")
@@ -131,7 +131,7 @@ func (s *stay) notWorthReplacing(ctx context.Context, planned scheduler.Results,
 	}
 }
 
-func (s *stay) noPlace(ctx context.Context, pod *corev1.Pod, refusal error) (Reason, error) {
+func (s *nodeExplainer) noPlace(ctx context.Context, pod *corev1.Pod, refusal error) (Reason, error) {
 	answers, err := s.askPools(ctx, pod, s.node.Name)
 	if own, _ := lo.Find(answers, func(answer PoolAnswer) bool { return answer.NodePool == s.pool.Name }); own.Verdict == No {
 		return because(NoPlaceForPod, "pod %s would have nowhere else to run; in NodePool %s: %s", nameOf(pod), s.pool.Name, own.Message).

@@ -22,10 +22,10 @@ func claimName(pod *corev1.Pod, volume *corev1.Volume) string {
 }
 
 // unreadyVolume explains why Karpenter core rejects one of a pod's volumes.
-func (q *inquiry) unreadyVolume(ctx context.Context, pod *corev1.Pod, volume *corev1.Volume, refusal error) (Reason, error) {
+func (e *explainer) unreadyVolume(ctx context.Context, pod *corev1.Pod, volume *corev1.Volume, refusal error) (Reason, error) {
 	name := claimName(pod, volume)
 	claim := &corev1.PersistentVolumeClaim{}
-	err := q.World.Kube.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: name}, claim)
+	err := e.World.Kube.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: name}, claim)
 	if apierrors.IsNotFound(err) {
 		return because(VolumeNotReady, "its PersistentVolumeClaim %s does not exist", name).
 			fixedBy("create it in namespace %s, or correct the name", pod.Namespace), nil
@@ -37,7 +37,7 @@ func (q *inquiry) unreadyVolume(ctx context.Context, pod *corev1.Pod, volume *co
 	className := lo.FromPtr(claim.Spec.StorageClassName)
 	unbound := claim.Spec.VolumeName == ""
 	if unbound && className != "" {
-		if err = q.World.Kube.Get(ctx, client.ObjectKey{Name: className}, class); client.IgnoreNotFound(err) != nil {
+		if err = e.World.Kube.Get(ctx, client.ObjectKey{Name: className}, class); client.IgnoreNotFound(err) != nil {
 			return Reason{}, err
 		}
 	}
@@ -64,15 +64,15 @@ func (q *inquiry) unreadyVolume(ctx context.Context, pod *corev1.Pod, volume *co
 }
 
 // volumes returns a demand for each of the pod's PersistentVolumeClaims.
-func (t *trial) volumes(ctx context.Context, pod *corev1.Pod) []demand {
+func (p *poolExplainer) volumes(ctx context.Context, pod *corev1.Pod) []demand {
 	return lo.FilterMap(pod.Spec.Volumes, func(volume corev1.Volume, _ int) (demand, bool) {
 		name := claimName(pod, &volume)
 		return demand{
-			add: func(p *corev1.Pod) { p.Spec.Volumes = append(p.Spec.Volumes, volume) },
+			add: func(probe *corev1.Pod) { probe.Spec.Volumes = append(probe.Spec.Volumes, volume) },
 			explain: func(before *corev1.Pod, claim *scheduler.NodeClaim, refusal error) Reason {
 				before.Spec.Volumes = []corev1.Volume{volume}
 				// The error is ignored, since the attempt has just read the same objects.
-				places, _ := scheduler.NewVolumeTopology(t.World.Kube).GetRequirements(ctx, before)
+				places, _ := scheduler.NewVolumeTopology(p.World.Kube).GetRequirements(ctx, before)
 				place := lo.FirstOrEmpty(places)
 				for _, key := range slices.Sorted(maps.Keys(place)) {
 					wanted := place[key]
@@ -84,7 +84,7 @@ func (t *trial) volumes(ctx context.Context, pod *corev1.Pod) []demand {
 						where = "is in zone "
 					}
 					where += listed(slices.Sorted(slices.Values(wanted.Values())))
-					return t.unmet(VolumeZone, "the pod's volume "+name+" "+where, wanted, claim)
+					return p.unmet(VolumeZone, "the pod's volume "+name+" "+where, wanted, claim)
 				}
 				return because(Other, "the pod's volume %s cannot be attached: %v", name, refusal).fixedBy("give the pod fewer volumes")
 			},

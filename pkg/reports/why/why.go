@@ -50,8 +50,8 @@ type Config struct {
 	Client *upcloud.Client
 }
 
-// inquiry holds the objects read for one call of Pod, Node or Pools.
-type inquiry struct {
+// explainer holds the objects read for one call of Pod, Node or Pools.
+type explainer struct {
 	Config
 	// pools are in the order in which core tries them.
 	pools   []*karpv1.NodePool
@@ -61,27 +61,27 @@ type inquiry struct {
 	pauses map[string]*status.Condition
 }
 
-func (c Config) begin(ctx context.Context) (*inquiry, error) {
+func (c Config) newExplainer(ctx context.Context) (*explainer, error) {
 	pools, classes, claims := &karpv1.NodePoolList{}, &v1alpha1.UpCloudNodeClassList{}, &karpv1.NodeClaimList{}
 	for _, list := range []client.ObjectList{pools, classes, claims} {
 		if err := c.World.Objects.List(ctx, list); err != nil {
 			return nil, err
 		}
 	}
-	q := &inquiry{
+	e := &explainer{
 		Config: c, pools: lo.ToSlicePtr(pools.Items), pauses: map[string]*status.Condition{},
 		classes: lo.KeyBy(lo.ToSlicePtr(classes.Items), func(class *v1alpha1.UpCloudNodeClass) string { return class.Name }),
 		claims: lo.Filter(lo.ToSlicePtr(claims.Items), func(claim *karpv1.NodeClaim, _ int) bool {
 			return v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef)
 		}),
 	}
-	nodepoolutils.OrderByWeight(q.pools)
-	for _, pool := range q.pools {
-		if class := q.classes[pool.Spec.Template.Spec.NodeClassRef.Name]; class != nil {
-			q.pauses[pool.Name] = c.World.InstanceTypes.Availability.LoadPool(class, pool)
+	nodepoolutils.OrderByWeight(e.pools)
+	for _, pool := range e.pools {
+		if class := e.classes[v1alpha1.ClassNameOf(pool)]; class != nil {
+			e.pauses[pool.Name] = c.World.InstanceTypes.Availability.LoadPool(class, pool)
 		}
 	}
-	return q, nil
+	return e, nil
 }
 
 // condition returns the zero value for one that is not set.
@@ -90,8 +90,8 @@ func condition(object status.Object, name string) *status.Condition {
 }
 
 // round simulates one provisioning round for the pending pods, the pods of nodes being deleted, and the extra pods.
-func (q *inquiry) round(ctx context.Context, extra ...*corev1.Pod) (scheduler.Results, error) {
-	w := q.World
+func (e *explainer) round(ctx context.Context, extra ...*corev1.Pod) (scheduler.Results, error) {
+	w := e.World
 	snapshot, err := w.Snapshot(ctx)
 	if err != nil {
 		return scheduler.Results{}, err

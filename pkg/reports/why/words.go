@@ -39,8 +39,6 @@ func prefixed(prefix, text string) string {
 	return prefix + text
 }
 
-func count(n int, noun string) string { return plural(strconv.Itoa(n), noun) }
-
 func plural(number, noun string) string {
 	if number == "1" {
 		return "1 " + noun
@@ -68,13 +66,13 @@ func hourly(price float64, currency string) string {
 	return strings.TrimSpace(fmt.Sprintf("%.4f %s", price, currency)) + " an hour"
 }
 
-func (q *inquiry) hourly(price float64) string {
-	return hourly(price, q.World.InstanceTypes.Currency())
+func (e *explainer) hourly(price float64) string {
+	return hourly(price, e.World.InstanceTypes.Currency())
 }
 
 // when gives a time, and how far off it is.
-func (q *inquiry) when(t time.Time) string {
-	left := t.Sub(q.World.Clock.Now())
+func (e *explainer) when(t time.Time) string {
+	left := t.Sub(e.World.Clock.Now())
 	format := "%s (in %s)"
 	if left < 0 {
 		format = "%s (%s ago)"

@@ -16,9 +16,9 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
-// trial asks core's scheduler whether one NodePool would buy a node for a pod.
-type trial struct {
-	*inquiry
+// poolExplainer asks core's scheduler whether one NodePool would buy a node for a pod.
+type poolExplainer struct {
+	*explainer
 	snapshot *packing.Snapshot
 	pool     *karpv1.NodePool
 	class    *v1alpha1.UpCloudNodeClass
@@ -33,14 +33,14 @@ type trial struct {
 // These say which constraints an attempt leaves out. Each applies one more than the one before.
 var (
 	withoutDaemonSets = packing.Ignore{Caps: true, Limits: true, Availability: true, DaemonSets: true}
-	ideal             = packing.Ignore{Caps: true, Limits: true, Availability: true}
+	withDaemonSets    = packing.Ignore{Caps: true, Limits: true, Availability: true}
 	withAvailability  = packing.Ignore{Caps: true, Limits: true}
 	withLimits        = packing.Ignore{Caps: true}
 )
 
 // providerIDOf returns a set with the provider ID of the named node, or an empty one.
-func (q *inquiry) providerIDOf(name string) sets.Set[string] {
-	for node := range q.World.Cluster.Nodes() {
+func (e *explainer) providerIDOf(name string) sets.Set[string] {
+	for node := range e.World.Cluster.Nodes() {
 		if node.Name() == name {
 			return sets.New(node.ProviderID())
 		}
@@ -49,18 +49,18 @@ func (q *inquiry) providerIDOf(name string) sets.Set[string] {
 }
 
 // attempt returns the NodeClaim that core would create if no existing node had room, or its refusal.
-func (t *trial) attempt(ctx context.Context, pod *corev1.Pod, ignore packing.Ignore) (*scheduler.NodeClaim, error) {
-	if t.failure != nil {
-		return nil, t.failure
+func (p *poolExplainer) attempt(ctx context.Context, pod *corev1.Pod, ignore packing.Ignore) (*scheduler.NodeClaim, error) {
+	if p.failure != nil {
+		return nil, p.failure
 	}
 	unbound := *pod
 	unbound.Spec.NodeName = ""
-	plan, err := t.snapshot.Plan(ctx, packing.Request{
-		Pods: []*corev1.Pod{&unbound}, Pool: t.pool.Name, Ignore: ignore, Packing: packing.PackNone,
-		Without: t.without, Full: func(*state.StateNode) bool { return true },
+	plan, err := p.snapshot.Plan(ctx, packing.Request{
+		Pods: []*corev1.Pod{&unbound}, Pool: p.pool.Name, Ignore: ignore, Packing: packing.PackNone,
+		Without: p.without, Full: func(*state.StateNode) bool { return true },
 	})
 	if err != nil {
-		t.failure = err
+		p.failure = err
 		return nil, err
 	}
 	if len(plan.Chosen.NewNodeClaims) == 0 {
