@@ -54,7 +54,6 @@ func credentialKindOf(spec *v1alpha1.Bootstrap) credentialKind {
 type mintRequest struct {
 	claimName string
 	claimUID  types.UID
-	kind      credentialKind
 	mode      v1alpha1.Mode
 	hostname  string
 }
@@ -98,7 +97,7 @@ func (p *Provider) credentialFor(ctx context.Context, request mintRequest) (cred
 	}
 	defer p.minting.Release(1)
 	mint := p.mintToken
-	if request.kind == clientCertificate {
+	if request.mode == v1alpha1.ModeUKS {
 		mint = p.mintCertificate
 	}
 	entry.request = mintRequest{}

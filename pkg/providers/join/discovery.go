@@ -7,11 +7,13 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	certutil "k8s.io/client-go/util/cert"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
@@ -61,19 +63,22 @@ func (p *Provider) ownCA() string {
 	return string(own.CAData)
 }
 
-// publicValue returns "" if the ConfigMap or its key is missing.
+// publicValue reads from a ConfigMap in kube-public, which the chart lets the controller read only for an enabled mode.
 func (p *Provider) publicValue(ctx context.Context, mode v1alpha1.Mode, name, key string) (string, error) {
-	configMap, err := p.config.Kube.CoreV1().ConfigMaps(metav1.NamespacePublic).Get(ctx, name, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
-		return "", nil
-	case apierrors.IsForbidden(err):
+	value, err := p.configMapValue(ctx, metav1.NamespacePublic, name, key)
+	if apierrors.IsForbidden(err) {
 		return "", notEnabled(mode, "get ConfigMap kube-public/"+name)
-	case err != nil:
-		return "", fmt.Errorf("reading ConfigMap kube-public/%s: %w", name, err)
-	default:
-		return configMap.Data[key], nil
 	}
+	return value, err
+}
+
+// configMapValue returns "" if the ConfigMap or its key is missing.
+func (p *Provider) configMapValue(ctx context.Context, namespace, name, key string) (string, error) {
+	configMap, err := p.config.Kube.CoreV1().ConfigMaps(namespace).Get(ctx, name, metav1.GetOptions{})
+	if client.IgnoreNotFound(err) != nil {
+		return "", fmt.Errorf("reading ConfigMap %s/%s: %w", namespace, name, err)
+	}
+	return lo.FromPtr(configMap).Data[key], nil
 }
 
 // certificatesOnly drops anything else in a PEM file, such as a key that was pasted along.

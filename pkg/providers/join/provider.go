@@ -5,6 +5,7 @@ package join
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"sync"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"k8s.io/utils/clock"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/lookup"
@@ -126,13 +128,13 @@ func (p *Provider) UserData(
 		return UserData{}, err
 	}
 	var secret credential
-	if kind := credentialKindOf(class.Spec.Bootstrap); kind != noCredential {
+	if credentialKindOf(class.Spec.Bootstrap) != noCredential {
 		// Nothing is minted for user data that cannot be rendered.
 		if _, err := in.render(&node, maskedCredential); err != nil {
 			return UserData{}, err
 		}
 		secret, err = p.credentialFor(ctx, mintRequest{
-			claimName: claim.Name, claimUID: claim.UID, kind: kind, mode: class.Spec.Bootstrap.Mode(), hostname: node.Hostname,
+			claimName: claim.Name, claimUID: claim.UID, mode: class.Spec.Bootstrap.Mode(), hostname: node.Hostname,
 		})
 		if err != nil {
 			return UserData{}, err
@@ -192,4 +194,48 @@ func (in *inputs) render(node *bootstrap.Node, secret credential) (string, error
 		return "", invalidf(ReasonBootstrap, "%v", err)
 	}
 	return text, nil
+}
+
+// Reasons of an InvalidError.
+const (
+	ReasonBootstrap = "BootstrapValidationFailed"
+	ReasonUserData  = "UserDataValidationFailed"
+)
+
+// InvalidError is a problem that lasts until the user fixes it. Its message holds no secret.
+type InvalidError struct {
+	Reason  string
+	Message string
+}
+
+func (e *InvalidError) Error() string { return e.Message }
+
+func invalidf(reason, format string, args ...any) error {
+	return &InvalidError{Reason: reason, Message: sizelimit.Message(fmt.Sprintf(format, args...))}
+}
+
+// Known is what the Provider has in memory about the values that a class leaves to the cluster.
+type Known struct {
+	// SecretUserData is the text behind spec.userDataSecretRef. It is empty unless the class's status describes that text.
+	SecretUserData string
+	// ClusterDNS is what a UKS node gets by default, or nil.
+	ClusterDNS []string
+}
+
+// Known reads only the caches, which Resolve keeps current.
+func (p *Provider) Known(class *v1alpha1.UpCloudNodeClass) Known {
+	var known Known
+	known.ClusterDNS, _ = p.clusterDNS.Peek("", launchMaxAge)
+	ref := class.Spec.UserDataSecretRef
+	if ref == nil {
+		return known
+	}
+	if secret, read := p.secrets.Peek(ref.Name, launchMaxAge); read {
+		for key, value := range secret.Data {
+			if (ref.Key == "" || ref.Key == key) && v1alpha1.Digest(value) == class.Status.UserDataHash {
+				known.SecretUserData = string(value)
+			}
+		}
+	}
+	return known
 }

@@ -2,13 +2,11 @@ package join
 
 import (
 	"context"
-	"fmt"
 	"net/netip"
 	"net/url"
 	"regexp"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
@@ -83,13 +81,6 @@ func (p *Provider) findKubeProxyEndpoint(ctx context.Context, _ string) (string,
 	if allowed, err := p.allowed(ctx, readKubeProxy); err != nil || !allowed {
 		return "", err
 	}
-	configMap, err := p.config.Kube.CoreV1().ConfigMaps(readKubeProxy.Namespace).Get(ctx, readKubeProxy.Name, metav1.GetOptions{})
-	switch {
-	case apierrors.IsNotFound(err):
-		return "", nil
-	case err != nil:
-		return "", fmt.Errorf("reading ConfigMap kube-system/kube-proxy: %w", err)
-	default:
-		return serverIn(configMap.Data["kubeconfig.conf"]), nil
-	}
+	kubeconfig, err := p.configMapValue(ctx, readKubeProxy.Namespace, readKubeProxy.Name, "kubeconfig.conf")
+	return serverIn(kubeconfig), err
 }

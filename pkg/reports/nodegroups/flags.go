@@ -10,6 +10,8 @@ import (
 
 	"github.com/samber/lo"
 	kubeletv1 "k8s.io/kubelet/config/v1beta1"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/typecheck"
 )
 
 // renamed are the kubelet's flags whose setting in KubeletConfiguration is not the same words in camel case.
@@ -40,24 +42,18 @@ var renamed = map[string]string{
 func settingOf(flag string) (path []string, kind reflect.Type) {
 	kind = reflect.TypeFor[kubeletv1.KubeletConfiguration]()
 	for word := range strings.SplitSeq(cmp.Or(renamed[flag], strings.NewReplacer("-", "", ".", "-").Replace(flag)), ".") {
-		field, found := lo.Find(reflect.VisibleFields(kind), func(f reflect.StructField) bool {
-			return strings.EqualFold(jsonName(f), word)
-		})
-		if word == "" || !found {
+		fields := typecheck.Fields(kind)
+		name, found := lo.FindKeyBy(fields, func(name string, _ reflect.Type) bool { return strings.EqualFold(name, word) })
+		if !found {
 			return nil, nil
 		}
-		path = append(path, jsonName(field))
-		kind = field.Type
+		path = append(path, name)
+		kind = fields[name]
 	}
 	if kind.Kind() == reflect.Pointer {
 		kind = kind.Elem()
 	}
 	return path, kind
-}
-
-func jsonName(field reflect.StructField) string {
-	name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-	return name
 }
 
 // flagValue reads a flag's text as the kubelet would, and returns it as the JSON of a setting of that type.

@@ -2,11 +2,21 @@ package sizelimit
 
 import (
 	"encoding/json"
+	"strings"
 
 	"github.com/samber/lo"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
+
+// Message shortens a text to fit an event or a condition. It keeps both ends: one names the field, the other the fix.
+func Message(text string) string {
+	const end, gap = 497, " ... "
+	if len(text) <= 2*end+len(gap) {
+		return text
+	}
+	return strings.ToValidUTF8(text[:end]+gap+text[len(text)-end:], "")
+}
 
 const recordBytes = 16 << 10
 

@@ -5,14 +5,74 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/robfig/cron/v3"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
+
+// InBudgets finds the disruption budgets whose schedule the CRD accepts and Karpenter core cannot use. Core reports
+// neither case.
+func InBudgets(pool *karpv1.NodePool) []Mistake {
+	var found []Mistake
+	for i, budget := range pool.Spec.Disruption.Budgets {
+		if budget.Schedule == nil {
+			continue
+		}
+		field := fmt.Sprintf("spec.disruption.budgets[%d].schedule %.100q", i, *budget.Schedule)
+		// This is the text that core parses.
+		schedule, err := cron.ParseStandard("TZ=UTC " + *budget.Schedule)
+		switch {
+		case err != nil:
+			found = append(found, Mistake{
+				Reason: InvalidSchedule,
+				Cause: fmt.Sprintf("%s cannot be read (%.200v), so no node of the pool is consolidated or replaced for drift, at any time",
+					field, err),
+				Fix: `write five cron fields; the days of the week run from sun (0) to sat (6), so a weekend is "sat,sun"`,
+			})
+		// The parser looks five years ahead. Starting in a leap year, it finds every date that exists.
+		case schedule.Next(time.Date(2024, time.January, 1, 0, 0, 0, 0, time.UTC)).IsZero():
+			found = append(found, Mistake{
+				Reason: InvalidSchedule,
+				Cause:  field + " names a date that never comes, and Karpenter then applies the budget at all times",
+				Fix:    "correct the day or the month, or remove the budget",
+			})
+		}
+	}
+	return found
+}
+
+// InClassRef finds a nodeClassRef that no provider will act on. A kind that the cluster serves is assumed to be another
+// provider's. If kinds is nil or fails, only AWS's kind and misspellings of ours are reported.
+func InClassRef(pool *karpv1.NodePool, kinds meta.RESTMapper) []Mistake {
+	ref := pool.Spec.Template.Spec.NodeClassRef
+	if ref == nil || v1alpha1.IsNodeClassRef(ref) {
+		return nil
+	}
+	isAWS := ref.Group == awsGroup || ref.Kind == "EC2NodeClass"
+	resemblesKind := strings.HasPrefix(strings.ToLower(ref.Kind), "up") && advice.Nearest(ref.Kind, []string{v1alpha1.Kind}) != ""
+	mistaken := isAWS || resemblesKind || resemblesGroup(strings.ToLower(ref.Group))
+	if kinds != nil && ref.Group != v1alpha1.Group {
+		_, err := kinds.RESTMapping(ref.GroupKind())
+		mistaken = err != nil && (mistaken || meta.IsNoMatchError(err))
+	}
+	if !mistaken {
+		return nil
+	}
+	return []Mistake{{
+		Reason: UnknownNodeClassKind,
+		Cause: fmt.Sprintf("spec.template.spec.nodeClassRef names the kind %.63q in the group %.253q, "+
+			"so this provider launches no node for the pool", ref.Kind, ref.Group),
+		Fix: fmt.Sprintf("use the kind %s and the group %s; "+
+			"neither can be edited, so a pool that is already applied must be deleted first", v1alpha1.Kind, v1alpha1.Group),
+	}}
+}
 
 var (
 	limitable = []corev1.ResourceName{
