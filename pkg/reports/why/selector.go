@@ -42,9 +42,9 @@ func (p *poolExplainer) selectors(pod *corev1.Pod) []demand {
 	for i, expression := range terms[0].MatchExpressions {
 		demands = append(demands, demand{
 			add: func(probe *corev1.Pod) {
-				probe.Spec.Affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
-					NodeSelectorTerms: append([]corev1.NodeSelectorTerm{{MatchExpressions: terms[0].MatchExpressions[:i+1]}}, terms[1:]...),
-				}}
+				first := corev1.NodeSelectorTerm{MatchExpressions: terms[0].MatchExpressions[:i+1]}
+				required := &corev1.NodeSelector{NodeSelectorTerms: append([]corev1.NodeSelectorTerm{first}, terms[1:]...)}
+				probe.Spec.Affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required}
 			},
 			explain: func(_ *corev1.Pod, claim *scheduler.NodeClaim, _ error) Reason {
 				wish := fmt.Sprintf("has an affinity for %s %s %s", expression.Key, expression.Operator, listed(expression.Values))
