@@ -8,7 +8,6 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
@@ -30,9 +29,8 @@ var _ = Describe("check, of the account", func() {
 })
 
 var _ = It("check warns of a class that keeps its template among several", func(ctx context.Context) {
-	sim, api := laptop(), lo.Must(cluster.StartAPIServer(ctx))
-	DeferCleanup(api.Stop)
-	GinkgoT().Setenv("KUBECONFIG", api.Kubeconfig)
+	sim := laptop()
+	api := withCRDs.use()
 	inUse := sim.AddTemplate("fi-hel1", "node", nil)
 	sim.AddTemplate("fi-hel1", "node", nil)
 	class := &v1alpha1.UpCloudNodeClass{}

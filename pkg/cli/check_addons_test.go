@@ -40,8 +40,7 @@ var _ = Describe("On a kubeadm cluster in fi-hel1", Ordered, func() {
 	}
 
 	BeforeAll(func() {
-		api = lo.Must(cluster.StartAPIServer(context.Background()))
-		DeferCleanup(api.Stop)
+		api = withCRDs.use()
 		apply(`{apiVersion: v1, kind: ConfigMap, metadata: {name: cluster-info, namespace: kube-public}, `+
 			`data: {kubeconfig: "{apiVersion: v1, kind: Config, clusters: [{name: '', cluster: {server: 'https://172.16.0.2:6443'}}]}"}}`,
 			"{apiVersion: v1, kind: ConfigMap, metadata: {name: kube-root-ca.crt, namespace: default}}",

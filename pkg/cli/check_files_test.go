@@ -9,7 +9,6 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
@@ -150,9 +149,7 @@ var _ = Describe("check -f", func() {
 	})
 
 	It("takes classes from a cluster in which no controller runs", func(ctx context.Context) {
-		api := lo.Must(cluster.StartAPIServer(context.Background()))
-		DeferCleanup(api.Stop)
-		GinkgoT().Setenv("KUBECONFIG", api.Kubeconfig)
+		api := withCRDs.use()
 		Expect(failingCheck("-f", file(pool))).To(reports("NodePool big", "failed", "neither the files nor the cluster"))
 		Expect(passingCheck("-f", file(pool), "--no-cluster")).To(reports("Kubernetes", "skipped", "--no-cluster"))
 		Expect(passingCheck("-f", file(class("userDataSecretRef: {name: boot}")+pool))).To(SatisfyAll(

@@ -3,14 +3,11 @@ package cli_test
 import (
 	"context"
 	"fmt"
-	"os"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/onsi/gomega/types"
-	"github.com/samber/lo"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
@@ -78,12 +75,10 @@ var _ = Describe("check", func() {
 	})
 
 	It("finds every fault of a cluster that no controller has touched", func(ctx context.Context) {
-		api := lo.Must(cluster.StartEmptyAPIServer(ctx))
-		DeferCleanup(api.Stop)
-		Expect(os.Setenv("KUBECONFIG", api.Kubeconfig)).To(Succeed())
+		withoutCRDs.use()
 		Expect(failingCheck(settings...)).To(SatisfyAll(reports("CRDs", "failed", "karpenter-crd"), reports("NodeClaims", "skipped", "CRDs")))
 
-		Expect(api.InstallCRDs(ctx)).To(Succeed())
+		api := withCRDs.use()
 		manifests := class("") + "---\n{apiVersion: karpenter.k8s.upcloud/v1alpha1, kind: UpCloudNodeClass, metadata: {name: lost}, spec: {storage: {template: " +
 			"01000000-0000-4000-8000-000000000001}}}\n"
 		addPool := func(name, class, requirement, spec string) {

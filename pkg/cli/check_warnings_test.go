@@ -6,16 +6,11 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/samber/lo"
-
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
 )
 
 var _ = It("check finds the mistakes of pools and classes and their spent caps, with the account and without", func(ctx context.Context) {
 	laptop()
-	api := lo.Must(cluster.StartAPIServer(ctx))
-	DeferCleanup(api.Stop)
-	GinkgoT().Setenv("KUBECONFIG", api.Kubeconfig)
+	api := withCRDs.use()
 	const premium = "{key: karpenter.k8s.upcloud/instance-family, operator: In, values: [premium]}"
 	manifests := class("") + "---\n{apiVersion: karpenter.k8s.upcloud/v1alpha1, kind: UpCloudNodeClass, metadata: {name: hasty}, spec: {zones: [FI-HEL1], " +
 		"loginUser: {sshKeys: [~/.ssh/id_rsa.pub]}, storage: {template: t}}}\n"

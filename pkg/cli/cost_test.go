@@ -41,8 +41,7 @@ var _ = Describe("cost", Ordered, func() {
 		Expect(api.Apply(context.Background(), fmt.Sprintf(format, args...))).To(Succeed())
 	}
 	BeforeAll(func() {
-		api = lo.Must(cluster.StartAPIServer(context.Background()))
-		DeferCleanup(api.Stop)
+		api = withCRDs.use()
 	})
 	BeforeEach(func() {
 		laptop()

@@ -3,7 +3,6 @@ package cli_test
 import (
 	"context"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -37,10 +36,8 @@ var _ = Describe("estimate, on a cluster of node groups with nothing installed",
 	}
 
 	BeforeAll(func() {
-		api = lo.Must(cluster.StartEmptyAPIServer(context.Background()))
-		DeferCleanup(api.Stop)
 		sim = laptop()
-		Expect(os.Setenv("KUBECONFIG", api.Kubeconfig)).To(Succeed())
+		api = withoutCRDs.use()
 		uks := sim.AddUKSCluster(simulator.UKSCluster{Zone: "de-fra1", PrivateNodeGroups: true})
 		for _, group := range []simulator.NodeGroup{
 			{Name: "main", Plan: "PREMIUM-8xCPU-32GB", Count: 2},

@@ -1,7 +1,6 @@
 package cli_test
 
 import (
-	"context"
 	"net/http"
 	"strings"
 
@@ -114,11 +113,10 @@ var _ = Describe("import", func() {
 		kept, _, err := unstructured.NestedStringMap(objects[1].Object, "spec", "template", "metadata", "labels")
 		Expect(kept, err).To(Equal(labels))
 
-		api, err := cluster.StartAPIServer(context.Background())
-		Expect(err).NotTo(HaveOccurred())
-		DeferCleanup(api.Stop)
+		groups := importedGroups()
+		api := withCRDs.use()
 		Expect(api.Apply(ctx, output.stdout)).To(Succeed())
-		for _, group := range importedGroups() {
+		for _, group := range groups {
 			pool := &karpv1.NodePool{}
 			Expect(api.Client.Get(ctx, client.ObjectKeyFromObject(&group.NodePool), pool)).To(Succeed())
 			Expect(pool.RuntimeValidate(ctx)).To(Succeed())

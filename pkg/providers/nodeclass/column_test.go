@@ -34,10 +34,7 @@ var _ = Describe("kubectl get", Ordered, ContinueOnFailure, func() {
 		return strings.Join(append(row[1:2], row[3:]...), " ")
 	}
 	nothing := func(*spec) {}
-	BeforeAll(func(ctx context.Context) {
-		api = lo.Must(cluster.StartAPIServer(ctx))
-		DeferCleanup(api.Stop)
-	})
+	BeforeAll(func() { api = apiServer() })
 	// The class has two standing warnings: no firewall, and no private interface.
 	BeforeEach(func(ctx context.Context) {
 		r = rig.New(simulator.Config{})

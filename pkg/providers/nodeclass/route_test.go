@@ -34,8 +34,7 @@ var _ = Describe("The route to the API server", Ordered, ContinueOnFailure, func
 		r   *rig.Rig
 	)
 	BeforeAll(func() {
-		api = lo.Must(cluster.StartEmptyAPIServer(ctx))
-		DeferCleanup(api.Stop)
+		api = apiServer()
 		Expect(api.Apply(ctx, fmt.Sprintf("{apiVersion: v1, kind: ConfigMap, metadata: {name: kube-root-ca.crt, namespace: kube-public}, data: {ca.crt: %q}}", authority(newKey())))).To(Succeed())
 	})
 	BeforeEach(func() {

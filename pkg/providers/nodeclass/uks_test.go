@@ -78,8 +78,7 @@ var _ = Describe("A class that joins a cluster", Ordered, ContinueOnFailure, fun
 	fetches := func() []simulator.Call { return r.Simulator.CallsTo("GET", "/kubernetes/*/kubeconfig") }
 
 	BeforeAll(func() {
-		api = lo.Must(cluster.StartEmptyAPIServer(ctx))
-		DeferCleanup(api.Stop)
+		api = apiServer()
 		controlPlane = version.MustParse(lo.Must(api.Clientset.Discovery().ServerVersion()).GitVersion)
 	})
 	BeforeEach(func() {
