@@ -59,7 +59,8 @@ func writeImport(out io.Writer, r *nodegroups.Report) error {
 		text.WriteString(strings.TrimSpace("# "+advice.Printable(fmt.Sprintf(format, args...))) + "\n")
 	}
 	comment("NodePools and NodeClasses for the node groups of UKS cluster %s (%s) in %s.", r.Cluster.Name, r.Cluster.UUID, r.Cluster.Zone)
-	comment("Install the chart with bootstrap.uks.enabled=true, and keep one small node group for the controller: see docs/recipes/move.md.")
+	comment("Install the chart with bootstrap.uks.enabled=true, and keep one small node group for the controller: " +
+		"see docs/recipes/move.md.")
 	for _, warning := range r.Warnings {
 		comment("%s", warning)
 	}

@@ -88,7 +88,7 @@ var _ = Describe("-f", func() {
 		path := file("")
 		Expect(os.Truncate(path, 1<<30)).To(Succeed())
 		expectFailure(1, "limit of 33554432 bytes", "render", "-f", path)
-		// Each of these is under the limit for a file. The decoders give up at its first byte.
+		// Each of these is under the limit for a file.
 		dir := folder(map[string]string{"a.yaml": "", "b.yaml": "", "c.yaml": "", "d.yaml": "", "e.yaml": ""})
 		for _, path := range lo.Must(filepath.Glob(filepath.Join(dir, "*"))) {
 			Expect(os.Truncate(path, 30<<20)).To(Succeed())

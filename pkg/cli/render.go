@@ -31,7 +31,8 @@ func renderCommand() command {
 		define: func(flags *pflag.FlagSet) runner {
 			f := &renderFlags{}
 			f.files = addFileFlags(flags, "Manifests with the NodeClass, and perhaps the NodePool.")
-			flags.StringVar(&f.NodePool, "nodepool", "", "NodePool to take labels, taints and requirements from, in the file or the cluster.")
+			flags.StringVar(&f.NodePool, "nodepool", "",
+				"NodePool to take labels, taints and requirements from, in the file or the cluster.")
 			flags.StringVar(&f.Plan, "plan", "", "Plan of the server. The default is the cheapest that is available.")
 			flags.StringVar(&f.Zone, "zone", "", "Zone of the server. The default is the cheapest that is available.")
 			flags.Bool(flagNoCluster, false, "Do not look at any cluster.")

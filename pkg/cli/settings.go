@@ -25,7 +25,8 @@ const (
 	// serviceVariable is set by the chart, so it marks both the controller's Deployment and a shell in its pod.
 	serviceVariable = "KARPENTER_SERVICE"
 
-	settingsHelp = "Credentials come from UPCLOUD_TOKEN, or UPCLOUD_USERNAME and UPCLOUD_PASSWORD. A setting comes from its flag, or else\n" +
+	settingsHelp = "Credentials come from UPCLOUD_TOKEN, or UPCLOUD_USERNAME and UPCLOUD_PASSWORD. " +
+		"A setting comes from its flag, or else\n" +
 		"the variable of that name in capitals, such as CLUSTER_NAME, or else the controller's Deployment."
 )
 

@@ -36,9 +36,11 @@ func whyCommand() command {
 	return command{
 		name: "why", arguments: "pod|node|nodeclaim NAME", summary: "Say why a pod waits, or why a node was bought and is still there.",
 		formats: []string{formatText, formatJSON},
-		details: "Name one object as kubectl does: pod/NAME, node/NAME or nodeclaim/NAME. For a pod, each NodePool gets the one thing that\n" +
+		details: "Name one object as kubectl does: pod/NAME, node/NAME or nodeclaim/NAME. " +
+			"For a pod, each NodePool gets the one thing that\n" +
 			"rules it out, and the fix. For a server that never joined, give its hostname or its NodeClaim's name. Without\n" +
-			"credentials, quota, stock and a server's state are left out. The exit code is 0 whenever there is an answer.\n\n" + settingsHelp,
+			"credentials, quota, stock and a server's state are left out. The exit code is 0 whenever there is an answer.\n\n" +
+			settingsHelp,
 		complete: completeWhy,
 		define: func(flags *pflag.FlagSet) runner {
 			flags.StringP("namespace", "n", "", "Namespace of the pod. The default is that of the kubeconfig's context.")

@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/samber/lo"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
 
@@ -55,8 +54,7 @@ func checkAccount(ctx context.Context, opts *options.Options, p *providers.Provi
 		return fmt.Errorf("UpCloud refuses the credentials (%s): check UPCLOUD_TOKEN, or UPCLOUD_USERNAME and UPCLOUD_PASSWORD",
 			upcloud.AsError(err).Summary())
 	}
-	ids := lo.Map(zones, func(zone upcloud.Zone, _ int) string { return zone.ID })
-	slices.Sort(ids)
+	ids := upcloud.ZoneIDs(zones)
 	if len(ids) > 0 && !slices.Contains(ids, opts.ClusterZone) {
 		return fmt.Errorf("CLUSTER_ZONE is %q, and must be one of %s", opts.ClusterZone, strings.Join(ids, ", "))
 	}

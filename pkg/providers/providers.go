@@ -108,7 +108,8 @@ func newClient(opts *options.Options, lease upcloud.Lease) (*upcloud.Client, err
 		return upcloud.NoAccount(), nil
 	}
 	return upcloud.NewClient(upcloud.Config{
-		Credentials: opts.Credentials, BaseURL: opts.BaseURL, Timeout: opts.ClientTimeout, UserAgent: "karpenter-provider-upcloud/" + coreoperator.Version,
+		Credentials: opts.Credentials, BaseURL: opts.BaseURL, Timeout: opts.ClientTimeout,
+		UserAgent: "karpenter-provider-upcloud/" + coreoperator.Version,
 		Transport: opts.Transport, Lease: lease, Observe: newCalls().observe,
 	})
 }

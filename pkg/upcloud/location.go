@@ -4,12 +4,19 @@ import (
 	"context"
 	"net/url"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 // Zone is a data centre.
 type Zone struct {
 	ID          string `json:"id"`
 	Description string `json:"description"`
+}
+
+// ZoneIDs returns the zones' IDs, sorted.
+func ZoneIDs(zones []Zone) []string {
+	return slices.Sorted(slices.Values(lo.Map(zones, func(zone Zone, _ int) string { return zone.ID })))
 }
 
 // Network is a network in one zone.

@@ -16,7 +16,7 @@ const (
 )
 
 // catalogueProblem names the list that has never loaded, without which nothing can be launched.
-func (c *Config) catalogueProblem() problem {
+func (c *Resolver) catalogueProblem() problem {
 	const format = "nothing can be launched until UpCloud's %s load (%s); %s"
 	if err := c.InstanceTypes.PlansState().Failure(); err != nil {
 		return problem{reasonPlansUnavailable, fmt.Sprintf(format, "plans", err, readingAdvice(err, "GET /plan"))}
@@ -29,7 +29,7 @@ func (c *Config) catalogueProblem() problem {
 
 // showCatalogueProblem is for a pass whose lookups failed. It updates ValidationSucceeded only if that is True or
 // already reports missing plans or prices, so that no other problem is overwritten.
-func (c *Config) showCatalogueProblem(conditions status.ConditionSet) {
+func (c *Resolver) showCatalogueProblem(conditions status.ConditionSet) {
 	valid := conditions.Get(v1alpha1.ConditionValidationSucceeded)
 	if valid.IsTrue() || valid.Reason == reasonPlansUnavailable || valid.Reason == reasonPricesUnavailable {
 		c.catalogueProblem().set(conditions, v1alpha1.ConditionValidationSucceeded)
@@ -37,7 +37,7 @@ func (c *Config) showCatalogueProblem(conditions status.ConditionSet) {
 }
 
 // CatalogueLoaded reports whether the plans and prices have loaded.
-func (c *Config) CatalogueLoaded() bool {
+func (c *Resolver) CatalogueLoaded() bool {
 	return c.InstanceTypes.PlansState().Loaded() && c.InstanceTypes.PricesState().Loaded()
 }
 

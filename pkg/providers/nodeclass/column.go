@@ -17,14 +17,15 @@ const (
 	rankCause rank = iota
 	// rankOutage is for an UpCloud outage or bad credentials, which explain why a lookup got no answer.
 	rankOutage
-	rankUnanswered
-	rankRefusal
+	rankLookupFailed
+	rankLaunchesPaused
 	// rankUnchecked is for a condition that says nothing yet about the spec as it is now.
 	rankUnchecked
 	rankWarning
 	rankReady
 )
 
+// causes are the conditions that Ready depends on, the most basic first.
 var causes = v1alpha1.ReadyConditions()
 
 // causesFirst orders the conditions for the Problem column, which shows the first that is not True. They would otherwise
@@ -43,13 +44,13 @@ func rankOf(condition *status.Condition, generation int64) rank {
 	case condition.Type == v1alpha1.ConditionLaunchesHealthy && (kind == upcloud.KindUnauthorized || kind.Temporary()):
 		return rankOutage
 	case condition.Type == v1alpha1.ConditionLaunchesHealthy:
-		return rankRefusal
+		return rankLaunchesPaused
 	case !slices.Contains(causes, condition.Type):
 		return rankWarning
 	case condition.ObservedGeneration != generation || condition.Reason == "AwaitingReconciliation":
 		return rankUnchecked
 	case condition.IsUnknown():
-		return rankUnanswered
+		return rankLookupFailed
 	default:
 		return rankCause
 	}

@@ -25,7 +25,8 @@ func (r *resolution) resolveNetworks(ctx context.Context) error {
 			field := fmt.Sprintf("spec.network.interfaces[%d]", i)
 			switch len(matches) {
 			case 0:
-				return problem{reasonNetworkInvalid, field + " matches no private network in this zone; " + r.networksOnOffer(ctx, zone.ID, &nic)}
+				fix := r.networksOnOffer(ctx, zone.ID, &nic)
+				return problem{reasonNetworkInvalid, field + " matches no private network in this zone; " + fix}
 			case 1:
 				zone.Networks = append(zone.Networks, v1alpha1.PrivateNetwork{UUID: matches[0].UUID, Name: matches[0].Name})
 			default:
@@ -57,7 +58,7 @@ func (r *resolution) checkServerGroup(ctx context.Context) error {
 		return nil
 	}
 	_, err := r.Networks.ServerGroup(ctx, uuid, r.maxAge)
-	if kind := upcloud.KindOf(err); (kind == upcloud.KindNotFound && !r.doubts(err)) || kind == upcloud.KindForbidden || kind == upcloud.KindInvalid {
+	if kind := upcloud.KindOf(err); r.isMissing(err) || kind == upcloud.KindForbidden || kind == upcloud.KindInvalid {
 		r.invalid("ServerGroupValidationFailed", "spec.serverGroup: cannot use %q (%s); %s",
 			uuid, err, r.uuidsOnOffer(ctx, r.listings.groups, uuid, "upctl server-group list"))
 		return nil

@@ -25,12 +25,14 @@ func (r *resolution) resolvePodNetwork(ctx context.Context) error {
 		return nil
 	}
 	daemonSets, nodes := &appsv1.DaemonSetList{}, &corev1.NodeList{}
-	if err := cmp.Or(r.Kube.List(ctx, daemonSets, client.UnsafeDisableDeepCopy), r.Kube.List(ctx, nodes, client.UnsafeDisableDeepCopy)); err != nil {
+	err := cmp.Or(r.Kube.List(ctx, daemonSets, client.UnsafeDisableDeepCopy), r.Kube.List(ctx, nodes, client.UnsafeDisableDeepCopy))
+	if err != nil {
 		return fmt.Errorf("finding the network plugin: %w", err)
 	}
-	mode, plugins := r.class.Spec.Bootstrap.Mode(), network.PluginsOf(daemonSets.Items)
-	// A DaemonSet does not show whether it serves node ports with eBPF, so any plugin that can is taken to. Only on Talos
-	// could needless rules lose connections, so there Calico beside kube-proxy goes without them.
+	mode := r.class.Spec.Bootstrap.Mode()
+	plugins := network.PluginsOf(daemonSets.Items)
+	// A DaemonSet does not show whether it serves node ports with eBPF, so any plugin that can is assumed to. The
+	// exception is Calico beside kube-proxy on Talos, the one mode in which needless firewall rules could lose connections.
 	mayUseEBPF := mode == v1alpha1.ModeUKS || plugins.Cilium || (plugins.Calico && (mode != v1alpha1.ModeTalos || !plugins.KubeProxy))
 	r.class.Status.NodePortsBypassFilter = mayUseEBPF && !r.InstanceTypes.Quota.Account().Trial
 
@@ -64,7 +66,8 @@ func blockedOverlay(node *corev1.Node, overlay network.Overlay, filter *v1alpha1
 		return ""
 	}
 	message := fmt.Sprintf("%s on Node %s carries the pod network over the public address %s, which new nodes would close; "+
-		"move it to the private network as docs/tasks/firewall.md describes, or %s", overlay.Plugin, node.Name, overlay.PublicAddress, ownRules)
+		"move it to the private network as docs/tasks/firewall.md describes, or %s",
+		overlay.Plugin, node.Name, overlay.PublicAddress, ownRules)
 	if overlay.WireGuard {
 		message += fmt.Sprintf(", or add %d/udp to spec.openPorts", network.WireGuardPort)
 	}

@@ -15,17 +15,17 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
 // resolution is one pass over a class. It works on a copy, so that a lookup that fails leaves nothing half done.
 type resolution struct {
-	*Config
+	*Resolver
 	class    *v1alpha1.UpCloudNodeClass
 	previous *v1alpha1.UpCloudNodeClassStatus
-	maxAge   time.Duration
-	// wasReady means that this very spec has resolved before.
+	// maxAge is how old a cached answer from UpCloud may be.
+	maxAge time.Duration
+	// wasReady means that the class was Ready with its current spec.
 	wasReady bool
 	// problems holds the first problem of each condition.
 	problems map[string]problem
@@ -39,13 +39,15 @@ type resolution struct {
 	kubeSpan bool
 	// ipFilter is that of the class's UKS cluster.
 	ipFilter []string
-	own      *join.OwnCluster
-	listings listings
 }
 
 // problem is why a condition is False. With no reason the condition is True, and the message is a remark.
 type problem struct {
 	reason, message string
+}
+
+func problemf(reason, format string, args ...any) problem {
+	return problem{reason, fmt.Sprintf(format, args...)}
 }
 
 // lookupFailure is a lookup that failed, which does not mean that the NodeClass is wrong.
@@ -72,11 +74,15 @@ func (r *resolution) show(conditions status.ConditionSet, condition string) {
 	r.problems[condition].set(conditions, condition)
 }
 
-// doubts reports whether an error is a 404 that is too vague to make a working NodeClass unready.
-func (r *resolution) doubts(err error) bool { return r.wasReady && upcloud.IsBareNotFound(err) }
+// isMissing reports whether an error shows that something is not there. A 404 that names no resource may come
+// from a gateway, so it does not make a working NodeClass unready.
+func (r *resolution) isMissing(err error) bool {
+	inconclusive := r.wasReady && upcloud.IsBareNotFound(err)
+	return upcloud.IsNotFound(err) && !inconclusive
+}
 
 func (r *resolution) fail(condition, reason, format string, args ...any) {
-	found := problem{reason: reason, message: fmt.Sprintf(format, args...)}
+	found := problemf(reason, format, args...)
 	r.all = append(r.all, found)
 	if r.problems[condition].reason == "" {
 		r.problems[condition] = found
@@ -96,7 +102,8 @@ func (r *resolution) confirmPlacement(ctx context.Context) *lookupFailure {
 	if failure != nil || !r.wasReady || (unchanged && equality.Semantic.DeepEqual(&r.class.Status, r.previous)) {
 		return failure
 	}
-	r.problems, r.maxAge = problems, 0
+	r.problems = problems
+	r.maxAge = 0
 	return r.resolvePlacement(ctx)
 }
 
@@ -113,11 +120,13 @@ func (r *resolution) resolvePlacement(ctx context.Context) *lookupFailure {
 		{r.checkServerGroup, v1alpha1.ConditionValidationSucceeded, "ServerGroupResolutionFailed", "GET /server-group"},
 	} {
 		if err := step.run(ctx); err != nil {
-			return &lookupFailure{condition: step.condition, reason: step.reason, err: fmt.Errorf("%w; %s", err, readingAdvice(err, step.call))}
+			err = fmt.Errorf("%w; %s", err, readingAdvice(err, step.call))
+			return &lookupFailure{condition: step.condition, reason: step.reason, err: err}
 		}
 	}
 	r.checkPrices()
-	r.class.Status.UsableZones = strings.Join(lo.FilterMap(r.class.Status.Zones, func(z v1alpha1.ZoneStatus, _ int) (string, bool) { return z.ID, z.Usable() }), ",")
+	usable := lo.FilterMap(r.class.Status.Zones, func(z v1alpha1.ZoneStatus, _ int) (string, bool) { return z.ID, z.Usable() })
+	r.class.Status.UsableZones = strings.Join(usable, ",")
 	if skipped := r.skippedZones(); skipped != "" && r.problems[v1alpha1.ConditionZonesReady].reason == "" {
 		r.problems[v1alpha1.ConditionZonesReady] = problem{message: "no offerings in " + skipped}
 	}

@@ -22,10 +22,10 @@ import (
 const (
 	// Interval is how often a class should be resolved.
 	Interval = 15 * time.Second
-	// A settled class is checked against UpCloud once a minute. An edited one gets answers that postdate the edit,
-	// since its author may have just made the network or template.
-	settledMaxAge = time.Minute
-	editedMaxAge  = time.Second
+	// A class that is Ready is checked against UpCloud once a minute. An edited one gets answers that postdate the
+	// edit, since its author may have just made the network or template.
+	readyMaxAge  = time.Minute
+	editedMaxAge = time.Second
 )
 
 // Config sets up a Resolver.
@@ -47,31 +47,21 @@ type Config struct {
 type Resolver struct {
 	Config
 
-	own      *join.OwnCluster
-	listings listings
+	ownCluster *join.OwnCluster
+	listings   listings
 }
 
 // NewResolver returns a Resolver.
 func NewResolver(config Config) *Resolver {
-	return &Resolver{Config: config, own: join.NewOwnCluster(config.Joins), listings: newListings(&config)}
+	return &Resolver{Config: config, ownCluster: join.NewOwnCluster(config.Joins), listings: newListings(&config)}
 }
 
 // Resolve updates the class's status in memory. It returns the error of a lookup that failed, which leaves a class
 // that was already resolved as it was.
 func (c *Resolver) Resolve(ctx context.Context, class *v1alpha1.UpCloudNodeClass) error {
-	ready := class.StatusConditions(status.WithObservedOnly()).Root()
-	r := &resolution{
-		Config: &c.Config, own: c.own, listings: c.listings, class: class.DeepCopy(), previous: &class.Status, maxAge: editedMaxAge,
-		problems: map[string]problem{}, warnings: map[string]problem{},
-	}
+	r := c.newResolution(class)
 	defer causesFirst(class)
-	settled := ready != nil && ready.ObservedGeneration == class.Generation && !ready.IsUnknown()
-	switch {
-	case settled && ready.IsTrue():
-		r.maxAge, r.wasReady = settledMaxAge, true
-	case settled:
-		r.maxAge = Interval
-	}
+	current := IsCurrent(class)
 	conditions := func() status.ConditionSet { return class.StatusConditions(status.WithClock(c.Clock)) }
 	if excess := limitProblem(class); excess.reason != "" {
 		excess.set(conditions(), v1alpha1.ConditionValidationSucceeded)
@@ -94,7 +84,8 @@ func (c *Resolver) Resolve(ctx context.Context, class *v1alpha1.UpCloudNodeClass
 			r.show(conditions(), condition)
 		}
 	}
-	if failure != nil && !settled {
+	// A failed lookup makes a condition Unknown only on a class that has no verdict for its current spec.
+	if failure != nil && !current {
 		conditions().SetUnknownWithReason(failure.condition, failure.reason, sizelimit.Message(failure.err.Error()))
 	} else if failure != nil {
 		c.showCatalogueProblem(conditions())
@@ -114,13 +105,16 @@ func (c *Resolver) Resolve(ctx context.Context, class *v1alpha1.UpCloudNodeClass
 	return nil
 }
 
-// resolveCluster finds what nodes need from the cluster. The join comes first, as it tells whether Talos has KubeSpan.
-func (r *resolution) resolveCluster(ctx context.Context) *lookupFailure {
-	if err := r.resolveJoin(ctx); err != nil {
-		return &lookupFailure{condition: v1alpha1.ConditionValidationSucceeded, reason: "BootstrapResolutionFailed", err: err}
+func (c *Resolver) newResolution(class *v1alpha1.UpCloudNodeClass) *resolution {
+	r := &resolution{
+		Resolver: c, class: class.DeepCopy(), previous: &class.Status, maxAge: editedMaxAge,
+		problems: map[string]problem{}, warnings: map[string]problem{},
 	}
-	if err := r.resolvePodNetwork(ctx); err != nil {
-		return &lookupFailure{condition: v1alpha1.ConditionValidationSucceeded, reason: "NetworkResolutionFailed", err: err}
+	r.wasReady = IsCurrent(class) && IsReady(class)
+	if r.wasReady {
+		r.maxAge = readyMaxAge
+	} else if IsCurrent(class) {
+		r.maxAge = Interval
 	}
-	return nil
+	return r
 }

@@ -7,8 +7,16 @@ import (
 	"net/netip"
 	"net/url"
 	"slices"
+	"strings"
 
+	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 	"sigs.k8s.io/karpenter/pkg/utils/pretty"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
@@ -37,7 +45,8 @@ type route struct {
 
 func routeOf(class *v1alpha1.UpCloudNodeClass) route {
 	hasGateway := class.Status.UKS != nil && class.Status.UKS.PrivateNodes
-	return route{mode: class.Spec.Bootstrap.Mode(), stated: join.StatedEndpoint(class.Spec.Bootstrap), direct: class.PublicIPv4Count() > 0 && !hasGateway}
+	direct := class.PublicIPv4Count() > 0 && !hasGateway
+	return route{mode: class.Spec.Bootstrap.Mode(), stated: join.StatedEndpoint(class.Spec.Bootstrap), direct: direct}
 }
 
 // obstacle is something on a route that may keep nodes from joining. The zero value is none.
@@ -127,7 +136,7 @@ func (r *resolution) trialObstacle(ctx context.Context) obstacle {
 	}
 	found := obstacle{
 		reason: string(upcloud.KindTrial),
-		cause:  "this is a trial account, whose firewall lets servers connect out only to ports " + pretty.Slice(trialPorts, len(trialPorts)),
+		cause:  "this is a trial account, whose firewall lets servers connect out only to ports " + strings.Join(trialPorts, ", "),
 		fix:    upcloud.KindTrial.Advice() + ", or have nodes reach the API server over a private network",
 	}
 	endpoint := r.Joins.Endpoint(ctx, r.class.Spec.Bootstrap)
@@ -137,7 +146,8 @@ func (r *resolution) trialObstacle(ctx context.Context) obstacle {
 	}
 	// UKS's own endpoint is public. Any other name may stand for a private address.
 	_, notAddress := netip.ParseAddr(target.Hostname())
-	public := way.mode == v1alpha1.ModeUKS && way.stated == "" || notAddress == nil && !isPrivateURL(endpoint)
+	uksEndpoint := way.mode == v1alpha1.ModeUKS && way.stated == ""
+	public := uksEndpoint || (notAddress == nil && !isPrivateURL(endpoint))
 	// The firewall does not see private networks. Whether a trial limits the utility network or a gateway is unknown.
 	unfiltered := !public && isPrivateURL(endpoint) && r.class.HasPrivateInterface()
 	port := cmp.Or(target.Port(), "443")
@@ -156,4 +166,36 @@ func isPrivateURL(endpoint string) bool {
 	}
 	address, _ := netip.ParseAddr(target.Hostname())
 	return address.IsPrivate() || address.IsLoopback()
+}
+
+// nodesHaveJoined reports whether nodes get through on the class's route: a kubelet reports now, or a NodePool's latest
+// nodes registered. The second holds for a pool that has since scaled to zero.
+func (r *resolution) nodesHaveJoined(ctx context.Context) (bool, error) {
+	classes, pools, nodes := &v1alpha1.UpCloudNodeClassList{}, &karpv1.NodePoolList{}, &corev1.NodeList{}
+	err := cmp.Or(
+		r.Kube.List(ctx, classes, client.UnsafeDisableDeepCopy), r.Kube.List(ctx, pools, client.UnsafeDisableDeepCopy),
+		r.Kube.List(ctx, nodes, client.HasLabels{v1alpha1.LabelNodeClass}, client.UnsafeDisableDeepCopy),
+	)
+	if meta.IsNoMatchError(err) {
+		// The CRDs are not installed yet.
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	sameRoute := sets.New[string]()
+	for i := range classes.Items {
+		if routeOf(&classes.Items[i]) == routeOf(r.class) {
+			sameRoute.Insert(classes.Items[i].Name)
+		}
+	}
+	reports := func(node corev1.Node) bool {
+		ready := nodeutils.GetCondition(&node, corev1.NodeReady)
+		return sameRoute.Has(node.Labels[v1alpha1.LabelNodeClass]) && ready.Status != corev1.ConditionUnknown
+	}
+	registers := func(pool karpv1.NodePool) bool {
+		return v1alpha1.UsesNodeClass(&pool) && sameRoute.Has(v1alpha1.ClassNameOf(&pool)) &&
+			pool.StatusConditions(status.WithObservedOnly()).Get(karpv1.ConditionTypeNodeRegistrationHealthy).IsTrue()
+	}
+	return slices.ContainsFunc(nodes.Items, reports) || slices.ContainsFunc(pools.Items, registers), nil
 }

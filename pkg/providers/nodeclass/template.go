@@ -29,7 +29,8 @@ func (r *resolution) resolveTemplates(ctx context.Context) error {
 	if len(r.class.Status.Zones) == 0 && len(matches) == 0 {
 		r.fail(v1alpha1.ConditionStorageTemplateReady, reasonTemplateNotFound, "%s", r.noTemplate(ctx, "", field, nil))
 	}
-	chosen, warning := map[string]*upcloud.Storage{}, problem{}
+	chosen := map[string]*upcloud.Storage{}
+	var warning problem
 	r.inEachZone(v1alpha1.ConditionStorageTemplateReady, func(zone *v1alpha1.ZoneStatus) problem {
 		local := lo.Filter(matches, func(t upcloud.Storage, _ int) bool { return t.Zone == "" || t.Zone == zone.ID })
 		if len(local) == 0 {
@@ -43,15 +44,18 @@ func (r *resolution) resolveTemplates(ctx context.Context) error {
 			warning.reason = cmp.Or(warning.reason, choice.reason)
 			warning.message += "; " + zone.ID + ": " + choice.message
 		}
-		chosen[zone.ID], zone.Template = choice.template, describeTemplate(choice.template)
-		r.class.Status.StorageTemplate = lo.CoalesceOrEmpty(r.class.Status.StorageTemplate, zone.Template)
+		chosen[zone.ID] = choice.template
+		zone.Template = describeTemplate(choice.template)
+		r.class.Status.StorageTemplate = cmp.Or(r.class.Status.StorageTemplate, zone.Template)
 		return problem{}
 	})
 	delete(r.warnings, v1alpha1.ConditionStorageTemplateReady)
 	if warning.reason != "" {
 		r.warnings[v1alpha1.ConditionStorageTemplateReady] = problem{warning.reason, strings.TrimPrefix(warning.message, "; ")}
 	}
-	r.inEachZone(v1alpha1.ConditionValidationSucceeded, func(zone *v1alpha1.ZoneStatus) problem { return r.checkTemplate(chosen[zone.ID]) })
+	r.inEachZone(v1alpha1.ConditionValidationSucceeded, func(zone *v1alpha1.ZoneStatus) problem {
+		return r.checkTemplate(chosen[zone.ID])
+	})
 	return nil
 }
 
@@ -63,15 +67,20 @@ func (r *resolution) noTemplate(ctx context.Context, zone, field string, matches
 		return "the node image is unknown until spec.bootstrap.uks.clusterID names a cluster whose version is known"
 	case len(matches) > 0:
 		zones := lo.Uniq(lo.Map(matches, func(t upcloud.Storage, _ int) string { return t.Zone }))
-		return fmt.Sprintf("%s matches no template in this zone, only in %s; a private template belongs to one zone, so make one here too, or %s",
-			field, strings.Join(slices.Sorted(slices.Values(zones)), ", "), r.templatesOnOffer(ctx, zone))
+		return fmt.Sprintf("%s matches no template in this zone, only in %s; a private template belongs to one zone, "+
+			"so make one here too, or %s", field, strings.Join(slices.Sorted(slices.Values(zones)), ", "), r.templatesOnOffer(ctx, zone))
 	default:
 		return field + " matches no template; " + r.templatesOnOffer(ctx, zone)
 	}
 }
 
 func describeTemplate(t *upcloud.Storage) *v1alpha1.Template {
-	return &v1alpha1.Template{UUID: t.UUID, Title: t.Title, Size: t.SizeGB, Tier: lo.Ternary(t.Zone == "", "", t.Tier)}
+	described := &v1alpha1.Template{UUID: t.UUID, Title: t.Title, Size: t.SizeGB}
+	// Only a private template fixes the tier of its clones.
+	if t.Zone != "" {
+		described.Tier = t.Tier
+	}
+	return described
 }
 
 // matchTemplates also returns what to call the choice in a message.
@@ -87,7 +96,8 @@ func (r *resolution) matchTemplates(ctx context.Context) (string, []upcloud.Stor
 				field, storage.Template, r.templatesOnOffer(ctx, ""))
 			return field, nil, nil
 		case err == nil && found.Type != upcloud.StorageTemplate:
-			r.fail(v1alpha1.ConditionStorageTemplateReady, "StorageNotATemplate", "%s: %q is of type %s; make a template of it and use that UUID", field, found.Title, found.Type)
+			r.fail(v1alpha1.ConditionStorageTemplateReady, "StorageNotATemplate",
+				"%s: %q is of type %s; make a template of it and use that UUID", field, found.Title, found.Type)
 			return field, nil, nil
 		}
 		return field, []upcloud.Storage{found}, err
@@ -106,7 +116,8 @@ func (r *resolution) matchUKSImage(ctx context.Context) (string, []upcloud.Stora
 		return "the UKS node image", nil, nil
 	}
 	matches, err := r.Templates.ForUKS(ctx, cluster, r.maxAge)
-	if previous := template.UKSVersion(lo.FromPtr(r.previous.StorageTemplate).Title); err == nil && len(matches) == 0 && previous != nil && cluster.AtLeast(previous) {
+	previous := template.UKSVersion(lo.FromPtr(r.previous.StorageTemplate).Title)
+	if err == nil && len(matches) == 0 && previous != nil && cluster.AtLeast(previous) {
 		matches, err = r.Templates.ForUKS(ctx, previous, r.maxAge)
 	}
 	return "the UKS node image for Kubernetes " + cluster.String(), matches, err
@@ -121,17 +132,23 @@ func (r *resolution) uksVersion() *version.Version {
 }
 
 func (r *resolution) checkTemplate(candidate *upcloud.Storage) problem {
-	storage, mode, chosen := &r.class.Spec.Storage, r.class.Spec.Bootstrap.Mode(), describeTemplate(candidate)
+	storage := &r.class.Spec.Storage
+	mode := r.class.Spec.Bootstrap.Mode()
+	chosen := describeTemplate(candidate)
 	image, cluster := template.UKSVersion(chosen.Title), r.uksVersion()
 	switch {
 	case candidate.Native && mode != "" && mode != v1alpha1.ModeTalos:
-		return problem{reasonStorageInvalid, fmt.Sprintf("template %q is of type native and does not run cloud-init, which spec.bootstrap.%s needs; choose a cloud-init template in spec.storage", chosen.Title, mode)}
+		return problemf(reasonStorageInvalid, "template %q is of type native and does not run cloud-init, which spec.bootstrap.%s needs; "+
+			"choose a cloud-init template in spec.storage", chosen.Title, mode)
 	case storage.Size != 0 && storage.Size < chosen.Size:
-		return problem{reasonStorageInvalid, fmt.Sprintf("spec.storage.size is %d GB and template %q needs %d; raise it", storage.Size, chosen.Title, chosen.Size)}
+		return problemf(reasonStorageInvalid, "spec.storage.size is %d GB and template %q needs %d; raise it",
+			storage.Size, chosen.Title, chosen.Size)
 	case storage.Tier != "" && chosen.Tier != "" && storage.Tier != chosen.Tier:
-		return problem{reasonStorageInvalid, fmt.Sprintf("spec.storage.tier is %s, but clones of private template %q must be %s; remove the field", storage.Tier, chosen.Title, chosen.Tier)}
+		return problemf(reasonStorageInvalid, "spec.storage.tier is %s, but clones of private template %q must be %s; remove the field",
+			storage.Tier, chosen.Title, chosen.Tier)
 	case image != nil && cluster != nil && cluster.LessThan(image):
-		return problem{reasonStorageInvalid, fmt.Sprintf("template %q is newer than the control plane, which runs %s; remove it from spec.storage", chosen.Title, cluster)}
+		return problemf(reasonStorageInvalid, "template %q is newer than the control plane, which runs %s; remove it from spec.storage",
+			chosen.Title, cluster)
 	default:
 		return problem{}
 	}

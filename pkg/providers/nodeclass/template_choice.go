@@ -21,7 +21,7 @@ const (
 	reasonTemplateSkipped   = "StorageTemplateSkipped"
 )
 
-// templateChoice is a zone's template. With one, the problem is only a warning.
+// templateChoice is a zone's template, or the problem that left it with none. If it has both, the problem is a warning.
 type templateChoice struct {
 	template *upcloud.Storage
 	problem
@@ -29,7 +29,8 @@ type templateChoice struct {
 
 // chooseTemplate picks one of a zone's matches, of which there is at least one.
 func (r *resolution) chooseTemplate(ctx context.Context, zone, field string, found []upcloud.Storage) templateChoice {
-	matches, storage := lo.ToSlicePtr(found), &r.class.Spec.Storage
+	matches := lo.ToSlicePtr(found)
+	storage := &r.class.Spec.Storage
 	newest := storage.NewestTemplate != nil && len(storage.TemplateSelectorTerms) > 0
 	if !newest && len(matches) == 1 {
 		return templateChoice{template: matches[0]}
@@ -43,7 +44,8 @@ func (r *resolution) chooseTemplate(ctx context.Context, zone, field string, fou
 	if inUse == nil {
 		return templateChoice{problem: problem{reasonTemplateAmbiguous, several + "; " + fix}}
 	}
-	return templateChoice{inUse, problem{reasonTemplateAmbiguous, fmt.Sprintf("%s; keeping %q (%s), which is in use; %s", several, inUse.Title, inUse.UUID, fix)}}
+	return templateChoice{inUse, problemf(reasonTemplateAmbiguous,
+		"%s; keeping %q (%s), which is in use; %s", several, inUse.Title, inUse.UUID, fix)}
 }
 
 // templateInUse finds the match that the class chose before. If that one has gone, or a restore has lost the status,
@@ -56,14 +58,15 @@ func (r *resolution) templateInUse(ctx context.Context, zone string, matches []*
 	claims := &karpv1.NodeClaimList{}
 	// A subcommand may have no cluster, and the class is then treated as new.
 	_ = r.Kube.List(ctx, claims, client.UnsafeDisableDeepCopy)
-	ours := lo.Filter(lo.ToSlicePtr(claims.Items), func(claim *karpv1.NodeClaim, _ int) bool {
+	var newest *upcloud.Storage
+	for _, claim := range lo.ToSlicePtr(claims.Items) {
 		ref := claim.Spec.NodeClassRef
-		return v1alpha1.IsNodeClassRef(ref) && ref.Name == r.class.Name && claim.Labels[corev1.LabelTopologyZone] == zone && byUUID[claim.Status.ImageID] != nil
-	})
-	if len(ours) == 0 {
-		return nil
+		ours := v1alpha1.IsNodeClassRef(ref) && ref.Name == r.class.Name && claim.Labels[corev1.LabelTopologyZone] == zone
+		if used := byUUID[claim.Status.ImageID]; ours && used != nil && (newest == nil || byCreation(used, newest) > 0) {
+			newest = used
+		}
 	}
-	return slices.MaxFunc(lo.Map(ours, func(claim *karpv1.NodeClaim, _ int) *upcloud.Storage { return byUUID[claim.Status.ImageID] }), byCreation)
+	return newest
 }
 
 // chooseNewest only ever moves to a template that is newer than the one in use, whatever becomes of that one's state
@@ -75,8 +78,8 @@ func (r *resolution) chooseNewest(matches []*upcloud.Storage, inUse *upcloud.Sto
 		return templateChoice{template: inUse}
 	}
 	if inUse != nil && inUse.Created.IsZero() && inUse.Zone != "" && len(matches) > 1 {
-		return templateChoice{inUse, problem{reasonTemplateSkipped, fmt.Sprintf(
-			"UpCloud gives no creation time for %s, which is in use and is kept; to replace it, make spec.storage.templateSelectorTerms no longer match it", templateNames([]*upcloud.Storage{inUse}))}}
+		return templateChoice{inUse, problemf(reasonTemplateSkipped, "UpCloud gives no creation time for %s, which is in use and is kept; "+
+			"to replace it, make spec.storage.templateSelectorTerms no longer match it", templateNames([]*upcloud.Storage{inUse}))}
 	}
 	dated, undated := lo.FilterReject(matches, func(t *upcloud.Storage, _ int) bool { return !t.Created.IsZero() })
 	slices.SortFunc(dated, func(a, b *upcloud.Storage) int { return byCreation(b, a) })
@@ -95,13 +98,15 @@ func (r *resolution) chooseNewest(matches []*upcloud.Storage, inUse *upcloud.Sto
 			break
 		}
 		if unfit == nil {
-			unfit, choice.problem = t, problem{reasonTemplateSkipped, "a newer template is passed over: " + fault.message}
+			unfit = t
+			choice.problem = problem{reasonTemplateSkipped, "a newer template is passed over: " + fault.message}
 		}
 	}
 	if choice.template == nil {
 		return lastResort(dated, undated, unfit, age)
 	}
-	if ignored := lo.Filter(undated, func(t *upcloud.Storage, _ int) bool { return t.Zone != "" && t != choice.template }); choice.reason == "" && len(ignored) > 0 {
+	ignored := lo.Filter(undated, func(t *upcloud.Storage, _ int) bool { return t.Zone != "" && t != choice.template })
+	if choice.reason == "" && len(ignored) > 0 {
 		choice.problem = problem{reasonTemplateSkipped, "passed over, as UpCloud gives no creation time: " + templateNames(ignored)}
 	}
 	return choice
@@ -118,11 +123,11 @@ func lastResort(dated, undated []*upcloud.Storage, unfit *upcloud.Storage, age t
 		// The check of the chosen template says what is wrong with it.
 		return templateChoice{template: unfit}
 	case len(dated) == 0:
-		return templateChoice{problem: problem{reasonTemplateAmbiguous, fmt.Sprintf(
-			"%s: UpCloud gives no creation time for %s; remove the field, and choose one with spec.storage.templateSelectorTerms", field, templateNames(undated))}}
+		return templateChoice{problem: problemf(reasonTemplateAmbiguous, "%s: UpCloud gives no creation time for %s; "+
+			"remove the field, and choose one with spec.storage.templateSelectorTerms", field, templateNames(undated))}
 	default:
-		return templateChoice{problem: problem{reasonTemplateNotFound, fmt.Sprintf(
-			"%s: none of %s is online and at least %s old; wait, or lower minimumAge", field, templateNames(dated), age)}}
+		return templateChoice{problem: problemf(reasonTemplateNotFound,
+			"%s: none of %s is online and at least %s old; wait, or lower minimumAge", field, templateNames(dated), age)}
 	}
 }
 

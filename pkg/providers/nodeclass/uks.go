@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/awslabs/operatorpkg/status"
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
@@ -12,7 +11,10 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
-const reasonOtherCluster = "UKSClusterMismatch"
+const (
+	reasonOtherCluster = "UKSClusterMismatch"
+	useOwnCluster      = "use the UUID of the cluster that the controller runs in"
+)
 
 func (r *resolution) resolveUKS(ctx context.Context) error {
 	r.class.Status.UKS = nil
@@ -21,7 +23,7 @@ func (r *resolution) resolveUKS(ctx context.Context) error {
 		return nil
 	}
 	cluster, err := r.Networks.ManagedCluster(ctx, uks.ClusterID, r.maxAge)
-	if upcloud.IsNotFound(err) && !r.doubts(err) {
+	if r.isMissing(err) {
 		r.invalid(join.ReasonBootstrap, "spec.bootstrap.uks.clusterID: this account has no UKS cluster %q; %s",
 			uks.ClusterID, r.uuidsOnOffer(ctx, r.listings.clusters, uks.ClusterID, "upctl kubernetes list"))
 		return nil
@@ -30,7 +32,8 @@ func (r *resolution) resolveUKS(ctx context.Context) error {
 		return err
 	}
 	if cluster.Ending() {
-		r.invalid(join.ReasonBootstrap, "spec.bootstrap.uks.clusterID: UKS cluster %q is %s, so no node can join it; use the UUID of the cluster that the controller runs in", cluster.Name, cluster.State)
+		r.invalid(join.ReasonBootstrap, "spec.bootstrap.uks.clusterID: UKS cluster %q is %s, so no node can join it; %s",
+			cluster.Name, cluster.State, useOwnCluster)
 	}
 	if cluster.Version, err = r.nodeVersion(ctx, &cluster); err != nil {
 		return err
@@ -43,24 +46,24 @@ func (r *resolution) resolveUKS(ctx context.Context) error {
 	return nil
 }
 
-// knows reports whether the class's previous status describes the cluster.
-func (r *resolution) knows(cluster *upcloud.ManagedCluster) bool {
+// sameAsBefore reports whether the class's previous status describes the cluster.
+func (r *resolution) sameAsBefore(cluster *upcloud.ManagedCluster) bool {
 	previous := r.previous.UKS
 	return previous != nil && previous.Name == cluster.Name && previous.Network == cluster.Network
 }
 
-// nodeVersion is the minor version for new nodes. Until the cluster is running, UpCloud's may be ahead of the control
-// plane, and no node may be.
+// nodeVersion returns the minor version for new nodes. During an upgrade, the version that UpCloud gives for the cluster
+// may be ahead of its control plane, and a node must never be newer than the control plane.
 func (r *resolution) nodeVersion(ctx context.Context, cluster *upcloud.ManagedCluster) (string, error) {
 	switch {
 	case cluster.Running():
 		return cluster.Version, nil
-	case r.knows(cluster):
+	case r.sameAsBefore(cluster):
 		return r.previous.UKS.Version, nil
 	case !cluster.InUpgrade():
 		return "", fmt.Errorf("the UKS cluster is in state %q, not running", cluster.State)
 	}
-	safe, err := r.own.SafeVersion(ctx, !cluster.AwaitsUpgrade())
+	safe, err := r.ownCluster.SafeVersion(ctx, !cluster.AwaitsUpgrade())
 	if err != nil {
 		return "", fmt.Errorf("the UKS cluster is in state %q: %w", cluster.State, err)
 	}
@@ -77,18 +80,20 @@ func (r *resolution) checkOwnCluster(ctx context.Context) {
 	if cluster == nil {
 		return
 	}
-	const condition, fix = v1alpha1.ConditionValidationSucceeded, "use the UUID of the cluster that the controller runs in"
-	comparison := r.own.Compare(ctx, r.class.Spec.UKS().ClusterID)
-	last := r.class.StatusConditions(status.WithObservedOnly()).Get(condition)
-	switch proven := last != nil && last.Reason == reasonOtherCluster && last.ObservedGeneration == r.class.Generation; {
+	comparison := r.ownCluster.Compare(ctx, r.class.Spec.UKS().ClusterID)
+	last := Condition(r.class, v1alpha1.ConditionValidationSucceeded)
+	proven := last != nil && last.Reason == reasonOtherCluster && last.ObservedGeneration == r.class.Generation
+	switch {
 	case comparison.Relation == join.RelationSame:
 	case comparison.Relation == join.RelationOther:
-		r.invalid(reasonOtherCluster, "spec.bootstrap.uks.clusterID: UKS cluster %q is not the one that the controller runs against, as %s; %s", cluster.Name, comparison.Grounds, fix)
+		r.invalid(reasonOtherCluster, "spec.bootstrap.uks.clusterID: UKS cluster %q is not the one that the controller runs against, "+
+			"as %s; %s", cluster.Name, comparison.Grounds, useOwnCluster)
 	case comparison.Relation == join.RelationUnanswered && proven:
 		// A mismatch that was proven earlier still holds while the lookup fails.
 		r.invalid(reasonOtherCluster, "%s", last.Message)
 	default:
-		r.warnings[condition] = problem{"UKSClusterUnverified", fmt.Sprintf(
-			"cannot tell whether UKS cluster %q is the one that the controller runs against, as %s; if nodes do not join, %s", cluster.Name, comparison.Grounds, fix)}
+		r.warnings[v1alpha1.ConditionValidationSucceeded] = problem{"UKSClusterUnverified", fmt.Sprintf(
+			"cannot tell whether UKS cluster %q is the one that the controller runs against, as %s; if nodes do not join, %s",
+			cluster.Name, comparison.Grounds, useOwnCluster)}
 	}
 }

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
+
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap/kubelet"
@@ -14,6 +17,17 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/network"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
+
+// Inspect returns every problem in a NodeClass's spec that can be found without a lookup, as conditions that have only
+// a reason and a message. The status shows only the first.
+func (c *Resolver) Inspect(class *v1alpha1.UpCloudNodeClass) []status.Condition {
+	r := c.newResolution(class)
+	r.validateSpec()
+	r.checkTrial()
+	return lo.Map(r.all, func(p problem, _ int) status.Condition {
+		return status.Condition{Reason: p.reason, Message: sizelimit.Message(p.message)}
+	})
+}
 
 // limitProblem reports a NodeClass that exceeds a size limit. Such a NodeClass is not resolved.
 func limitProblem(class *v1alpha1.UpCloudNodeClass) problem {
@@ -55,9 +69,11 @@ func (r *resolution) validateSpec() {
 	interfaces := r.class.Interfaces()
 	switch {
 	case !slices.ContainsFunc(interfaces, func(i v1alpha1.Interface) bool { return i.Type != v1alpha1.InterfacePublic }):
-		r.invalid(reasonNetworkInvalid, "spec.network.interfaces: a node needs an internal address; add an interface of type utility or private")
+		r.invalid(reasonNetworkInvalid,
+			"spec.network.interfaces: a node needs an internal address; add an interface of type utility or private")
 	case spec.UKS() != nil && !r.class.HasPrivateInterface():
-		r.invalid(reasonNetworkInvalid, "spec.network.interfaces: a UKS node must be on the cluster's network; add an interface of type private")
+		r.invalid(reasonNetworkInvalid,
+			"spec.network.interfaces: a UKS node must be on the cluster's network; add an interface of type private")
 	}
 }
 

@@ -2,7 +2,6 @@ package nodeclass
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/samber/lo"
@@ -16,14 +15,18 @@ const reasonZonesNotFound = string(mistakes.ZonesNotFound)
 
 func (r *resolution) resolveZones(ctx context.Context) error {
 	// Zones change far more rarely than anything else that is looked up, but one that is missing is asked for again soon.
-	missing := len(r.previous.Zones) < len(r.class.WantedZones(r.ClusterZone))
-	known, err := r.Networks.Zones(ctx, lo.Ternary(missing, r.maxAge, 10*r.maxAge))
+	wanted := r.class.WantedZones(r.ClusterZone)
+	maxAge := 10 * r.maxAge
+	if len(r.previous.Zones) < len(wanted) {
+		maxAge = r.maxAge
+	}
+	known, err := r.Networks.Zones(ctx, maxAge)
 	if err != nil {
 		return err
 	}
 	r.class.Status.Zones = nil
 	var unknown []string
-	for _, id := range r.class.WantedZones(r.ClusterZone) {
+	for _, id := range wanted {
 		zone, ok := lo.Find(known, func(z upcloud.Zone) bool { return z.ID == id })
 		if !ok {
 			unknown = append(unknown, id)
@@ -37,9 +40,12 @@ func (r *resolution) resolveZones(ctx context.Context) error {
 	}
 	switch {
 	case len(unknown) > 0:
+		field := "spec.zones"
+		if len(r.class.Spec.Zones) == 0 {
+			field = "CLUSTER_ZONE, the zone of a class without spec.zones"
+		}
 		r.fail(v1alpha1.ConditionZonesReady, reasonZonesNotFound, "%s: UpCloud has no zone %q; choose from %s",
-			lo.Ternary(len(r.class.Spec.Zones) > 0, "spec.zones", "CLUSTER_ZONE, the zone of a class without spec.zones"),
-			strings.Join(unknown, ", "), strings.Join(slices.Sorted(slices.Values(lo.Map(known, func(z upcloud.Zone, _ int) string { return z.ID }))), ", "))
+			field, strings.Join(unknown, ", "), strings.Join(upcloud.ZoneIDs(known), ", "))
 	case len(r.class.Status.Zones) == 0:
 		r.fail(v1alpha1.ConditionZonesReady, reasonZonesNotFound, "the zone is unknown until spec.bootstrap.uks.clusterID names a cluster")
 	case lo.EveryBy(r.class.Status.Zones, func(z v1alpha1.ZoneStatus) bool { return z.Message != "" }):

@@ -62,7 +62,7 @@ type Options struct {
 	Core      *coreoptions.Options
 }
 
-// Core parses the command line again by itself, and would refuse flags that it has not been told of.
+// Karpenter core parses the command line a second time, and would refuse our flags unless they are registered with it.
 func init() { coreoptions.Injectables = append(coreoptions.Injectables, ownFlags{}) }
 
 type ownFlags struct{}
@@ -74,21 +74,38 @@ func (ownFlags) ToContext(ctx context.Context) context.Context { return ctx }
 func (o *Options) addFlags(fs *flag.FlagSet) {
 	fs.StringVar(&o.ClusterName, "cluster-name", "", "Name that this cluster's servers are labelled with. Required.")
 	fs.StringVar(&o.ClusterZone, "cluster-zone", "", "UpCloud zone for NodeClasses that name none. Required.")
-	fs.StringVar(&o.ClusterIdentity, "cluster-identity", "", "Identity that this cluster's servers and disks are labelled with. The default is the UID of the kube-system namespace; set the old one in a restored cluster.")
-	fs.StringVar(&o.Namespace, "system-namespace", "", "The controller's own namespace, the only one that Secrets are read from. The default is the pod's, or else kube-system.")
-	fs.Float64Var(&o.VMMemoryOverheadPercent, "vm-memory-overhead-percent", 0.075, "Share of a plan's memory that the kernel is assumed to keep, from 0 up to 1.")
+	fs.StringVar(&o.ClusterIdentity, "cluster-identity", "",
+		"Identity that this cluster's servers and disks are labelled with. "+
+			"The default is the UID of the kube-system namespace; set the old one in a restored cluster.")
+	fs.StringVar(&o.Namespace, "system-namespace", "",
+		"The controller's own namespace, the only one that Secrets are read from. The default is the pod's, or else kube-system.")
+	fs.Float64Var(&o.VMMemoryOverheadPercent, "vm-memory-overhead-percent", 0.075,
+		"Share of a plan's memory that the kernel is assumed to keep, from 0 up to 1.")
 	fs.BoolVar(&o.DisableDryRun, "disable-dry-run", false, "Do not check that a NodeClass's server group exists.")
-	fs.BoolVar(&o.GarbageCollectionDryRun, "garbage-collection-dry-run", false, "Report orphaned servers, disks and Nodes instead of removing them.")
-	fs.BoolVar(&o.CloudControllerManager, "cloud-controller-manager", true, "Whether UpCloud's cloud controller manager runs in the cluster and initialises nodes.")
-	fs.BoolVar(&o.ApproveKubeletServingCertificates, "approve-kubelet-serving-certificates", false, "Approve the serving certificates that our own nodes' kubelets ask for, if their names and addresses are the server's.")
-	fs.DurationVar(&o.InitializationTimeout, "initialization-timeout", 30*time.Minute, "How long a new node that has registered may take to initialise before it is deleted, unless it runs a workload. 0 is for ever.")
-	fs.DurationVar(&o.RepairToleration, "repair-toleration", 10*time.Minute, "How long a node may be unhealthy before it is repaired, with the NodeRepair feature gate on.")
-	fs.DurationVar(&o.ClientTimeout, "upcloud-client-timeout", upcloud.DefaultTimeout, "Deadline of each call to UpCloud. Creating a server takes up to 17 s.")
-	fs.IntVar(&o.PackingNodeLimit, "packing-node-limit", 0, "The most nodes that the cluster may have, such as its UKS plan's limit. Packing buys more nodes for a lower price only while a quarter of it stays free. 0 is no limit.")
-	fs.DurationVar(&o.PackingTimeout, "packing-timeout", DefaultPackingTimeout, "How long the search for a cheaper fleet may take before the best one so far is used.")
-	fs.StringVar(&o.MaxHourlyCost, "max-hourly-cost", "", "The most that the servers of all NodeClaims may cost in an hour, in the account's currency, such as 0.50. The default is no cap.")
+	fs.BoolVar(&o.GarbageCollectionDryRun, "garbage-collection-dry-run", false,
+		"Report orphaned servers, disks and Nodes instead of removing them.")
+	fs.BoolVar(&o.CloudControllerManager, "cloud-controller-manager", true,
+		"Whether UpCloud's cloud controller manager runs in the cluster and initialises nodes.")
+	fs.BoolVar(&o.ApproveKubeletServingCertificates, "approve-kubelet-serving-certificates", false,
+		"Approve the serving certificates that our own nodes' kubelets ask for, if their names and addresses are the server's.")
+	fs.DurationVar(&o.InitializationTimeout, "initialization-timeout", 30*time.Minute,
+		"How long a new node that has registered may take to initialise before it is deleted, unless it runs a workload. 0 is for ever.")
+	fs.DurationVar(&o.RepairToleration, "repair-toleration", 10*time.Minute,
+		"How long a node may be unhealthy before it is repaired, with the NodeRepair feature gate on.")
+	fs.DurationVar(&o.ClientTimeout, "upcloud-client-timeout", upcloud.DefaultTimeout,
+		"Deadline of each call to UpCloud. Creating a server takes up to 17 s.")
+	fs.IntVar(&o.PackingNodeLimit, "packing-node-limit", 0,
+		"The most nodes that the cluster may have, such as its UKS plan's limit. "+
+			"Packing buys more nodes for a lower price only while a quarter of it stays free. 0 is no limit.")
+	fs.DurationVar(&o.PackingTimeout, "packing-timeout", DefaultPackingTimeout,
+		"How long the search for a cheaper fleet may take before the best one so far is used.")
+	fs.StringVar(&o.MaxHourlyCost, "max-hourly-cost", "",
+		"The most that the servers of all NodeClaims may cost in an hour, in the account's currency, such as 0.50. "+
+			"The default is no cap.")
 	fs.DurationVar(&o.BillingHour, "billing-hour", time.Hour, "For tests only: the length of the hour that a simulated account bills by.")
-	fs.StringVar(&o.CredentialsDir, "upcloud-credentials-dir", "", "Folder with a file UPCLOUD_TOKEN, or files UPCLOUD_USERNAME and UPCLOUD_PASSWORD. They are reloaded when they change, and win over the variables of those names.")
+	fs.StringVar(&o.CredentialsDir, "upcloud-credentials-dir", "",
+		"Folder with a file UPCLOUD_TOKEN, or files UPCLOUD_USERNAME and UPCLOUD_PASSWORD. "+
+			"They are reloaded when they change, and win over the variables of those names.")
 }
 
 // NewFlagSet returns every flag, core's too, and the Options that Load fills from them.
@@ -126,7 +143,7 @@ func (o *Options) Load(fs *flag.FlagSet, args []string) error {
 	return errors.Join(problems...)
 }
 
-// setFromEnv is strict, where core would take the default for a value that it cannot read.
+// setFromEnv sets a flag from its variable. It reports a value that cannot be read, for which core would take the default.
 func setFromEnv(f *flag.Flag) error {
 	variable := Variable(f.Name)
 	text := os.Getenv(variable)
@@ -163,7 +180,8 @@ func (o *Options) loadCredentials() error {
 		return fmt.Errorf("UPCLOUD_CREDENTIALS_DIR: %w", err)
 	}
 	if mounted != (upcloud.Credentials{}) || o.Credentials == (upcloud.Credentials{}) {
-		o.Credentials, o.CredentialsReload = mounted, true
+		o.Credentials = mounted
+		o.CredentialsReload = true
 		if err := mounted.Validate(); err != nil {
 			return fmt.Errorf("%w (as keys of the Secret mounted at %s)", err, o.CredentialsDir)
 		}

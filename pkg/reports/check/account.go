@@ -186,7 +186,8 @@ func (c *checker) checkClusterName(ctx context.Context) {
 	if len(unclaimed) > 0 {
 		c.warn(check, fmt.Sprintf("%s of this name without a NodeClaim: %s",
 			advice.Count(len(unclaimed), "server"), hostnames(unclaimed)),
-			"the controller removes those that it is sure of, and logs why it keeps the others; delete those by hand if they are not in use")
+			"the controller removes those that it is sure of, and logs why it keeps the others; "+
+				"delete those by hand if they are not in use")
 	}
 	if strangers := inventory.Strangers; len(strangers) > 0 {
 		c.fail(check, fmt.Sprintf("another cluster named %s has %s in this account: %s",

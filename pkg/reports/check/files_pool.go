@@ -36,7 +36,8 @@ func (c *fileChecker) checkFilePool(ctx context.Context, pool *karpv1.NodePool) 
 	if pool.Spec.Replicas != nil && !c.Options.Core.FeatureGates.StaticCapacity {
 		// Only warn if the controller's settings are unknown, since the gate may be on.
 		c.add(check, failedIf(c.Deployment != "" || c.InControllerPod),
-			"it has spec.replicas, and is ignored unless the feature gate StaticCapacity is on", gateFix("staticCapacity", "StaticCapacity"))
+			"it has spec.replicas, and is ignored unless the feature gate StaticCapacity is on",
+			gateFix("staticCapacity", "StaticCapacity"))
 		// Check the rest of the pool as if the gate were on.
 		c.Options.Core.FeatureGates.StaticCapacity = true
 		defer func() { c.Options.Core.FeatureGates.StaticCapacity = false }()

@@ -168,9 +168,8 @@ func newReport(b *bill.Bill, clusterCap spend.Cap) *Report {
 }
 
 func notesOn(b *bill.Bill) []string {
-	notes := []string{
-		fmt.Sprintf("Not counted: volumes, load balancers, traffic, and nodes that the controller does not manage (%d here).", b.OtherNodes),
-	}
+	const notCounted = "Not counted: volumes, load balancers, traffic, and nodes that the controller does not manage (%d here)."
+	notes := []string{fmt.Sprintf(notCounted, b.OtherNodes)}
 	if len(b.Pools) == 0 {
 		notes = append(notes, "The cluster has no NodePool of this provider. `estimate` says what its pods would cost with one.")
 	}

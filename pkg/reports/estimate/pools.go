@@ -154,8 +154,7 @@ func (e *estimator) readyClass(ctx context.Context, name string, given *v1alpha1
 	if err != nil {
 		return nil, err
 	}
-	known := lo.Map(zones, func(zone upcloud.Zone, _ int) string { return zone.ID })
-	slices.Sort(known)
+	known := upcloud.ZoneIDs(zones)
 	if missing := lo.Without(class.WantedZones(""), known...); len(missing) > 0 {
 		return nil, fmt.Errorf("UpCloud has no zone %q; choose from %s", missing[0], strings.Join(known, ", "))
 	}

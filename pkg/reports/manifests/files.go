@@ -55,6 +55,26 @@ func Load(ctx context.Context, names []string, recursive bool) (*Set, error) {
 		}
 		return nil, errors.New(message)
 	}
+	texts, err := readAll(ctx, paths)
+	if err != nil {
+		return nil, err
+	}
+	for i, text := range texts {
+		source := sourceName(paths[i])
+		text = lineFeeds.Replace(text)
+		if err := screen(text); err != nil {
+			m.addFlaw(Origin{File: source}, err.Error(), "")
+			continue
+		}
+		m.decode(ctx, source, text)
+	}
+	m.sort()
+	return m, ctx.Err()
+}
+
+// readAll applies the limits on size, so that input over them is refused before any time goes into decoding it.
+func readAll(ctx context.Context, paths []string) ([]string, error) {
+	var texts []string
 	total := 0
 	for _, path := range paths {
 		source := sourceName(path)
@@ -71,15 +91,9 @@ func Load(ctx context.Context, names []string, recursive bool) (*Set, error) {
 			return nil, fmt.Errorf("%s takes the input over the limit of %d bytes; leave out the kinds that are not needed",
 				source, maxInputBytes)
 		}
-		text = lineFeeds.Replace(text)
-		if err := screen(text); err != nil {
-			m.addFlaw(Origin{File: source}, err.Error(), "")
-			continue
-		}
-		m.decode(ctx, source, text)
+		texts = append(texts, text)
 	}
-	m.sort()
-	return m, ctx.Err()
+	return texts, nil
 }
 
 // screen refuses a text that would decode to too much, or of which kubectl's decoder would silently drop a part.

@@ -61,7 +61,7 @@ func Render(ctx context.Context, s *session.Session, r *Request) (*Server, error
 	if class, err = s.Resolve(ctx, class); err != nil {
 		return nil, s.Advised(err)
 	}
-	server, err := r.server(ctx, s, class, pool)
+	server, err := r.build(ctx, s, class, pool)
 	if faults := nodeclass.Faults(class); len(faults) > 0 {
 		messages := lo.Map(faults, func(c status.Condition, _ int) string { return c.Message })
 		err = fmt.Errorf("%s %q cannot launch a server:\n%s", v1alpha1.Kind, class.Name, strings.Join(messages, "\n"))
@@ -113,7 +113,7 @@ func poolFor(class string, pools []*karpv1.NodePool) *karpv1.NodePool {
 	return pool
 }
 
-func (r *Request) server(ctx context.Context, s *session.Session, class *v1alpha1.UpCloudNodeClass, pool *karpv1.NodePool) (*Server, error) {
+func (r *Request) build(ctx context.Context, s *session.Session, class *v1alpha1.UpCloudNodeClass, pool *karpv1.NodePool) (*Server, error) {
 	offerings, err := plans.Offerings(ctx, s, class, pool)
 	if err != nil {
 		return nil, err

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/samber/lo"
@@ -138,7 +137,7 @@ func (s *Session) DryRun() dryrun.Config {
 // ZoneIDs returns UpCloud's zones, sorted.
 func (s *Session) ZoneIDs(ctx context.Context) ([]string, error) {
 	zones, err := s.Networks.Zones(ctx, zonesMaxAge)
-	return slices.Sorted(slices.Values(lo.Map(zones, func(zone upcloud.Zone, _ int) string { return zone.ID }))), err
+	return upcloud.ZoneIDs(zones), err
 }
 
 // Advised adds the fix to a failed call to UpCloud, and returns any other error as it is.

@@ -38,7 +38,8 @@ func (*Controller) Name() string { return "nodeclass.hash" }
 func (c *Controller) Reconcile(ctx context.Context, class *v1alpha1.UpCloudNodeClass) (reconcile.Result, error) {
 	claims := &karpv1.NodeClaimList{}
 	// Only the name is matched. With the group and kind too, the cache may use their index, and scan every NodeClaim.
-	if err := c.kube.List(ctx, claims, client.MatchingFields{"spec.nodeClassRef.name": class.Name}, client.UnsafeDisableDeepCopy); err != nil {
+	ofClass := client.MatchingFields{"spec.nodeClassRef.name": class.Name}
+	if err := c.kube.List(ctx, claims, ofClass, client.UnsafeDisableDeepCopy); err != nil {
 		return reconcile.Result{}, fmt.Errorf("listing NodeClaims, %w", err)
 	}
 	hash := class.Hash()
@@ -58,16 +59,20 @@ func (c *Controller) Reconcile(ctx context.Context, class *v1alpha1.UpCloudNodeC
 // hash equals.
 func migrated(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeClass, hash string) string {
 	old := claim.Annotations[v1alpha1.AnnotationHash]
-	drifted := claim.StatusConditions(status.WithObservedOnly()).Get(karpv1.ConditionTypeDrifted)
-	sameVersion := old != "" && claim.Annotations[v1alpha1.AnnotationHashVersion] == class.Annotations[v1alpha1.AnnotationHashVersion]
-	if (drifted.IsTrue() && drifted.Reason == v1alpha1.DriftNodeClass) || (sameVersion && old != class.Annotations[v1alpha1.AnnotationHash]) {
+	condition := claim.StatusConditions(status.WithObservedOnly()).Get(karpv1.ConditionTypeDrifted)
+	markedDrifted := condition.IsTrue() && condition.Reason == v1alpha1.DriftNodeClass
+	sameVersion := claim.Annotations[v1alpha1.AnnotationHashVersion] == class.Annotations[v1alpha1.AnnotationHashVersion]
+	hashDiffers := old != "" && sameVersion && old != class.Annotations[v1alpha1.AnnotationHash]
+	if markedDrifted || hashDiffers {
 		return old
 	}
 	return hash
 }
 
 func (c *Controller) stamp(ctx context.Context, object client.Object, hash string) error {
-	annotations := lo.Assign(object.GetAnnotations(), map[string]string{v1alpha1.AnnotationHash: hash, v1alpha1.AnnotationHashVersion: v1alpha1.HashVersion})
+	annotations := lo.Assign(object.GetAnnotations(), map[string]string{
+		v1alpha1.AnnotationHash: hash, v1alpha1.AnnotationHashVersion: v1alpha1.HashVersion,
+	})
 	if equality.Semantic.DeepEqual(annotations, object.GetAnnotations()) {
 		return nil
 	}
@@ -78,14 +83,15 @@ func (c *Controller) stamp(ctx context.Context, object client.Object, hash strin
 
 // Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
+	isOutdated := predicate.NewPredicateFuncs(func(object client.Object) bool {
+		claim, ok := object.(*karpv1.NodeClaim)
+		return ok && outdated(claim)
+	})
 	return controllerruntime.NewControllerManagedBy(m).
 		Named(c.Name()).
 		For(&v1alpha1.UpCloudNodeClass{}).
 		// A claim with an old hash may also come later, from a backup or from an old leader during the upgrade.
-		Watches(&karpv1.NodeClaim{}, handler.EnqueueRequestsFromMapFunc(v1alpha1.ClassOfClaim), builder.WithPredicates(predicate.NewTypedPredicateFuncs(func(object client.Object) bool {
-			claim, ok := object.(*karpv1.NodeClaim)
-			return ok && outdated(claim)
-		}))).
+		Watches(&karpv1.NodeClaim{}, handler.EnqueueRequestsFromMapFunc(v1alpha1.ClassOfClaim), builder.WithPredicates(isOutdated)).
 		WithOptions(controller.Options{RateLimiter: reasonable.RateLimiter()}).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }

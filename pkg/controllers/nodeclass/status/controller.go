@@ -97,7 +97,8 @@ func (c *Controller) announce(before, after *v1alpha1.UpCloudNodeClass) {
 			dedupe = append(dedupe, condition.Message)
 		}
 		c.recorder.Publish(events.Event{
-			InvolvedObject: after, Type: corev1.EventTypeWarning, Reason: condition.Reason, Message: condition.Message, DedupeValues: dedupe,
+			InvolvedObject: after, Type: corev1.EventTypeWarning, Reason: condition.Reason, Message: condition.Message,
+			DedupeValues: dedupe,
 		})
 	}
 }

@@ -55,8 +55,8 @@ func (c *Controller) Reconcile(ctx context.Context, class *v1alpha1.UpCloudNodeC
 		if len(claims.Items) > 0 {
 			names := lo.Map(claims.Items, func(claim karpv1.NodeClaim, _ int) string { return claim.Name })
 			c.recorder.Publish(events.Event{
-				InvolvedObject: class, Type: corev1.EventTypeNormal, Reason: "WaitingOnNodeClaims", DedupeValues: []string{string(class.UID)},
-				Message: "Waiting for NodeClaims to be deleted: " + pretty.Slice(names, 5),
+				InvolvedObject: class, Type: corev1.EventTypeNormal, Reason: "WaitingOnNodeClaims",
+				Message: "Waiting for NodeClaims to be deleted: " + pretty.Slice(names, 5), DedupeValues: []string{string(class.UID)},
 			})
 			return reconcile.Result{RequeueAfter: 10 * time.Minute}, nil
 		}

@@ -30,6 +30,14 @@ type existing struct {
 	public bool
 }
 
+// origin sorts the account's own resources before the public ones.
+func (e existing) origin() int {
+	if e.public {
+		return 1
+	}
+	return 0
+}
+
 // selection is what a selector that matched nothing asked for.
 type selection struct {
 	name, uuid string
@@ -40,7 +48,7 @@ type selection struct {
 func (s selection) list(all []existing) string {
 	distances := lo.SliceToMap(all, func(e existing) (string, int) { return e.uuid, s.distance(e) })
 	slices.SortFunc(all, func(a, b existing) int {
-		return cmp.Or(cmp.Compare(distances[a.uuid], distances[b.uuid]), cmp.Compare(lo.Ternary(a.public, 1, 0), lo.Ternary(b.public, 1, 0)),
+		return cmp.Or(cmp.Compare(distances[a.uuid], distances[b.uuid]), cmp.Compare(a.origin(), b.origin()),
 			cmp.Compare(a.name, b.name), cmp.Compare(a.uuid, b.uuid))
 	})
 	return pretty.Slice(lo.Map(all, func(e existing, _ int) string {
@@ -51,9 +59,11 @@ func (s selection) list(all []existing) string {
 	}), mostListed)
 }
 
-// distance is 0 for a name that holds what was asked for. A name is often written where its UUID belongs.
+// distance is 0 for a name that contains what was asked for. Both the name and the UUID are compared, because users
+// often write a name where a UUID belongs.
 func (s selection) distance(e existing) int {
-	wanted, name := strings.ToLower(fmt.Sprintf("%.64s", cmp.Or(s.name, s.uuid))), strings.ToLower(e.name)
+	wanted := strings.ToLower(fmt.Sprintf("%.64s", cmp.Or(s.name, s.uuid)))
+	name := strings.ToLower(e.name)
 	if strings.Contains(name, wanted) {
 		return 0
 	}
@@ -70,8 +80,9 @@ func (r *resolution) templatesOnOffer(ctx context.Context, zone string) string {
 	all, err := r.Templates.Select(ctx, []v1alpha1.TemplateSelectorTerm{{}}, r.listAge())
 	uksImage := storage.Template == "" && len(storage.TemplateSelectorTerms) == 0
 	usable := lo.FilterMap(all, func(t upcloud.Storage, _ int) (existing, bool) {
-		return existing{name: t.Title, uuid: t.UUID, labels: t.Labels, public: t.Zone == ""},
-			(zone == "" || t.Zone == "" || t.Zone == zone) && (!uksImage || template.UKSVersion(t.Title) != nil)
+		inZone := zone == "" || t.Zone == "" || t.Zone == zone
+		suitable := !uksImage || template.UKSVersion(t.Title) != nil
+		return existing{name: t.Title, uuid: t.UUID, labels: t.Labels, public: t.Zone == ""}, inZone && suitable
 	})
 	if err != nil || len(usable) == 0 {
 		return "set spec.storage.template to a UUID from `upctl storage list --template --public`"
@@ -81,14 +92,16 @@ func (r *resolution) templatesOnOffer(ctx context.Context, zone string) string {
 			selection{name: "UpCloud K8s " + lo.FromPtr(r.class.Status.UKS).Version}.list(usable)
 	}
 	term := lo.FirstOrEmpty(storage.TemplateSelectorTerms)
-	return "choose from " + selection{name: term.Title, uuid: cmp.Or(storage.Template, term.UUID), byLabels: len(term.Labels) > 0}.list(usable)
+	asked := selection{name: term.Title, uuid: cmp.Or(storage.Template, term.UUID), byLabels: len(term.Labels) > 0}
+	return "choose from " + asked.list(usable)
 }
 
 // networksOnOffer returns advice that lists the networks an interface could use in a zone.
 func (r *resolution) networksOnOffer(ctx context.Context, zone string, nic *v1alpha1.Interface) string {
 	all, err := r.Networks.Select(ctx, zone, []v1alpha1.NetworkSelectorTerm{{}}, r.listAge())
 	term := lo.FirstOrEmpty(nic.NetworkSelectorTerms)
-	fix := "choose from " + selection{name: term.Name, uuid: cmp.Or(nic.Network, term.UUID), byLabels: len(term.Labels) > 0}.list(
+	asked := selection{name: term.Name, uuid: cmp.Or(nic.Network, term.UUID), byLabels: len(term.Labels) > 0}
+	fix := "choose from " + asked.list(
 		lo.Map(all, func(n upcloud.Network, _ int) existing { return existing{name: n.Name, uuid: n.UUID, labels: n.Labels} }))
 	switch {
 	case err != nil:
