@@ -140,6 +140,8 @@ linters:
           list-mode: lax
           files: ["**/pkg/reports/**", "!$test"]
           deny:
+            - pkg: github.com/spf13
+              desc: only pkg/cli knows of flags and commands
             - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers
               desc: a folder imports only those that docs/architecture.md lists before it
             - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator

@@ -15,16 +15,15 @@ import (
 func checkCommand() command {
 	return command{
 		name: "check", summary: "Find out why nodes do not come, and what to do about it.",
-		formats: []string{formatTable, formatJSON},
+		formats: []string{formatTable, formatJSON}, readsSettings: true,
 		details: "It tests the settings, credentials, credits, quota, zone, CRDs, the controller, the cloud controller manager, each\n" +
 			"NodeClass and NodePool, load balancers, the CSI driver, unfinished NodeClaims, and clusters of the same name. It changes\n" +
 			"nothing. The exit code is 1 if any check fails; warnings do not count.\n\n" +
 			"With -f it checks manifests before they are applied, and not the installation. That needs neither a cluster nor\n" +
-			"credentials: what only they can tell is skipped.\n\n" + settingsHelp,
+			"credentials: what only they can tell is skipped.",
 		define: func(flags *pflag.FlagSet) runner {
 			files := addFileFlags(flags, "Manifests to check.")
 			flags.Bool(flagNoCluster, false, "With -f, do not look at any cluster.")
-			addSettingsFlags(flags)
 			return func(ctx context.Context, in *invocation) error {
 				findings, err := runCheck(ctx, in, files)
 				if err != nil {

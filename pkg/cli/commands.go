@@ -37,6 +37,8 @@ type command struct {
 	formats []string
 	// define adds the command's own flags, and returns what to run once they are parsed.
 	define func(*pflag.FlagSet) runner
+	// readsSettings adds the flags for the cluster and the controller's settings, and their help.
+	readsSettings bool
 	// complete offers values for the command's arguments. It may be nil.
 	complete completer
 }
@@ -73,11 +75,6 @@ func subcommands() []command {
 		estimateCommand(), importCommand(), checkCommand(), whyCommand(), costCommand(),
 		plansCommand(), renderCommand(), versionCommand(), completionCommand(),
 	}
-}
-
-// Run runs the subcommand that args name, or else the controller, and returns the exit code.
-func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
-	return Program{Path: controllerName}.Run(ctx, args, stdout, stderr)
 }
 
 // Run runs the subcommand that args name, or else the controller if the program has one, and returns the exit code.
@@ -149,10 +146,15 @@ func (c *command) build(p Program) *cobra.Command {
 		in.flags.StringVarP(&in.format, flagOutput, "o", c.formats[0], "Format of the output: "+strings.Join(c.formats, ", ")+".")
 	}
 	run := c.define(in.flags)
+	details := c.details
+	if c.readsSettings {
+		addSettingsFlags(in.flags)
+		details += "\n\n" + settingsHelp
+	}
 	in.flags.BoolP("help", "h", false, "Print this help.")
 	built.SetHelpFunc(func(*cobra.Command, []string) {
 		fmt.Fprintf(built.OutOrStdout(), "%s\n\nUsage:\n  %s %s [flags]\n\n%s\n\nFlags:\n%s",
-			c.summary, p.name(), strings.TrimSpace(c.name+" "+c.arguments), p.inHints(c.details), in.flags.FlagUsagesWrapped(120))
+			c.summary, p.name(), strings.TrimSpace(c.name+" "+c.arguments), p.inHints(details), in.flags.FlagUsagesWrapped(120))
 	})
 	built.RunE = func(_ *cobra.Command, args []string) error {
 		in.args, in.stdout, in.stderr = args, built.OutOrStdout(), built.ErrOrStderr()

@@ -21,13 +21,10 @@ import (
 func costCommand() command {
 	return command{
 		name: "cost", summary: "Show what the nodes cost by NodePool, node and namespace, and what repacking would save.",
-		formats: []string{formatTable, formatJSON},
+		formats: []string{formatTable, formatJSON}, readsSettings: true,
 		details: "A namespace is charged for what its pods request. Nodes that the controller does not manage, and volumes, are not\n" +
-			"counted. Without credentials, prices are those that NodeClaims recorded and those of a built-in list.\n\n" + settingsHelp,
-		define: func(flags *pflag.FlagSet) runner {
-			addSettingsFlags(flags)
-			return runCost
-		},
+			"counted. Without credentials, prices are those that NodeClaims recorded and those of a built-in list.",
+		define: func(*pflag.FlagSet) runner { return runCost },
 	}
 }
 

@@ -1,13 +1,20 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"slices"
+	"strconv"
+	"strings"
 
+	"github.com/samber/lo"
 	"github.com/spf13/pflag"
 	"sigs.k8s.io/karpenter/pkg/utils/pretty"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/estimate"
 )
 
@@ -19,16 +26,15 @@ type estimateFlags struct {
 func estimateCommand() command {
 	return command{
 		name: "estimate", summary: "Work out the fleet that would be bought for some workloads, and its cost.",
-		formats: []string{formatText, formatJSON},
+		formats: []string{formatText, formatJSON}, readsSettings: true,
 		details: "The workloads are those in the files given with -f, or else those of the cluster, where nothing need be installed. " +
-			"For a\ncluster it also gives today's bill, the saving and what stands in the way. NodePools and NodeClasses come from the files\n" +
-			"or the cluster, or are defaults. With no credentials it uses a built-in list of published prices.\n\n" + settingsHelp,
+			"For a\ncluster it also gives today's bill, the saving and what stands in the way. " +
+			"NodePools and NodeClasses come from the files\nor the cluster, or are defaults. With no credentials it uses a built-in list of published prices.",
 		define: func(flags *pflag.FlagSet) runner {
 			f := &estimateFlags{files: addFileFlags(flags, "Files or folders with workloads, NodePools and NodeClasses.")}
 			flags.StringSliceVar(&f.zones, "zone", nil, "Zones for a NodeClass that names none. The default is the cluster's.")
 			flags.Bool(flagListPrices, false, "Use the built-in list of published prices even if there are credentials.")
 			flags.Bool(flagNoCluster, false, "Do not look at any cluster.")
-			addSettingsFlags(flags)
 			return f.run
 		},
 	}
@@ -80,4 +86,75 @@ func (f *estimateFlags) run(ctx context.Context, in *invocation) error {
 		in.note("%s", listPricesRemark)
 	}
 	return writeJSON(in.stdout, report)
+}
+
+// shownSubjects limits the names listed in one line of text output. JSON output has all of an obstacle's subjects.
+const shownSubjects = 8
+
+func writeEstimate(out io.Writer, r *estimate.Report) error {
+	var text page
+	unit := cmp.Or(r.Currency, "PRICE")
+	text.tables(fleetTable(r, unit), comparisonTable(r, unit))
+	if len(r.Obstacles) > 0 {
+		text.lines("In the way:")
+		for _, obstacle := range r.Obstacles {
+			text.lines("- "+obstacle.Message, "  "+pretty.Slice(obstacle.Subjects, shownSubjects), "  fix: "+obstacle.Fix)
+		}
+		text.lines("")
+	}
+	if r.ListPricesOf != "" {
+		text.lines(listPricesRemark)
+	}
+	text.lines(r.Assumptions...)
+	text.lines("Costs cover servers, root disks and public addresses, and not volumes, load balancers, traffic or a UKS plan.")
+	return text.writeTo(out)
+}
+
+func costCells(cost bill.Cost) []string { return priceCells(cost.Hourly, cost.Monthly) }
+
+// countRemark puts a count into a format, and is empty for a count of 0.
+func countRemark(format string, n int, noun string) string {
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprintf(format, advice.Count(n, noun))
+}
+
+func fleetTable(r *estimate.Report, unit string) [][]string {
+	rows := [][]string{{"NODEPOOL", "PLAN", "ZONE", "NODES", "PODS", unit + "/HOUR", unit + "/MONTH"}}
+	rowKey := func(node estimate.Node) [3]string { return [3]string{node.NodePool, node.Plan, node.Zone} }
+	for _, alike := range lo.PartitionBy(r.Nodes, rowKey) {
+		pods := lo.SumBy(alike, func(node estimate.Node) int { return node.Pods })
+		row := []string{alike[0].NodePool, alike[0].Plan, alike[0].Zone, strconv.Itoa(len(alike)), strconv.Itoa(pods)}
+		rows = append(rows, append(row, costCells(estimate.Total(alike))...))
+	}
+	if r.Allowance.Hourly > 0 {
+		rows = append(rows, append([]string{"", "(for pods left over)", "", "", ""}, costCells(r.Allowance)...))
+	}
+	return rows
+}
+
+func comparisonTable(r *estimate.Report, unit string) [][]string {
+	rows := [][]string{{"FLEET", "NODES", unit + "/HOUR", unit + "/MONTH"}}
+	add := func(name, nodes string, cost bill.Cost, remarks ...string) {
+		row := append([]string{name, nodes}, costCells(cost)...)
+		rows = append(rows, append(row, lo.Compact([]string{strings.Join(lo.Compact(remarks), ", ")})...))
+	}
+	without := func(fleet *estimate.Fleet) string { return countRemark("leaves out %s", fleet.UnplacedPods, "pod") }
+	var cheaper string
+	if plain := &r.PlainKarpenter; plain.Hourly > r.Hourly && plain.UnplacedPods == r.UnplacedPods {
+		cheaper = percent(1-r.Hourly/plain.Hourly) + " less than plain Karpenter"
+	}
+	add("This provider", strconv.Itoa(len(r.Nodes)), r.Cost, cheaper, without(&r.Fleet))
+	add("Plain Karpenter", strconv.Itoa(len(r.PlainKarpenter.Nodes)), r.PlainKarpenter.Cost, without(&r.PlainKarpenter))
+	if r.Today == nil {
+		return rows
+	}
+	unpriced := lo.CountBy(r.Today.Nodes, func(node estimate.CurrentNode) bool { return node.Cost == nil })
+	add("Today", strconv.Itoa(len(r.Today.Nodes)), r.Today.Cost, countRemark("leaves out %s with no known price", unpriced, "node"))
+	if r.Saving != nil {
+		staying := lo.CountBy(r.Today.Nodes, func(node estimate.CurrentNode) bool { return node.Stays != "" })
+		add("Saving", "", r.Saving.Cost, percent(r.Saving.Share)+" of today's bill", countRemark("keeping %s", staying, "node"))
+	}
+	return rows
 }

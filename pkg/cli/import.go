@@ -17,13 +17,12 @@ import (
 func importCommand() command {
 	return command{
 		name: "import", arguments: "[CLUSTER]", summary: "Print NodePools and NodeClasses for a UKS cluster's node groups.",
-		formats: []string{"yaml", formatJSON},
+		formats: []string{"yaml", formatJSON}, readsSettings: true,
 		details: "CLUSTER is a name or a UUID, and may be left out if the account has one cluster. The output says what was chosen and\n" +
 			"what could not be carried over. With the cluster's kubeconfig it also keeps the Node labels that pods select on, and\n" +
-			"avoids the names of existing NodePools and NodeClasses.\n\n" + settingsHelp,
+			"avoids the names of existing NodePools and NodeClasses.",
 		define: func(flags *pflag.FlagSet) runner {
 			flags.Bool(flagNoCluster, false, "Read only the UpCloud account, and not the Kubernetes API.")
-			addSettingsFlags(flags)
 			return runImport
 		},
 	}

@@ -28,9 +28,9 @@ type plansFlags struct {
 func plansCommand() command {
 	return command{
 		name: "plans", summary: "List the plans as the scheduler sees them, with prices and availability.",
-		formats: []string{formatTable, formatJSON},
+		formats: []string{formatTable, formatJSON}, readsSettings: true,
 		details: "Prices cover the plan, the root disk and public addresses. Each NodeClass of the cluster gets its own rows; with no\n" +
-			"cluster or no NodeClass they are for a class with default settings. The exit code is 1 if nothing matches.\n\n" + settingsHelp,
+			"cluster or no NodeClass they are for a class with default settings. The exit code is 1 if nothing matches.",
 		define: func(flags *pflag.FlagSet) runner {
 			f := &plansFlags{}
 			flags.StringSliceVar(&f.Zones, "zone", nil, "Only these zones.")
@@ -42,7 +42,6 @@ func plansCommand() command {
 			flags.BoolVar(&f.OnlyAvailable, "available", false, "Only what can be launched now.")
 			flags.Bool(flagNoCluster, false, "Do not look at any cluster.")
 			flags.Bool(flagListPrices, false, "Use the built-in list of published prices, which needs no credentials.")
-			addSettingsFlags(flags)
 			return f.run
 		},
 	}

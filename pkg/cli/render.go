@@ -25,9 +25,9 @@ type renderFlags struct {
 func renderCommand() command {
 	return command{
 		name: "render", arguments: "[NODECLASS]", summary: "Print the create request and user data that a NodeClass would produce.",
-		formats: []string{formatText, formatJSON, formatUserData}, complete: storedNames(classKind),
+		formats: []string{formatText, formatJSON, formatUserData}, complete: storedNames(classKind), readsSettings: true,
 		details: "The class is a stored one, or one in the files given with -f. Tokens, keys and the content of Secrets are masked, and\n" +
-			"nothing is created. The exit code is 1 if the class could not launch a server.\n\n" + settingsHelp,
+			"nothing is created. The exit code is 1 if the class could not launch a server.",
 		define: func(flags *pflag.FlagSet) runner {
 			f := &renderFlags{}
 			f.files = addFileFlags(flags, "Manifests with the NodeClass, and perhaps the NodePool.")
@@ -36,7 +36,6 @@ func renderCommand() command {
 			flags.StringVar(&f.Plan, "plan", "", "Plan of the server. The default is the cheapest that is available.")
 			flags.StringVar(&f.Zone, "zone", "", "Zone of the server. The default is the cheapest that is available.")
 			flags.Bool(flagNoCluster, false, "Do not look at any cluster.")
-			addSettingsFlags(flags)
 			return f.run
 		},
 	}

@@ -50,7 +50,7 @@ type result struct {
 func run(args ...string) result {
 	GinkgoHelper()
 	var stdout, stderr strings.Builder
-	code := cli.Run(context.Background(), args, &stdout, &stderr)
+	code := cli.Program{Path: "controller"}.Run(context.Background(), args, &stdout, &stderr)
 	if token := os.Getenv("UPCLOUD_TOKEN"); token != "" {
 		Expect(stdout.String() + stderr.String()).NotTo(ContainSubstring(token))
 	}

@@ -3,7 +3,9 @@ package cli
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 	"github.com/spf13/pflag"
@@ -35,16 +37,14 @@ var (
 func whyCommand() command {
 	return command{
 		name: "why", arguments: "pod|node|nodeclaim NAME", summary: "Say why a pod waits, or why a node was bought and is still there.",
-		formats: []string{formatText, formatJSON},
+		formats: []string{formatText, formatJSON}, readsSettings: true,
 		details: "Name one object as kubectl does: pod/NAME, node/NAME or nodeclaim/NAME. " +
 			"For a pod, each NodePool gets the one thing that\n" +
 			"rules it out, and the fix. For a server that never joined, give its hostname or its NodeClaim's name. Without\n" +
-			"credentials, quota, stock and a server's state are left out. The exit code is 0 whenever there is an answer.\n\n" +
-			settingsHelp,
+			"credentials, quota, stock and a server's state are left out. The exit code is 0 whenever there is an answer.",
 		complete: completeWhy,
 		define: func(flags *pflag.FlagSet) runner {
 			flags.StringP("namespace", "n", "", "Namespace of the pod. The default is that of the kubeconfig's context.")
-			addSettingsFlags(flags)
 			return runWhy
 		},
 	}
@@ -175,4 +175,64 @@ func writeAnswer[T any](in *invocation, answer T, lines func(T) []string) error 
 	var text page
 	text.lines(lines(answer)...)
 	return text.writeTo(hintWriter{Writer: in.stdout, program: in.program})
+}
+
+// reasonLines returns a reason's message after the lead, and its fix, if any, on an indented second line.
+func reasonLines(lead, indent string, reason why.Reason) []string {
+	lines := []string{lead + reason.Message}
+	if reason.Fix != "" {
+		lines = append(lines, indent+"fix: "+reason.Fix)
+	}
+	return lines
+}
+
+func podLines(a *why.PodAnswer) []string {
+	lines := reasonLines(fmt.Sprintf("Pod %s/%s: ", a.Namespace, a.Name), "  ", a.Reason)
+	if len(a.NodePools) > 0 {
+		lines = append(lines, "")
+	}
+	for _, pool := range a.NodePools {
+		lines = append(lines, reasonLines("NodePool "+pool.NodePool+": ", "  ", pool.Reason)...)
+	}
+	return lines
+}
+
+func nodeLines(a *why.NodeAnswer) []string {
+	facts := []string{a.Plan, a.Zone}
+	if a.HourlyPrice > 0 {
+		facts = append(facts, strings.TrimSpace(fmt.Sprintf("%.4f %s", a.HourlyPrice, a.Currency))+" an hour")
+	}
+	if a.NodePool != "" {
+		facts = append(facts, "NodePool "+a.NodePool)
+	}
+	if a.Node != "" && a.NodeClaim != "" && a.NodeClaim != a.Node {
+		facts = append(facts, "NodeClaim "+a.NodeClaim)
+	}
+	title := "Node " + a.Node
+	if a.Node == "" {
+		title = "NodeClaim " + a.NodeClaim
+	}
+	lines := []string{strings.TrimSuffix(title+": "+strings.Join(lo.Compact(facts), ", "), ": ")}
+	if a.Bought != nil {
+		lines = append(lines, "", "Why it was bought, at "+a.Bought.At.Format(time.RFC3339)+":", "  - "+a.Bought.Message)
+	}
+	lines = append(lines, "", "Why it is still there:")
+	for _, reason := range a.Stays {
+		lines = append(lines, reasonLines("  - ", "    ", reason)...)
+	}
+	if s := a.Server; s != nil {
+		lines = append(lines, "", "Server "+s.UUID+":")
+		addresses := strings.Join(lo.Map(s.Addresses, func(address netip.Addr, _ int) string { return address.String() }), ", ")
+		for _, row := range [][2]string{
+			{"hostname", s.Hostname}, {"state", s.State}, {"addresses", addresses},
+			{"left out", s.Unread}, {"access", s.Access}, {"read", strings.Join(s.Logs, ", then ")},
+		} {
+			if row[1] != "" {
+				lines = append(lines, fmt.Sprintf("  %-10s %s", row[0], row[1]))
+			}
+		}
+	} else if !a.ExpiresAt.IsZero() {
+		lines = append(lines, "", "It expires at "+a.ExpiresAt.Format(time.RFC3339)+".")
+	}
+	return lines
 }

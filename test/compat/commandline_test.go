@@ -22,7 +22,7 @@ var _ = Describe("The command line", func() {
 	lost := func(ctx context.Context, edit *strings.Replacer) ([]string, error) {
 		return snapshot.Lost(compat.CommandLineFile, lo.Must(compat.CommandLine(func(args ...string) (string, error) {
 			var out strings.Builder
-			if code := cli.Run(ctx, args, &out, &out); code != 0 {
+			if code := (cli.Program{Path: "controller"}).Run(ctx, args, &out, &out); code != 0 {
 				return "", fmt.Errorf("%v exited with %d: %s", args, code, &out)
 			}
 			return edit.Replace(out.String()), nil
