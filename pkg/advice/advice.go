@@ -4,6 +4,9 @@ package advice
 
 import (
 	"errors"
+	"fmt"
+	"strings"
+	"unicode"
 
 	"github.com/samber/lo"
 )
@@ -27,4 +30,22 @@ func Split(err error) []error {
 		return lo.FlatMap(joined.Unwrap(), func(err error, _ int) []error { return Split(err) })
 	}
 	return lo.Compact([]error{err})
+}
+
+// Count gives "1 server" or "2 servers".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Printable keeps text from the cluster or the account from breaking a table or steering the terminal.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPrint(r) {
+			return r
+		}
+		return ' '
+	}, text)
 }

@@ -27,9 +27,10 @@ func estimateCommand() command {
 	return command{
 		name: "estimate", summary: "Work out the fleet that would be bought for some workloads, and its cost.",
 		formats: []string{formatText, formatJSON}, readsSettings: true,
-		details: "The workloads are those in the files given with -f, or else those of the cluster, where nothing need be installed. " +
-			"For a\ncluster it also gives today's bill, the saving and what stands in the way. " +
-			"NodePools and NodeClasses come from the files\nor the cluster, or are defaults. With no credentials it uses a built-in list of published prices.",
+		details: "" +
+			"The workloads are those in the files given with -f, or else those of the cluster, where nothing need be installed. For a\n" +
+			"cluster it also gives today's bill, the saving and what stands in the way. NodePools and NodeClasses come from the files\n" +
+			"or the cluster, or are defaults. With no credentials it uses a built-in list of published prices.",
 		define: func(flags *pflag.FlagSet) runner {
 			f := &estimateFlags{files: addFileFlags(flags, "Files or folders with workloads, NodePools and NodeClasses.")}
 			flags.StringSliceVar(&f.zones, "zone", nil, "Zones for a NodeClass that names none. The default is the cluster's.")

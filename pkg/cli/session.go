@@ -4,11 +4,21 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"os"
+	"strings"
+	"time"
 
 	"github.com/samber/lo"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/session"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 )
 
 const (
@@ -76,4 +86,96 @@ func (in *invocation) openLoaded(ctx context.Context, useCluster bool, source pr
 
 func (in *invocation) namesCluster() bool {
 	return in.flags.Changed("kubeconfig") || in.flags.Changed("context")
+}
+
+const (
+	connectTimeout = 10 * time.Second
+	requestTimeout = 30 * time.Second
+)
+
+var errNoKubeconfig = errors.New("no kubeconfig was found")
+
+func kubeconfigRules(path string) *clientcmd.ClientConfigLoadingRules {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = path
+	// A migration would write to the home folder.
+	rules.MigrationRules = nil
+	rules.WarnIfAllMissing = false
+	return rules
+}
+
+// kubeconfig applies --kubeconfig and --context. A namespace that is not empty overrides the context's.
+func (in *invocation) kubeconfig(namespace string) clientcmd.ClientConfig {
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: in.flagValue("context")}
+	overrides.Context.Namespace = namespace
+	return clientcmd.NewNonInteractiveDeferredLoadingClientConfig(kubeconfigRules(in.flagValue("kubeconfig")), overrides)
+}
+
+// connect finds the cluster as kubectl does, and returns its version.
+func (in *invocation) connect(ctx context.Context) (providers.Kubernetes, string, error) {
+	config, err := in.kubeconfig("").ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		err = errNoKubeconfig
+	}
+	if err != nil {
+		return providers.Kubernetes{}, "", err
+	}
+	config.Timeout = requestTimeout
+	config.QPS = -1 // no limit
+	config.WarningHandler = rest.NoWarnings{}
+	config.Wrap(readOnly)
+	kube, err := newKubernetes(config)
+	if err != nil {
+		return kube, "", err
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	if err := kube.Clientset.Discovery().RESTClient().Get().AbsPath("/api").Do(ctx).Error(); err != nil {
+		return kube, "", err
+	}
+	version, err := kube.Clientset.Discovery().ServerVersion()
+	if err != nil {
+		return kube, "", err
+	}
+	return kube, version.GitVersion, nil
+}
+
+// namespace is that of --namespace, or else of the kubeconfig's context.
+func (in *invocation) namespace() (string, error) {
+	namespace, _, err := in.kubeconfig(in.flagValue("namespace")).Namespace()
+	return namespace, err
+}
+
+// disconnected stands in for a cluster that is not there. It sends nothing, and each request fails with the cause.
+func disconnected(cause error) (providers.Kubernetes, error) {
+	refuse := func(*http.Request) (*http.Response, error) {
+		return nil, fmt.Errorf("this needs the cluster, but %w", cause)
+	}
+	return newKubernetes(&rest.Config{Host: "https://cluster.invalid", Transport: roundTripper(refuse)})
+}
+
+func newKubernetes(config *rest.Config) (providers.Kubernetes, error) {
+	kube := providers.Kubernetes{Config: config, Recorder: dryrun.NoEvents{}, Clock: clock.RealClock{}}
+	var err error
+	if kube.Clientset, err = kubernetes.NewForConfig(config); err != nil {
+		return kube, err
+	}
+	kube.Client, err = client.New(config, client.Options{})
+	return kube, err
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) { return f(request) }
+
+// readOnly refuses requests that could change the cluster, in case code shared with the controller makes one. It allows
+// a SelfSubjectAccessReview, which is a POST but changes nothing.
+func readOnly(next http.RoundTripper) http.RoundTripper {
+	return roundTripper(func(request *http.Request) (*http.Response, error) {
+		isAccessReview := strings.HasSuffix(request.URL.Path, "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews")
+		if request.Method != http.MethodGet && !isAccessReview {
+			return nil, errors.New("a subcommand does not change the cluster")
+		}
+		return next.RoundTrip(request)
+	})
 }

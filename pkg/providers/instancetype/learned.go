@@ -1,13 +1,16 @@
 package instancetype
 
 import (
+	"context"
 	"maps"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
@@ -132,4 +135,17 @@ func (b *builder) reserved(plan *upcloud.Plan, key learned.Key, seen bool) int64
 	return lo.Max(lo.Map(b.sameSize(plan), func(name string, _ int) int64 {
 		return known[learned.Key{Plan: name, Template: key.Template, Configuration: key.Configuration}.ReservedKey()]
 	}))
+}
+
+// LoadLearned applies what the controller has stored about the real capacity of plans. It is for a subcommand, which
+// does not watch Nodes.
+func (p *Provider) LoadLearned(ctx context.Context, configMaps corev1client.ConfigMapInterface, now time.Time) error {
+	store := learned.Store{ConfigMaps: configMaps}
+	var history learned.History
+	if err := store.Load(ctx, &history, now); err != nil {
+		return err
+	}
+	p.SetFindings(history.Findings(now))
+	p.SetLearnedMemory(history.Memory(now))
+	return nil
 }

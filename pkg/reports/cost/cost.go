@@ -56,7 +56,6 @@ type Cap struct {
 	CapError string `json:"capError,omitempty"`
 }
 
-// Pool is the cost of a NodePool's nodes.
 type Pool struct {
 	Name  string `json:"name"`
 	Nodes int    `json:"nodes"`
@@ -65,7 +64,6 @@ type Pool struct {
 	Cap
 }
 
-// Node is the cost of one node.
 type Node struct {
 	Name      string     `json:"name"`
 	NodeClaim string     `json:"nodeClaim"`
@@ -78,7 +76,6 @@ type Node struct {
 	UnrequestedShare float64 `json:"unrequestedShare"`
 }
 
-// Namespace is the cost of what a namespace's pods request.
 type Namespace struct {
 	Name string `json:"name"`
 	Pods int    `json:"pods"`
@@ -92,7 +89,6 @@ type Repacking struct {
 	NodePools []PoolSaving `json:"nodePools"`
 }
 
-// Saving is an amount saved, rounded for output.
 type Saving struct {
 	HourlySaving  float64 `json:"hourlySaving"`
 	MonthlySaving float64 `json:"monthlySaving"`
