@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/http"
+	"net/http/httptest"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -37,12 +39,15 @@ var _ = Describe("The clean-up", func() {
 		a.config.BillWait = time.Hour
 		ctx, interrupt := context.WithCancel(ctx)
 		defer interrupt()
-		go func() {
-			for ctx.Err() == nil && len(a.CallsTo(method, path)) == 0 {
-				time.Sleep(time.Millisecond)
+		// The interrupt comes before the answer to the call, so the run cannot get any further.
+		api := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+			a.ServeHTTP(w, request)
+			if len(a.CallsTo(method, path)) > 0 {
+				interrupt()
 			}
-			interrupt()
-		}()
+		}))
+		defer api.Close()
+		a.config.BaseURL = api.URL
 		report, err := a.run(ctx)
 		Expect(err).To(MatchError("it was interrupted"))
 		expectAnswers(report, answers{"up to 96 KiB": "96 KiB", unreached: "open: the run ended before"})

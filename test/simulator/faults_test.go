@@ -35,7 +35,15 @@ var _ = Describe("Faults", func() {
 		for servers, after := range []bool{false, true} {
 			fault.After = after
 			api.Inject(fault)
-			ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+			ctx, cancel := context.WithCancel(context.Background())
+			if fault.Hang > 0 {
+				go func() {
+					defer GinkgoRecover()
+					defer cancel()
+					Eventually(api.FaultsInjected, time.Minute).Should(Equal(servers + 1))
+					Eventually(api.Servers, time.Minute).Should(HaveLen(servers))
+				}()
+			}
 			got, _ := api.try(ctx, "POST", "/server", order(), "Bearer "+api.Token())
 			cancel()
 			Expect(got.Status).To(Equal(status))

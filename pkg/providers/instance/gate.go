@@ -25,7 +25,8 @@ const (
 // probes upwards again.
 type gate struct {
 	// queue makes launches pass in the order they came.
-	queue chan struct{}
+	queue  chan struct{}
+	jitter func(base time.Duration, maxFactor float64) time.Duration
 
 	mu       sync.Mutex
 	inFlight int
@@ -37,7 +38,7 @@ type gate struct {
 }
 
 func newGate() *gate {
-	return &gate{queue: make(chan struct{}, 1), limit: initialCap, step: shortestStep}
+	return &gate{queue: make(chan struct{}, 1), jitter: wait.Jitter, limit: initialCap, step: shortestStep}
 }
 
 // enter waits for a place, which leave must give back.
@@ -89,7 +90,7 @@ func (g *gate) throttled(now time.Time, retryAfter time.Duration) {
 		longestPause = longestIdlePause
 	}
 	g.pause = min(max(2*g.pause, longestStep), longestPause)
-	g.raiseAt = now.Add(wait.Jitter(g.pause, 0.25))
+	g.raiseAt = now.Add(g.jitter(g.pause, 0.25))
 	if until := now.Add(retryAfter); until.After(g.closedUntil) {
 		g.closedUntil = until
 	}

@@ -2,6 +2,7 @@ package instance
 
 import (
 	"context"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -20,6 +21,10 @@ func launchThrough(launches, limit int, counted time.Duration) (took time.Durati
 	var calls []call
 	var counting []time.Time
 	g, start := newGate(), time.Now()
+	random := rand.New(rand.NewPCG(1, 2))
+	g.jitter = func(base time.Duration, maxFactor float64) time.Duration {
+		return base + time.Duration(random.Float64()*maxFactor*float64(base))
+	}
 	now := start
 	for ; launches > 0 || len(calls) > 0; now = now.Add(gatePoll) {
 		counting = slices.DeleteFunc(counting, func(until time.Time) bool { return !until.After(now) })
