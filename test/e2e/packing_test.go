@@ -110,15 +110,25 @@ var _ = Describe("Packing", Ordered, ContinueOnFailure, startFirst, func() {
 	})
 
 	It("packs the replacements for drift, repair, interruption and deletion", func() {
+		// One at a time, because a disruption also buys for the pods of other nodes that are on their way out.
+		r.apply(nodeClass("drift", "timeZone: Europe/Helsinki"))
+		r.awaitPacked("drift", smallPlan, smallPlan, smallPlan)
+
+		readOnly := fmt.Appendf(nil, `{"status":{"conditions":[{"type":"ReadonlyFilesystem","status":"True","reason":"Injected",`+
+			`"lastTransitionTime":%q}]}}`, time.Now().UTC().Format(time.RFC3339))
+		Expect(r.Client.Status().Patch(r.ctx, r.node(old["repair"].name()), client.RawPatch(types.StrategicMergePatchType, readOnly))).
+			To(Succeed())
+		r.awaitPacked("repair", smallPlan, smallPlan, smallPlan)
+
+		// With so short a toleration, repair would race the interruption.
+		r.patch(r.node(old["interruption"].name()), `{"metadata":{"annotations":{"karpenter.sh/do-not-repair":"true"}}}`)
+		Expect(r.sim.StopServer(old["interruption"].server.UUID)).To(Succeed())
+		r.awaitPacked("interruption", smallPlan, smallPlan, smallPlan)
+
 		// Core expires a node by deleting its NodeClaim.
 		r.remove(new(old["deletion"].claim))
-		r.apply(nodeClass("drift", "timeZone: Europe/Helsinki"))
-		Expect(r.sim.StopServer(old["interruption"].server.UUID)).To(Succeed())
-		Expect(r.Client.Status().Patch(r.ctx, r.node(old["repair"].name()), client.RawPatch(types.StrategicMergePatchType, fmt.Appendf(nil,
-			`{"status":{"conditions":[{"type":"ReadonlyFilesystem","status":"True","reason":"Injected","lastTransitionTime":%q}]}}`, time.Now().UTC().Format(time.RFC3339))))).To(Succeed())
-		for _, name := range replaced {
-			r.awaitPacked(name, smallPlan, smallPlan, smallPlan)
-		}
+		r.awaitPacked("deletion", smallPlan, smallPlan, smallPlan)
+
 		Expect(r.bought("drift")).To(HaveLen(4))
 		Expect(r.bought("repair")).To(HaveLen(4))
 	})
