@@ -30,10 +30,10 @@ programs: ## Install the control plane that the tests run, which they otherwise 
 test: $(if $(value FOCUS),,test-packages) ## Run the package tests, then the quick e2e specs (FOCUS=regexp runs only the e2e specs that match)
 	$(E2E) $(call e2e-filter,!long) ./test/e2e
 
-# The slowest packages mostly wait for an API server, so more of them run at once than a small machine has cores.
+# The slowest packages mostly wait for an API server, so they start first, and more run at once than a small machine has cores.
 .PHONY: test-packages
 test-packages: ## Run the package tests alone
-	go test -p $(PROCS) ./... -ginkgo.seed=$(SEED)
+	go test -p $(PROCS) ./test/... ./... -ginkgo.seed=$(SEED)
 
 .PHONY: test-long
 test-long: ## Run the e2e specs that make test leaves out (SEED=n changes their order and the storm's faults)

@@ -216,7 +216,8 @@ func In(key string, values ...string) karpv1.NodeSelectorRequirementWithMinValue
 
 func (r *Rig) meta(prefix string) metav1.ObjectMeta {
 	uid := uuid.NewUUID()
-	return metav1.ObjectMeta{Name: fmt.Sprintf("%s-%.8s", prefix, uid), UID: uid, Generation: 1, CreationTimestamp: metav1.NewTime(r.clock.Now())}
+	name := fmt.Sprintf("%s-%.8s", prefix, uid)
+	return metav1.ObjectMeta{Name: name, UID: uid, Generation: 1, CreationTimestamp: metav1.NewTime(r.clock.Now())}
 }
 
 func ref(class *v1alpha1.UpCloudNodeClass) *karpv1.NodeClassReference {
