@@ -81,15 +81,15 @@ func (c *Controller) Reconcile(ctx context.Context, pool *karpv1.NodePool) (reco
 // allowed returns how many of the missing NodeClaims may be created now.
 func (c *Controller) allowed(ctx context.Context, pool *karpv1.NodePool, missing int64) (int64, error) {
 	claim := scheduler.NewNodeClaimTemplate(pool).ToNodeClaim()
-	quote, quoteErr := c.config.Cloud.Quote(ctx, pool, claim)
+	// A NodePool that gets no quote cannot launch either. The launch of its one NodeClaim below reports the error.
+	quote, _ := c.config.Cloud.Quote(ctx, pool, claim)
 	if quote.Priced {
 		var err error
 		if missing, err = c.affordable(ctx, claim, quote.Price, missing); err != nil || missing == 0 {
 			return 0, err
 		}
 	}
-	// Without a quote the NodeClaims are created, so that their launch reports what is wrong.
-	if quote.Launchable || quoteErr != nil {
+	if quote.Launchable {
 		return missing, nil
 	}
 	// Now and then the NodePool still gets one NodeClaim, whose events tell the user why it cannot launch.

@@ -108,6 +108,12 @@ var _ = Describe("A static NodePool of five nodes", func() {
 		Expect(fill()).To(HaveLen(5))
 	})
 
+	It("gets one NodeClaim while its class cannot be read", func() {
+		Expect(r.Kube.Delete(ctx, class)).To(Succeed())
+		Expect(fill()).To(HaveLen(1))
+		Expect(fill()).To(HaveLen(1))
+	})
+
 	It("gets only the NodeClaims that fit under its spend cap", func() {
 		pool.Annotations = map[string]string{v1alpha1.AnnotationMaxHourlyCost: "0.04"}
 		claims := fill()
