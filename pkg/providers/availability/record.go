@@ -101,9 +101,7 @@ func (r *Record) Lift(matches func(Block) bool) {
 // Clear is Lift for one scope.
 func (r *Record) Clear(scope Scope) {
 	defer r.lock()()
-	if _, found := r.blocks[scope]; found {
-		r.lift(func(b Block) bool { return b.Scope == scope })
-	}
+	r.lift(func(b Block) bool { return b.Scope == scope })
 }
 
 func (r *Record) lift(matches func(Block) bool) {

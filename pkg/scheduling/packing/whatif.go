@@ -4,6 +4,8 @@ import (
 	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 )
 
 // changed returns a copy of the market in which each NodePool has been edited. One that is left with no plans is dropped.
@@ -45,15 +47,7 @@ func (p *pool) dropLimits() {
 
 func (p *pool) setAvailable(available bool) {
 	p.setPlans(lo.Map(p.all, func(plan *cloudprovider.InstanceType, _ int) *cloudprovider.InstanceType {
-		offerings := lo.Map(plan.Offerings, func(offering *cloudprovider.Offering, _ int) *cloudprovider.Offering {
-			changed := *offering
-			changed.Available = available
-			return &changed
-		})
-		return &cloudprovider.InstanceType{
-			Name: plan.Name, Requirements: plan.Requirements, Capacity: plan.Capacity, Overhead: plan.Overhead,
-			VolumeAttachmentLimits: plan.VolumeAttachmentLimits, Offerings: offerings,
-		}
+		return instancetype.WithAvailability(plan, func(*cloudprovider.Offering) bool { return available })
 	}))
 }
 

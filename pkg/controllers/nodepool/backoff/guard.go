@@ -34,9 +34,7 @@ type poolState struct {
 func (c *Controller) state(pool string) *poolState {
 	if c.pools[pool] == nil {
 		c.pools[pool] = &poolState{
-			changed:   map[types.UID]*karpv1.NodeClaim{},
-			undecided: map[types.UID]*karpv1.NodeClaim{},
-			trials:    map[Place]types.UID{},
+			changed: map[types.UID]*karpv1.NodeClaim{}, undecided: map[types.UID]*karpv1.NodeClaim{}, trials: map[Place]types.UID{},
 		}
 	}
 	return c.pools[pool]
