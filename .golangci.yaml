@@ -84,6 +84,7 @@ linters:
           list-mode: lax
           files: ["**/pkg/advice/**", "**/pkg/apis/**", "**/pkg/metrics/**", "**/pkg/upcloud/**", "!$test"]
           allow:
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis
           deny:
             - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg

@@ -67,7 +67,7 @@ func flawLines(flaws []manifests.Flaw) []string {
 		if i == manifests.MaxFlaws {
 			return append(lines, fmt.Sprintf("and %d more", len(flaws)-i))
 		}
-		line := f.Origin.String() + ": " + strings.Join(lo.Compact([]string{f.Message, f.Fix}), "; ")
+		line := f.String() + ": " + strings.Join(lo.Compact([]string{f.Message, f.Fix}), "; ")
 		lines = append(lines, advice.Printable(sizelimit.Message(line)))
 	}
 	return lines

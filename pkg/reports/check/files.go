@@ -170,7 +170,7 @@ func (c *fileChecker) checkDocuments() {
 		c.pass(filesCheck, "%s in %s", advice.Count(files.Documents, "object"), files.Source)
 	}
 	for _, f := range files.Flaws {
-		check, place := filesCheck, f.Origin.String()
+		check, place := filesCheck, f.String()
 		if f.Kind == v1alpha1.Kind && f.Name != "" {
 			check, place = "NodeClass "+f.Name, f.File
 		} else if f.Kind != "" && f.Name != "" {
