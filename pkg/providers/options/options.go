@@ -26,7 +26,7 @@ const (
 	serviceAccountFolder = "/var/run/secrets/kubernetes.io/serviceaccount"
 )
 
-// DefaultPackingTimeout is also what a zero PackingTimeout means.
+// DefaultPackingTimeout is the default of PACKING_TIMEOUT.
 const DefaultPackingTimeout = 10 * time.Second
 
 // Options are the provider's settings.

@@ -28,6 +28,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/cloudprovider"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
@@ -59,10 +60,11 @@ func New(ctx context.Context, objects *memclient.Client, config Config) (context
 	if err != nil {
 		return nil, nil, err
 	}
-	planner := packing.ConfigFor(config.Providers, config.Options, objects, config.Clock)
-	planner.Cloud = cloud
-	planner.Cluster = state.NewCluster(config.Clock, objects, cloud)
-	planner.Timeout = planningTime
+	planner := packing.Config{
+		Kube: objects, Cloud: cloud, Cluster: state.NewCluster(config.Clock, objects, cloud), Clock: config.Clock,
+		InstanceTypes: config.Providers.InstanceTypes, ClusterCap: spend.ClusterCap(config.Options.MaxHourlyCost),
+		NodeLimit: config.Options.PackingNodeLimit, Timeout: planningTime,
+	}
 	w := &World{
 		Planner: packing.NewPlanner(planner), Objects: objects,
 		Provisioner: provisioning.NewProvisioner(objects, NoEvents{}, cloud, planner.Cluster, config.Clock, nil, nil, nil),

@@ -6,7 +6,6 @@
 package packing
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -20,9 +19,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/state/prediction"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 )
 
@@ -62,16 +59,6 @@ type Config struct {
 	Predictions *prediction.Store
 	// Timeout is the usual Budget.Search.
 	Timeout time.Duration
-}
-
-// ConfigFor turns the settings into the planner's, for the controller and the subcommands alike. The caller adds
-// the cloud provider and core's view of the cluster.
-func ConfigFor(p *providers.Providers, opts *options.Options, kube client.Client, clk clock.Clock) Config {
-	return Config{
-		Kube: kube, Clock: clk, InstanceTypes: p.InstanceTypes, ClusterCap: spend.ClusterCap(opts.MaxHourlyCost),
-		NodeLimit: opts.PackingNodeLimit,
-		Timeout:   cmp.Or(opts.PackingTimeout, options.DefaultPackingTimeout),
-	}
 }
 
 // Planner does all that surrounds a decision: it takes snapshots, remembers booting fleets, and reports plans in the log
