@@ -16,6 +16,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodepool/static"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/rig"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
@@ -107,6 +108,12 @@ var _ = Describe("A static NodePool of five nodes", func() {
 		pool.Generation++
 		Expect(fill()).To(HaveLen(5))
 	})
+
+	DescribeTable("is held back by the pause of a plan only if it has no other", func(paused string, claims int) {
+		scope := availability.PoolScope(availability.SourceFailedNodes, class, pool).Narrowed(paused, "")
+		r.InstanceTypes.Availability.Strike(availability.Block{Scope: scope})
+		Expect(fill()).To(HaveLen(claims))
+	}, Entry("its own", plan, 1), Entry("another", "STARTER-1xCPU-1GB", 5))
 
 	It("gets one NodeClaim while its class cannot be read", func() {
 		Expect(r.Kube.Delete(ctx, class)).To(Succeed())
