@@ -46,7 +46,8 @@ var _ = Describe("-f", func() {
 		Entry("UTF-16 from PowerShell", lo.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(web+pool))),
 		Entry("big-endian UTF-16", lo.Must(unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewEncoder().String(web+pool))),
 		Entry("a stream of JSON", asJSON(web)+"\n"+asJSON(pool)),
-		Entry("a whole number with a decimal point", strings.Replace(asJSON(web), `"storage":{`, `"storage":{"size":50.0,`, 1)+asJSON(pool)),
+		Entry("a whole number with a decimal point",
+			strings.Replace(asJSON(web), `"storage":{`, `"storage":{"size":50.0,`, 1)+asJSON(pool)),
 		Entry("a List", "apiVersion: v1\nkind: List\nitems:\n- "+asJSON(web)+"\n- "+asJSON(pool)),
 		Entry("a typed list", web+"---\napiVersion: karpenter.sh/v1\nkind: NodePoolList\nitems:\n- "+
 			strings.Replace(asJSON(pool), `"apiVersion":"karpenter.sh/v1","kind":"NodePool",`, "", 1)),

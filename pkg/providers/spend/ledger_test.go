@@ -133,7 +133,8 @@ var _ = Describe("Launches under a cap", func() {
 	}
 	review := func(pods ...corev1.Pod) []string {
 		recorder := record.NewFakeRecorder(10)
-		Expect(spendcap.NewController(r.Ledger, withPods{r.Kube, pods}, events.NewRecorder(recorder)).Reconcile(ctx)).Error().NotTo(HaveOccurred())
+		Expect(spendcap.NewController(r.Ledger, withPods{r.Kube, pods}, events.NewRecorder(recorder)).Reconcile(ctx)).
+			Error().NotTo(HaveOccurred())
 		close(recorder.Events)
 		return lo.ChannelToSlice(recorder.Events)
 	}

@@ -181,12 +181,14 @@ var _ = Describe("A snapshot", func() {
 		w.add(pool{})
 		w.create(decode[corev1.Service](w.g, "metadata: {name: web, namespace: default}, spec: {selector: {app: web}}"))
 		w.ctx = coreoptions.ToContext(w.ctx, decode[coreoptions.Options](w.g, "IgnoreDRARequests: true, SchedulerConfig: "+
-			"{podTopologySpread: {defaultConstraints: [{maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: DoNotSchedule}]}}"))
+			"{podTopologySpread: {defaultConstraints: "+
+			"[{maxSkew: 1, topologyKey: kubernetes.io/hostname, whenUnsatisfiable: DoNotSchedule}]}}"))
 		Expect(perNode(w.plan(w.pods("web", 3, web, "")).Chosen, "web")).To(Equal([]int{1, 1, 1}))
 	})
 
 	It("returns core's events about NodePools for the caller to publish", func() {
 		w.add(pool{requirements: families("unheard-of")})
-		Expect(w.plan(w.pods("web", 1, web, "")).Events).To(ConsistOf(HaveField("InvolvedObject", BeAssignableToTypeOf(&karpv1.NodePool{}))))
+		Expect(w.plan(w.pods("web", 1, web, "")).Events).
+			To(ConsistOf(HaveField("InvolvedObject", BeAssignableToTypeOf(&karpv1.NodePool{}))))
 	})
 })

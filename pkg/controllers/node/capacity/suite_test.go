@@ -52,7 +52,8 @@ func newWorld(spec v1alpha1.UpCloudNodeClassSpec) *world {
 	GinkgoHelper()
 	w := &world{Rig: rig.New(simulator.Config{}), ctx: context.Background()}
 	w.class = w.Class(spec)
-	w.clientset = kubefake.NewClientset(&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "karpenter", Name: learned.ConfigMapName}})
+	w.clientset = kubefake.NewClientset(
+		&corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: "karpenter", Name: learned.ConfigMapName}})
 	w.configMaps = w.clientset.CoreV1().ConfigMaps("karpenter")
 	w.start()
 	return w

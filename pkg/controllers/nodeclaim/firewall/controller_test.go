@@ -126,7 +126,8 @@ var _ = Describe("A new node with rules", func() {
 			r.Clock.Step(48 * time.Hour)
 			r.Resolve(class)
 			Expect(class.StatusConditions().Get(v1alpha1.ConditionValidationSucceeded)).To(SatisfyAll(
-				HaveField("Reason", "TrialAccount"), HaveField("Message", MatchRegexp("remove spec.firewallRules.*until the class is edited"))))
+				HaveField("Reason", "TrialAccount"),
+				HaveField("Message", MatchRegexp("remove spec.firewallRules.*until the class is edited"))))
 		})
 
 		It("stops the class until its rules are removed", func(ctx SpecContext) {
