@@ -2,6 +2,7 @@ package availability
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/awslabs/operatorpkg/status"
@@ -84,7 +85,11 @@ func ReportedPause(pool *karpv1.NodePool) *status.Condition {
 // otherwise nil. That is so while every call to UpCloud fails, and with an older controller or CRD.
 func UnlistedRefusal(class *v1alpha1.UpCloudNodeClass) *status.Condition {
 	condition := class.StatusConditions(status.WithObservedOnly()).Get(v1alpha1.ConditionLaunchesHealthy)
-	if !condition.IsFalse() || slices.ContainsFunc(class.Status.Blocks, func(b v1alpha1.Block) bool { return b.Kind == condition.Reason }) {
+	// The kind alone does not do: the status also has blocks that have ended, and an outage often follows one of its kind.
+	reported := func(b v1alpha1.Block) bool {
+		return b.Kind == condition.Reason && strings.HasPrefix(condition.Message, b.Message)
+	}
+	if !condition.IsFalse() || slices.ContainsFunc(class.Status.Blocks, reported) {
 		return nil
 	}
 	return condition

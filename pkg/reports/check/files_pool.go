@@ -88,6 +88,8 @@ func (c *fileChecker) classFor(check, name string) *v1alpha1.UpCloudNodeClass {
 	case faulty:
 		// checkDocuments has reported it.
 	case nodeclass.IsReady(stored):
+		// What the controller holds back changes from run to run, and is no fault of the files.
+		stored.Status.Blocks = nil
 		return stored
 	case stored != nil:
 		c.warn(check, fmt.Sprintf("its NodeClass %q is in the cluster, but is not ready", name), "`controller check` says why")

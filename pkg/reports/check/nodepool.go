@@ -95,7 +95,7 @@ func (c *checker) checkPoolSpec(ctx context.Context, check string, pool *karpv1.
 // checkOfferings checks that a NodePool has something to launch. It always adds exactly one finding.
 func (c *checker) checkOfferings(check string, pool *karpv1.NodePool, offerings []plans.Offering) {
 	listThem := "`controller plans --nodepool " + pool.Name + "`"
-	sold := lo.Filter(offerings, func(o plans.Offering, _ int) bool { return o.Available })
+	sold := lo.Filter(offerings, func(o plans.Offering, _ int) bool { return o.Obstacle == "" || o.OverLimit })
 	open := lo.Filter(sold, func(o plans.Offering, _ int) bool { return o.Obstacle == "" })
 	types := lo.UniqMap(sold, func(o plans.Offering, _ int) *corecloud.InstanceType { return o.InstanceType })
 	_, _, tooFew := corecloud.InstanceTypes(types).SatisfiesMinValues(corescheduling.NewNodeClaimTemplate(pool).Requirements)

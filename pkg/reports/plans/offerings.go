@@ -31,6 +31,8 @@ type Offering struct {
 	Shape        instancetype.Shape
 	// Obstacle says why the scheduler would not choose it, or is empty.
 	Obstacle string
+	// OverLimit is true if the only obstacle is a limit of the NodePool.
+	OverLimit bool
 }
 
 // Offerings returns what the scheduler has to choose from for a resolved class, cheapest first. The pool may be nil.
@@ -63,6 +65,10 @@ func Offerings(ctx context.Context, s *session.Session, class *v1alpha1.UpCloudN
 			o := Offering{Offering: each, Class: class, InstanceType: instanceType}
 			o.Shape, _ = s.InstanceTypes.Shape(class, instanceType.Name, each.Zone())
 			o.Obstacle = obstacle(s, &o, pool, pause)
+			if o.Obstacle == "" && pool != nil {
+				o.Obstacle = overLimit(pool, instanceType)
+				o.OverLimit = o.Obstacle != ""
+			}
 			all = append(all, o)
 		}
 	}
@@ -78,7 +84,7 @@ func Offerings(ctx context.Context, s *session.Session, class *v1alpha1.UpCloudN
 }
 
 // obstacle gives the short reason why an offering cannot be launched, or "". It covers the NodeClass's readiness and the
-// NodePool's pause and limits too.
+// NodePool's pause too.
 func obstacle(s *session.Session, o *Offering, pool *karpv1.NodePool, pause *status.Condition) string {
 	if len(nodeclass.Faults(o.Class)) > 0 {
 		return "the NodeClass is not ready"
@@ -89,13 +95,10 @@ func obstacle(s *session.Session, o *Offering, pool *karpv1.NodePool, pause *sta
 	if obstacle := s.InstanceTypes.Obstacle(o.Class, pool, &o.Shape); obstacle != nil {
 		return obstacle.Message
 	}
-	return overLimit(pool, o.InstanceType)
+	return ""
 }
 
 func overLimit(pool *karpv1.NodePool, instanceType *corecloud.InstanceType) string {
-	if pool == nil {
-		return ""
-	}
 	for _, name := range slices.Sorted(maps.Keys(pool.Spec.Limits)) {
 		after := pool.Status.Resources[name].DeepCopy()
 		after.Add(instanceType.Capacity[name])

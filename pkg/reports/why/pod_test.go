@@ -226,6 +226,17 @@ var _ = Describe("A pod that waits", func() {
 		Entry("a plan whose nodes do not join", availability.SourceFailedNodes, "NodesNotJoining", why.Paused),
 	)
 
+	It("is not promised a plan while every call fails, though an earlier block has the same kind", func() {
+		s := newScene()
+		s.class.StatusConditions().SetFalse(v1alpha1.ConditionLaunchesHealthy, "APIUnavailable", "every call to UpCloud is failing")
+		s.class.Status.Blocks = []v1alpha1.Block{{
+			BlockScope: v1alpha1.BlockScope{Source: availability.SourceUnclearCreation, Zone: "fi-hel1"},
+			Kind:       "APIUnavailable", Message: "a creation got no answer",
+			LastStrike: metav1.NewTime(s.Clock.Now().Add(-5 * time.Minute)), Until: metav1.NewTime(s.Clock.Now().Add(-4 * time.Minute)),
+		}}
+		Expect(s.whyPod(s.pod("web", oneCPU)).Code).To(Equal(why.LaunchesRefused))
+	})
+
 	It("is not promised a plan while the controller holds some back, and does not say which", func() {
 		s := newScene()
 		s.class.StatusConditions().SetFalse(v1alpha1.ConditionLaunchesHealthy, "SoldOut", "UpCloud has none left")
