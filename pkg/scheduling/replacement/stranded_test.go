@@ -19,6 +19,8 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/rig"
+	uc "github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
 var fourCPUs = corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("4"), corev1.ResourcePods: resource.MustParse("110")}
@@ -46,7 +48,8 @@ var _ = DescribeTable("Consolidation that may strand a pod", func(ctx SpecContex
 	pool.StatusConditions().SetTrue(karpv1.ConditionTypeValidationSucceeded)
 	pool.StatusConditions().SetTrue(karpv1.ConditionTypeNodeClassReady)
 	kube := fake.NewClientBuilder().WithObjects(pool, &v1alpha1.UpCloudNodeClass{ObjectMeta: named}).Build()
-	market, err := packing.NewPlanner(packing.Config{Kube: kube, Cloud: onePlan{}}).Market(ctx)
+	config := packing.Config{Kube: kube, Cloud: onePlan{}, InstanceTypes: rig.New(uc.Config{}).InstanceTypes}
+	market, err := packing.NewPlanner(config).Market(ctx)
 	Expect(err).NotTo(HaveOccurred())
 
 	node := func(name string, cpus ...string) *scheduler.ExistingNode {
