@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	"sigs.k8s.io/karpenter/pkg/state/cost"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/replacement"
 )
 
@@ -18,6 +19,7 @@ import (
 type Controller struct {
 	core    *disruption.Controller
 	methods *replacement.Methods
+	planner *packing.Planner
 }
 
 // NewController takes the ClusterCost that core's informers keep up to date.
@@ -26,7 +28,7 @@ func NewController(ctx context.Context, config replacement.Config, costs *cost.C
 	methods := replacement.NewMethods(ctx, config)
 	core := disruption.NewController(ctx, p.Clock, p.Kube, config.Provisioner, p.Cloud, config.Recorder, p.Cluster, config.Queue, costs,
 		disruption.WithMethods(methods.All...))
-	return &Controller{core: core, methods: methods}
+	return &Controller{core: core, methods: methods, planner: p}
 }
 
 // Name is that of core's controller, so that logs and metrics stay as they are.
@@ -34,6 +36,8 @@ func (c *Controller) Name() string { return c.core.Name() }
 
 // Reconcile makes one pass.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
+	ctx, end := c.planner.BeginTurn(ctx)
+	defer end()
 	c.methods.NoteOutcomes(ctx)
 	return c.core.Reconcile(ctx)
 }

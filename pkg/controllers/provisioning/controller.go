@@ -5,7 +5,7 @@ package provisioning
 import (
 	"context"
 	"errors"
-	"slices"
+	"time"
 
 	"github.com/awslabs/operatorpkg/reconciler"
 	"github.com/awslabs/operatorpkg/singleton"
@@ -29,6 +29,8 @@ import (
 // errOutdated ends a round before it has recorded or bought anything. Another round follows at once.
 var errOutdated = errors.New("the cluster changed during the round")
 
+var again = reconciler.Result{RequeueAfter: singleton.RequeueImmediately}
+
 // Controller runs the rounds.
 type Controller struct {
 	// core lists the pending pods and creates the NodeClaims. Its own loop does not run.
@@ -50,32 +52,33 @@ func (c *Controller) Name() string { return c.core.Name() }
 
 // Reconcile waits for a batch of pods, and runs a round for it.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
-	if c.triggers.Wait(ctx) {
-		if err := c.Provision(ctx); err != nil {
-			return reconciler.Result{}, err
-		}
+	if !c.triggers.Wait(ctx) {
+		return again, nil
 	}
-	return reconciler.Result{RequeueAfter: singleton.RequeueImmediately}, nil
+	return c.Provision(ctx)
 }
 
 // Provision runs one round.
-func (c *Controller) Provision(ctx context.Context) error {
-	ctx = injection.WithControllerName(ctx, c.Name())
+func (c *Controller) Provision(ctx context.Context) (reconciler.Result, error) {
+	ctx, end := c.planner.BeginTurn(injection.WithControllerName(ctx, c.Name()))
+	defer end()
 	gates := coreoptions.FromContext(ctx).FeatureGates
 	// Core's cluster state lacks a NodeClaim until it is launched, so its pods would get a second node.
-	if !c.planner.Cluster.Synced(ctx) {
-		return nil
-	}
-	if gates.PredictionEnabled && !c.core.PredictionStoreHydrated(ctx) {
-		return nil
+	ready := c.planner.Cluster.Synced(ctx) && (!gates.PredictionEnabled || c.core.PredictionStoreHydrated(ctx))
+	if !ready {
+		// Pods and nodes ask again by themselves. A deleted CapacityBuffer asks once, and its nodes stay until a round has run.
+		if gates.CapacityBuffer {
+			c.triggers.TriggerReconcile()
+		}
+		return reconciler.Result{RequeueAfter: time.Second}, nil
 	}
 	plan, err := c.schedule(ctx)
 	if errors.Is(err, errOutdated) {
 		c.triggers.TriggerReconcile()
-		return nil
+		return again, nil
 	}
 	if err != nil {
-		return err
+		return reconciler.Result{}, err
 	}
 	if c.planner.Ledger.PodsWait(plan.Chosen.PodErrors) {
 		// Consolidation leaves these pods out from now on, and may have found nothing because of them.
@@ -84,11 +87,13 @@ func (c *Controller) Provision(ctx context.Context) error {
 	if gates.CapacityBuffer {
 		c.updateBuffers(ctx, plan.Chosen.Results)
 	}
-	c.planner.Commit(ctx, &plan)
 	purchase.RecordProvisioned(&plan)
 	_, err = c.core.CreateNodeClaims(ctx, plan.Chosen.NewNodeClaims,
 		provisioning.WithReason(coremetrics.ProvisionedReason), provisioning.RecordPodNomination)
-	return err
+	if err != nil {
+		return reconciler.Result{}, err
+	}
+	return again, nil
 }
 
 // schedule decides what to buy, and reports the decision.
@@ -119,15 +124,21 @@ func (c *Controller) schedule(ctx context.Context) (packing.Plan, error) {
 	if err := c.dropOutdated(ctx, snapshot.Market(), &plan); err != nil {
 		return packing.Plan{}, err
 	}
+	if err := c.planner.Commit(ctx, &plan); err != nil {
+		return packing.Plan{}, errors.Join(errOutdated, err)
+	}
 	c.report(ctx, &plan, pods, c.planner.Clock.Since(began))
 	return plan, nil
 }
 
-// snapshot also returns the pods that need a node.
+// snapshot also returns the pods that need a node. It takes no snapshot if it is plain that there are none.
 func (c *Controller) snapshot(ctx context.Context) (*packing.Snapshot, []*corev1.Pod, error) {
 	pending, err := c.core.GetPendingPods(ctx)
 	if err != nil {
 		return nil, nil, err
+	}
+	if len(pending) == 0 && !c.anyNodeLeaving() {
+		return nil, nil, nil
 	}
 	snapshot, err := c.planner.Snapshot(ctx)
 	if err != nil {
@@ -137,9 +148,17 @@ func (c *Controller) snapshot(ctx context.Context) (*packing.Snapshot, []*corev1
 	if !c.planner.Cluster.Synced(ctx) {
 		return nil, nil, errOutdated
 	}
-	// A finalizer can keep a deleted pod pending, but kube-scheduler will not place it.
-	pods, err := snapshot.PodsToSchedule(ctx, slices.DeleteFunc(pending, podutils.IsTerminating), c.recorder)
+	pods, err := snapshot.PodsToSchedule(ctx, pending, c.recorder)
 	return snapshot, pods, err
+}
+
+func (c *Controller) anyNodeLeaving() bool {
+	for node := range c.planner.Cluster.Nodes() {
+		if node.MarkedForDeletion() {
+			return true
+		}
+	}
+	return false
 }
 
 // Register adds the controller to a manager.

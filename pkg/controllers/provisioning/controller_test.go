@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/go-logr/logr/funcr"
 	. "github.com/onsi/ginkgo/v2"
@@ -13,7 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/client/interceptor"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
 	autoscaling "sigs.k8s.io/karpenter/pkg/apis/autoscaling/v1beta1"
@@ -46,6 +49,7 @@ func unschedulablePods() float64 {
 var _ = Describe("A round", func() {
 	var r *corerig.Rig
 	var controller *provisioning.Controller
+	var triggers *provisioning.Triggers
 
 	// run returns the round's log. meanwhile happens after the snapshot has been taken, and before the round has a plan.
 	run := func(meanwhile ...func()) string {
@@ -60,7 +64,7 @@ var _ = Describe("A round", func() {
 				lo.ForEach(meanwhile, func(happen func(), _ int) { happen() })
 			}
 		}, funcr.Options{Verbosity: 1})
-		Expect(controller.Provision(log.IntoContext(r.Context, logger))).To(Succeed())
+		Expect(controller.Provision(log.IntoContext(r.Context, logger))).Error().NotTo(HaveOccurred())
 		return lines.String()
 	}
 	deleting := func(pod *corev1.Pod) func() {
@@ -77,7 +81,7 @@ var _ = Describe("A round", func() {
 	}
 	start := func(gates coreoptions.FeatureGates) {
 		r = corerig.New(gates)
-		triggers := provisioning.NewTriggers(r.Clock, r.State)
+		triggers = provisioning.NewTriggers(batchClock{FakeClock: clocktesting.NewFakeClock(time.Now())}, r.State)
 		controller = provisioning.NewController(r.ProvisionerFor(r.API), r.Planner, triggers, r.Events)
 	}
 	BeforeEach(func() { start(coreoptions.FeatureGates{CapacityBuffer: true}) })
@@ -113,6 +117,32 @@ var _ = Describe("A round", func() {
 		deleting(huge)()
 		run()
 		Expect(unschedulablePods()).To(BeZero())
+	})
+
+	It("asks for another if it cannot run, as a deleted CapacityBuffer does not", func(SpecContext) {
+		r.State.UpdateNodeClaim(r.Claim(r.NodeClass))
+		run()
+		batch := &coreoptions.Options{BatchIdleDuration: batchDuration, BatchMaxDuration: time.Hour}
+		Expect(triggers.Wait(coreoptions.ToContext(r.Context, batch))).To(BeTrue())
+	}, SpecTimeout(time.Minute))
+
+	It("takes no snapshot while no pod is pending and no node is leaving", func() {
+		node := r.Node(corerig.Medium)
+		r.Pod("web", "1", node)
+		var lists int
+		r.Planner.Kube = interceptor.NewClient(r.API.(client.WithWatch), interceptor.Funcs{
+			List: func(ctx context.Context, kube client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
+				if _, buffers := list.(*autoscaling.CapacityBufferList); !buffers {
+					lists++
+				}
+				return kube.List(ctx, list, options...)
+			},
+		})
+		run()
+		Expect(lists).To(BeZero())
+		r.Drain(node)
+		run()
+		Expect(boughtFor()).To(ConsistOf("default/web"))
 	})
 
 	It("says so if there is no NodePool", func() {

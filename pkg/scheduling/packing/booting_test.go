@@ -23,7 +23,7 @@ var _ = Describe("While a planned fleet boots", func() {
 		// A node holds one of the first kind and two of the second. Taken in order of size, they need more nodes.
 		pods = append(w.pods("large", 4, "cpu: 1700m", ""), w.pods("small", 8, "cpu: 1", "")...)
 		plan := w.plan(pods)
-		w.Commit(w.ctx, &plan)
+		Expect(w.Commit(w.ctx, &plan)).To(Succeed())
 		for i, claim := range plan.Chosen.NewNodeClaims {
 			w.launch(fmt.Sprint("booting-", i), claim)
 		}

@@ -11,6 +11,7 @@ import (
 	"math"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -66,6 +67,7 @@ type Config struct {
 type Planner struct {
 	Config
 	booting booting
+	turns   turns
 }
 
 // NewPlanner returns a Planner.
@@ -73,7 +75,7 @@ func NewPlanner(config Config) *Planner {
 	for _, reason := range []string{fallbackTimeout, fallbackRejected, fallbackError} {
 		metrics.PackingFallbacks.WithLabelValues(reason)
 	}
-	return &Planner{Config: config, booting: booting{fleets: bootingFleets{}}}
+	return &Planner{Config: config, booting: booting{fleets: bootingFleets{}}, turns: turns{open: sets.New[*turn]()}}
 }
 
 // Budget returns the time that the controller's settings allow a plan.
@@ -110,11 +112,14 @@ func (*Planner) Observe(ctx context.Context, plan Plan) {
 }
 
 // Commit must be called for a plan that is about to be bought. It remembers the fleet while that boots, and records its
-// price in the log and the metrics.
-func (p *Planner) Commit(ctx context.Context, plan *Plan) {
+// price in the log and the metrics. It fails if another turn has bought for the same pods, and the plan must then be dropped.
+func (p *Planner) Commit(ctx context.Context, plan *Plan) error {
 	chosen, core := plan.Chosen, plan.Core
 	if len(chosen.NewNodeClaims) == 0 {
-		return
+		return nil
+	}
+	if err := p.turns.admit(ctx, chosen); err != nil {
+		return err
 	}
 	p.booting.remember(plan, p.Clock.Now())
 	metrics.PackingPrice.WithLabelValues("chosen").Set(chosen.Price)
@@ -124,4 +129,5 @@ func (p *Planner) Commit(ctx context.Context, plan *Plan) {
 		"pods", len(podsOnClaims(chosen.NewNodeClaims)), "nodes", len(chosen.NewNodeClaims), "price", short(chosen.Price),
 		"core-pods", len(podsOnClaims(core.NewNodeClaims)), "core-nodes", len(core.NewNodeClaims), "core-price", short(core.Price),
 		"currency", p.InstanceTypes.Currency())
+	return nil
 }

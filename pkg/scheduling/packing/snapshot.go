@@ -164,7 +164,11 @@ func (s *Snapshot) PodsToSchedule(ctx context.Context, pending []*corev1.Pod, re
 	if err != nil {
 		return nil, err
 	}
-	waiting := uids(lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return podutils.IsProvisionable(pod) }))
+	// A finalizer can keep a deleted pod pending, but kube-scheduler will not place it.
+	waits := func(pod *corev1.Pod, _ int) bool {
+		return podutils.IsProvisionable(pod) && !podutils.IsTerminating(pod)
+	}
+	waiting := uids(lo.Filter(pods, waits))
 	pending = lo.Filter(pending, func(pod *corev1.Pod, _ int) bool { return waiting.Has(pod.UID) || provisioning.IsVirtualPod(pod) })
 	leaving, err := s.nodes.Deleting().CurrentlyReschedulablePods(ctx, s.objects, s.clock, recorder)
 	if err != nil {

@@ -44,9 +44,12 @@ func claimNames(candidates []*disruption.Candidate) []string {
 }
 
 // commit must be called for a command that is about to be carried out, with the plan that its replacements came from.
-func commit(ctx context.Context, planner *packing.Planner, reason karpv1.DisruptionReason, command disruption.Command, plan *packing.Plan) {
-	planner.Commit(ctx, plan)
+func (c *Config) commit(ctx context.Context, reason karpv1.DisruptionReason, command disruption.Command, plan *packing.Plan) error {
+	if err := c.Planner.Commit(ctx, plan); err != nil {
+		return err
+	}
 	purchase.RecordReplacements(reason, command, plan)
+	return nil
 }
 
 // paidFor returns the command with replacements that name their predecessors, or the error of a cap that refuses them.
@@ -73,7 +76,8 @@ func withResults(command disruption.Command, results scheduler.Results) disrupti
 func canDrain(candidates []*disruption.Candidate, results scheduler.Results) bool {
 	leaves := func(pod *corev1.Pod) bool { return runsOn(pod, candidates) }
 	needsUnreadyNode := slices.ContainsFunc(results.ExistingNodes, func(node *scheduler.ExistingNode) bool {
-		return !node.Initialized() && slices.ContainsFunc(node.Pods, leaves)
+		ready := node.Initialized() && !node.RebootReturning()
+		return !ready && slices.ContainsFunc(node.Pods, leaves)
 	})
 	return results.AllNonPendingPodsScheduled() && !needsUnreadyNode
 }

@@ -175,11 +175,13 @@ func (c *consolidation) replace(ctx context.Context, command disruption.Command)
 		}
 	}
 	command, plan, err := c.repack(ctx, command)
+	if err == nil {
+		err = c.commit(ctx, c.Reason(), command, &plan)
+	}
 	if err != nil {
 		log.FromContext(ctx).V(1).Info("dropping a consolidation", "error", err.Error())
 		return nil, nil
 	}
-	commit(ctx, c.Planner, c.Reason(), command, &plan)
 	return []disruption.Command{command}, nil
 }
 

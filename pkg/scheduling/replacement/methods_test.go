@@ -127,6 +127,17 @@ var _ = Describe("The disruption methods", func() {
 		Expect(records()).To(And(HaveLen(2), HaveEach(HaveField("Replaces.First", ConsistOf(old)))))
 	})
 
+	DescribeTable("split a node whose pod would go to another", func(conditions []string, commands int) {
+		r.Edit(r.NodeClass, func(spec *v1alpha1.UpCloudNodeClassSpec) { spec.Packing.Split = true })
+		methods = methods[len(methods)-1:]
+		r.Pod("web", "1", r.Node(corerig.Large, consolidatable))
+		r.Node(corerig.Medium, conditions...)
+		Expect(pass()).To(HaveLen(commands))
+	},
+		Entry("that is ready", nil, 1),
+		Entry("but not to one that is being rebooted", []string{karpv1.ConditionTypeRebooting}, 0),
+	)
+
 	It("keep a node with a grown disk rather than buy its plan again", func() {
 		r.Edit(r.NodeClass, func(spec *v1alpha1.UpCloudNodeClassSpec) { spec.Storage.Size = 300 })
 		grown := r.Node(corerig.Medium, consolidatable)

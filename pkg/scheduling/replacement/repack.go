@@ -117,8 +117,7 @@ func (r *repacking) repack(ctx context.Context, budget *packing.SpendBudget, com
 		return command, errCannotDrain
 	}
 	command = withResults(command, results)
-	commit(ctx, r.Planner, r.Reason(), command, &plan)
-	return command, nil
+	return command, r.commit(ctx, r.Reason(), command, &plan)
 }
 
 // alreadyReplaced reports whether a restart of the controller interrupted an earlier replacement of the same nodes. By

@@ -303,7 +303,10 @@ func (s *split) validate(ctx context.Context, group []*disruption.Candidate) ([]
 	if still, err := s.stillEligible(ctx, group); err != nil || still == nil {
 		return nil, err
 	}
-	commit(ctx, s.Planner, s.Reason(), proposed.command, &proposed.plan)
+	if err := s.commit(ctx, s.Reason(), proposed.command, &proposed.plan); err != nil {
+		log.FromContext(ctx).V(1).Info("dropping a split", "error", err.Error())
+		return nil, nil
+	}
 	s.running[group[0].NodePool.Name] = proposed.command
 	s.history(group[0].NodePool.Name).began(s.Planner.Clock.Now())
 	return []disruption.Command{proposed.command}, nil
