@@ -21,6 +21,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodepool/backoff"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator/slim"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 )
 
@@ -351,11 +352,11 @@ var _ = Describe("The controller", func() {
 		visit := func(claim *karpv1.NodeClaim, states ...corev1.PodStatus) {
 			pod := &corev1.Pod{ObjectMeta: meta(), Spec: corev1.PodSpec{NodeName: claim.Name}}
 			for _, pod.Status = range states {
+				slim.Pod(pod)
 				controller.ObservePod(pod.DeepCopy())
 			}
 			pod.DeletionTimestamp = new(metav1.NewTime(clock.Now()))
 			controller.ObservePod(pod)
-			claim.Status.LastPodEventTime = metav1.NewTime(clock.Now())
 		}
 		running := corev1.PodStatus{Phase: corev1.PodRunning}
 
@@ -420,6 +421,21 @@ var _ = Describe("The controller", func() {
 			after(time.Minute, claims...)
 			Expect(condition()).To(BeNil())
 		})
+	})
+
+	It("does not take a CapacityBuffer's nodes for unused before the first round after a restart", func() {
+		var claims []*karpv1.NodeClaim
+		for range 3 {
+			claim := launch()
+			buffered[claim.Status.ProviderID] = true
+			ready(claim)
+			after(time.Minute)
+			claims = append(claims, claim)
+		}
+		clear(buffered)
+		restart()
+		after(time.Second, claims...)
+		Expect(condition()).To(BeNil())
 	})
 
 	DescribeTable("counts nodes that are deleted before they are initialised", func(deadline time.Duration) {

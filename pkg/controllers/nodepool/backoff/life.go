@@ -140,8 +140,8 @@ func (r *review) addUse(ctx context.Context, life *Life, claim *karpv1.NodeClaim
 		// A node that runs a workload has joined, even if it is never initialised.
 		life.Ready = registered
 	}
-	// Core notes the time of any pod's binding or end, which does not tell whether the pod ran.
-	if registered.Before(r.watchingSince) && !claim.Status.LastPodEventTime.IsZero() {
+	// Its pods may have run and gone. It may also be a CapacityBuffer's, which a new leader learns only in its first round.
+	if registered.Before(r.watchingSince) {
 		life.Use = max(life.Use, Unknown)
 	}
 	return nil
@@ -189,7 +189,7 @@ const (
 	Empty Use = iota
 	// Displaced means that a pod was preempted, or that the kubelet rejected it.
 	Displaced
-	// Unknown means that a pod came and went while no controller was watching.
+	// Unknown means that the node registered before this process began to watch.
 	Unknown
 	// Starting means that a pod is bound, but has not run yet, or so briefly that a DaemonSet's pod may still preempt it.
 	Starting
