@@ -19,15 +19,16 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-// slowCreations makes each creation take 8 s on the rig's clock. A launch reads its NodeClaim once before each.
+// slowCreations makes each creation take some time on the rig's clock. A launch reads its NodeClaim once before each.
 type slowCreations struct {
 	client.Client
 	clock rig.Clock
+	each  time.Duration
 }
 
 func (s slowCreations) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
 	if _, isClaim := object.(*karpv1.NodeClaim); isClaim {
-		s.clock.Step(8 * time.Second)
+		s.clock.Step(s.each)
 	}
 	return s.Client.Get(ctx, key, object, options...)
 }
@@ -119,7 +120,7 @@ var _ = Describe("Pauses in launching", func() {
 
 	It("do not count the time that a launch has queued as a slow refusal", func() {
 		pool := r.Pool(class)
-		r.Kube = slowCreations{Client: r.Kube, clock: r.Clock}
+		r.Kube = slowCreations{Client: r.Kube, clock: r.Clock, each: 8 * time.Second}
 		r.Restart()
 		r.Refresh()
 		r.Simulator.Inject(simulator.Fault{Method: "POST", Path: "/server", Status: 409, Code: "SERVER_CREATING_LIMIT_REACHED", Times: 4})
@@ -141,7 +142,7 @@ var _ = Describe("Pauses in launching", func() {
 			for _, plan := range plans {
 				r.Simulator.SetSoldOut(plan, "", true)
 			}
-			r.Kube = slowCreations{Client: r.Kube, clock: r.Clock}
+			r.Kube = slowCreations{Client: r.Kube, clock: r.Clock, each: 8 * time.Second}
 			r.Restart()
 			r.Refresh()
 		})
@@ -153,11 +154,17 @@ var _ = Describe("Pauses in launching", func() {
 			Expect(r.Clock.Since(began)).To(BeNumerically("<", 2*time.Minute))
 		}, Entry("after one pool", 1), Entry("after two", 2), Entry("after four", 4))
 
-		It("let a lone pool reach its dearest plan", func() {
+		DescribeTable("let a lone pool reach its dearest plan", func(slower, limit time.Duration) {
+			r.Kube = slowCreations{Client: r.Kube, clock: r.Clock, each: slower}
+			r.Restart()
+			r.Refresh()
 			dearest := lo.MaxBy(plans, func(a, b string) bool { return r.Simulator.Price(a, "fi-hel1") > r.Simulator.Price(b, "fi-hel1") })
 			r.Simulator.SetSoldOut(dearest, "", false)
-			Expect(provision(10*time.Minute, preferring(plans...))).To(labelled(corev1.LabelInstanceTypeStable, dearest))
-		})
+			Expect(provision(limit, preferring(plans...))).To(labelled(corev1.LabelInstanceTypeStable, dearest))
+		},
+			Entry("within minutes", time.Duration(0), 10*time.Minute),
+			Entry("however long one pass over its plans takes", 30*time.Second, time.Hour),
+		)
 	})
 
 	Describe("when a NodePool lacks a label that the class's template uses", func() {

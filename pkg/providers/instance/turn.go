@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
@@ -21,8 +22,7 @@ const (
 )
 
 // turns pauses a NodePool when UpCloud is slow to refuse its offerings. The blocks from the first refusals would
-// otherwise expire before the last offering was tried, and core would never try a NodePool of lower weight. It measures
-// the time; the pauses and the offerings that were tried are in the availability record.
+// otherwise expire before the last offering was tried, and core would never try a NodePool of lower weight.
 type turns struct {
 	record *availability.Record
 	clock  clock.PassiveClock
@@ -31,11 +31,12 @@ type turns struct {
 	pools map[availability.Scope]*turn
 }
 
-// turn times a NodePool's refusals since its last launch.
+// turn holds a NodePool's refusals since its last launch.
 type turn struct {
 	// waited is the time spent waiting for refusals. Waits that overlap count once.
 	waited      time.Duration
 	lastRefusal time.Time
+	tried       sets.Set[offering]
 	// ended is when the pool was last paused.
 	ended time.Time
 }
@@ -53,9 +54,8 @@ func (t *turns) refused(o *order, kind upcloud.Kind, refused offering) {
 	defer t.mu.Unlock()
 	scope, asked, now := turnScope(o), o.asked, t.clock.Now()
 	pause := availability.Pause(scope.Source, 1)
-	t.record.Set(availability.Block{Scope: scope.Narrowed(refused.plan, refused.zone), Strikes: 1, LastStrike: now})
 	if t.pools[scope] == nil {
-		t.pools[scope] = &turn{}
+		t.pools[scope] = &turn{tried: sets.New[offering]()}
 	}
 	own := t.pools[scope]
 	if asked.Sub(own.lastRefusal) > pause {
@@ -63,6 +63,7 @@ func (t *turns) refused(o *order, kind upcloud.Kind, refused offering) {
 	}
 	own.waited += now.Sub(lo.Latest(asked, own.lastRefusal))
 	own.lastRefusal = now
+	own.tried.Insert(refused)
 
 	limit := turnLength
 	for pool, each := range t.pools {
@@ -87,7 +88,8 @@ func (t *turns) refused(o *order, kind upcloud.Kind, refused offering) {
 	if own.waited >= limit {
 		const cause = "UpCloud is slow to refuse one offering after another, so other NodePools get a turn"
 		t.record.Strike(availability.Block{Scope: scope, Kind: kind, Cause: cause})
-		*own = turn{lastRefusal: now, ended: now}
+		own.waited = 0
+		own.ended = now
 	}
 }
 
@@ -97,20 +99,22 @@ func (t *turns) clear(o *order) {
 	defer t.mu.Unlock()
 	if scope := turnScope(o); t.pools[scope] != nil {
 		delete(t.pools, scope)
-		t.record.Lift(func(b availability.Block) bool { return b.Narrowed("", "") == scope })
+		t.record.Clear(scope)
 	}
 }
 
 // resume lets a pool whose turn was cut short try its cheapest offering, and then go on from where it stopped.
 func (t *turns) resume(o *order, candidates []candidate) []candidate {
-	scope := turnScope(o)
-	if t.record.Get(scope).Strikes == 0 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	own := t.pools[turnScope(o)]
+	if own == nil || own.ended.IsZero() || t.clock.Since(own.lastRefusal) > turnMemory {
 		return candidates
 	}
-	tried := func(c candidate) bool { return t.record.Get(scope.Narrowed(c.plan, c.zone)).Strikes > 0 }
+	tried := func(c candidate) bool { return own.tried.Has(c.offering) }
 	if lo.EveryBy(candidates, tried) {
 		for _, c := range candidates {
-			t.record.Clear(scope.Narrowed(c.plan, c.zone))
+			own.tried.Delete(c.offering)
 		}
 	}
 	return lastIf(candidates, func(c candidate) bool { return c != candidates[0] && tried(c) })
