@@ -157,6 +157,28 @@ var _ = Describe("The record", func() {
 		Expect(record.Stored(class)).To(BeEmpty())
 	})
 
+	DescribeTable("restores a block with no fixed end only if it can end", func(source v1alpha1.BlockSource, kept bool) {
+		record.Set(block{Scope: availability.ClassScope(source, class), EndsWhen: "some event"})
+		restart()
+		Expect(obstacle() != nil).To(Equal(kept))
+	},
+		Entry(nil, availability.SourceFirewall, true),
+		Entry(nil, availability.SourceServerList, true),
+		Entry(nil, availability.SourceFailedNodes, false),
+		Entry(nil, refusal, false),
+	)
+
+	It("ends a block that was stored under a clock that ran a year ahead", func() {
+		clock.Step(365 * 24 * time.Hour)
+		record.Strike(block{Scope: scope{Source: availability.SourceAccountRefusal}, Kind: upcloud.KindNoCredits})
+		clock.Step(-365 * 24 * time.Hour)
+		restart()
+		Expect(obstacle()).NotTo(BeNil())
+		clock.Step(2 * time.Minute)
+		Expect(obstacle()).To(BeNil())
+		Expect(record.Stored(class)).To(BeEmpty())
+	})
+
 	It("lets only the trial through", func() {
 		trial := block{Scope: availability.PoolScope(availability.SourceFailedNodes, class, pool), EndsWhen: availability.UntilOneWorks}
 		trial.Trial = "claim"

@@ -48,17 +48,20 @@ type policy struct {
 	stopsLaunches bool
 	// stored blocks go in the status of NodeClasses. The others are about work that a new leader starts over.
 	stored bool
+	// awaitsEvent means that a new leader also keeps a block that has no fixed end, because it will see the event that
+	// ends it. For other sources that event may have passed, and the block is set again at once if it has not.
+	awaitsEvent bool
 }
 
 var policies = map[v1alpha1.BlockSource]policy{
 	SourceRefusal:         {first: 3 * time.Minute, stopsLaunches: true, stored: true},
 	SourceAccountRefusal:  {first: 2 * time.Minute, stopsLaunches: true, stored: true},
 	SourcePlanRefusal:     {first: 30 * time.Minute, stopsLaunches: true, stored: true},
-	SourceFirewall:        {first: 30 * time.Minute, stopsLaunches: true, stored: true},
-	SourceServerList:      {stopsLaunches: true, stored: true},
+	SourceFirewall:        {first: 30 * time.Minute, stopsLaunches: true, stored: true, awaitsEvent: true},
+	SourceServerList:      {stopsLaunches: true, stored: true, awaitsEvent: true},
 	SourceUnclearCreation: {first: time.Minute, longest: 8 * time.Minute, memory: 30 * time.Minute, stopsLaunches: true, stored: true},
 	// The pause is long enough for core to place the pods anew.
-	SourceSlowRefusals: {first: 30 * time.Second, memory: 15 * time.Minute, stopsLaunches: true, stored: true},
+	SourceSlowRefusals: {first: 30 * time.Second, stopsLaunches: true, stored: true},
 	// The pause grows to the hour that a server is billed for.
 	SourceFailedNodes: {first: 2 * time.Minute, longest: time.Hour, memory: 2 * time.Hour, stopsLaunches: true, stored: true},
 	// A failed split leaves several servers that are each billed for an hour.

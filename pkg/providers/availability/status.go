@@ -1,6 +1,7 @@
 package availability
 
 import (
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -40,36 +41,40 @@ func (r *Record) Restore(class *v1alpha1.UpCloudNodeClass) {
 		return
 	}
 	r.restored.Insert(class.UID)
-	r.read(class, func(b Block) bool {
+	now := r.clock.Now()
+	for _, block := range r.newIn(class) {
 		// The controller may have been restarted to give it new credentials, and the status holds nothing to compare
 		// them with.
-		if AboutCredentials(b) {
-			return false
+		if AboutCredentials(block) || (block.EndsWhen != "" && !policies[block.Source].awaitsEvent) {
+			continue
 		}
-		// These end with an event that may have passed meanwhile, and are set again at once if it has not.
-		return b.Source != SourceFailedNodes || b.EndsWhen == ""
-	})
+		// A time that was stored under a wrong clock must not make a pause longer than its source allows.
+		block.Until = lo.Earliest(block.Until, now.Add(Pause(block.Source, math.MaxInt)))
+		block.LastStrike = lo.Earliest(block.LastStrike, now)
+		r.set(block)
+	}
 }
 
 // Load is Restore for a command, which reports every block that the running controller has.
 func (r *Record) Load(class *v1alpha1.UpCloudNodeClass) {
 	defer r.lock()()
-	r.read(class, func(Block) bool { return true })
+	for _, block := range r.newIn(class) {
+		r.set(block)
+	}
 }
 
-func (r *Record) read(class *v1alpha1.UpCloudNodeClass, wanted func(Block) bool) {
-	for i := range class.Status.Blocks {
-		block := fromStatus(&class.Status.Blocks[i])
+// newIn returns the blocks in the status of a class that still apply, unless the record has a later one.
+func (r *Record) newIn(class *v1alpha1.UpCloudNodeClass) []Block {
+	return lo.FilterMap(class.Status.Blocks, func(stored v1alpha1.Block, _ int) (Block, bool) {
+		block := fromStatus(&stored)
 		// A later release may have stored a source that this one does not know.
 		known := policies[block.Source].stored
 		current := unsetOr(block.Class, v1alpha1.RevisionOf(class))
 		// Every class holds a copy of the account's blocks.
 		own, found := r.blocks[block.Scope]
 		newest := !found || block.LastStrike.After(own.LastStrike)
-		if known && current && newest && wanted(block) {
-			r.set(block)
-		}
-	}
+		return block, known && current && newest
+	})
 }
 
 // ReportedPause returns a NodePool's LaunchesHealthy condition if it is False and up to date, and otherwise nil.
