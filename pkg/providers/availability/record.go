@@ -100,8 +100,7 @@ func (r *Record) Lift(matches func(Block) bool) {
 
 // Clear is Lift for one scope.
 func (r *Record) Clear(scope Scope) {
-	defer r.lock()()
-	r.lift(func(b Block) bool { return b.Scope == scope })
+	r.Lift(func(b Block) bool { return b.Scope == scope })
 }
 
 func (r *Record) lift(matches func(Block) bool) {
@@ -131,13 +130,14 @@ func (r *Record) get(scope Scope) Block {
 	return Block{Scope: scope}
 }
 
-// Remembered returns the blocks of a source for one NodePool, in no order, even those whose pause has ended.
-func (r *Record) Remembered(source v1alpha1.BlockSource, pool *karpv1.NodePool) []Block {
+// TriedLast returns, in no order, the blocks of a NodePool whose nodes have failed lately, even if their pause has ended.
+// A launch tries the plans and zones that they cover last.
+func (r *Record) TriedLast(pool *karpv1.NodePool) []Block {
 	defer r.lock()()
 	now := r.clock.Now()
 	var blocks []Block
 	for scope, block := range r.blocks {
-		if scope.Source == source && scope.Pool == v1alpha1.RevisionOf(pool) && block.remembered(now) {
+		if scope.Source == SourceFailedNodes && scope.Pool == v1alpha1.RevisionOf(pool) && block.Strikes > 0 && block.remembered(now) {
 			blocks = append(blocks, block)
 		}
 	}

@@ -179,7 +179,7 @@ func (p *Launcher) tryOfferings(ctx context.Context, o *order) (*Launched, error
 func (p *Launcher) candidates(o *order) []candidate {
 	candidates := p.rankWithDisks(o.Request)
 	if o.Pool != nil {
-		candidates = failedNodesLast(candidates, p.availability.Remembered(availability.SourceFailedNodes, o.Pool))
+		candidates = failedNodesLast(candidates, p.availability.TriedLast(o.Pool))
 		candidates = p.turns.resume(o, candidates)
 	}
 	return lastIf(candidates, func(c candidate) bool { return p.unclear.keepsFailing(v1alpha1.RevisionOf(o.Class), c.offering) })

@@ -127,7 +127,7 @@ func failedNodesLast(candidates []candidate, blocks []availability.Block) []cand
 		count := 0
 		for i := range blocks {
 			block := &blocks[i]
-			if block.Strikes == 0 || !block.CoversOffering(c.plan, c.zone) {
+			if !block.CoversOffering(c.plan, c.zone) {
 				continue
 			}
 			// Where one plan after another fails, the next trial will probably be wasted too, and must not be much dearer.

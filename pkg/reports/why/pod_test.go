@@ -237,6 +237,24 @@ var _ = Describe("A pod that waits", func() {
 		Expect(s.whyPod(s.pod("web", oneCPU)).Code).To(Equal(why.LaunchesRefused))
 	})
 
+	It("is told when a launch would try the plan last", func() {
+		s := newScene()
+		roomy := s.addPool("roomy", large)
+		failed := func(pool *karpv1.NodePool) v1alpha1.Block {
+			ended := metav1.NewTime(s.Clock.Now().Add(-time.Hour))
+			return v1alpha1.Block{
+				BlockScope: v1alpha1.BlockScope{Source: availability.SourceFailedNodes, Pool: v1alpha1.RevisionOf(pool), Plan: small},
+				Kind:       "NodesNotJoining", Message: "it failed", Strikes: 1, LastStrike: ended, Until: ended,
+			}
+		}
+		s.class.Status.Blocks = []v1alpha1.Block{failed(s.pool), failed(roomy)}
+		note := HaveSuffix(", but a launch tries plan " + small + " for NodePool default last (NodesNotJoining): it failed")
+		Expect(s.whyPod(s.pod("web", oneCPU)).NodePools).To(ConsistOf(
+			And(HaveField("Verdict", why.Yes), HaveField("Plan", small), HaveField("Message", note)),
+			And(HaveField("Plan", large), HaveField("Message", Not(ContainSubstring("last")))),
+		))
+	})
+
 	It("is not promised a plan while the controller holds some back, and does not say which", func() {
 		s := newScene()
 		s.class.StatusConditions().SetFalse(v1alpha1.ConditionLaunchesHealthy, "SoldOut", "UpCloud has none left")

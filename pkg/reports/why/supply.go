@@ -76,6 +76,7 @@ func (p *poolExplainer) supply(ctx context.Context, pod *corev1.Pod, fitting *sc
 		Verdict: Yes, Reason: because(Fits, "would buy %s in %s at %s", plan, bought.Shape.Zone, p.hourly(bought.Price)),
 		Plan: plan, Zone: bought.Shape.Zone, HourlyPrice: bill.RoundHourly(bought.Price),
 	}
+	answer.Message += p.triedLast(plan, bought.Shape.Zone)
 	if refused := availability.UnlistedRefusal(p.class); refused != nil {
 		kind := upcloud.Kind(refused.Reason)
 		answer.Verdict = Maybe
@@ -83,6 +84,15 @@ func (p *poolExplainer) supply(ctx context.Context, pod *corev1.Pod, fitting *sc
 			answer.Message, refused.Message).fixedBy("%s", kind.Advice())
 	}
 	return answer, nil
+}
+
+// triedLast returns a note if a launch would prefer other offerings to this one, and otherwise "".
+func (p *poolExplainer) triedLast(plan, zone string) string {
+	notes := lo.FilterMap(p.World.InstanceTypes.Availability.TriedLast(p.pool), func(b availability.Block, _ int) (string, bool) {
+		note := fmt.Sprintf(", but a launch tries %s last (%s): %s", b.Describe(), b.Kind, b.Cause)
+		return note, b.Extent() != availability.ExtentPool && b.CoversOffering(plan, zone)
+	})
+	return lo.Min(notes)
 }
 
 func cheapestOf(market *packing.Market, claim *scheduler.NodeClaim) packing.Server {
