@@ -51,8 +51,7 @@ var _ = Describe("A release", Ordered, ContinueOnFailure, func() {
 	})
 
 	It("has exactly the schemas that the binary embeds", func(ctx context.Context) {
-		embedded, err := crds.All()
-		Expect(err).NotTo(HaveOccurred())
+		embedded := crds.All()
 		Expect(embedded).To(HaveLen(5))
 		for _, want := range embedded {
 			var got apiextensionsv1.CustomResourceDefinition

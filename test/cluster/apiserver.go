@@ -156,11 +156,7 @@ func (a *APIServer) run(ctx context.Context, name string, args ...string) (*proc
 
 // InstallCRDs creates the embedded CRDs and waits until they are served.
 func (a *APIServer) InstallCRDs(ctx context.Context) error {
-	all, err := crds.All()
-	if err != nil {
-		return err
-	}
-	for _, crd := range all {
+	for _, crd := range crds.All() {
 		if err := a.Client.Create(ctx, crd); err != nil {
 			return fmt.Errorf("creating the CRD %s, %w", crd.Name, err)
 		}

@@ -77,8 +77,7 @@ func expectTarget(from, target, anchor string) {
 
 var _ = Describe("The manual", func() {
 	It("lists exactly the NodeClass's fields", func() {
-		all, err := crds.All()
-		Expect(err).NotTo(HaveOccurred())
+		all := crds.All()
 		crd, _ := lo.Find(all, func(crd *apiextensionsv1.CustomResourceDefinition) bool { return crd.Spec.Group == v1alpha1.Group })
 		spec := crd.Spec.Versions[0].Schema.OpenAPIV3Schema.Properties["spec"].Properties
 		var fields []string

@@ -27,16 +27,12 @@ func outdated(format string, args ...any) error {
 // Check finds CRDs that are missing, another provider's, or so old that the API server would drop fields that this
 // build writes. A newer CRD is fine, so that the controller can be rolled back.
 func Check(ctx context.Context, restConfig *rest.Config, gates coreoptions.FeatureGates) error {
-	wanted, err := All()
-	if err != nil {
-		return err
-	}
 	api, err := apiextensionsclient.NewForConfig(restConfig)
 	if err != nil {
 		return fmt.Errorf("connecting to Kubernetes: %w", err)
 	}
 	var problems []error
-	for _, want := range wanted {
+	for _, want := range All() {
 		kind := want.Spec.Names.Kind
 		if (kind == "NodeOverlay" && !gates.NodeOverlay) || (kind == "CapacityBuffer" && !gates.CapacityBuffer) {
 			continue

@@ -3,32 +3,19 @@ package crds
 
 import (
 	"embed"
-	"fmt"
+	"io/fs"
 
+	"github.com/awslabs/operatorpkg/object"
+	"github.com/samber/lo"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
-	"sigs.k8s.io/yaml"
 )
 
 //go:embed *.yaml
 var files embed.FS
 
-// All returns fresh copies of our CRD and core's.
-func All() ([]*apiextensionsv1.CustomResourceDefinition, error) {
-	entries, err := files.ReadDir(".")
-	if err != nil {
-		return nil, fmt.Errorf("listing embedded CRDs, %w", err)
-	}
-	var all []*apiextensionsv1.CustomResourceDefinition
-	for _, entry := range entries {
-		data, err := files.ReadFile(entry.Name())
-		if err != nil {
-			return nil, fmt.Errorf("reading %s, %w", entry.Name(), err)
-		}
-		crd := &apiextensionsv1.CustomResourceDefinition{}
-		if err := yaml.Unmarshal(data, crd); err != nil {
-			return nil, fmt.Errorf("decoding %s, %w", entry.Name(), err)
-		}
-		all = append(all, crd)
-	}
-	return all, nil
+// All returns fresh copies of our CRD and core's. The files are part of the build, so a fault in one is a panic.
+func All() []*apiextensionsv1.CustomResourceDefinition {
+	return lo.Map(lo.Must(files.ReadDir(".")), func(entry fs.DirEntry, _ int) *apiextensionsv1.CustomResourceDefinition {
+		return object.Unmarshal[apiextensionsv1.CustomResourceDefinition](lo.Must(files.ReadFile(entry.Name())))
+	})
 }

@@ -40,32 +40,20 @@ type crdRules struct {
 	cel        *cel.Validator
 }
 
-// rulesByKind compiles the rules once, however many objects there are.
-var rulesByKind = sync.OnceValues(func() (map[string]crdRules, error) {
-	all, err := crds.All()
-	if err != nil {
-		return nil, err
-	}
+// rulesByKind compiles the rules once, however many objects there are. The CRDs are part of the build, so that cannot fail.
+var rulesByKind = sync.OnceValue(func() map[string]crdRules {
 	byKind := map[string]crdRules{}
-	for _, crd := range all {
+	for _, crd := range crds.All() {
 		if !IsKarpenterKind(crd.Spec.Names.Kind) {
 			continue
 		}
 		versioned, props := crd.Spec.Versions[0].Schema.OpenAPIV3Schema, &apiextensions.JSONSchemaProps{}
-		if err := apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(versioned, props, nil); err != nil {
-			return nil, err
-		}
-		var rules crdRules
-		if rules.structural, err = schema.NewStructural(props); err != nil {
-			return nil, err
-		}
-		if rules.schema, _, err = validation.NewSchemaValidator(props); err != nil {
-			return nil, err
-		}
-		rules.cel = cel.NewValidator(rules.structural, true, celconfig.PerCallLimit)
-		byKind[crd.Spec.Names.Kind] = rules
+		lo.Must0(apiextensionsv1.Convert_v1_JSONSchemaProps_To_apiextensions_JSONSchemaProps(versioned, props, nil))
+		structural := lo.Must(schema.NewStructural(props))
+		validator, _ := lo.Must2(validation.NewSchemaValidator(props))
+		byKind[crd.Spec.Names.Kind] = crdRules{structural, validator, cel.NewValidator(structural, true, celconfig.PerCallLimit)}
 	}
-	return byKind, nil
+	return byKind
 })
 
 // AdmitClass returns the errors for which the API server would reject a class, or nil.
@@ -81,12 +69,10 @@ func AdmitClass(ctx context.Context, class *v1alpha1.UpCloudNodeClass) error {
 // admit applies the CRD's defaults and rules, as the API server would, since the providers rely on them. It returns the
 // object unless a value has the wrong type, so that a faulty one can be checked further.
 func admit(ctx context.Context, object *unstructured.Unstructured, into client.Object) (client.Object, []Flaw) {
-	byKind, err := rulesByKind()
-	if err == nil && object.GetKind() == v1alpha1.Kind {
-		err = sizelimit.Spec(object.Object["spec"])
-	}
-	if err != nil {
-		return nil, []Flaw{{Message: err.Error()}}
+	if object.GetKind() == v1alpha1.Kind {
+		if err := sizelimit.Spec(object.Object["spec"]); err != nil {
+			return nil, []Flaw{{Message: err.Error()}}
+		}
 	}
 	// The file may have been saved from a cluster. The API server ignores the namespace of these kinds.
 	delete(object.Object, "status")
@@ -99,7 +85,7 @@ func admit(ctx context.Context, object *unstructured.Unstructured, into client.O
 		message := fmt.Sprintf("it has %d values, over the limit of %d", fields.values, maxValues)
 		return nil, []Flaw{{Message: message, Fix: "shorten its lists"}}
 	}
-	invalid := byKind[object.GetKind()].validate(ctx, object, len(fields.mistyped) == 0)
+	invalid := rulesByKind()[object.GetKind()].validate(ctx, object, len(fields.mistyped) == 0)
 	for _, err := range invalid {
 		if _, reported := fields.mistyped[err.Field]; !reported {
 			flaws = append(flaws, Flaw{Message: describeInvalid(err), breaksRule: true})
