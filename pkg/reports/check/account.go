@@ -18,15 +18,15 @@ import (
 )
 
 const (
-	workingCredentials = "working credentials"
 	// nearLimit is the share of a quota from which its use is worth a warning.
 	nearLimit = 0.8
+	// optional is the fix for a part of the account that cannot be read.
+	optional = "nothing, as launches work without it; to see it here and in the metrics, allow the UpCloud account to read it"
 )
 
 func (c *checker) checkSettings(context.Context) {
-	const check = "settings"
 	if c.DeploymentErr != nil {
-		c.warn(check, "the controller's own settings are unknown: "+c.DeploymentErr.Error(),
+		c.warn("the controller's own settings are unknown: "+c.DeploymentErr.Error(),
 			"give them as flags, or run the command in the controller's pod")
 	}
 	// checkCredentials reports a problem with the credentials.
@@ -35,7 +35,7 @@ func (c *checker) checkSettings(context.Context) {
 		return credentials != nil && strings.HasPrefix(err.Error(), credentials.Error())
 	})
 	for _, problem := range problems {
-		c.addError(check, problem, "correct the flag, the variable or the chart's value")
+		c.addError(problem, "correct the flag, the variable or the chart's value")
 	}
 	if len(problems) > 0 {
 		return
@@ -44,127 +44,108 @@ func (c *checker) checkSettings(context.Context) {
 	if c.Deployment != "" {
 		message += ", with the settings of Deployment " + c.Deployment
 	}
-	c.pass(check, "%s", message)
+	c.pass("%s", message)
 }
 
 func (c *checker) checkCredentials(ctx context.Context) {
-	const check = "credentials"
 	if err := c.Options.Credentials.Validate(); err != nil {
-		c.addError(check, err, "correct the variables, or the keys of the credentials Secret")
+		c.addError(err, "correct the variables, or the keys of the credentials Secret")
 		return
 	}
 	if c.Options.ClientTimeout <= 0 || c.Start(ctx) != nil {
-		c.skip(check, "needs valid settings")
+		c.skip("needs valid settings")
 		return
 	}
 	if _, err := c.ZoneIDs(ctx); err != nil {
-		c.callFailed(check, Failed, err)
+		c.callFailed(Failed, err)
 		return
 	}
 	c.hasAccount = true
 	if c.Options.Credentials.Token != "" {
-		c.pass(check, "UpCloud accepts the token")
+		c.pass("UpCloud accepts the token")
 	} else {
-		c.pass(check, "UpCloud accepts the username and password")
+		c.pass("UpCloud accepts the username and password")
 	}
 }
 
-func (c *checker) checkBalance(ctx context.Context) {
-	if !c.hasAccount {
-		c.needs("credits", false, workingCredentials)
-		c.needs("quota", false, workingCredentials)
-		return
-	}
-	err := c.InstanceTypes.Quota.Refresh(ctx)
+func (c *checker) checkCredits(ctx context.Context) {
+	c.quotaErr = c.InstanceTypes.Quota.Refresh(ctx)
 	// The prices are loaded only for their currency. checkCatalogue reports a failure to load them.
 	_ = c.Pricing.Refresh(ctx)
 	balance := c.InstanceTypes.Quota.Account()
-	const optional = "nothing, as launches work without it; to see it here and in the metrics, allow the UpCloud account to read it"
 	switch credits := balance.Credits; {
 	case credits == nil:
-		c.warn("credits", "the balance could not be read", optional)
+		c.warn("the balance could not be read", optional)
 	case *credits <= 0:
-		c.warn("credits", "the balance is empty, so UpCloud launches nothing and shuts servers down, "+
+		c.warn("the balance is empty, so UpCloud launches nothing and shuts servers down, "+
 			"unless it lets this account run below zero", upcloud.KindNoCredits.Advice())
 	default:
-		c.pass("credits", "%s", strings.TrimSpace(fmt.Sprintf("%.2f %s", *credits/100, c.InstanceTypes.Currency())))
+		c.pass("%s", strings.TrimSpace(fmt.Sprintf("%.2f %s", *credits/100, c.InstanceTypes.Currency())))
 	}
 	if balance.Trial {
-		c.warn("trial", "this is a trial account: its quotas are low, it cannot set firewall rules, "+
+		c.begin("trial")
+		c.warn("this is a trial account: its quotas are low, it cannot set firewall rules, "+
 			"and its firewall lets servers connect out only to common web ports, "+
 			"so not to an API server's public address on port 6443", upcloud.KindTrial.Advice())
-	}
-	if err != nil {
-		c.warn("quota", err.Error(), optional)
-	} else {
-		c.checkQuotas(balance)
 	}
 }
 
 // checkQuotas fails if cores or memory are used up, since every server needs those. Other quotas only warn here, and
 // the check of each NodeClass shows whether they block it.
-func (c *checker) checkQuotas(balance quota.Account) {
-	const check = "quota"
+func (c *checker) checkQuotas(context.Context) {
+	if c.quotaErr != nil {
+		c.warn(c.quotaErr.Error(), optional)
+		return
+	}
+	balance := c.InstanceTypes.Quota.Account()
 	var roomy []string
 	for _, q := range balance.Quotas {
 		use := fmt.Sprintf("%d of %d %s", q.Used, q.Limit, q.Resource)
 		switch essential := q.Resource == quota.Cores || q.Resource == quota.MemoryMiB; {
 		case essential && q.Used >= q.Limit:
-			c.fail(check, balance.Cause("the account uses "+use), upcloud.KindQuota.Advice())
+			c.fail(balance.Cause("the account uses "+use), upcloud.KindQuota.Advice())
 		case q.Used > 0 && float64(q.Used) >= nearLimit*float64(q.Limit):
-			c.warn(check, balance.Cause("the account uses "+use), upcloud.KindQuota.Advice())
+			c.warn(balance.Cause("the account uses "+use), upcloud.KindQuota.Advice())
 		case essential || q.Used > 0:
 			roomy = append(roomy, use)
 		}
 	}
 	if len(roomy) > 0 {
-		c.pass(check, "the account uses %s", strings.Join(roomy, ", "))
-	} else if !slices.ContainsFunc(c.findings, func(f Finding) bool { return f.Check == check }) {
-		c.pass(check, "no limit is near")
+		c.pass("the account uses %s", strings.Join(roomy, ", "))
+	} else if lo.LastOrEmpty(c.findings).Check != c.check {
+		c.pass("no limit is near")
 	}
 }
 
 func (c *checker) checkZone(ctx context.Context) {
-	const check = "zone"
-	if !c.needs(check, c.hasAccount, workingCredentials) || !c.needs(check, c.Options.ClusterZone != "", "CLUSTER_ZONE") {
-		return
-	}
 	switch zones, err := c.ZoneIDs(ctx); {
 	case err != nil:
-		c.callFailed(check, Failed, err)
+		c.callFailed(Failed, err)
 	case !slices.Contains(zones, c.Options.ClusterZone):
-		c.fail(check, fmt.Sprintf("UpCloud has no zone %q", c.Options.ClusterZone),
+		c.fail(fmt.Sprintf("UpCloud has no zone %q", c.Options.ClusterZone),
 			"set settings.clusterZone to one of "+strings.Join(zones, ", "))
 	default:
-		c.pass(check, "%s is one of the account's %s", c.Options.ClusterZone, advice.Count(len(zones), "zone"))
+		c.pass("%s is one of the account's %s", c.Options.ClusterZone, advice.Count(len(zones), "zone"))
 	}
 }
 
 func (c *checker) checkCatalogue(ctx context.Context) {
-	const check = "catalogue"
-	if !c.needs(check, c.hasAccount, workingCredentials) {
-		return
-	}
 	if err := c.LoadCatalogue(ctx); err != nil {
-		c.fail(check, err.Error(), c.AdviceFor(err))
+		c.fail(err.Error(), c.AdviceFor(err))
 		return
 	}
 	c.hasCatalogue = true
 	if err := c.InstanceTypes.RefreshStock(ctx); err != nil {
-		c.warn(check, err.Error(), "nothing, as launches find out for themselves which GPU plans are in stock")
+		c.warn(err.Error(), "nothing, as launches find out for themselves which GPU plans are in stock")
 		return
 	}
-	c.pass(check, "plans, prices and GPU stock are readable")
+	c.pass("plans, prices and GPU stock are readable")
 }
 
 // checkClusterName finds servers with this cluster's name that have no NodeClaim, or that belong to another cluster.
 func (c *checker) checkClusterName(ctx context.Context) {
-	const check = "cluster name"
-	if !c.needs(check, c.hasAccount && c.hasCRDs && c.Options.ClusterName != "", "working credentials, the CRDs and CLUSTER_NAME") {
-		return
-	}
 	if c.Cluster.ID == session.Unknown {
-		c.callFailed(check, Failed, errors.New("the cluster's identity, the UID of the kube-system namespace, could not be read"))
+		c.callFailed(Failed, errors.New("the cluster's identity, the UID of the kube-system namespace, could not be read"))
 		return
 	}
 	// Servers are listed before NodeClaims, so that a server launched between the two calls does not look unclaimed.
@@ -174,7 +155,7 @@ func (c *checker) checkClusterName(ctx context.Context) {
 		err = c.Kube.Client.List(ctx, claims)
 	}
 	if err != nil {
-		c.callFailed(check, Failed, err)
+		c.callFailed(Failed, err)
 		return
 	}
 	unclaimed := lo.Filter(lo.Values(inventory.Servers), func(server upcloud.Server, _ int) bool {
@@ -184,18 +165,17 @@ func (c *checker) checkClusterName(ctx context.Context) {
 		})
 	})
 	if len(unclaimed) > 0 {
-		c.warn(check, fmt.Sprintf("%s of this name without a NodeClaim: %s",
-			advice.Count(len(unclaimed), "server"), hostnames(unclaimed)),
+		c.warn(fmt.Sprintf("%s of this name without a NodeClaim: %s", advice.Count(len(unclaimed), "server"), hostnames(unclaimed)),
 			"the controller removes those that it is sure of, and logs why it keeps the others; "+
 				"delete those by hand if they are not in use")
 	}
 	if strangers := inventory.Strangers; len(strangers) > 0 {
-		c.fail(check, fmt.Sprintf("another cluster named %s has %s in this account: %s",
+		c.fail(fmt.Sprintf("another cluster named %s has %s in this account: %s",
 			c.Options.ClusterName, advice.Count(len(strangers), "server"), hostnames(strangers)),
 			fmt.Sprintf("if this cluster was restored from that one, set settings.clusterIdentity=%s; "+
 				"otherwise give one of them another settings.clusterName", strangers[0].Labels[v1alpha1.ServerLabelClusterID]))
 	} else {
-		c.pass(check, "no other cluster of this name has a server in the account")
+		c.pass("no other cluster of this name has a server in the account")
 	}
 }
 

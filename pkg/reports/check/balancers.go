@@ -23,7 +23,6 @@ import (
 )
 
 const (
-	balancersCheck = "load balancers"
 	// These are the cloud controller manager's annotation, and its default for loadBalancerMaxBackendMembers.
 	nodeSelectorAnnotation = "service.beta.kubernetes.io/upcloud-load-balancer-node-selector"
 	maxMembers             = 100
@@ -71,13 +70,14 @@ func possibleNodes(pool *karpv1.NodePool, offerings []plans.Offering) []member {
 // checkLoadBalancers checks the existing Nodes and those that NodePools could launch, because a single member in a
 // second zone breaks an UpCloud load balancer.
 func (c *checker) checkLoadBalancers(ctx context.Context) {
+	c.begin("load balancers")
 	// Another implementation, such as k3s's or MetalLB, has other limits.
 	if !c.Options.CloudControllerManager {
-		c.pass(balancersCheck, "none is UpCloud's, as the cluster runs without its cloud controller manager")
+		c.pass("none is UpCloud's, as the cluster runs without its cloud controller manager")
 		return
 	}
 	services, nodes := &corev1.ServiceList{}, &corev1.NodeList{}
-	if !c.list(ctx, balancersCheck, Warning, services, nodes) {
+	if !c.list(ctx, Warning, services, nodes) {
 		return
 	}
 	existing := lo.Map(nodes.Items, func(node corev1.Node, _ int) member { return member{labels: node.Labels} })
@@ -92,7 +92,7 @@ func (c *checker) checkLoadBalancers(ctx context.Context) {
 		if problem := membersProblem(members); problem != nil {
 			message += "; for one that is added, " + problem.Message
 		}
-		c.pass(balancersCheck, "%s", message)
+		c.pass("%s", message)
 		return
 	}
 	for i := range balanced {
@@ -103,7 +103,7 @@ func (c *checker) checkLoadBalancers(ctx context.Context) {
 	for _, group := range lo.PartitionBy(balanced, selectorOf) {
 		names := lo.Map(group, func(service corev1.Service, _ int) string { return service.Namespace + "/" + service.Name })
 		verdict := checkSelector(selectorOf(group[0]), members)
-		c.add(balancersCheck, verdict.Status, firstFew(names)+": "+verdict.Message, verdict.Fix)
+		c.add(verdict.Status, firstFew(names)+": "+verdict.Message, verdict.Fix)
 	}
 }
 
@@ -113,7 +113,7 @@ func (c *checker) warnOfMisspeltSelector(service *corev1.Service) {
 		ending := key[max(len(key)-len(selectorEnding), 0):]
 		resembles := strings.Contains(key, "upcloud") && advice.Nearest(ending, []string{selectorEnding}) != ""
 		if resembles && key != nodeSelectorAnnotation {
-			c.warn(balancersCheck, fmt.Sprintf("%s/%s: nothing reads the annotation %s", service.Namespace, service.Name, key),
+			c.warn(fmt.Sprintf("%s/%s: nothing reads the annotation %s", service.Namespace, service.Name, key),
 				"write "+nodeSelectorAnnotation)
 		}
 	}

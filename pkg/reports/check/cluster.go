@@ -26,7 +26,6 @@ import (
 )
 
 const (
-	theCluster = "the cluster"
 	// leaseMaxAge is four times the Lease's duration, which allows for clock skew on the machine that runs the command.
 	leaseMaxAge = time.Minute
 	// initialisationTime is ample for a cloud controller manager to notice a Node.
@@ -34,69 +33,56 @@ const (
 )
 
 func (c *checker) checkKubernetes(context.Context) {
-	const check = "Kubernetes"
 	if c.Offline != nil {
-		c.fail(check, c.Offline.Error(), "point KUBECONFIG or --kubeconfig at the cluster, or run the command in the controller's pod")
+		c.fail(c.Offline.Error(), "point KUBECONFIG or --kubeconfig at the cluster, or run the command in the controller's pod")
 		return
 	}
-	c.pass(check, "%s at %s", c.KubeVersion, c.Kube.Config.Host)
+	c.pass("%s at %s", c.KubeVersion, c.Kube.Config.Host)
 }
 
 func (c *checker) checkCRDs(ctx context.Context) {
-	const check = "CRDs"
-	if !c.needs(check, c.Offline == nil, theCluster) {
-		return
-	}
 	// crds.Check passes if it may not read the CRDs, so test for that permission first.
 	err := c.Kube.Clientset.Discovery().RESTClient().Get().
 		AbsPath("/apis/apiextensions.k8s.io/v1/customresourcedefinitions", "upcloudnodeclasses."+v1alpha1.Group).Do(ctx).Error()
 	if apierrors.IsForbidden(err) {
 		c.hasCRDs = true
-		c.warn(check, "not checked: "+err.Error(), "allow get on customresourcedefinitions, as the chart's ClusterRole does")
+		c.warn("not checked: "+err.Error(), "allow get on customresourcedefinitions, as the chart's ClusterRole does")
 		return
 	}
 	problems := advice.Split(crds.Check(ctx, c.Kube.Config, c.Options.Core.FeatureGates))
 	for _, problem := range problems {
-		c.addError(check, problem, "install the karpenter-crd chart")
+		c.addError(problem, "install the karpenter-crd chart")
 	}
 	c.hasCRDs = len(problems) == 0
 	if c.hasCRDs {
-		c.pass(check, "they have every field that this version uses")
+		c.pass("they have every field that this version uses")
 	}
 }
 
 func (c *checker) checkController(ctx context.Context) {
-	const check = "controller"
 	core := c.Options.Core
-	if !c.needs(check, c.Offline == nil, theCluster) || !c.needs(check, !core.DisableLeaderElection, "leader election, which is off") {
-		return
-	}
 	key := client.ObjectKey{Namespace: cmp.Or(core.LeaderElectionNamespace, c.Options.Namespace), Name: core.LeaderElectionName}
 	lease := &coordinationv1.Lease{}
 	if err := c.Kube.Client.Get(ctx, key, lease); client.IgnoreNotFound(err) != nil {
-		c.callFailed(check, Failed, err)
+		c.callFailed(Failed, err)
 		return
 	}
 	holder := lo.FromPtr(lease.Spec.HolderIdentity)
 	c.hasLeader = holder != "" && time.Since(lo.FromPtr(lease.Spec.RenewTime).Time) < leaseMaxAge
 	if !c.hasLeader {
-		c.fail(check, fmt.Sprintf("no controller holds the Lease %s", key), "install the karpenter chart, or see why its pods do not run: "+
+		c.fail(fmt.Sprintf("no controller holds the Lease %s", key), "install the karpenter chart, or see why its pods do not run: "+
 			"kubectl -n "+key.Namespace+" describe pods -l app.kubernetes.io/name=karpenter")
 		return
 	}
 	pod, _, _ := strings.Cut(holder, "_")
-	c.pass(check, "%s leads", pod)
+	c.pass("%s leads", pod)
 }
 
 // checkCloudController looks for the cloud controller manager's effect on Nodes, because a managed cluster does not
 // show its pod.
 func (c *checker) checkCloudController(ctx context.Context) {
-	const check = "cloud controller manager"
-	if !c.needs(check, c.Offline == nil, theCluster) {
-		return
-	}
 	nodes := &corev1.NodeList{}
-	if !c.list(ctx, check, Failed, nodes) {
+	if !c.list(ctx, Failed, nodes) {
 		return
 	}
 	var waiting, initialised []string
@@ -118,15 +104,15 @@ func (c *checker) checkCloudController(ctx context.Context) {
 	}
 	switch {
 	case len(waiting) > 0:
-		c.fail(check, fmt.Sprintf("it has left %s uninitialised: %s", advice.Count(len(waiting), "Node"), firstFew(waiting)), fix)
+		c.fail(fmt.Sprintf("it has left %s uninitialised: %s", advice.Count(len(waiting), "Node"), firstFew(waiting)), fix)
 	case !c.Options.CloudControllerManager:
-		c.pass(check, "the cluster is set to run without one")
+		c.pass("the cluster is set to run without one")
 	case len(initialised) > 0:
-		c.pass(check, "it has initialised %s", firstFew(initialised))
+		c.pass("it has initialised %s", firstFew(initialised))
 	case c.cloudControllerPodRuns(ctx):
-		c.pass(check, "its pod is running")
+		c.pass("its pod is running")
 	default:
-		c.warn(check, "it has no pod in kube-system, and no Node shows its work", fix)
+		c.warn("it has no pod in kube-system, and no Node shows its work", fix)
 	}
 }
 
@@ -146,14 +132,14 @@ const tolerateAll = `{"spec":{"template":{"spec":{"tolerations":[{"operator":"Ex
 // checkStorageDriver finds NodePools whose taints keep UpCloud's CSI driver off their nodes. Startup taints are
 // ignored, as they are removed.
 func (c *checker) checkStorageDriver(ctx context.Context, pools []*karpv1.NodePool) {
-	const check = "CSI driver"
+	c.begin("CSI driver")
 	sets := &appsv1.DaemonSetList{}
-	if !c.list(ctx, check, Warning, sets) {
+	if !c.list(ctx, Warning, sets) {
 		return
 	}
 	drivers := lo.Filter(sets.Items, func(set appsv1.DaemonSet, _ int) bool { return isStorageDriver(&set) })
 	if len(drivers) == 0 {
-		c.pass(check, "UpCloud's is not installed")
+		c.pass("UpCloud's is not installed")
 	}
 	for _, driver := range drivers {
 		name := driver.Namespace + "/" + driver.Name
@@ -162,10 +148,10 @@ func (c *checker) checkStorageDriver(ctx context.Context, pools []*karpv1.NodePo
 			return pool.Name, !daemons.Tolerates(pod, pool.Spec.Template.Spec.Taints)
 		})
 		if len(untolerated) == 0 {
-			c.pass(check, "DaemonSet %s tolerates the taints of every NodePool", name)
+			c.pass("DaemonSet %s tolerates the taints of every NodePool", name)
 			continue
 		}
-		c.warn(check, fmt.Sprintf("DaemonSet %s does not tolerate the taints of NodePool %s, so pods there cannot mount its volumes",
+		c.warn(fmt.Sprintf("DaemonSet %s does not tolerate the taints of NodePool %s, so pods there cannot mount its volumes",
 			name, firstFew(untolerated)),
 			fmt.Sprintf("add tolerations: kubectl -n %s patch daemonset %s -p '%s'", driver.Namespace, driver.Name, tolerateAll))
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -32,14 +31,13 @@ const (
 // not exist yet.
 type fileChecker struct {
 	*checker
-	files *manifests.Set
 	// zones are the account's, or those of the built-in list.
 	zones []string
-	// classes are the files' NodeClasses by name, for checkPool. Each is marked Ready, so that a faulty class does not
-	// hide the faults of its NodePools.
-	classes map[string]*v1alpha1.UpCloudNodeClass
-	// used are the classes that the pools were checked with, wherever they came from.
-	used map[string]*v1alpha1.UpCloudNodeClass
+	// inFiles are the files' NodeClasses by name. Each is marked Ready, so that a faulty class does not hide the faults
+	// of its NodePools.
+	inFiles map[string]*v1alpha1.UpCloudNodeClass
+	// reported holds the messages about the current NodeClass, since several steps may find the same problem.
+	reported map[string]bool
 	// stored are the cluster's classes, unless storedErr says why they are unknown.
 	stored    map[string]*v1alpha1.UpCloudNodeClass
 	storedErr error
@@ -54,30 +52,31 @@ func Unreadable(err error) Finding {
 // need the cluster are skipped if there is none, unless needsCluster makes that a failure.
 func Files(ctx context.Context, s *session.Session, files *manifests.Set, needsCluster bool) ([]Finding, error) {
 	c := &fileChecker{
-		checker: &checker{Session: s}, files: files,
-		classes: map[string]*v1alpha1.UpCloudNodeClass{}, used: map[string]*v1alpha1.UpCloudNodeClass{},
+		checker: &checker{Session: s, files: files, classes: map[string]*v1alpha1.UpCloudNodeClass{}},
+		inFiles: map[string]*v1alpha1.UpCloudNodeClass{},
 	}
 	c.checkCluster(ctx, needsCluster)
 	c.loadCatalogue(ctx)
 	c.checkDocuments()
-	if c.needs("NodeClasses and NodePools", c.hasCatalogue, "valid settings") {
+	c.begin("NodeClasses and NodePools")
+	if c.needs(c.hasCatalogue, "valid settings") {
 		for _, class := range files.Classes {
-			c.inFile(class, func() { c.classes[class.Name] = c.checkFileClass(ctx, class) })
+			c.inFiles[class.Name] = c.checkFileClass(ctx, class)
 		}
 		for _, pool := range files.Pools {
-			c.inFile(pool, func() { c.checkFilePool(ctx, pool) })
+			c.checkFilePool(ctx, pool)
 		}
-		c.checkFileCaps(ctx)
+		c.checkSpend(ctx, lo.Filter(files.Pools, func(pool *karpv1.NodePool, _ int) bool { return v1alpha1.UsesNodeClass(pool) }))
 		for _, object := range files.Refused {
-			c.inFile(object, func() { c.checkRefused(ctx, object) })
+			c.checkRefused(ctx, object)
 		}
 	}
 	for _, object := range files.Others {
+		c.beginObject(object.GetObjectKind().GroupVersionKind().Kind, object)
 		if overlay, ok := object.(*karpv1alpha1.NodeOverlay); ok {
-			c.inFile(overlay, func() { c.checkOverlay(ctx, overlay) })
+			c.checkOverlay(ctx, overlay)
 		}
-		check := object.GetObjectKind().GroupVersionKind().Kind + " " + object.GetName()
-		c.inFile(object, func() { c.addMistakes(check, Warning, mistakes.InWorkload(object)...) })
+		c.addMistakes(Warning, mistakes.InWorkload(object)...)
 	}
 	if ctx.Err() != nil {
 		return nil, errInterrupted
@@ -89,6 +88,7 @@ func Files(ctx context.Context, s *session.Session, files *manifests.Set, needsC
 
 // checkCluster reads the cluster's NodeClasses, if there is a cluster. One without the CRD has none, which is no error.
 func (c *fileChecker) checkCluster(ctx context.Context, needed bool) {
+	c.begin("Kubernetes")
 	c.storedErr = c.Offline
 	switch {
 	case c.Offline == nil:
@@ -99,37 +99,39 @@ func (c *fileChecker) checkCluster(ctx context.Context, needed bool) {
 		}
 		c.stored = lo.KeyBy(lo.ToSlicePtr(list.Items), (*v1alpha1.UpCloudNodeClass).GetName)
 	case needed:
-		c.fail("Kubernetes", c.Offline.Error(), "correct --kubeconfig and --context, or give --no-cluster")
+		c.fail(c.Offline.Error(), "correct --kubeconfig and --context, or give --no-cluster")
 	default:
-		c.skip("Kubernetes", c.Offline.Error())
+		c.skip(c.Offline.Error())
 	}
 }
 
 // loadCatalogue checks the settings and credentials, and loads plans and zones from the account or else from the
 // built-in list.
 func (c *fileChecker) loadCatalogue(ctx context.Context) {
-	const check = "catalogue"
+	c.begin("settings")
 	problems := c.BlockingWithoutAccount()
 	for _, problem := range problems {
-		c.addError("settings", problem, "correct the flag or the variable")
+		c.addError(problem, "correct the flag or the variable")
 	}
 	if len(problems) > 0 {
 		return
 	}
+	c.begin("credentials")
 	if c.HasCredentials() {
 		c.checkCredentials(ctx)
 	} else {
-		c.skip("credentials", "none are set")
+		c.skip("none are set")
 	}
+	c.begin("catalogue")
 	if c.hasAccount {
 		err := c.loadPlansAndZones(ctx)
 		if err == nil {
 			// The balance tells whether this is a trial account. GPU stock is not loaded, as it changes from run to run.
 			_ = c.InstanceTypes.Quota.Refresh(ctx)
-			c.pass(check, "plans and zones are the account's")
+			c.pass("plans and zones are the account's")
 			return
 		}
-		c.callFailed(check, Failed, err)
+		c.callFailed(Failed, err)
 	}
 	c.UseListPrices()
 	err := c.Start(ctx)
@@ -137,10 +139,10 @@ func (c *fileChecker) loadCatalogue(ctx context.Context) {
 		err = c.loadPlansAndZones(ctx)
 	}
 	if err != nil {
-		c.addError(check, err, "correct the settings")
+		c.addError(err, "correct the settings")
 		return
 	}
-	c.pass(check, "plans and zones are from the built-in list of %s", published.Date)
+	c.pass("plans and zones are from the built-in list of %s", published.Date)
 }
 
 func (c *fileChecker) loadPlansAndZones(ctx context.Context) error {
@@ -155,45 +157,31 @@ func (c *fileChecker) loadPlansAndZones(ctx context.Context) error {
 
 // checkDocuments reports what the API server would refuse, and what it would take but is unlikely to be meant.
 func (c *fileChecker) checkDocuments() {
+	c.begin(filesCheck)
 	files := c.files
 	flawedKinds := lo.Map(files.Flaws, func(f manifests.Flaw, _ int) string { return f.Kind })
 	hasOurs := len(files.Classes)+len(files.Pools) > 0 || slices.ContainsFunc(flawedKinds, manifests.IsKarpenterKind)
 	switch {
 	case files.Documents == 0 && len(files.Flaws) == 0:
-		c.fail(filesCheck, "there is no object in "+files.Source, giveManifests)
+		c.fail("there is no object in "+files.Source, giveManifests)
 	case slices.Contains(flawedKinds, ""):
 		// A document could not be read, so a count of the objects would mislead.
 	case !hasOurs:
-		c.warn(filesCheck, advice.Count(files.Documents, "object")+", but no NodeClass or NodePool",
+		c.warn(advice.Count(files.Documents, "object")+", but no NodeClass or NodePool",
 			"give -f their files too, and -R for folders within folders")
 	default:
-		c.pass(filesCheck, "%s in %s", advice.Count(files.Documents, "object"), files.Source)
+		c.pass("%s in %s", advice.Count(files.Documents, "object"), files.Source)
 	}
 	for _, f := range files.Flaws {
 		check, place := filesCheck, f.String()
-		if f.Kind == v1alpha1.Kind && f.Name != "" {
-			check, place = "NodeClass "+f.Name, f.File
-		} else if f.Kind != "" && f.Name != "" {
-			check, place = f.Kind+" "+f.Name, f.File
+		if f.Kind != "" && f.Name != "" {
+			check, place = checkName(f.Kind, f.Name), f.File
 		}
+		c.begin(sizelimit.Message(check))
 		// A duplicate Karpenter object is a failure: it is unclear which was meant, and tools other than kubectl refuse
 		// both.
 		severity := failedIf(!f.Tolerated || manifests.IsKarpenterKind(f.Kind))
-		c.add(sizelimit.Message(check), severity, sizelimit.Message(place+": "+f.Message), cmp.Or(f.Fix, correctTheFile))
-	}
-}
-
-// inFile runs a check that was written for objects in the cluster, and rewrites its findings to refer to the object's file.
-func (c *fileChecker) inFile(object client.Object, check func()) {
-	from := len(c.findings)
-	check()
-	for _, f := range lo.ToSlicePtr(c.findings[from:]) {
-		if f.Status == Failed || f.Status == Warning {
-			f.Message = c.files.FileOf(object) + ": " + f.Message
-		}
-		if strings.HasPrefix(f.Fix, "kubectl edit ") {
-			f.Fix = correctTheFile
-		}
+		c.add(severity, sizelimit.Message(place+": "+f.Message), cmp.Or(f.Fix, correctTheFile))
 	}
 }
 
@@ -202,28 +190,27 @@ func (c *fileChecker) checkRefused(ctx context.Context, object client.Object) {
 	const rest = "further checks need its faults corrected"
 	switch object := object.(type) {
 	case *v1alpha1.UpCloudNodeClass:
-		check := "NodeClass " + object.Name
-		c.checkSpec(ctx, check, object)
-		c.skip(check, rest)
+		c.beginObject(v1alpha1.Kind, object)
+		c.checkSpec(ctx, object)
+		c.skip(rest)
 	case *karpv1.NodePool:
-		check := "NodePool " + object.Name
+		c.beginObject(manifests.KindNodePool, object)
 		if v1alpha1.UsesNodeClass(object) {
-			c.checkPoolSpec(ctx, check, object, nil)
+			c.checkPoolSpec(ctx, object, nil)
 		}
-		c.addMistakes(check, Warning, mistakes.InClassRef(object, c.servedKinds())...)
-		c.skip(check, rest)
+		c.addMistakes(Warning, mistakes.InClassRef(object, c.servedKinds())...)
+		c.skip(rest)
 	}
 }
 
 func (c *fileChecker) checkOverlay(ctx context.Context, overlay *karpv1alpha1.NodeOverlay) {
-	check := "NodeOverlay " + overlay.Name
 	switch err := overlay.RuntimeValidate(ctx); {
 	case err != nil:
-		c.fail(check, err.Error(), correctTheFile)
+		c.fail(err.Error(), correctTheFile)
 	case c.Options.Core.FeatureGates.NodeOverlay:
-		c.pass(check, "it is valid")
+		c.pass("it is valid")
 	default:
-		c.warn(check, "it is ignored unless the feature gate NodeOverlay is on", gateFix("nodeOverlay", "NodeOverlay"))
+		c.warn("it is ignored unless the feature gate NodeOverlay is on", gateFix("nodeOverlay", "NodeOverlay"))
 	}
 }
 

@@ -20,38 +20,38 @@ import (
 
 // checkFileClass checks a NodeClass from a file, and returns a Ready class with which to check its NodePools.
 func (c *fileChecker) checkFileClass(ctx context.Context, class *v1alpha1.UpCloudNodeClass) *v1alpha1.UpCloudNodeClass {
-	check := "NodeClass " + class.Name
+	c.beginObject(v1alpha1.Kind, class)
 	from := len(c.findings)
-	reported := c.checkSpec(ctx, check, class)
+	c.checkSpec(ctx, class)
 	resolved, err := c.resolveAnywhere(ctx, class)
-	c.checkJoin(ctx, check, resolved, reported)
+	c.checkJoin(ctx, resolved)
 	for _, fault := range nodeclass.Faults(resolved) {
 		if fix := routeFix(resolved, fault.Message); fix != "" {
-			c.fail(check, fault.Reason+": "+fault.Message, fix)
+			c.fail(fault.Reason+": "+fault.Message, fix)
 		} else {
-			c.failOnce(check, fault.Reason, fault.Message, reported)
+			c.failOnce(fault.Reason, fault.Message)
 		}
 	}
 	switch {
 	case c.ListPrices:
-		c.skip(check, "its template, networks and other references need working credentials")
+		c.skip("its template, networks and other references need working credentials")
 	// If the zones were resolved, the error came from the join settings, and checkJoin has reported it.
 	case err != nil && len(resolved.Status.Zones) == 0:
-		c.callFailed(check, Failed, err)
+		c.callFailed(Failed, err)
 	}
 	if c.ZoneUnknown(class) || (c.ListPrices && len(class.Spec.Zones) == 0 && c.Options.ClusterZone == "") {
-		c.skip(check, "its zone needs --cluster-zone, so every zone counts")
+		c.skip("its zone needs --cluster-zone, so every zone counts")
 	}
 	faulty := slices.ContainsFunc(c.findings[from:], func(f Finding) bool { return f.Status == Failed })
 	if !faulty {
-		c.pass(check, "%s", describeValid(resolved))
+		c.pass("%s", describeValid(resolved))
 	}
 	shown := resolved.DeepCopy()
 	if c.ZoneUnknown(class) {
 		// Every zone was tried, so it is no news that some do not work.
 		shown.Status.Zones = nil
 	}
-	c.addRemarks(check, shown)
+	c.addRemarks(shown)
 	if faulty || resolved.Status.UsableZones == "" {
 		return c.standIn(class)
 	}
@@ -60,30 +60,29 @@ func (c *fileChecker) checkFileClass(ctx context.Context, class *v1alpha1.UpClou
 	return resolved
 }
 
-// checkSpec runs the checks that need neither the account nor the cluster, and returns the messages that it reported.
-// The controller stops at the first problem, so its steps are run separately here, and repeated messages are dropped.
-func (c *fileChecker) checkSpec(ctx context.Context, check string, class *v1alpha1.UpCloudNodeClass) map[string]bool {
-	c.addMistakes(check, Warning, mistakes.OnClass(class)...)
+// checkSpec runs the checks that need neither the account nor the cluster. The controller stops at the first
+// problem, so its steps are run separately here, and repeated messages are dropped.
+func (c *fileChecker) checkSpec(ctx context.Context, class *v1alpha1.UpCloudNodeClass) {
+	c.addMistakes(Warning, mistakes.OnClass(class)...)
 	found := mistakes.InClass(class)
 	if stored := c.stored[class.Name]; stored != nil && class.DeletionTimestamp.IsZero() {
 		found = append(found, mistakes.BeingDeleted(stored)...)
 	}
-	c.addMistakes(check, Failed, found...)
-	reported := lo.SliceToMap(found, func(mistake mistakes.Mistake) (string, bool) { return mistake.Message(), true })
+	c.addMistakes(Failed, found...)
+	c.reported = lo.SliceToMap(found, func(mistake mistakes.Mistake) (string, bool) { return mistake.Message(), true })
 	for _, problem := range lo.Slice(c.NodeClasses.Inspect(class), 0, manifests.MaxFlaws) {
-		c.failOnce(check, problem.Reason, problem.Message, reported)
+		c.failOnce(problem.Reason, problem.Message)
 	}
 	if invalid := c.tryUserData(ctx, class); invalid != nil {
-		c.failOnce(check, invalid.Reason, invalid.Message, reported)
+		c.failOnce(invalid.Reason, invalid.Message)
 	}
-	c.checkListedZones(check, class)
-	return reported
+	c.checkListedZones(class)
 }
 
-func (c *fileChecker) failOnce(check, reason, message string, reported map[string]bool) {
-	if !reported[message] {
-		reported[message] = true
-		c.fail(check, reason+": "+message, correctTheFile)
+func (c *fileChecker) failOnce(reason, message string) {
+	if !c.reported[message] {
+		c.reported[message] = true
+		c.fail(reason+": "+message, correctTheFile)
 	}
 }
 
@@ -107,14 +106,14 @@ func (c *fileChecker) tryUserData(ctx context.Context, class *v1alpha1.UpCloudNo
 
 // checkListedZones checks spec.zones against the built-in list. The controller's own zone check is of no use without
 // credentials, because its result is discarded when a later lookup fails.
-func (c *fileChecker) checkListedZones(check string, class *v1alpha1.UpCloudNodeClass) {
+func (c *fileChecker) checkListedZones(class *v1alpha1.UpCloudNodeClass) {
 	for _, zone := range class.Spec.Zones {
 		if c.ListPrices && zone == mistakes.ZoneName(zone) && !slices.Contains(c.zones, zone) {
 			fix := "choose from " + strings.Join(c.zones, ", ")
 			if nearest := advice.Nearest(zone, c.zones); nearest != "" {
 				fix = "did you mean " + nearest + "?"
 			}
-			c.fail(check, fmt.Sprintf("%s: spec.zones: the built-in list has no zone %q, and a private or new one needs credentials",
+			c.fail(fmt.Sprintf("%s: spec.zones: the built-in list has no zone %q, and a private or new one needs credentials",
 				mistakes.ZonesNotFound, zone), fix)
 		}
 	}
@@ -133,26 +132,26 @@ func (c *fileChecker) resolveAnywhere(ctx context.Context, class *v1alpha1.UpClo
 
 // checkJoin checks the bootstrap settings and Secrets. Outside the controller's pod it only warns, because a problem
 // may come from the caller's own permissions, or from a Secret that will be applied along with the class.
-func (c *fileChecker) checkJoin(ctx context.Context, check string, resolved *v1alpha1.UpCloudNodeClass, reported map[string]bool) {
+func (c *fileChecker) checkJoin(ctx context.Context, resolved *v1alpha1.UpCloudNodeClass) {
 	switch spec := &resolved.Spec; {
 	case spec.Bootstrap == nil && spec.UserDataSecretRef == nil:
 		return
 	case c.Offline != nil:
-		c.skip(check, "its join and its Secrets need the cluster")
+		c.skip("its join and its Secrets need the cluster")
 		return
 	case spec.UKS() != nil && resolved.Status.UKS == nil:
-		c.skip(check, "its join needs the UKS cluster in the account")
+		c.skip("its join needs the UKS cluster in the account")
 		return
 	}
 	_, err := c.Joins.Resolve(ctx, resolved)
 	invalid, isInvalid := errors.AsType[*join.InvalidError](err)
 	switch {
-	case isInvalid && !reported[invalid.Message]:
-		c.add(check, failedIf(c.InControllerPod), invalid.Reason+": "+invalid.Message,
+	case isInvalid && !c.reported[invalid.Message]:
+		c.add(failedIf(c.InControllerPod), invalid.Reason+": "+invalid.Message,
 			"correct it, unless it comes from your own rights or from a Secret that is yet to be applied")
-		reported[invalid.Message] = true
+		c.reported[invalid.Message] = true
 	case !isInvalid && err != nil:
-		c.callFailed(check, Warning, err)
+		c.callFailed(Warning, err)
 	}
 }
 

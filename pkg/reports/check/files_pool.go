@@ -22,27 +22,27 @@ import (
 var partlyListed = []string{"general", "dev", "hicpu", "himem", "gpu"}
 
 func (c *fileChecker) checkFilePool(ctx context.Context, pool *karpv1.NodePool) {
-	check := "NodePool " + pool.Name
+	c.beginObject(manifests.KindNodePool, pool)
 	if !v1alpha1.UsesNodeClass(pool) {
 		from := len(c.findings)
-		c.checkPool(ctx, pool, nil)
+		c.checkPool(ctx, pool)
 		if len(c.findings) == from {
-			c.skip(check, "it uses another provider's kind of NodeClass")
+			c.skip("it uses another provider's kind of NodeClass")
 		}
 		return
 	}
-	class := c.classFor(check, v1alpha1.ClassNameOf(pool))
-	c.used[class.Name] = class
+	class := c.classFor(v1alpha1.ClassNameOf(pool))
+	c.classes[class.Name] = class
 	if pool.Spec.Replicas != nil && !c.Options.Core.FeatureGates.StaticCapacity {
 		// Only warn if the controller's settings are unknown, since the gate may be on.
-		c.add(check, failedIf(c.Deployment != "" || c.InControllerPod),
+		c.add(failedIf(c.Deployment != "" || c.InControllerPod),
 			"it has spec.replicas, and is ignored unless the feature gate StaticCapacity is on",
 			gateFix("staticCapacity", "StaticCapacity"))
 		// Check the rest of the pool as if the gate were on.
 		c.Options.Core.FeatureGates.StaticCapacity = true
 		defer func() { c.Options.Core.FeatureGates.StaticCapacity = false }()
 	}
-	c.checkPool(ctx, pool, map[string]*v1alpha1.UpCloudNodeClass{class.Name: class})
+	c.checkPool(ctx, pool)
 	// A valid NodePool's last finding comes from checkOfferings. Its fix is replaced, as it suggests commands that need
 	// the objects to be in the cluster.
 	if choice := &c.findings[len(c.findings)-1]; choice.Status == Failed && pool.RuntimeValidate(ctx) == nil {
@@ -58,30 +58,15 @@ func (c *fileChecker) checkFilePool(ctx context.Context, pool *karpv1.NodePool) 
 	}
 }
 
-// checkFileCaps checks the spend caps of all the files' NodePools at once, since they share the cluster's cap.
-func (c *fileChecker) checkFileCaps(ctx context.Context) {
-	pools := lo.Filter(c.files.Pools, func(pool *karpv1.NodePool, _ int) bool { return v1alpha1.UsesNodeClass(pool) })
-	files := lo.SliceToMap(pools, func(pool *karpv1.NodePool) (string, string) {
-		return "NodePool " + pool.Name, c.files.FileOf(pool)
-	})
-	from := len(c.findings)
-	c.checkSpend(ctx, pools, c.used)
-	for _, f := range lo.ToSlicePtr(c.findings[from:]) {
-		if file, ofPool := files[f.Check]; ofPool {
-			f.Message = file + ": " + f.Message
-		}
-	}
-}
-
 // classFor returns the NodeClass of a NodePool. It prefers the files to the cluster, as they are about to be applied. A
 // class that is in neither is reported, and one with default settings takes its place.
-func (c *fileChecker) classFor(check, name string) *v1alpha1.UpCloudNodeClass {
-	if class, inFiles := c.classes[name]; inFiles {
+func (c *fileChecker) classFor(name string) *v1alpha1.UpCloudNodeClass {
+	if class, inFiles := c.inFiles[name]; inFiles {
 		return class
 	}
 	faulty := slices.ContainsFunc(c.files.Flaws, func(f manifests.Flaw) bool { return f.Kind == v1alpha1.Kind && f.Name == name })
 	fix := "add it, or correct spec.template.spec.nodeClassRef.name"
-	if nearest := advice.Nearest(name, slices.Sorted(maps.Keys(lo.Assign(c.stored, c.classes)))); nearest != "" {
+	if nearest := advice.Nearest(name, slices.Sorted(maps.Keys(lo.Assign(c.stored, c.inFiles)))); nearest != "" {
 		fix = "did you mean " + nearest + "?"
 	}
 	switch stored := c.stored[name]; {
@@ -92,14 +77,14 @@ func (c *fileChecker) classFor(check, name string) *v1alpha1.UpCloudNodeClass {
 		stored.Status.Blocks = nil
 		return stored
 	case stored != nil:
-		c.warn(check, fmt.Sprintf("its NodeClass %q is in the cluster, but is not ready", name), "`controller check` says why")
+		c.warn(fmt.Sprintf("its NodeClass %q is in the cluster, but is not ready", name), "`controller check` says why")
 		return c.standIn(stored)
 	case c.storedErr == nil:
-		c.fail(check, fmt.Sprintf("its NodeClass %q is in neither the files nor the cluster", name), fix)
-	case len(c.classes) > 0:
-		c.warn(check, fmt.Sprintf("its NodeClass %q is not among those in the files, and the cluster's are unknown", name), fix)
+		c.fail(fmt.Sprintf("its NodeClass %q is in neither the files nor the cluster", name), fix)
+	case len(c.inFiles) > 0:
+		c.warn(fmt.Sprintf("its NodeClass %q is not among those in the files, and the cluster's are unknown", name), fix)
 	default:
-		c.skip(check, fmt.Sprintf("its NodeClass %q is not in the files, and the cluster's are unknown: %v", name, c.storedErr))
+		c.skip(fmt.Sprintf("its NodeClass %q is not in the files, and the cluster's are unknown: %v", name, c.storedErr))
 	}
 	class := &v1alpha1.UpCloudNodeClass{Spec: v1alpha1.UpCloudNodeClassSpec{Zones: c.zones}}
 	class.Name = name

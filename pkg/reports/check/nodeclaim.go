@@ -27,33 +27,25 @@ const (
 
 // checkClaims reports stuck NodeClaims, grouped by problem, since a hundred of them may have the same one.
 func (c *checker) checkClaims(ctx context.Context) {
-	const check = "NodeClaims"
-	if !c.needs(check, c.hasCRDs, "the CRDs") {
-		return
-	}
 	list := &karpv1.NodeClaimList{}
-	if !c.list(ctx, check, Failed, list) {
+	if !c.list(ctx, Failed, list) {
 		return
 	}
-	var ours int
+	ours := lo.Filter(list.Items, func(claim karpv1.NodeClaim, _ int) bool { return v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) })
 	// problems keeps the order in which the keys of names first appeared.
 	var problems []Finding
 	names := map[Finding][]string{}
-	for _, claim := range lo.ToSlicePtr(list.Items) {
-		if !v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) {
-			continue
-		}
-		ours++
+	for _, claim := range lo.ToSlicePtr(ours) {
 		if problem := claimProblem(claim); problem != nil {
 			problems = append(problems, *problem)
 			names[*problem] = append(names[*problem], claim.Name)
 		}
 	}
 	for _, problem := range lo.Uniq(problems) {
-		c.add(check, problem.Status, firstFew(names[problem])+": "+problem.Message, problem.Fix)
+		c.add(problem.Status, firstFew(names[problem])+": "+problem.Message, problem.Fix)
 	}
 	if len(problems) == 0 {
-		c.pass(check, "%d, of which none is stuck", ours)
+		c.pass("%d, of which none is stuck", len(ours))
 	}
 }
 
@@ -107,12 +99,8 @@ const replaceAdvice = "replace them one at a time with `kubectl delete nodeclaim
 
 // checkOpenNodes counts the nodes that lack the filter which their class would give them now. They do not drift for it.
 func (c *checker) checkOpenNodes(ctx context.Context) {
-	const check = "open nodes"
-	if !c.hasCRDs {
-		return
-	}
 	classes, claims := &v1alpha1.UpCloudNodeClassList{}, &karpv1.NodeClaimList{}
-	if !c.list(ctx, check, Failed, classes, claims) {
+	if !c.list(ctx, Failed, classes, claims) {
 		return
 	}
 	byName := lo.KeyBy(lo.ToSlicePtr(classes.Items), (*v1alpha1.UpCloudNodeClass).GetName)
@@ -125,7 +113,7 @@ func (c *checker) checkOpenNodes(ctx context.Context) {
 		}
 	}
 	for _, gap := range slices.Sorted(maps.Keys(names)) {
-		c.warn(check, advice.Count(len(names[gap]), "node")+" "+gap+": "+firstFew(names[gap]), replaceAdvice)
+		c.warn(advice.Count(len(names[gap]), "node")+" "+gap+": "+firstFew(names[gap]), replaceAdvice)
 	}
 }
 

@@ -13,37 +13,35 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/mistakes"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/nodeclass"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/manifests"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
 func (c *checker) checkClassesAndPools(ctx context.Context) {
-	const check = "NodeClasses and NodePools"
-	if !c.needs(check, c.hasCRDs, "the CRDs") {
-		return
-	}
 	classes, pools := &v1alpha1.UpCloudNodeClassList{}, &karpv1.NodePoolList{}
-	if !c.list(ctx, check, Failed, classes, pools) {
+	if !c.list(ctx, Failed, classes, pools) {
 		return
 	}
-	checked := map[string]*v1alpha1.UpCloudNodeClass{}
 	for _, stored := range lo.ToSlicePtr(classes.Items) {
 		class := c.checkClass(ctx, stored)
 		if class == nil {
 			// Without its conditions, the class counts as not Ready when its NodePools are checked.
-			class = stored.DeepCopy()
+			class = stored
 			class.Status.Conditions = nil
 		}
-		checked[class.Name] = class
+		c.classes[class.Name] = class
 	}
 	ours := lo.Filter(lo.ToSlicePtr(pools.Items), func(pool *karpv1.NodePool, _ int) bool { return v1alpha1.UsesNodeClass(pool) })
 	if len(ours) == 0 {
-		c.warn("NodePools", "no NodePool uses an "+v1alpha1.Kind+", so nothing is launched",
+		c.begin("NodePools")
+		c.warn("no NodePool uses an "+v1alpha1.Kind+", so nothing is launched",
 			fmt.Sprintf("apply a NodePool whose nodeClassRef has the group %s and the kind %s", v1alpha1.Group, v1alpha1.Kind))
 	}
 	for i := range pools.Items {
-		c.checkPool(ctx, &pools.Items[i], checked)
+		c.beginObject(manifests.KindNodePool, &pools.Items[i])
+		c.checkPool(ctx, &pools.Items[i])
 	}
-	c.checkSpend(ctx, ours, checked)
+	c.checkSpend(ctx, ours)
 	c.checkLoadBalancers(ctx)
 	c.checkStorageDriver(ctx, ours)
 }
@@ -52,54 +50,50 @@ func (c *checker) checkClassesAndPools(ctx context.Context) {
 // status, which reflects the controller's permissions and refused launches, and a freshly resolved one, which reflects
 // the account's current state.
 func (c *checker) checkClass(ctx context.Context, stored *v1alpha1.UpCloudNodeClass) *v1alpha1.UpCloudNodeClass {
-	check := "NodeClass " + stored.Name
-	c.addMistakes(check, Warning, mistakes.OnClass(stored)...)
+	c.beginObject(v1alpha1.Kind, stored)
+	c.addMistakes(Warning, mistakes.OnClass(stored)...)
 	if found := mistakes.InClass(stored); len(found) > 0 {
-		c.addMistakes(check, Failed, found...)
+		c.addMistakes(Failed, found...)
 		return nil
 	}
 	// The stored status is trusted only if a controller is keeping it current.
 	trusted := nodeclass.IsCurrent(stored) && (c.hasLeader || c.Options.Core.DisableLeaderElection)
-	if trusted && c.addFaults(check, Failed, stored) {
+	if trusted && c.addFaults(Failed, stored) {
 		return nil
 	}
-	if !c.needs(check, c.hasAccount && c.Options.ClusterZone != "", "working credentials and CLUSTER_ZONE") {
+	if !c.needs(c.hasAccount && c.Options.ClusterZone != "", "working credentials and CLUSTER_ZONE") {
 		return nil
 	}
 	// Outside the controller's pod, a fault that the controller did not find may come from the caller's permissions.
 	severity := failedIf(!trusted || c.InControllerPod)
 	class, err := c.Resolve(ctx, stored)
 	if err != nil {
-		c.callFailed(check, severity, err)
+		c.callFailed(severity, err)
 		return nil
 	}
-	if c.addFaults(check, severity, class) {
+	if c.addFaults(severity, class) {
 		return nil
 	}
-	c.pass(check, "ready in %s, with %s", class.Status.UsableZones, class.Status.StorageTemplate.Title)
-	c.addRemarks(check, class)
+	c.pass("ready in %s, with %s", class.Status.UsableZones, class.Status.StorageTemplate.Title)
+	c.addRemarks(class)
 	// Only the controller knows of the launches that UpCloud has refused.
 	if refused := classPause(stored); trusted && refused != nil && classPause(class) == nil {
-		c.addPause(check, severityOf(refused), refused)
+		c.addPause(severityOf(refused), refused)
 	}
 	return class
 }
 
-func (c *checker) addFaults(check string, severity Status, class *v1alpha1.UpCloudNodeClass) bool {
+func (c *checker) addFaults(severity Status, class *v1alpha1.UpCloudNodeClass) bool {
 	found := nodeclass.Faults(class)
 	for _, fault := range found {
 		// A pause that stops the whole class shows in both conditions.
 		if pause := classPause(class); pause != nil && pause.Reason == fault.Reason {
-			c.addPause(check, severity, &fault)
+			c.addPause(severity, &fault)
 		} else {
-			c.add(check, severity, fault.Reason+": "+fault.Message, cmp.Or(routeFix(class, fault.Message), editClass(class)))
+			c.add(severity, fault.Reason+": "+fault.Message, cmp.Or(routeFix(class, fault.Message), c.edit))
 		}
 	}
 	return len(found) > 0
-}
-
-func editClass(class *v1alpha1.UpCloudNodeClass) string {
-	return "kubectl edit upcloudnodeclass " + class.Name
 }
 
 // classPause returns the condition that says why some of a class's launches are paused, or nil.
@@ -111,32 +105,32 @@ func classPause(class *v1alpha1.UpCloudNodeClass) *status.Condition {
 }
 
 // addRemarks reports the problems that do not make a NodeClass unready. The class was resolved just now.
-func (c *checker) addRemarks(check string, class *v1alpha1.UpCloudNodeClass) {
+func (c *checker) addRemarks(class *v1alpha1.UpCloudNodeClass) {
 	for _, zone := range class.Status.Zones {
 		if zone.Message != "" {
-			c.warn(check, "no offerings in "+zone.ID+": "+zone.Message, editClass(class))
+			c.warn("no offerings in "+zone.ID+": "+zone.Message, c.edit)
 		}
 	}
 	if class.Spec.Bootstrap == nil && class.Spec.UserData == "" && class.Spec.UserDataSecretRef == nil {
-		c.warn(check, "it has neither bootstrap nor user data, so only the template itself can make a server join", "set spec.bootstrap")
+		c.warn("it has neither bootstrap nor user data, so only the template itself can make a server join", "set spec.bootstrap")
 	}
 	for _, name := range []string{v1alpha1.ConditionCloudControllerCompatible, v1alpha1.ConditionPublicInterfaceFiltered} {
 		if condition := nodeclass.Condition(class, name); condition.IsFalse() {
-			c.warn(check, condition.Message, editClass(class))
+			c.warn(condition.Message, c.edit)
 		}
 	}
 	route := nodeclass.Condition(class, v1alpha1.ConditionControlPlaneReachable)
 	repeatsRoute := func(fault status.Condition) bool { return fault.Message == route.Message }
 	if route.IsFalse() && !slices.ContainsFunc(nodeclass.Faults(class), repeatsRoute) {
-		c.warn(check, route.Reason+": "+route.Message, routeFix(class, route.Message))
+		c.warn(route.Reason+": "+route.Message, routeFix(class, route.Message))
 	}
 	for _, condition := range class.Status.Conditions {
 		if nodeclass.IsWarning(condition) {
-			c.warn(check, condition.Reason+": "+condition.Message, editClass(class))
+			c.warn(condition.Reason+": "+condition.Message, c.edit)
 		}
 	}
 	if pause := classPause(class); pause != nil {
-		c.addPause(check, Failed, pause)
+		c.addPause(Failed, pause)
 	}
 }
 

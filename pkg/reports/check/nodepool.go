@@ -22,60 +22,56 @@ import (
 
 // checkPool checks a NodePool. If it does not use an UpCloudNodeClass, the only check is whether its nodeClassRef is a
 // mistake.
-func (c *checker) checkPool(ctx context.Context, pool *karpv1.NodePool, classes map[string]*v1alpha1.UpCloudNodeClass) {
-	check := "NodePool " + pool.Name
-	edit := "kubectl edit nodepool " + pool.Name
+func (c *checker) checkPool(ctx context.Context, pool *karpv1.NodePool) {
 	if !v1alpha1.UsesNodeClass(pool) {
-		c.addMistakes(check, Warning, mistakes.InClassRef(pool, c.servedKinds())...)
+		c.addMistakes(Warning, mistakes.InClassRef(pool, c.servedKinds())...)
 		return
 	}
 	if !pool.DeletionTimestamp.IsZero() {
-		c.warn(check, "it is being deleted with its nodes, even if it has been applied again since",
+		c.warn("it is being deleted with its nodes, even if it has been applied again since",
 			"to keep the pool, apply it again once it has gone")
 		return
 	}
 	className := v1alpha1.ClassNameOf(pool)
-	class, exists := classes[className]
-	c.checkPoolSpec(ctx, check, pool, class)
-	if err := pool.RuntimeValidate(ctx); err != nil {
-		c.fail(check, err.Error(), edit)
-		return
+	class, exists := c.classes[className]
+	c.checkPoolSpec(ctx, pool, class)
+	invalid := pool.RuntimeValidate(ctx)
+	switch pause := availability.ReportedPause(pool); {
+	case invalid != nil:
+		c.fail(invalid.Error(), c.edit)
+	case !exists:
+		c.fail(fmt.Sprintf("its NodeClass %q does not exist", className), "create it, or correct spec.template.spec.nodeClassRef.name")
+	case pool.Spec.Replicas != nil && !c.Options.Core.FeatureGates.StaticCapacity:
+		c.fail("it has spec.replicas, and such pools are ignored", "set settings.featureGates.staticCapacity=true, or remove spec.replicas")
+	case pause != nil:
+		c.addPause(severityOf(pause), pause)
+	case !nodeclass.IsReady(class) || !c.hasCatalogue:
+		c.skip("needs the catalogue and NodeClass " + className)
+	default:
+		c.checkLaunches(ctx, pool, class)
 	}
-	if !exists {
-		c.fail(check, fmt.Sprintf("its NodeClass %q does not exist", className),
-			"create it, or correct spec.template.spec.nodeClassRef.name")
-		return
-	}
-	if pool.Spec.Replicas != nil && !c.Options.Core.FeatureGates.StaticCapacity {
-		c.fail(check, "it has spec.replicas, and such pools are ignored",
-			"set settings.featureGates.staticCapacity=true, or remove spec.replicas")
-		return
-	}
-	if pause := availability.ReportedPause(pool); pause != nil {
-		c.addPause(check, severityOf(pause), pause)
-		return
-	}
-	if !c.needs(check, nodeclass.IsReady(class) && c.hasCatalogue, "the catalogue and NodeClass "+className) {
-		return
-	}
+}
+
+// checkLaunches checks what a valid NodePool with a Ready class can launch, and how its latest launches went.
+func (c *checker) checkLaunches(ctx context.Context, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass) {
 	offerings, err := plans.Offerings(ctx, c.Session, class, pool)
 	if err != nil {
-		c.callFailed(check, Failed, err)
+		c.callFailed(Failed, err)
 		return
 	}
 	// Offerings has loaded the blocks. Those of a plan or a zone are not in the NodePool's condition.
 	for _, block := range c.InstanceTypes.Availability.PoolBlocks(class, pool) {
-		c.warn(check, string(block.Kind)+": "+block.Summary(), availability.Fix(block.Kind))
+		c.warn(string(block.Kind)+": "+block.Summary(), availability.Fix(block.Kind))
 	}
-	c.checkOfferings(check, pool, offerings)
+	c.checkOfferings(pool, offerings)
 	c.possibleNodes = append(c.possibleNodes, possibleNodes(pool, offerings)...)
 	if pool.StatusConditions(status.WithObservedOnly()).Get(karpv1.ConditionTypeNodeRegistrationHealthy).IsFalse() {
-		c.fail(check, "its latest servers did not launch or did not join the cluster", joinAdvice)
+		c.fail("its latest servers did not launch or did not join the cluster", joinAdvice)
 	}
 }
 
 // checkPoolSpec finds the mistakes in a NodePool that its CRD lets through. The class may be nil.
-func (c *checker) checkPoolSpec(ctx context.Context, check string, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass) {
+func (c *checker) checkPoolSpec(ctx context.Context, pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass) {
 	var types []*corecloud.InstanceType
 	if c.hasCatalogue && nodeclass.IsReady(class) {
 		// checkPool reports the same error when it lists the offerings.
@@ -85,15 +81,15 @@ func (c *checker) checkPoolSpec(ctx context.Context, check string, pool *karpv1.
 	schedules, others := lo.FilterReject(mistakes.InPool(pool, class, types), func(mistake mistakes.Mistake, _ int) bool {
 		return mistake.Reason == mistakes.InvalidSchedule
 	})
-	c.addMistakes(check, Failed, schedules...)
-	c.addMistakes(check, Warning, others...)
+	c.addMistakes(Failed, schedules...)
+	c.addMistakes(Warning, others...)
 	if err := spend.PoolCap(pool).Err; err != nil {
-		c.addError(check, err, "kubectl edit nodepool "+pool.Name)
+		c.addError(err, c.edit)
 	}
 }
 
 // checkOfferings checks that a NodePool has something to launch. It always adds exactly one finding.
-func (c *checker) checkOfferings(check string, pool *karpv1.NodePool, offerings []plans.Offering) {
+func (c *checker) checkOfferings(pool *karpv1.NodePool, offerings []plans.Offering) {
 	listThem := "`controller plans --nodepool " + pool.Name + "`"
 	sold := lo.Filter(offerings, func(o plans.Offering, _ int) bool { return o.Obstacle == "" || o.OverLimit })
 	open := lo.Filter(sold, func(o plans.Offering, _ int) bool { return o.Obstacle == "" })
@@ -101,17 +97,17 @@ func (c *checker) checkOfferings(check string, pool *karpv1.NodePool, offerings 
 	_, _, tooFew := corecloud.InstanceTypes(types).SatisfiesMinValues(corescheduling.NewNodeClaimTemplate(pool).Requirements)
 	switch {
 	case len(offerings) == 0:
-		c.fail(check, "its requirements match no plan in the zones of its NodeClass",
+		c.fail("its requirements match no plan in the zones of its NodeClass",
 			"loosen spec.template.spec.requirements; `controller plans --nodeclass "+v1alpha1.ClassNameOf(pool)+"` lists what there is")
 	case len(sold) == 0:
-		c.fail(check, fmt.Sprintf("none of its offerings is available; for %s, %s", offerings[0].InstanceType.Name, offerings[0].Obstacle),
+		c.fail(fmt.Sprintf("none of its offerings is available; for %s, %s", offerings[0].InstanceType.Name, offerings[0].Obstacle),
 			"allow more plans or zones; "+listThem+" gives each reason")
 	case tooFew != nil:
-		c.add(check, failedIf(c.Options.Core.MinValuesPolicy == "Strict"), tooFew.Error(), "lower minValues, or allow more plans")
+		c.add(failedIf(c.Options.Core.MinValuesPolicy == "Strict"), tooFew.Error(), "lower minValues, or allow more plans")
 	case len(open) == 0:
-		c.warn(check, "it is full, as for even the cheapest plan "+sold[0].Obstacle, "raise spec.limits if more nodes are wanted")
+		c.warn("it is full, as for even the cheapest plan "+sold[0].Obstacle, "raise spec.limits if more nodes are wanted")
 	default:
-		c.pass(check, "%s available, the cheapest %s in %s", advice.Count(len(open), "offering"), open[0].InstanceType.Name, open[0].Zone())
+		c.pass("%s available, the cheapest %s in %s", advice.Count(len(open), "offering"), open[0].InstanceType.Name, open[0].Zone())
 	}
 }
 

@@ -12,16 +12,18 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/nodeclass"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/manifests"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/plans"
 )
 
 // checkSpend warns of each cap that has no room for even the cheapest server. checkPool and checkSettings report a cap
 // that cannot be read.
-func (c *checker) checkSpend(ctx context.Context, pools []*karpv1.NodePool, classes map[string]*v1alpha1.UpCloudNodeClass) {
+func (c *checker) checkSpend(ctx context.Context, pools []*karpv1.NodePool) {
 	const check = "spend cap"
+	c.begin(check)
 	cluster := spend.ClusterCap(c.Options.MaxHourlyCost)
 	capped := cluster.Set || slices.ContainsFunc(pools, func(pool *karpv1.NodePool) bool { return spend.PoolCap(pool).Set })
-	if !capped || !c.needs(check, c.hasCatalogue, "the catalogue") {
+	if !capped || !c.needs(c.hasCatalogue, "the catalogue") {
 		return
 	}
 	budgets := &spend.Budgets{Cluster: spend.Budget{Cap: cluster, Currency: c.InstanceTypes.Currency()}}
@@ -30,7 +32,7 @@ func (c *checker) checkSpend(ctx context.Context, pools []*karpv1.NodePool, clas
 		if read, err := spend.Read(ctx, c.Kube.Client, c.InstanceTypes, cluster); err == nil {
 			budgets = read
 		} else if !meta.IsNoMatchError(err) {
-			c.callFailed(check, Warning, err)
+			c.callFailed(Warning, err)
 			return
 		}
 	}
@@ -41,17 +43,18 @@ func (c *checker) checkSpend(ctx context.Context, pools []*karpv1.NodePool, clas
 		budget.Pool = pool.Name
 		budget.Cap = spend.PoolCap(pool)
 		budget.Currency = budgets.Cluster.Currency
-		cheapest := c.cheapestPrice(ctx, pool, classes[v1alpha1.ClassNameOf(pool)])
+		cheapest := c.cheapestPrice(ctx, pool, c.classes[v1alpha1.ClassNameOf(pool)])
 		cheapestOfAll = min(cheapestOfAll, cheapest)
-		c.warnAtCap("NodePool "+pool.Name, budget, cheapest)
+		c.beginObject(manifests.KindNodePool, pool)
+		c.warnAtCap(budget, cheapest)
 	}
-	c.warnAtCap(check, budgets.Cluster, cheapestOfAll)
+	c.begin(check)
+	c.warnAtCap(budgets.Cluster, cheapestOfAll)
 }
 
-func (c *checker) warnAtCap(check string, budget spend.Budget, cheapest float64) {
+func (c *checker) warnAtCap(budget spend.Budget, cheapest float64) {
 	if budget.Cap.Err == nil && !math.IsInf(cheapest, 1) && !budget.Fits(cheapest) {
-		cause, fix := advice.Of(&spend.CapError{Budget: budget}, "")
-		c.warn(check, cause, fix)
+		c.warn(advice.Of(&spend.CapError{Budget: budget}, ""))
 	}
 }
 
