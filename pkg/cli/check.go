@@ -21,40 +21,12 @@ func checkCommand() command {
 			"nothing. The exit code is 1 if any check fails; warnings do not count.\n\n" +
 			"With -f it checks manifests before they are applied, and not the installation. That needs neither a cluster nor\n" +
 			"credentials: what only they can tell is skipped.",
+		files: "Manifests to check.",
 		define: func(flags *pflag.FlagSet) runner {
-			files := addFileFlags(flags, "Manifests to check.")
 			flags.Bool(flagNoCluster, false, "With -f, do not look at any cluster.")
-			return func(ctx context.Context, in *invocation) error {
-				findings, err := runCheck(ctx, in, files)
-				if err != nil {
-					return err
-				}
-				return writeFindings(in, findings)
-			}
+			return runCheck
 		},
 	}
-}
-
-func runCheck(ctx context.Context, in *invocation, flags *fileFlags) ([]check.Finding, error) {
-	useCluster := !in.isSet(flagNoCluster)
-	if !flags.given() && (!useCluster || flags.recursive) {
-		return nil, usagef("--no-cluster and --recursive need -f")
-	}
-	files, err := flags.load(ctx)
-	if _, misused := errors.AsType[usageError](err); misused {
-		return nil, err
-	}
-	if err != nil {
-		return []check.Finding{check.Unreadable(err)}, nil
-	}
-	s, err := in.open(ctx, useCluster)
-	if err != nil {
-		return nil, err
-	}
-	if flags.given() {
-		return check.Files(ctx, s, files, useCluster && in.namesCluster())
-	}
-	return check.Installation(ctx, s)
 }
 
 // checkReport is the JSON output of check.
@@ -63,27 +35,45 @@ type checkReport struct {
 	Checks []check.Finding `json:"checks"`
 }
 
-// writeFindings prints the findings, and returns an error if any is a failure.
-func writeFindings(in *invocation, findings []check.Finding) error {
+func runCheck(ctx context.Context, in *invocation) error {
+	findings, err := findProblems(ctx, in)
+	if err != nil {
+		return err
+	}
 	for i := range findings {
 		findings[i].Fix = in.program.inHints(findings[i].Fix)
 	}
 	failures := lo.CountBy(findings, func(f check.Finding) bool { return f.Status == check.Failed })
-	var err error
-	if in.format == formatJSON {
-		err = writeJSON(in.stdout, checkReport{OK: failures == 0, Checks: findings})
-	} else {
-		err = writeTable(in.stdout, findingsTable(findings))
+	if err := writeResult(in, checkReport{OK: failures == 0, Checks: findings}, (*page).findings); err != nil || failures == 0 {
+		return err
 	}
-	if err == nil && failures > 0 {
-		return fmt.Errorf("%s failed", advice.Count(failures, "check"))
-	}
-	return err
+	return fmt.Errorf("%s failed", advice.Count(failures, "check"))
 }
 
-func findingsTable(findings []check.Finding) [][]string {
+func findProblems(ctx context.Context, in *invocation) ([]check.Finding, error) {
+	if !in.hasFiles() && (in.isSet(flagNoCluster) || in.recursive) {
+		return nil, usagef("--no-cluster and --recursive need -f")
+	}
+	files, err := in.loadFiles(ctx)
+	if _, misused := errors.AsType[usageError](err); misused {
+		return nil, err
+	}
+	if err != nil {
+		return []check.Finding{check.Unreadable(err)}, nil
+	}
+	s, err := in.open(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	if in.hasFiles() {
+		return check.Files(ctx, s, files, in.namesCluster() && !in.isSet(flagNoCluster))
+	}
+	return check.Installation(ctx, s)
+}
+
+func (p *page) findings(report checkReport) {
 	rows := [][]string{{"STATUS", "CHECK", "DETAIL"}}
-	for _, f := range findings {
+	for _, f := range report.Checks {
 		result := string(f.Status)
 		if f.Status == check.Failed {
 			result = "FAILED"
@@ -93,5 +83,5 @@ func findingsTable(findings []check.Finding) [][]string {
 			rows = append(rows, []string{"", "", "fix: " + f.Fix})
 		}
 	}
-	return rows
+	p.table(rows)
 }

@@ -36,6 +36,8 @@ type command struct {
 	name, arguments, summary, details string
 	// formats are the values of --output, the default first.
 	formats []string
+	// files, if set, adds -f and -R. It is a sentence that says what the command looks for in the files.
+	files string
 	// define adds the command's own flags, and returns what to run once they are parsed.
 	define func(*pflag.FlagSet) runner
 	// readsSettings adds the flags for the cluster and the controller's settings, and their help.
@@ -53,6 +55,9 @@ type invocation struct {
 	flags          *pflag.FlagSet
 	stdout, stderr io.Writer
 	program        Program
+	// filenames and recursive are -f and -R, which accept the same values as in kubectl.
+	filenames []string
+	recursive bool
 }
 
 // flagValue is empty for a flag that the command lacks.
@@ -97,7 +102,7 @@ func (p Program) Run(ctx context.Context, args []string, stdout, stderr io.Write
 	root := p.root()
 	root.SetArgs(append([]string{}, args...))
 	root.SetOut(stdout)
-	root.SetErr(hintWriter{Writer: stderr, program: p})
+	root.SetErr(stderr)
 	chosen, err := root.ExecuteContextC(ctx)
 	_, misused := errors.AsType[usageError](err)
 	switch {
@@ -145,6 +150,9 @@ func (c *command) build(p Program) *cobra.Command {
 	in.flags.SortFlags = false
 	if len(c.formats) > 0 {
 		in.flags.StringVarP(&in.format, flagOutput, "o", c.formats[0], "Format of the output: "+strings.Join(c.formats, ", ")+".")
+	}
+	if c.files != "" {
+		in.addFileFlags(c.files)
 	}
 	run := c.define(in.flags)
 	details := c.details
@@ -239,17 +247,4 @@ func (p Program) name() string {
 // inHints puts the program's name in a text that suggests a command, which is written like `controller plans`.
 func (p Program) inHints(text string) string {
 	return strings.ReplaceAll(text, "`"+controllerName+" ", "`"+p.name()+" ")
-}
-
-// hintWriter applies inHints to each write.
-type hintWriter struct {
-	io.Writer
-	program Program
-}
-
-func (w hintWriter) Write(text []byte) (int, error) {
-	if _, err := io.WriteString(w.Writer, w.program.inHints(string(text))); err != nil {
-		return 0, err
-	}
-	return len(text), nil
 }

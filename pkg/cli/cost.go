@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"slices"
 	"strconv"
@@ -47,30 +46,26 @@ func runCost(ctx context.Context, in *invocation) error {
 		in.note("With no credentials, nodes have the prices that the controller last recorded. Any others, and repacking, go by the "+
 			"built-in list of UpCloud's published prices of %s. Set UPCLOUD_TOKEN for the account's own prices and quotas.", published.Date)
 	}
-	if in.format == formatJSON {
-		return writeJSON(in.stdout, report)
-	}
-	return costText{report}.write(in.stdout)
+	return writeResult(in, report, (*page).cost)
 }
 
 // costText lays out a report as text.
 type costText struct{ *cost.Report }
 
-// write prints the total, a table for each way to divide it, and what repacking would save.
-func (r costText) write(out io.Writer) error {
-	var text page
-	text.paragraph(r.summary())
-	text.tables(r.poolTable(), r.nodeTable(), r.namespaceTable())
+// cost has the total, a table for each way to divide it, and what repacking would save.
+func (p *page) cost(report *cost.Report) {
+	r := costText{report}
+	p.paragraph(r.summary())
+	p.tables(r.poolTable(), r.nodeTable(), r.namespaceTable())
 	if r.Repacking != nil && len(r.Nodes) > 0 {
-		text.paragraph(r.repackingLines()...)
+		p.paragraph(r.repackingLines()...)
 	}
 	for _, pool := range r.NodePools {
 		if pool.CapError != "" {
-			text.paragraph(fmt.Sprintf("NodePool %s cannot grow: %s.", pool.Name, pool.CapError))
+			p.paragraph(fmt.Sprintf("NodePool %s cannot grow: %s.", pool.Name, pool.CapError))
 		}
 	}
-	text.lines(r.Notes...)
-	return text.writeTo(out)
+	p.lines(r.Notes...)
 }
 
 func (r costText) summary() string {

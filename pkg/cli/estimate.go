@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,11 +17,6 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/estimate"
 )
 
-type estimateFlags struct {
-	files *fileFlags
-	zones []string
-}
-
 func estimateCommand() command {
 	return command{
 		name: "estimate", summary: "Work out the fleet that would be bought for some workloads, and its cost.",
@@ -31,18 +25,18 @@ func estimateCommand() command {
 			"The workloads are those in the files given with -f, or else those of the cluster, where nothing need be installed. For a\n" +
 			"cluster it also gives today's bill, the saving and what stands in the way. NodePools and NodeClasses come from the files\n" +
 			"or the cluster, or are defaults. With no credentials it uses a built-in list of published prices.",
+		files: "Files or folders with workloads, NodePools and NodeClasses.",
 		define: func(flags *pflag.FlagSet) runner {
-			f := &estimateFlags{files: addFileFlags(flags, "Files or folders with workloads, NodePools and NodeClasses.")}
-			flags.StringSliceVar(&f.zones, "zone", nil, "Zones for a NodeClass that names none. The default is the cluster's.")
+			zones := flags.StringSlice("zone", nil, "Zones for a NodeClass that names none. The default is the cluster's.")
 			flags.Bool(flagListPrices, false, "Use the built-in list of published prices even if there are credentials.")
 			flags.Bool(flagNoCluster, false, "Do not look at any cluster.")
-			return f.run
+			return func(ctx context.Context, in *invocation) error { return runEstimate(ctx, in, *zones) }
 		},
 	}
 }
 
-func (f *estimateFlags) run(ctx context.Context, in *invocation) error {
-	files, err := f.files.load(ctx)
+func runEstimate(ctx context.Context, in *invocation, zones []string) error {
+	files, err := in.loadFiles(ctx)
 	if err != nil {
 		return err
 	}
@@ -51,7 +45,7 @@ func (f *estimateFlags) run(ctx context.Context, in *invocation) error {
 	}
 	// If the files have workloads the cluster is not read, so the result does not depend on the kubeconfig.
 	live := !estimate.HasWorkloads(files.Others)
-	s, err := in.openLoaded(ctx, live && !in.isSet(flagNoCluster), accountIfAny)
+	s, err := in.openLoaded(ctx, live, accountIfAny)
 	if err != nil {
 		return err
 	}
@@ -61,7 +55,7 @@ func (f *estimateFlags) run(ctx context.Context, in *invocation) error {
 		workloads, err = estimate.FromFiles(ctx, s.Kube.Client, files.Others)
 	case s.Offline == nil:
 		workloads, err = estimate.FromCluster(ctx, s.Kube.Client, files.Others)
-	case f.files.given():
+	case in.hasFiles():
 		err = fmt.Errorf("the files have no Deployment, StatefulSet, DaemonSet, Job or Pod, "+
 			"and there is no cluster to take them from: %w", s.Offline)
 	default:
@@ -71,7 +65,7 @@ func (f *estimateFlags) run(ctx context.Context, in *invocation) error {
 		return err
 	}
 	report, err := estimate.Run(ctx, workloads, estimate.Config{
-		Config: s.DryRun(), Pools: files.Pools, Classes: files.Classes, Zones: f.zones, ListPrices: s.ListPrices,
+		Config: s.DryRun(), Pools: files.Pools, Classes: files.Classes, Zones: zones, ListPrices: s.ListPrices,
 	})
 	if err != nil {
 		return s.Advised(err)
@@ -80,35 +74,31 @@ func (f *estimateFlags) run(ctx context.Context, in *invocation) error {
 		kinds := pretty.Slice(slices.Compact(slices.Sorted(slices.Values(files.Foreign))), shownSubjects)
 		report.Assumptions = append(report.Assumptions, "Any pods that other projects' kinds make are not counted: "+kinds+".")
 	}
-	if in.format == formatText {
-		return writeEstimate(in.stdout, report)
-	}
-	if s.ListPrices {
+	// The text has this remark at its end.
+	if s.ListPrices && in.format == formatJSON {
 		in.note("%s", listPricesRemark)
 	}
-	return writeJSON(in.stdout, report)
+	return writeResult(in, report, (*page).estimate)
 }
 
 // shownSubjects limits the names listed in one line of text output. JSON output has all of an obstacle's subjects.
 const shownSubjects = 8
 
-func writeEstimate(out io.Writer, r *estimate.Report) error {
-	var text page
+func (p *page) estimate(r *estimate.Report) {
 	unit := cmp.Or(r.Currency, "PRICE")
-	text.tables(fleetTable(r, unit), comparisonTable(r, unit))
+	p.tables(fleetTable(r, unit), comparisonTable(r, unit))
 	if len(r.Obstacles) > 0 {
-		text.lines("In the way:")
+		p.lines("In the way:")
 		for _, obstacle := range r.Obstacles {
-			text.lines("- "+obstacle.Message, "  "+pretty.Slice(obstacle.Subjects, shownSubjects), "  fix: "+obstacle.Fix)
+			p.lines("- "+obstacle.Message, "  "+pretty.Slice(obstacle.Subjects, shownSubjects), "  fix: "+obstacle.Fix)
 		}
-		text.lines("")
+		p.lines("")
 	}
 	if r.ListPricesOf != "" {
-		text.lines(listPricesRemark)
+		p.lines(listPricesRemark)
 	}
-	text.lines(r.Assumptions...)
-	text.lines("Costs cover servers, root disks and public addresses, and not volumes, load balancers, traffic or a UKS plan.")
-	return text.writeTo(out)
+	p.lines(r.Assumptions...)
+	p.lines("Costs cover servers, root disks and public addresses, and not volumes, load balancers, traffic or a UKS plan.")
 }
 
 func costCells(cost bill.Cost) []string { return priceCells(cost.Hourly, cost.Monthly) }

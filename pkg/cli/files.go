@@ -9,7 +9,6 @@ import (
 
 	"github.com/samber/lo"
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
@@ -18,34 +17,24 @@ import (
 
 const flagFilename = "filename"
 
-// fileFlags are -f and -R, which accept the same values as in kubectl.
-type fileFlags struct {
-	names     []string
-	recursive bool
-	flags     *pflag.FlagSet
-}
-
-// addFileFlags adds -f and -R. usage is a sentence that says what the command looks for in the files.
-func addFileFlags(flags *pflag.FlagSet, usage string) *fileFlags {
-	f := &fileFlags{flags: flags}
-	flags.StringSliceVarP(&f.names, flagFilename, "f", nil,
+func (in *invocation) addFileFlags(usage string) {
+	in.flags.StringSliceVarP(&in.filenames, flagFilename, "f", nil,
 		usage+" Give a file, a folder, a URL, or - for standard input. It may be repeated.")
-	flags.BoolVarP(&f.recursive, "recursive", "R", false, "Read the folders given with -f recursively.")
-	flags.Lookup(flagFilename).Annotations = map[string][]string{cobra.BashCompFilenameExt: {"json", "yaml", "yml"}}
-	return f
+	in.flags.BoolVarP(&in.recursive, "recursive", "R", false, "Read the folders given with -f recursively.")
+	in.flags.Lookup(flagFilename).Annotations = map[string][]string{cobra.BashCompFilenameExt: {"json", "yaml", "yml"}}
 }
 
-func (f *fileFlags) given() bool { return f.flags.Changed(flagFilename) }
+func (in *invocation) hasFiles() bool { return in.flags.Changed(flagFilename) }
 
-// load reads the files, of which there are none without -f.
-func (f *fileFlags) load(ctx context.Context) (*manifests.Set, error) {
+// loadFiles reads the files, of which there are none without -f.
+func (in *invocation) loadFiles(ctx context.Context) (*manifests.Set, error) {
 	switch {
-	case !f.given():
+	case !in.hasFiles():
 		return &manifests.Set{}, nil
-	case len(f.names) == 0 || slices.Contains(f.names, ""):
+	case len(in.filenames) == 0 || slices.Contains(in.filenames, ""):
 		return nil, usagef("-f is empty; give a file, a folder, a URL, or - for standard input")
 	default:
-		return manifests.Load(ctx, f.names, f.recursive)
+		return manifests.Load(ctx, in.filenames, in.recursive)
 	}
 }
 

@@ -29,7 +29,7 @@ func importCommand() command {
 }
 
 func runImport(ctx context.Context, in *invocation) error {
-	s, err := in.openLoaded(ctx, !in.isSet(flagNoCluster), needsAccount)
+	s, err := in.openLoaded(ctx, true, needsAccount)
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func runImport(ctx context.Context, in *invocation) error {
 		return err
 	}
 	// Also say so on standard error, since a user who pipes the output to kubectl never sees the YAML comments.
-	omitted := lo.SumBy(result.NodeGroups, func(g nodegroups.ReportedGroup) int { return len(g.NotCarriedOver) })
+	omitted := lo.SumBy(result.NodeGroups, func(g nodegroups.Conversion) int { return len(g.Omissions) })
 	if omitted > 0 {
 		in.note("%s could not be carried over. The comments in the output list them.", advice.Count(omitted, "setting"))
 	}
@@ -75,18 +75,18 @@ func writeImport(out io.Writer, r *nodegroups.Report) error {
 		for _, choice := range group.Choices {
 			comment("  - %s", choice)
 		}
-		if len(group.NotCarriedOver) > 0 {
+		if len(group.Omissions) > 0 {
 			comment("Not carried over:")
 		}
-		for _, omission := range group.NotCarriedOver {
+		for _, omission := range group.Omissions {
 			comment("  - %s: %s.", omission.Setting, omission.Reason)
 			comment("    Fix: %s.", omission.Fix)
 		}
-		class, err := yaml.Marshal(group.NodeClass)
+		class, err := yaml.Marshal(group.Class)
 		if err != nil {
 			return err
 		}
-		pool, err := yaml.Marshal(group.NodePool)
+		pool, err := yaml.Marshal(group.Pool)
 		if err != nil {
 			return err
 		}

@@ -25,10 +25,15 @@ func writeJSON[T any](out io.Writer, value T) error {
 	return encoder.Encode(value)
 }
 
-func writeTable(out io.Writer, rows [][]string) error {
-	var text page
-	text.table(rows)
-	return text.writeTo(out)
+// writeResult prints a result as JSON if that was asked for, and otherwise as layout sets it out.
+func writeResult[T any](in *invocation, result T, layout func(*page, T)) error {
+	if in.format == formatJSON {
+		return writeJSON(in.stdout, result)
+	}
+	var p page
+	layout(&p, result)
+	_, err := io.WriteString(in.stdout, in.program.inHints(p.text.String()))
+	return err
 }
 
 // page collects text for a terminal, and makes all of it printable.
@@ -66,11 +71,6 @@ func (p *page) tables(tables ...[][]string) {
 	}
 }
 
-func (p *page) writeTo(out io.Writer) error {
-	_, err := io.WriteString(out, p.text.String())
-	return err
-}
-
 func priceCells(hourly, monthly float64) []string {
 	return []string{fmt.Sprintf("%.4f", hourly), fmt.Sprintf("%.2f", monthly)}
 }
@@ -79,5 +79,5 @@ func percent(share float64) string { return fmt.Sprintf("%.0f%%", 100*share) }
 
 // note writes a remark that is no part of the result.
 func (in *invocation) note(format string, args ...any) {
-	fmt.Fprintln(in.stderr, advice.Printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(in.stderr, in.program.inHints(advice.Printable(fmt.Sprintf(format, args...))))
 }

@@ -51,7 +51,7 @@ func (f *plansFlags) run(ctx context.Context, in *invocation) error {
 	if err := f.finishQuery(in); err != nil {
 		return err
 	}
-	s, err := in.openLoaded(ctx, !in.isSet(flagNoCluster), needsAccount)
+	s, err := in.openLoaded(ctx, true, needsAccount)
 	if errors.Is(err, upcloud.ErrNoCredentials) {
 		return fmt.Errorf("%w; --list-prices needs none", err)
 	}
@@ -65,12 +65,7 @@ func (f *plansFlags) run(ctx context.Context, in *invocation) error {
 	if s.ListPrices {
 		in.note("%s Availability ignores stock and quota.", listPricesRemark)
 	}
-	if in.format == formatJSON {
-		err = writeJSON(in.stdout, report)
-	} else if len(report.Plans) > 0 {
-		err = writeTable(in.stdout, plansTable(report))
-	}
-	switch {
+	switch err := writeResult(in, report, (*page).plans); {
 	case err != nil || len(report.Plans) > 0:
 		return err
 	case report.FromCluster:
@@ -100,37 +95,39 @@ func (f *plansFlags) finishQuery(in *invocation) error {
 	return nil
 }
 
-func plansTable(l *plans.Report) [][]string {
+func (p *page) plans(l *plans.Report) {
+	if len(l.Plans) == 0 {
+		return
+	}
 	unit := cmp.Or(l.Currency, "PRICE")
 	rows := [][]string{
 		{"NODECLASS", "PLAN", "ZONE", "CPU", "MEMORY", "GPU", "DISK", "ALLOCATABLE", unit + "/HOUR", unit + "/MONTH", "AVAILABLE"},
 	}
-	for i := range l.Plans {
-		p := &l.Plans[i]
+	for _, row := range lo.ToSlicePtr(l.Plans) {
 		hourly, monthly := "-", "-"
-		if p.HourlyPrice > 0 {
-			hourly, monthly = fmt.Sprintf("%.4f", p.HourlyPrice), fmt.Sprintf("%.2f", p.MonthlyPrice)
+		if row.HourlyPrice > 0 {
+			hourly, monthly = fmt.Sprintf("%.4f", row.HourlyPrice), fmt.Sprintf("%.2f", row.MonthlyPrice)
 		}
-		if p.OverlayPrice != nil {
-			hourly += fmt.Sprintf(" (overlay %.4f)", *p.OverlayPrice)
+		if row.OverlayPrice != nil {
+			hourly += fmt.Sprintf(" (overlay %.4f)", *row.OverlayPrice)
 		}
 		allocatable := fmt.Sprintf("%dm, %dMi, %d pods",
-			p.Allocatable.Cpu().MilliValue(), p.Allocatable.Memory().Value()>>20, p.Allocatable.Pods().Value())
-		if offered := p.Allocatable[v1alpha1.ResourceNVIDIAGPU]; offered.Value() > int64(p.GPUs) {
+			row.Allocatable.Cpu().MilliValue(), row.Allocatable.Memory().Value()>>20, row.Allocatable.Pods().Value())
+		if offered := row.Allocatable[v1alpha1.ResourceNVIDIAGPU]; offered.Value() > int64(row.GPUs) {
 			allocatable += fmt.Sprintf(", %d GPU slices", offered.Value())
 		}
 		available := "yes"
-		if !p.Available {
-			available = "no: " + p.Reason
+		if !row.Available {
+			available = "no: " + row.Reason
 		}
 		rows = append(rows, []string{
-			p.NodeClass, p.Plan, p.Zone, strconv.Itoa(p.CPU), fmt.Sprintf("%gGi", float64(p.MemoryMiB)/1024), strconv.Itoa(p.GPUs),
-			fmt.Sprintf("%dGB %s", p.DiskGB, p.DiskTier), allocatable, hourly, monthly, available,
+			row.NodeClass, row.Plan, row.Zone, strconv.Itoa(row.CPU), fmt.Sprintf("%gGi", float64(row.MemoryMiB)/1024),
+			strconv.Itoa(row.GPUs), fmt.Sprintf("%dGB %s", row.DiskGB, row.DiskTier), allocatable, hourly, monthly, available,
 		})
 	}
 	// The column of the NodeClass is left out if there is only one.
-	if len(lo.UniqBy(l.Plans, func(p plans.Row) string { return p.NodeClass })) == 1 {
-		return lo.Map(rows, func(row []string, _ int) []string { return row[1:] })
+	if len(lo.UniqBy(l.Plans, func(row plans.Row) string { return row.NodeClass })) == 1 {
+		rows = lo.Map(rows, func(row []string, _ int) []string { return row[1:] })
 	}
-	return rows
+	p.table(rows)
 }

@@ -17,51 +17,46 @@ import (
 
 const formatUserData = "user-data"
 
-type renderFlags struct {
-	render.Request
-	files *fileFlags
-}
-
 func renderCommand() command {
 	return command{
 		name: "render", arguments: "[NODECLASS]", summary: "Print the create request and user data that a NodeClass would produce.",
 		formats: []string{formatText, formatJSON, formatUserData}, complete: storedNames(classKind), readsSettings: true,
 		details: "The class is a stored one, or one in the files given with -f. Tokens, keys and the content of Secrets are masked, and\n" +
 			"nothing is created. The exit code is 1 if the class could not launch a server.",
+		files: "Manifests with the NodeClass, and perhaps the NodePool.",
 		define: func(flags *pflag.FlagSet) runner {
-			f := &renderFlags{}
-			f.files = addFileFlags(flags, "Manifests with the NodeClass, and perhaps the NodePool.")
-			flags.StringVar(&f.NodePool, "nodepool", "",
+			r := &render.Request{}
+			flags.StringVar(&r.NodePool, "nodepool", "",
 				"NodePool to take labels, taints and requirements from, in the file or the cluster.")
-			flags.StringVar(&f.Plan, "plan", "", "Plan of the server. The default is the cheapest that is available.")
-			flags.StringVar(&f.Zone, "zone", "", "Zone of the server. The default is the cheapest that is available.")
+			flags.StringVar(&r.Plan, "plan", "", "Plan of the server. The default is the cheapest that is available.")
+			flags.StringVar(&r.Zone, "zone", "", "Zone of the server. The default is the cheapest that is available.")
 			flags.Bool(flagNoCluster, false, "Do not look at any cluster.")
-			return f.run
+			return func(ctx context.Context, in *invocation) error { return runRender(ctx, in, r) }
 		},
 	}
 }
 
-func (f *renderFlags) run(ctx context.Context, in *invocation) error {
-	f.NodeClass = lo.FirstOrEmpty(in.args)
-	if f.NodeClass == "" && !f.files.given() && f.NodePool == "" {
+func runRender(ctx context.Context, in *invocation, r *render.Request) error {
+	r.NodeClass = lo.FirstOrEmpty(in.args)
+	if r.NodeClass == "" && !in.hasFiles() && r.NodePool == "" {
 		return usagef("name a NodeClass, or give -f or --nodepool")
 	}
 	var err error
-	if f.Files, err = f.files.load(ctx); err != nil {
+	if r.Files, err = in.loadFiles(ctx); err != nil {
 		return err
 	}
 	// A fault in an object of another kind has no bearing on the server.
-	relevant := lo.Filter(f.Files.Flaws, func(flaw manifests.Flaw, _ int) bool {
+	relevant := lo.Filter(r.Files.Flaws, func(flaw manifests.Flaw, _ int) bool {
 		return flaw.Kind == "" || flaw.Kind == v1alpha1.Kind || flaw.Kind == manifests.KindNodePool
 	})
 	if err := in.reportFlaws(relevant); err != nil {
 		return err
 	}
-	s, err := in.openLoaded(ctx, !in.isSet(flagNoCluster), needsAccount)
+	s, err := in.openLoaded(ctx, true, needsAccount)
 	if err != nil {
 		return err
 	}
-	server, err := render.Render(ctx, s, &f.Request)
+	server, err := render.Render(ctx, s, r)
 	if server == nil {
 		return err
 	}

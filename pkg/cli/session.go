@@ -37,10 +37,11 @@ const (
 	accountIfAny
 )
 
-// open reads the settings and, if asked to, connects to the cluster. A cluster that cannot be reached is no error.
+// open reads the settings and, if asked to, connects to the cluster, unless --no-cluster forbids that. A cluster that
+// cannot be reached is no error.
 func (in *invocation) open(ctx context.Context, useCluster bool) (*session.Session, error) {
 	s := &session.Session{Offline: errNoCluster, InControllerPod: os.Getenv(serviceVariable) != "", Note: in.note}
-	if useCluster {
+	if useCluster && !in.isSet(flagNoCluster) {
 		s.Kube, s.KubeVersion, s.Offline = in.connect(ctx)
 	}
 	var installed settings

@@ -44,10 +44,11 @@ func runVersion(_ context.Context, in *invocation) error {
 			v.Commit += "-dirty"
 		}
 	}
-	if in.format == formatJSON {
-		return writeJSON(in.stdout, v)
-	}
-	return writeTable(in.stdout, lo.Filter([][]string{
+	return writeResult(in, v, (*page).version)
+}
+
+func (p *page) version(v buildVersion) {
+	p.table(lo.Filter([][]string{
 		{"Version:", v.Version}, {"Commit:", v.Commit}, {"Karpenter:", v.Karpenter},
 		{"UpCloud SDK:", v.SDK}, {"Go:", v.Go}, {"Platform:", v.Platform},
 	}, func(row []string, _ int) bool { return row[1] != "" }))

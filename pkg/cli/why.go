@@ -109,7 +109,7 @@ func runWhy(ctx context.Context, in *invocation) error {
 	if err != nil {
 		return err
 	}
-	return writeAnswer(in, answer, nodeLines)
+	return writeResult(in, answer, (*page).nodeAnswer)
 }
 
 func whyPod(ctx context.Context, in *invocation, kube client.Reader, name string) error {
@@ -128,7 +128,7 @@ func whyPod(ctx context.Context, in *invocation, kube client.Reader, name string
 			return err
 		}
 	}
-	return writeAnswer(in, answer, podLines)
+	return writeResult(in, answer, (*page).podAnswer)
 }
 
 func findPod(ctx context.Context, in *invocation, kube client.Reader, name string) (*corev1.Pod, error) {
@@ -168,36 +168,25 @@ func openWhy(ctx context.Context, in *invocation) (context.Context, why.Config, 
 	return ctx, config, err
 }
 
-func writeAnswer[T any](in *invocation, answer T, lines func(T) []string) error {
-	if in.format == formatJSON {
-		return writeJSON(in.stdout, answer)
-	}
-	var text page
-	text.lines(lines(answer)...)
-	return text.writeTo(hintWriter{Writer: in.stdout, program: in.program})
-}
-
-// reasonLines returns a reason's message after the lead, and its fix, if any, on an indented second line.
-func reasonLines(lead, indent string, reason why.Reason) []string {
-	lines := []string{lead + reason.Message}
+// reason adds a reason's message after the lead, and its fix, if any, on an indented second line.
+func (p *page) reason(lead, indent string, reason why.Reason) {
+	p.lines(lead + reason.Message)
 	if reason.Fix != "" {
-		lines = append(lines, indent+"fix: "+reason.Fix)
+		p.lines(indent + "fix: " + reason.Fix)
 	}
-	return lines
 }
 
-func podLines(a *why.PodAnswer) []string {
-	lines := reasonLines(fmt.Sprintf("Pod %s/%s: ", a.Namespace, a.Name), "  ", a.Reason)
+func (p *page) podAnswer(a *why.PodAnswer) {
+	p.reason(fmt.Sprintf("Pod %s/%s: ", a.Namespace, a.Name), "  ", a.Reason)
 	if len(a.NodePools) > 0 {
-		lines = append(lines, "")
+		p.lines("")
 	}
 	for _, pool := range a.NodePools {
-		lines = append(lines, reasonLines("NodePool "+pool.NodePool+": ", "  ", pool.Reason)...)
+		p.reason("NodePool "+pool.NodePool+": ", "  ", pool.Reason)
 	}
-	return lines
 }
 
-func nodeLines(a *why.NodeAnswer) []string {
+func (p *page) nodeAnswer(a *why.NodeAnswer) {
 	facts := []string{a.Plan, a.Zone}
 	if a.HourlyPrice > 0 {
 		facts = append(facts, strings.TrimSpace(fmt.Sprintf("%.4f %s", a.HourlyPrice, a.Currency))+" an hour")
@@ -212,27 +201,26 @@ func nodeLines(a *why.NodeAnswer) []string {
 	if a.Node == "" {
 		title = "NodeClaim " + a.NodeClaim
 	}
-	lines := []string{strings.TrimSuffix(title+": "+strings.Join(lo.Compact(facts), ", "), ": ")}
+	p.lines(strings.TrimSuffix(title+": "+strings.Join(lo.Compact(facts), ", "), ": "))
 	if a.Bought != nil {
-		lines = append(lines, "", "Why it was bought, at "+a.Bought.At.Format(time.RFC3339)+":", "  - "+a.Bought.Message)
+		p.lines("", "Why it was bought, at "+a.Bought.At.Format(time.RFC3339)+":", "  - "+a.Bought.Message)
 	}
-	lines = append(lines, "", "Why it is still there:")
+	p.lines("", "Why it is still there:")
 	for _, reason := range a.Stays {
-		lines = append(lines, reasonLines("  - ", "    ", reason)...)
+		p.reason("  - ", "    ", reason)
 	}
 	if s := a.Server; s != nil {
-		lines = append(lines, "", "Server "+s.UUID+":")
+		p.lines("", "Server "+s.UUID+":")
 		addresses := strings.Join(lo.Map(s.Addresses, func(address netip.Addr, _ int) string { return address.String() }), ", ")
 		for _, row := range [][2]string{
 			{"hostname", s.Hostname}, {"state", s.State}, {"addresses", addresses},
 			{"left out", s.Unread}, {"access", s.Access}, {"read", strings.Join(s.Logs, ", then ")},
 		} {
 			if row[1] != "" {
-				lines = append(lines, fmt.Sprintf("  %-10s %s", row[0], row[1]))
+				p.lines(fmt.Sprintf("  %-10s %s", row[0], row[1]))
 			}
 		}
 	} else if !a.ExpiresAt.IsZero() {
-		lines = append(lines, "", "It expires at "+a.ExpiresAt.Format(time.RFC3339)+".")
+		p.lines("", "It expires at "+a.ExpiresAt.Format(time.RFC3339)+".")
 	}
-	return lines
 }

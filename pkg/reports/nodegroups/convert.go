@@ -1,4 +1,4 @@
-// Package nodegroups turns the node groups of a UKS cluster into NodePools and NodeClasses. It makes no API calls.
+// Package nodegroups turns the node groups of a UKS cluster into NodePools and NodeClasses.
 package nodegroups
 
 import (
@@ -49,15 +49,26 @@ type Group struct {
 
 // Conversion is what takes the place of one node group.
 type Conversion struct {
-	Group *Group
-	Class *v1alpha1.UpCloudNodeClass
-	Pool  *karpv1.NodePool
+	// Name, Plan and Count are the group's.
+	Name  string `json:"name"`
+	Plan  string `json:"plan"`
+	Count int    `json:"count"`
 	// Choices say what was decided where the group gave no answer, or where Karpenter works differently.
-	Choices   []string
-	Omissions []Omission
+	Choices   []string                                `json:"choices"`
+	Omissions []Omission                              `json:"notCarriedOver"`
+	Class     Manifest[v1alpha1.UpCloudNodeClassSpec] `json:"nodeClass"`
+	Pool      Manifest[karpv1.NodePoolSpec]           `json:"nodePool"`
 
+	group *Group
 	plan  upcloud.Plan
 	admit func(*v1alpha1.UpCloudNodeClass) error
+}
+
+// Manifest is an object without a status.
+type Manifest[Spec any] struct {
+	metav1.TypeMeta
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              Spec `json:"spec"`
 }
 
 // Omission is a setting of a group that was not carried over.
@@ -80,8 +91,8 @@ func Convert(source *Source) []Conversion {
 			c.Pool.Spec.Weight = new(int32(ordinaryWeight))
 			c.chose("The weight of %d makes pods try this pool before the one with GPUs.", ordinaryWeight)
 		}
-		c.keepLabels(c.Group.Labels)
-		c.keepTaints(c.Group.Taints)
+		c.keepLabels(c.group.Labels)
+		c.keepTaints(c.group.Taints)
 		c.keepKubeletArgs()
 		c.keepSelectedLabels(selected)
 		c.prepareGPUs()
@@ -97,16 +108,18 @@ func Convert(source *Source) []Conversion {
 func newConversion(source *Source, group *Group, name string) *Conversion {
 	meta := metav1.ObjectMeta{Name: name, Annotations: map[string]string{annotationDescription: description(&source.Cluster, group)}}
 	c := &Conversion{
-		Group: group, plan: planOf(group), admit: source.Admit, Omissions: []Omission{},
-		Class: &v1alpha1.UpCloudNodeClass{
+		Name: group.Name, Plan: group.Plan, Count: group.Count, Omissions: []Omission{},
+		group: group, plan: planOf(group), admit: source.Admit,
+		Class: Manifest[v1alpha1.UpCloudNodeClassSpec]{
 			TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.Group + "/v1alpha1", Kind: v1alpha1.Kind}, ObjectMeta: meta,
 			Spec: v1alpha1.UpCloudNodeClassSpec{
 				Bootstrap:   &v1alpha1.Bootstrap{UKS: &v1alpha1.UKSBootstrap{ClusterID: source.Cluster.UUID}},
 				UsePaidHour: true, Packing: v1alpha1.Packing{Split: true},
 			},
 		},
-		Pool: &karpv1.NodePool{TypeMeta: metav1.TypeMeta{APIVersion: "karpenter.sh/v1", Kind: "NodePool"}, ObjectMeta: *meta.DeepCopy()},
 	}
+	c.Pool.TypeMeta = metav1.TypeMeta{APIVersion: "karpenter.sh/v1", Kind: "NodePool"}
+	c.Pool.ObjectMeta = meta
 	c.Pool.Spec.Disruption = karpv1.Disruption{
 		ConsolidationPolicy: karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized, ConsolidateAfter: karpv1.MustParseNillableDuration("0s"),
 	}

@@ -139,7 +139,8 @@ var _ = Describe("Convert", func() {
 	})
 
 	It("leaves a public address to the node's filter", func() {
-		Expect(convert(source{}, group{}).Class.NodeFilter()).To(Equal(&v1alpha1.NodeFilter{Closed: true}))
+		class := v1alpha1.UpCloudNodeClass{Spec: convert(source{}, group{}).Class.Spec}
+		Expect(class.NodeFilter()).To(Equal(&v1alpha1.NodeFilter{Closed: true}))
 		Expect(convert(source{Trial: true}, group{}).Class.Spec).To(And(HaveField("FirewallRules", BeEmpty()), HaveField("Firewall", HaveValue(BeTrue()))))
 		Expect(convert(source{Cluster: upcloud.ManagedCluster{PrivateNodes: true}}, group{}).Class.Spec).To(And(
 			HaveField("FirewallRules", BeEmpty()), HaveField("Network.Interfaces", ConsistOf(v1alpha1.Interface{Type: v1alpha1.InterfacePrivate}))))

@@ -10,7 +10,6 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -29,26 +28,8 @@ type Report struct {
 		Name string `json:"name"`
 		Zone string `json:"zone"`
 	} `json:"cluster"`
-	Warnings   []string        `json:"warnings"`
-	NodeGroups []ReportedGroup `json:"nodeGroups"`
-}
-
-// ReportedGroup is a node group with the objects that replace it.
-type ReportedGroup struct {
-	Name           string                                  `json:"name"`
-	Plan           string                                  `json:"plan"`
-	Count          int                                     `json:"count"`
-	Choices        []string                                `json:"choices"`
-	NotCarriedOver []Omission                              `json:"notCarriedOver"`
-	NodeClass      Manifest[v1alpha1.UpCloudNodeClassSpec] `json:"nodeClass"`
-	NodePool       Manifest[karpv1.NodePoolSpec]           `json:"nodePool"`
-}
-
-// Manifest is an object without a status.
-type Manifest[Spec any] struct {
-	metav1.TypeMeta
-	Metadata metav1.ObjectMeta `json:"metadata"`
-	Spec     Spec              `json:"spec"`
+	Warnings   []string     `json:"warnings"`
+	NodeGroups []Conversion `json:"nodeGroups"`
 }
 
 // Import converts the node groups of a UKS cluster, given by name or UUID. If the account has only one, that may be "".
@@ -61,19 +42,12 @@ func Import(ctx context.Context, s *session.Session, cluster string) (*Report, e
 	if unread == nil {
 		unread = readKubernetes(ctx, s.Kube.Client, source)
 	}
-	result := &Report{Warnings: []string{}}
+	result := &Report{Warnings: []string{}, NodeGroups: Convert(source)}
 	result.Cluster.UUID, result.Cluster.Name, result.Cluster.Zone = source.Cluster.UUID, source.Cluster.Name, source.Cluster.Zone
 	if unread != nil {
 		result.Warnings = append(result.Warnings, fmt.Sprintf("The Kubernetes API was not read: %v.", unread),
 			"Labels that were added to the Nodes themselves may be missing, and the names may be taken. "+
 				"`kubectl create` overwrites nothing.")
-	}
-	for _, c := range Convert(source) {
-		result.NodeGroups = append(result.NodeGroups, ReportedGroup{
-			Name: c.Group.Name, Plan: c.Group.Plan, Count: c.Group.Count, Choices: c.Choices, NotCarriedOver: c.Omissions,
-			NodeClass: Manifest[v1alpha1.UpCloudNodeClassSpec]{c.Class.TypeMeta, c.Class.ObjectMeta, c.Class.Spec},
-			NodePool:  Manifest[karpv1.NodePoolSpec]{c.Pool.TypeMeta, c.Pool.ObjectMeta, c.Pool.Spec},
-		})
 	}
 	return result, nil
 }

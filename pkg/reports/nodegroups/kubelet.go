@@ -25,7 +25,7 @@ type argument struct {
 
 func (c *Conversion) keepKubeletArgs() {
 	var arguments []argument
-	for _, given := range c.Group.KubeletArgs {
+	for _, given := range c.group.KubeletArgs {
 		next, isSetting := c.readKubeletArg(given)
 		if !isSetting {
 			continue
@@ -126,7 +126,7 @@ func (c *Conversion) kubeletOf(arguments []argument) (v1alpha1.Kubelet, error) {
 		spec.Config = &runtime.RawExtension{}
 		spec.Config.Raw, err = json.Marshal(rest)
 	}
-	class := c.Class.DeepCopy()
+	class := &v1alpha1.UpCloudNodeClass{TypeMeta: c.Class.TypeMeta, ObjectMeta: c.Class.ObjectMeta, Spec: c.Class.Spec}
 	class.Spec.Kubelet = spec
 	if err = errors.Join(err, sizelimit.Class(class)); err == nil && c.admit != nil {
 		err = c.admit(class)

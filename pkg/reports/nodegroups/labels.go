@@ -87,13 +87,13 @@ func selectedLabels(pods []corev1.Pod) map[string]string {
 // keepSelectedLabels finds the labels that pods select the group's Nodes by, and that UKS or a person added to them.
 func (c *Conversion) keepSelectedLabels(selected map[string]string) {
 	for _, key := range slices.Sorted(maps.Keys(selected)) {
-		values := lo.FilterMap(c.Group.Nodes, func(node corev1.Node, _ int) (string, bool) {
+		values := lo.FilterMap(c.group.Nodes, func(node corev1.Node, _ int) (string, bool) {
 			value, has := node.Labels[key]
 			return value, has
 		})
 		switch {
-		case len(values) == 0, describesServer(key), lo.HasKey(c.Group.Labels, key), lo.HasKey(c.Pool.Spec.Template.Labels, key):
-		case len(values) < len(c.Group.Nodes) || len(lo.Uniq(values)) > 1:
+		case len(values) == 0, describesServer(key), lo.HasKey(c.group.Labels, key), lo.HasKey(c.Pool.Spec.Template.Labels, key):
+		case len(values) < len(c.group.Nodes) || len(lo.Uniq(values)) > 1:
 			reason := fmt.Sprintf("pod %s selects on it, and the group's Nodes differ in it", selected[key])
 			c.omit(fmt.Sprintf("Node label %q", key), reason, c.selectThePool())
 		default:

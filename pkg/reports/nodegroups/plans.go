@@ -79,25 +79,25 @@ func (c *Conversion) choosePlans() {
 }
 
 func (c *Conversion) chooseGPUPlans() {
-	if c.Group.GPUModel == "" {
+	if c.group.GPUModel == "" {
 		c.require(v1alpha1.LabelInstanceGPUCount, corev1.NodeSelectorOpGt, "0")
 		c.omit(fmt.Sprintf("the GPU model of plan %q", c.plan.Name), "UpCloud's catalogue does not name it, so the pool allows any GPU",
 			"add a requirement on "+v1alpha1.LabelInstanceGPUModel+"; `plans --gpu 1` lists the GPU plans")
 		return
 	}
-	c.require(v1alpha1.LabelInstanceGPUModel, corev1.NodeSelectorOpIn, c.Group.GPUModel)
-	c.chose("Any plan with the group's GPU, %s.", c.Group.GPUModel)
+	c.require(v1alpha1.LabelInstanceGPUModel, corev1.NodeSelectorOpIn, c.group.GPUModel)
+	c.chose("Any plan with the group's GPU, %s.", c.group.GPUModel)
 }
 
 // chooseLimits sets the NodePool's limits above the group's size, as a replacement node starts before the old one is
 // removed.
 func (c *Conversion) chooseLimits() {
-	servers := max(c.Group.Count, 1)
+	servers := max(c.group.Count, 1)
 	if c.plan.GPUs > 0 {
 		gpus := (servers + 1) * c.plan.GPUs
 		c.Pool.Spec.Limits = karpv1.Limits{v1alpha1.ResourceNVIDIAGPU: *resource.NewQuantity(int64(gpus), resource.DecimalSI)}
 		c.chose("The limit is %d GPUs, where the group has %d, so that a node can be replaced. With no pods, the pool has no nodes.",
-			gpus, c.Group.Count*c.plan.GPUs)
+			gpus, c.group.Count*c.plan.GPUs)
 		return
 	}
 	cores := max(2*servers*cmp.Or(c.plan.Cores, minCores), minCPULimit)

@@ -5,10 +5,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/samber/lo"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
@@ -24,11 +24,11 @@ const (
 var publicKey = regexp.MustCompile(`(^| )(ssh|ecdsa|sk)-\S+ AAAA[A-Za-z0-9+/=]+( |$)`)
 
 func (c *Conversion) keepImage() {
-	image := c.Group.Image
-	setting := fmt.Sprintf("template %q", c.Group.Template)
+	image := c.group.Image
+	setting := fmt.Sprintf("template %q", c.group.Template)
 	const fix = "set spec.storage.template, unless the cluster's own node image will do"
 	switch {
-	case c.Group.Template == "", c.Group.FollowsCluster:
+	case c.group.Template == "", c.group.FollowsCluster:
 		c.chose("Nodes use UpCloud's image for the cluster's version, and are replaced after an upgrade.")
 	case image == nil || image.Type != upcloud.StorageTemplate:
 		c.omit(setting, "this account can read no such template", fix)
@@ -41,7 +41,7 @@ func (c *Conversion) keepImage() {
 }
 
 func (c *Conversion) omitUpdates() {
-	if updates := c.Group.Updates; updates != (upcloud.NodeUpdates{}) {
+	if updates := c.group.Updates; updates != (upcloud.NodeUpdates{}) {
 		c.omit(fmt.Sprintf("node_updates (%s at %s UTC)", updates.Day, updates.Time), "UKS updates the packages of its own nodes only",
 			"schedule package updates from spec.userData; or set the pool's expireAfter, and a new node gets the image as it is then")
 	}
@@ -50,7 +50,7 @@ func (c *Conversion) omitUpdates() {
 // keepDisk carries over the root disk's size, tier and encryption. It must run after keepImage, as it depends on the
 // template.
 func (c *Conversion) keepDisk(cluster *upcloud.ManagedCluster) {
-	storage, group := &c.Class.Spec.Storage, c.Group
+	storage, group := &c.Class.Spec.Storage, c.group
 	var image upcloud.Storage
 	if storage.Template != "" || group.FollowsCluster {
 		image = lo.FromPtr(group.Image)
@@ -91,7 +91,7 @@ func (c *Conversion) keepDisk(cluster *upcloud.ManagedCluster) {
 
 func (c *Conversion) keepSSHKeys() {
 	// A key that was read from a file keeps its line end, and the file may hold several.
-	lines := strings.Split(strings.Join(c.Group.SSHKeys, "\n"), "\n")
+	lines := strings.Split(strings.Join(c.group.SSHKeys, "\n"), "\n")
 	keys := lo.Map(lines, func(line string, _ int) string { return strings.Join(strings.Fields(line), " ") })
 	var kept []string
 	for i, key := range lo.Uniq(lo.Compact(keys)) {
@@ -112,13 +112,11 @@ func (c *Conversion) keepSSHKeys() {
 	}
 }
 
-func printable(text string) bool {
-	return !strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) })
-}
+func printable(text string) bool { return advice.Printable(text) == text }
 
 func (c *Conversion) keepNetwork(source *Source) {
 	spec, private := &c.Class.Spec, source.Cluster.PrivateNodes
-	if !c.Group.UtilityNetwork {
+	if !c.group.UtilityNetwork {
 		spec.Network.Interfaces = []v1alpha1.Interface{{Type: v1alpha1.InterfacePrivate}}
 		if !private {
 			spec.Network.Interfaces = append(spec.Network.Interfaces, v1alpha1.Interface{Type: v1alpha1.InterfacePublic})
@@ -133,7 +131,7 @@ func (c *Conversion) keepNetwork(source *Source) {
 	default:
 		c.chose("The public address is closed, but for SSH if the class has keys. List other ports in spec.openPorts.")
 	}
-	if c.Group.AntiAffinity {
+	if c.group.AntiAffinity {
 		c.omit("anti-affinity", "UKS manages the group's server group, so these nodes may share a host",
 			"create a server group with anti-affinity, and set spec.serverGroup to its UUID")
 	}
