@@ -28,7 +28,6 @@ const (
 	editedMaxAge = time.Second
 )
 
-// Config sets up a Resolver.
 type Config struct {
 	Kube          client.Client
 	Clock         clock.Clock
@@ -51,7 +50,6 @@ type Resolver struct {
 	listings   listings
 }
 
-// NewResolver returns a Resolver.
 func NewResolver(config Config) *Resolver {
 	return &Resolver{Config: config, ownCluster: join.NewOwnCluster(config.Joins), listings: newListings(&config)}
 }

@@ -15,7 +15,6 @@ import (
 // Catalogue is the list as an upcloud.Catalogue. It never fails.
 type Catalogue struct{}
 
-// ListPlans returns the plans.
 func (Catalogue) ListPlans(context.Context) ([]upcloud.Plan, error) {
 	return lo.Map(plans(), func(p pricedPlan, _ int) upcloud.Plan { return p.Plan }), nil
 }
@@ -25,7 +24,6 @@ func (Catalogue) ListZones(context.Context) ([]upcloud.Zone, error) {
 	return lo.Map(Zones, func(id string, _ int) upcloud.Zone { return upcloud.Zone{ID: id} }), nil
 }
 
-// GetPrices returns the prices.
 func (Catalogue) GetPrices(context.Context) (upcloud.Prices, error) {
 	prices := upcloud.Prices{Currency: Currency, Zones: map[string]upcloud.ZonePrices{}}
 	all := plans()

@@ -49,9 +49,11 @@ func (e *explainer) serverOf(ctx context.Context, claim *karpv1.NodeClaim) *Serv
 	s := &Server{UUID: uuid, Hostname: e.hostname(claim)}
 	if e.Client == nil {
 		s.Unread = "its state and addresses need UPCLOUD_TOKEN"
-	} else if err := s.read(ctx, e.Client); upcloud.KindOf(err) == upcloud.KindNotFound {
+	} else if server, err := e.Client.GetServer(ctx, uuid); err == nil {
+		s.Hostname, s.State, s.Addresses = server.Hostname, string(server.State), server.Addresses
+	} else if upcloud.IsNotFound(err) {
 		s.State = stateDeleted
-	} else if err != nil {
+	} else {
 		s.Unread = err.Error()
 	}
 	s.addLogs(&lo.CoalesceOrEmpty(e.classes[claim.Spec.NodeClassRef.Name], &v1alpha1.UpCloudNodeClass{}).Spec)
@@ -61,16 +63,6 @@ func (e *explainer) serverOf(ctx context.Context, claim *karpv1.NodeClaim) *Serv
 // isDown is false for a server whose state is unknown.
 func (s *Server) isDown() bool {
 	return s != nil && slices.Contains([]string{string(upcloud.ServerStopped), string(upcloud.ServerError), stateDeleted}, s.State)
-}
-
-func (s *Server) read(ctx context.Context, client *upcloud.Client) error {
-	server, err := client.GetServer(ctx, s.UUID)
-	if err != nil {
-		return err
-	}
-	s.Hostname, s.State = server.Hostname, string(server.State)
-	s.Addresses = server.Addresses
-	return nil
 }
 
 func (s *Server) addLogs(spec *v1alpha1.UpCloudNodeClassSpec) {

@@ -27,10 +27,8 @@ type Controller struct {
 	kube client.Client
 }
 
-// NewController returns a Controller.
 func NewController(kube client.Client) *Controller { return &Controller{kube: kube} }
 
-// Name identifies the controller in logs and metrics.
 func (*Controller) Name() string { return "nodeclass.hash" }
 
 // Reconcile updates the NodeClaims' hashes before the NodeClass's. After a crash in between, the NodeClass's old hash
@@ -81,7 +79,6 @@ func (c *Controller) stamp(ctx context.Context, object client.Object, hash strin
 	return client.IgnoreNotFound(c.kube.Patch(ctx, object, patch))
 }
 
-// Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	isOutdated := predicate.NewPredicateFuncs(func(object client.Object) bool {
 		claim, ok := object.(*karpv1.NodeClaim)

@@ -42,12 +42,10 @@ type Controller struct {
 	dropped sync.Map
 }
 
-// NewController returns a Controller.
 func NewController(kube client.Client, recorder events.Recorder, resolver *nodeclass.Resolver) *Controller {
 	return &Controller{kube: kube, recorder: recorder, resolver: resolver}
 }
 
-// Name identifies the controller in logs and metrics.
 func (*Controller) Name() string { return "nodeclass.status" }
 
 // Reconcile resolves the class and writes its status if that changed.
@@ -103,7 +101,6 @@ func (c *Controller) announce(before, after *v1alpha1.UpCloudNodeClass) {
 	}
 }
 
-// Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return controllerruntime.NewControllerManagedBy(m).
 		Named(c.Name()).

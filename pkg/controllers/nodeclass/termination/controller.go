@@ -35,12 +35,10 @@ type Controller struct {
 	recorder events.Recorder
 }
 
-// NewController returns a Controller.
 func NewController(kube client.Client, recorder events.Recorder) *Controller {
 	return &Controller{kube: kube, recorder: recorder}
 }
 
-// Name identifies the controller in logs and metrics.
 func (*Controller) Name() string { return "nodeclass.termination" }
 
 // Reconcile brings the finalizer in line with the class's state.
@@ -72,7 +70,6 @@ func (c *Controller) Reconcile(ctx context.Context, class *v1alpha1.UpCloudNodeC
 	return reconcile.Result{}, client.IgnoreNotFound(err)
 }
 
-// Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return controllerruntime.NewControllerManagedBy(m).
 		Named(c.Name()).

@@ -38,12 +38,10 @@ type Controller struct {
 	instanceTypes *instancetype.Provider
 }
 
-// NewController returns a Controller.
 func NewController(kube client.Client, recorder events.Recorder, instanceTypes *instancetype.Provider) *Controller {
 	return &Controller{kube: kube, recorder: recorder, instanceTypes: instanceTypes}
 }
 
-// Name identifies the controller in logs and metrics.
 func (*Controller) Name() string { return "nodepool.mistakes" }
 
 // Reconcile publishes a warning for each mistake, and changes nothing.
@@ -85,7 +83,6 @@ func (c *Controller) find(ctx context.Context, pool *karpv1.NodePool, class *v1a
 	return mistakes.InPool(pool, class, plans), err
 }
 
-// Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	edited := predicate.Or[client.Object](
 		predicate.GenerationChangedPredicate{}, predicate.AnnotationChangedPredicate{}, predicate.LabelChangedPredicate{})
