@@ -58,7 +58,6 @@ type CloudProvider struct {
 
 var _ cloudprovider.CloudProvider = (*CloudProvider)(nil)
 
-// New returns a CloudProvider.
 func New(config Config) *CloudProvider { return &CloudProvider{config: config} }
 
 // Name labels core's metrics.

@@ -81,19 +81,16 @@ func New(ctx context.Context, opts *options.Options, kube Kubernetes) (*Provider
 		CloudControllerManager: opts.CloudControllerManager, Clock: kube.Clock,
 	})
 	p.Cluster = cluster
-	p.Servers = instance.NewServers(cluster, p.Client, kube.Clock)
-	p.Labeler = instance.NewLabeler(p.Servers, kube.Client, kube.Recorder)
-	p.Deleter = instance.NewDeleter(p.Servers, p.Labeler, kube.Client, kube.Recorder, p.InstanceTypes.Availability.Freed)
-	p.Adopter = instance.NewAdopter(p.Servers, kube.Client, kube.Recorder)
+	p.Servers = instance.NewServers(cluster, p.Client, kube.Client, kube.Recorder, kube.Clock)
+	p.Labeler = instance.NewLabeler(p.Servers)
+	p.Deleter = instance.NewDeleter(p.Servers, p.InstanceTypes.Availability.Freed)
+	p.Adopter = instance.NewAdopter(p.Servers)
 	p.Attempts = instance.NewAttempts(p.InstanceTypes.Availability)
 	p.Ledger = spend.NewLedger(spend.Config{
 		Kube: kube.Client, InstanceTypes: p.InstanceTypes, Clock: kube.Clock, ClusterCap: spend.ClusterCap(opts.MaxHourlyCost),
 		Servers: p.Deleter.Remaining, Unsettled: p.Attempts.Unsettled,
 	})
-	p.Launcher = instance.NewLauncher(instance.LauncherConfig{
-		Servers: p.Servers, Attempts: p.Attempts, InstanceTypes: p.InstanceTypes, Joins: p.Joins, Ledger: p.Ledger,
-		Kube: kube.Client, Recorder: kube.Recorder,
-	})
+	p.Launcher = instance.NewLauncher(p.Servers, p.Attempts, p.InstanceTypes, p.Joins, p.Ledger)
 	p.NodeClasses = nodeclass.NewResolver(nodeclass.Config{
 		Kube: kube.Client, Clock: kube.Clock, Client: p.Client,
 		Templates: template.NewProvider(p.Client, kube.Clock), Networks: p.Networks, Joins: p.Joins, InstanceTypes: p.InstanceTypes,

@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/events"
 	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
@@ -25,17 +24,9 @@ import (
 
 // Adopter finds the servers of NodeClaims that were restored from a backup. Such a NodeClaim has its old name, a new
 // UID and no status, so core asks for it to be launched.
-type Adopter struct {
-	account
-	servers  *Servers
-	kube     client.Client
-	recorder events.Recorder
-}
+type Adopter struct{ account }
 
-// NewAdopter returns an Adopter.
-func NewAdopter(servers *Servers, kube client.Client, recorder events.Recorder) *Adopter {
-	return &Adopter{servers: servers, account: servers.account, kube: kube, recorder: recorder}
-}
+func NewAdopter(servers *Servers) *Adopter { return &Adopter{servers.account} }
 
 var errPartialList = errors.New("UpCloud lists servers without their labels, and some have yet to be looked up")
 
@@ -175,7 +166,7 @@ func (a *Adopter) reconnect(ctx context.Context, claim *karpv1.NodeClaim, server
 		return err
 	}
 	if node == nil {
-		warn(ctx, a.recorder, claim, "NodeMissing",
+		a.warn(ctx, claim, "NodeMissing",
 			fmt.Sprintf("adopted server %s has no Node; restart its kubelet within 15 minutes, or the server is replaced", server.UUID))
 	} else if err := a.uncordon(ctx, node, claim); err != nil {
 		return fmt.Errorf("taking Node %s back, %w", node.Name, err)

@@ -9,10 +9,8 @@ import (
 
 	"github.com/patrickmn/go-cache"
 	"github.com/samber/lo"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
@@ -33,10 +31,6 @@ const (
 // Deleter deletes servers and their root disks.
 type Deleter struct {
 	account
-	servers   *Servers
-	labeler   *Labeler
-	kube      client.Client
-	recorder  events.Recorder
 	onDeleted func()
 
 	// underWay, stuck and deleted are by server UUID. A stuck deletion is also under way.
@@ -47,9 +41,9 @@ type Deleter struct {
 }
 
 // NewDeleter returns a Deleter. It calls onDeleted after each deletion.
-func NewDeleter(servers *Servers, labeler *Labeler, kube client.Client, recorder events.Recorder, onDeleted func()) *Deleter {
+func NewDeleter(servers *Servers, onDeleted func()) *Deleter {
 	d := &Deleter{
-		servers: servers, labeler: labeler, account: servers.account, kube: kube, recorder: recorder, onDeleted: onDeleted,
+		account: servers.account, onDeleted: onDeleted,
 		underWay: cache.New(10*time.Minute, 0), stuck: cache.New(cache.NoExpiration, 0),
 		// A server that was wrongly thought gone is collected as an orphan after this.
 		deleted: cache.New(2*time.Minute, 0), rootDisks: cache.New(24*time.Hour, 0),
@@ -155,7 +149,7 @@ func (d *Deleter) advance(ctx context.Context, uuid string, claim *karpv1.NodeCl
 	outcome, err := d.removeDisk(ctx, state.disk, uuid)
 	state.serverGone = !outcome.attached
 	if outcome.kept != "" {
-		warn(ctx, d.recorder, claim, "RootDiskKept", fmt.Sprintf(
+		d.warn(ctx, claim, "RootDiskKept", fmt.Sprintf(
 			"disk %s is kept for as long as %s; to keep it for good, remove its label %s",
 			state.disk, outcome.kept, v1alpha1.ServerLabelClusterID))
 	}
@@ -240,7 +234,7 @@ func (d *Deleter) deleteServer(ctx context.Context, server *upcloud.Server, clai
 		if err != nil {
 			return err
 		}
-		if state.disk, err = d.labeler.ownRootDisk(ctx, &details, claim); err != nil {
+		if state.disk, err = d.ownRootDisk(ctx, &details, claim); err != nil {
 			return err
 		}
 		state.diskKnown = true
@@ -263,7 +257,7 @@ func (d *Deleter) inBulk() bool { return d.underWay.ItemCount() >= bulkDeletions
 func (d *Deleter) markStuck(ctx context.Context, uuid string, claim *karpv1.NodeClaim, why string) {
 	if d.stuck.Add(uuid, true, cache.NoExpiration) == nil {
 		metrics.StuckDeletions.Set(float64(d.stuck.ItemCount()))
-		warn(ctx, d.recorder, claim, "DeletionStuck", "the server cannot be deleted yet and is still billed: "+why)
+		d.warn(ctx, claim, "DeletionStuck", "the server cannot be deleted yet and is still billed: "+why)
 	}
 }
 

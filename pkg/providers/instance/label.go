@@ -7,27 +7,17 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
 // Labeler keeps the labels of servers and root disks.
-type Labeler struct {
-	account
-	servers  *Servers
-	kube     client.Reader
-	recorder events.Recorder
-}
+type Labeler struct{ account }
 
-// NewLabeler returns a Labeler.
-func NewLabeler(servers *Servers, kube client.Reader, recorder events.Recorder) *Labeler {
-	return &Labeler{servers: servers, account: servers.account, kube: kube, recorder: recorder}
-}
+func NewLabeler(servers *Servers) *Labeler { return &Labeler{servers.account} }
 
 // LabelChange is a change to the labels that come from a class's spec.
 type LabelChange struct {
@@ -93,12 +83,12 @@ func (l *Labeler) mergeLabels(server *upcloud.Server, claim *karpv1.NodeClaim, c
 
 // ownRootDisk returns the server's root disk, or "". One that an earlier provider made has no labels, and gets ours
 // only if it is at the first address, has the title that provider gave, and backs no PersistentVolume.
-func (l *Labeler) ownRootDisk(ctx context.Context, server *upcloud.Server, claim *karpv1.NodeClaim) (string, error) {
-	if uuid := l.cluster.rootDiskOf(server); uuid != "" {
+func (a *account) ownRootDisk(ctx context.Context, server *upcloud.Server, claim *karpv1.NodeClaim) (string, error) {
+	if uuid := a.cluster.rootDiskOf(server); uuid != "" {
 		return uuid, nil
 	}
 	leave := func(why string) (string, error) {
-		warn(ctx, l.recorder, claim, "RootDiskNotRecognised", fmt.Sprintf(
+		a.warn(ctx, claim, "RootDiskNotRecognised", fmt.Sprintf(
 			"no disk of server %s will be deleted with it, because %s; delete its root disk by hand afterwards",
 			server.UUID, why))
 		return "", nil
@@ -108,7 +98,7 @@ func (l *Labeler) ownRootDisk(ctx context.Context, server *upcloud.Server, claim
 		return leave(fmt.Sprintf("none at %s is titled %s", upcloud.RootDiskAddress, rootDiskTitle(server.Hostname)))
 	}
 	// Older answers about a server leave out its disks' labels.
-	disk, err := l.api.GetStorage(ctx, first.UUID)
+	disk, err := a.api.GetStorage(ctx, first.UUID)
 	if upcloud.IsNotFound(err) {
 		// Trusting this answer would leak the disk, and the caller would read a not-found error as the server being
 		// gone.
@@ -117,10 +107,10 @@ func (l *Labeler) ownRootDisk(ctx context.Context, server *upcloud.Server, claim
 	if err != nil {
 		return "", err
 	}
-	if l.cluster.marksRootDisk(disk.Labels) {
+	if a.cluster.marksRootDisk(disk.Labels) {
 		return disk.UUID, nil
 	}
-	volume, err := volumeNaming(ctx, l.kube, disk.UUID)
+	volume, err := volumeNaming(ctx, a.kube, disk.UUID)
 	switch {
 	case err != nil:
 		return "", err
@@ -129,8 +119,8 @@ func (l *Labeler) ownRootDisk(ctx context.Context, server *upcloud.Server, claim
 	case claim == nil || lo.HasKey(disk.Labels, v1alpha1.ServerLabelClusterID):
 		return leave("its first disk does not carry this cluster's labels")
 	}
-	labels := lo.Assign(disk.Labels, l.cluster.diskLabels(claim, server.Hostname, disk.Created))
-	if err := l.api.SetStorageLabels(ctx, disk.UUID, labels); err != nil {
+	labels := lo.Assign(disk.Labels, a.cluster.diskLabels(claim, server.Hostname, disk.Created))
+	if err := a.api.SetStorageLabels(ctx, disk.UUID, labels); err != nil {
 		return "", err
 	}
 	log.FromContext(ctx).Info("labelled root disk", "server", server.UUID, "disk", disk.UUID)

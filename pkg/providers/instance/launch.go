@@ -4,14 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
@@ -22,46 +21,29 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
-// LauncherConfig sets up a Launcher.
-type LauncherConfig struct {
-	Servers       *Servers
-	Attempts      *Attempts
-	InstanceTypes *instancetype.Provider
-	Joins         *join.Provider
-	// Ledger counts each launch against the spend caps. It must be told of each server that Launch or Recover returns.
-	Ledger *spend.Ledger
-	// Kube reads from the manager's cache.
-	Kube     client.Reader
-	Recorder events.Recorder
-}
-
 // Launcher buys servers.
 type Launcher struct {
 	account
-	servers       *Servers
 	attempts      *Attempts
 	instanceTypes *instancetype.Provider
 	availability  *availability.Record
 	joins         *join.Provider
 	ledger        *spend.Ledger
-	kube          client.Reader
-	recorder      events.Recorder
 
-	gate    *gate
-	unclear unclearCreations
-	turns   turns
+	gate  *gate
+	turns turns
+	// striking is held while an unclear creation is counted. busyZones holds the scopes of the zones with such strikes in
+	// which a creation is under way.
+	striking  sync.Mutex
+	busyZones sync.Map
 }
 
-// NewLauncher returns a Launcher.
-func NewLauncher(config LauncherConfig) *Launcher {
-	servers := config.Servers
-	record := config.InstanceTypes.Availability
+// NewLauncher returns a Launcher that counts each launch in the ledger. The caller must tell the ledger of each server
+// that Launch or Recover returns.
+func NewLauncher(servers *Servers, attempts *Attempts, types *instancetype.Provider, joins *join.Provider, ledger *spend.Ledger) *Launcher {
 	return &Launcher{
-		account: servers.account, servers: servers, availability: record, gate: newGate(),
-		attempts: config.Attempts, instanceTypes: config.InstanceTypes, joins: config.Joins, ledger: config.Ledger,
-		kube: config.Kube, recorder: config.Recorder,
-		unclear: unclearCreations{record: record, clock: servers.clock, busy: sets.New[availability.Scope]()},
-		turns:   turns{record: record, clock: servers.clock, pools: map[availability.Scope]*turn{}},
+		account: servers.account, attempts: attempts, instanceTypes: types, availability: types.Availability, joins: joins, ledger: ledger,
+		gate: newGate(), turns: turns{record: types.Availability, clock: servers.clock, pools: map[availability.Scope]*turn{}},
 	}
 }
 
@@ -182,12 +164,12 @@ func (p *Launcher) candidates(o *order) []candidate {
 		candidates = failedNodesLast(candidates, p.availability.TriedLast(o.Pool))
 		candidates = p.turns.resume(o, candidates)
 	}
-	return lastIf(candidates, func(c candidate) bool { return p.unclear.keepsFailing(v1alpha1.RevisionOf(o.Class), c.offering) })
+	return lastIf(candidates, func(c candidate) bool { return p.keepsFailing(v1alpha1.RevisionOf(o.Class), c.offering) })
 }
 
 // buy tries one offering. If it is unclear whether UpCloud created the server, it looks for the server.
 func (p *Launcher) buy(ctx context.Context, o *order, shape *instancetype.Shape) (*Launched, error) {
-	leave, err := p.unclear.enter(ctx, shape)
+	leave, err := p.enterZone(ctx, shape)
 	if err != nil {
 		return nil, err
 	}
@@ -200,11 +182,9 @@ func (p *Launcher) buy(ctx context.Context, o *order, shape *instancetype.Shape)
 		launched, err = p.findLaunched(ctx, o.Claim, o.Class)
 	}
 	if err == nil {
-		p.unclear.clear(shape)
+		p.clearUnclear(shape)
 	} else if errors.Is(err, errNoneAppeared) {
-		if block, paused := p.unclear.strike(o, shape, failure, sent); paused {
-			warn(ctx, p.recorder, o.Claim, string(block.Kind), block.Message())
-		}
+		p.strikeUnclear(ctx, o, shape, failure, sent)
 	}
 	return launched, err
 }
@@ -302,5 +282,5 @@ func (c Cluster) launched(server *upcloud.Server, origin Origin) *Launched {
 
 func (p *Launcher) report(ctx context.Context, claim *karpv1.NodeClaim, kind upcloud.Kind, message string) {
 	metrics.LaunchFailures.WithLabelValues(string(kind)).Inc()
-	warn(ctx, p.recorder, claim, string(kind), message)
+	p.warn(ctx, claim, string(kind), message)
 }

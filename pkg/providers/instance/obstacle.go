@@ -95,13 +95,27 @@ func (p *Launcher) classHasOtherPool(ctx context.Context, o *order) bool {
 	})
 }
 
-// LeastPrice is the real price of the cheapest offering that meets a NodeClaim. It is false if there is none.
-func (p *Launcher) LeastPrice(request *Request) (float64, bool) {
-	prices := lo.Map(rank(request), func(c candidate, _ int) float64 {
+// Quote is what Launch could do for a NodeClaim now.
+type Quote struct {
+	// Launchable is false if the NodePool is paused, or if no plan that it allows is available.
+	Launchable bool
+	// Price is the real hourly price of the cheapest offering. Priced is false if there is none.
+	Price  float64
+	Priced bool
+}
+
+// Quote answers from memory, for a NodeClaim of the pool that need not exist yet.
+func (p *Launcher) Quote(request *Request, pool *karpv1.NodePool) Quote {
+	blocks := p.availability.PoolBlocks(request.Class, pool)
+	var launchable bool
+	var prices []float64
+	for _, c := range rank(request) {
 		quote, _ := p.quote(request, c)
-		return p.billed(&quote.Shape)
-	})
-	return lo.Min(prices), len(prices) > 0
+		prices = append(prices, p.billed(&quote.Shape))
+		blocked := slices.ContainsFunc(blocks, func(b availability.Block) bool { return b.CoversOffering(c.plan, c.zone) })
+		launchable = launchable || !blocked
+	}
+	return Quote{Launchable: launchable, Price: lo.Min(prices), Priced: len(prices) > 0}
 }
 
 // reserve counts an offering against the caps on spend, or returns a *spend.CapError.

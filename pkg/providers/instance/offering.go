@@ -47,13 +47,6 @@ func Requirements(claim *karpv1.NodeClaim) scheduling.Requirements {
 	return requirements
 }
 
-// Launchable reports whether an available offering that is outside its NodePool's blocks meets the claim.
-func Launchable(request *Request, poolBlocks []availability.Block) bool {
-	return slices.ContainsFunc(rank(request), func(c candidate) bool {
-		return !slices.ContainsFunc(poolBlocks, func(b availability.Block) bool { return b.CoversOffering(c.plan, c.zone) })
-	})
-}
-
 type offering struct{ plan, zone string }
 
 type candidate struct {

@@ -25,7 +25,6 @@ type Cluster struct {
 // Ownership is what labels say about whose a server or disk is.
 type Ownership int
 
-// The degrees of ownership.
 const (
 	// Unrelated resources do not carry the cluster's name.
 	Unrelated Ownership = iota

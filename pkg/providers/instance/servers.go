@@ -15,6 +15,7 @@ import (
 	"golang.org/x/time/rate"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/events"
@@ -51,11 +52,16 @@ var ErrForeign = errors.New("the server is not this cluster's")
 // after the cluster's identity was changed or the cluster was copied.
 var errOtherIdentity = fmt.Errorf("%w, although it was launched for this NodeClaim", ErrForeign)
 
-// account is the cluster's part of an UpCloud account. The other types of this package take it from Servers.
+// account is the cluster's part of an UpCloud account, with the clients that every type of this package needs. The other
+// types take it from Servers.
 type account struct {
 	cluster Cluster
 	api     *upcloud.Client
-	clock   clock.Clock
+	// kube reads from the manager's cache.
+	kube     client.Client
+	recorder events.Recorder
+	clock    clock.Clock
+	servers  *Servers
 }
 
 // Servers finds and restarts the cluster's servers.
@@ -70,13 +76,13 @@ type Servers struct {
 }
 
 // NewServers makes no call to UpCloud.
-func NewServers(cluster Cluster, api *upcloud.Client, clk clock.Clock) *Servers {
+func NewServers(cluster Cluster, api *upcloud.Client, kube client.Client, recorder events.Recorder, clk clock.Clock) *Servers {
 	s := &Servers{
-		account:      account{cluster: cluster, api: api, clock: clk},
 		details:      lookup.New(clk, api.GetServer),
 		reboots:      cache.New(time.Hour, 0),
 		labelLookups: rate.NewLimiter(lookupsPerSecond, lookupBurst),
 	}
+	s.account = account{cluster: cluster, api: api, kube: kube, recorder: recorder, clock: clk, servers: s}
 	s.inventory = lookup.New(clk, s.fetchInventory)
 	return s
 }
@@ -190,10 +196,10 @@ func (s *Servers) Reboot(ctx context.Context, uuid string, claim *karpv1.NodeCla
 }
 
 // warn logs a message and, if there is a NodeClaim, publishes it as an event.
-func warn(ctx context.Context, recorder events.Recorder, claim *karpv1.NodeClaim, reason, message string) {
+func (a *account) warn(ctx context.Context, claim *karpv1.NodeClaim, reason, message string) {
 	log.FromContext(ctx).Info(message, "reason", reason)
 	if claim != nil {
-		recorder.Publish(events.Event{
+		a.recorder.Publish(events.Event{
 			InvolvedObject: claim, Type: corev1.EventTypeWarning, Reason: reason, Message: message,
 			DedupeValues: []string{string(claim.UID), message},
 		})

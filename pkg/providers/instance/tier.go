@@ -28,7 +28,7 @@ func (p *Launcher) buyOnAnyTier(ctx context.Context, o *order, s *shape) (*Launc
 		}
 		message := fmt.Sprintf("%s; plan %s gets a %s disk instead of %s; set spec.storage.tier to allow only one tier",
 			failure, s.Plan.Name, s.DiskTier, refused)
-		warn(ctx, p.recorder, o.Claim, "DiskTierRefused", message)
+		p.warn(ctx, o.Claim, "DiskTierRefused", message)
 	}
 }
 
