@@ -37,13 +37,12 @@ type Controller struct {
 	name     string
 	load     func(context.Context) error
 	interval func() time.Duration
-	// stale reports whether to reload before the interval is over.
+	// stale reports whether to reload before the interval is over. It may be nil.
 	stale func(context.Context) bool
-	// A standby loads the catalogue too, so that it has one if it takes over during an outage.
+	// A standby loads the catalogue and the credentials too, so that it has them if it takes over during an outage.
 	leaderOnly bool
 }
 
-// NewPlans returns the controller that reloads the plans.
 func NewPlans(kube client.Reader, instanceTypes *instancetype.Provider) *Controller {
 	return newCatalogue("refresh.plans", instanceTypes.PlansState(), func(ctx context.Context) error {
 		claims := &karpv1.NodeClaimList{}
@@ -54,7 +53,6 @@ func NewPlans(kube client.Reader, instanceTypes *instancetype.Provider) *Control
 	})
 }
 
-// NewPrices returns the controller that reloads the prices.
 func NewPrices(prices *pricing.Provider) *Controller {
 	return newCatalogue("refresh.prices", prices.State(), prices.Refresh)
 }
@@ -100,10 +98,8 @@ func NewAvailability(instanceTypes *instancetype.Provider) *Controller {
 	}
 }
 
-// Name identifies the controller in logs and metrics.
 func (c *Controller) Name() string { return c.name }
 
-// Reconcile loads once.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	if err := c.load(ctx); err != nil {
 		return reconciler.Result{}, err
@@ -113,14 +109,13 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 
 func (c *Controller) reloadWhenStale(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
 	go wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if c.stale(ctx) {
+		if c.stale != nil && c.stale(ctx) {
 			queue.Add(reconcile.Request{})
 		}
 	}, soon)
 	return nil
 }
 
-// Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return controllerruntime.NewControllerManagedBy(m).
 		Named(c.Name()).

@@ -32,7 +32,16 @@ var _ = It("A new token ends within seconds the pause that a revoked one began",
 	rig.Bubble(suiteT, simulator.Config{}, func(ctx context.Context, r *rig.Rig) {
 		class := r.Class(v1alpha1.UpCloudNodeClassSpec{})
 		store(r.Simulator.Token())
-		go func() { _ = refresh.NewCredentials(dir, r.Client, r.InstanceTypes.Availability).Start(ctx) }()
+		controller := refresh.NewCredentials(dir, r.Client, r.InstanceTypes.Availability)
+		go func() {
+			for ctx.Err() == nil {
+				result, _ := controller.Reconcile(ctx)
+				select {
+				case <-ctx.Done():
+				case <-time.After(result.RequeueAfter):
+				}
+			}
+		}()
 
 		token := r.Simulator.RotateToken()
 		Expect(r.Cloud.Create(ctx, r.Claim(class))).Error().To(HaveOccurred())
