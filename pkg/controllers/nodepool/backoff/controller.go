@@ -32,7 +32,6 @@ import (
 // changed or undecided.
 const interval = 2 * time.Second
 
-// Config sets up a Controller.
 type Config struct {
 	// Kube reads from the manager's cache.
 	Kube         client.Client
@@ -55,15 +54,12 @@ type Controller struct {
 	watchingSince time.Time
 }
 
-// NewController returns a Controller.
 func NewController(config Config) *Controller {
 	return &Controller{Config: config, pools: map[string]*poolState{}, nodes: map[string]*watchedNode{}}
 }
 
-// Name identifies the controller in logs and metrics.
 func (*Controller) Name() string { return "nodepool.backoff" }
 
-// Reconcile reviews one NodePool.
 func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 	pool := &karpv1.NodePool{}
 	err := c.Kube.Get(ctx, request.NamespacedName, pool)
@@ -107,27 +103,11 @@ func (c *Controller) review(
 	if err := r.update(ctx); err != nil {
 		return "", nil, err
 	}
-	r.enforce()
-	r.announcePlaces(ctx)
+	r.enforce(ctx)
 	if block, slowed := r.block(wholePool); slowed {
 		pauses = append(pauses, block)
 	}
 	return r.history.annotation(), append(pauses, c.Availability.PoolPauses(class, pool)...), nil
-}
-
-// announcePlaces publishes one event for each pause of a plan or zone. The condition is only for the whole pool.
-func (r *review) announcePlaces(ctx context.Context) {
-	paused := map[availability.Scope]int{}
-	for _, block := range r.Availability.PoolBlocks(r.class, r.pool) {
-		if block.Extent() == availability.ExtentPool || block.EndsWhen != "" {
-			continue
-		}
-		paused[block.Scope] = block.Strikes
-		if r.announced[block.Scope] != block.Strikes {
-			r.warn(ctx, r.pool, string(block.Kind), block.Message())
-		}
-	}
-	r.announced = paused
 }
 
 func (c *Controller) forget(pool string) {
@@ -184,7 +164,6 @@ func (c *Controller) warn(ctx context.Context, pool *karpv1.NodePool, reason, me
 	})
 }
 
-// Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return controllerruntime.NewControllerManagedBy(m).
 		Named(c.Name()).

@@ -27,8 +27,6 @@ type poolState struct {
 	trials map[Place]types.UID
 	// slices is what the pool's running nodes say of their GPU slices.
 	slices sliceReport
-	// announced holds how many pauses of each plan and zone have had their event.
-	announced map[availability.Scope]int
 }
 
 func (c *Controller) state(pool string) *poolState {
@@ -68,7 +66,7 @@ func (c *Controller) Launching(
 			r.beginTrial(claim.UID, places)
 		}
 	}
-	r.enforce()
+	r.enforce(ctx)
 	return nil
 }
 
@@ -176,13 +174,17 @@ func (r *review) add(ctx context.Context, claim *karpv1.NodeClaim) error {
 }
 
 // enforce makes the NodePool's blocks in the availability record match its history.
-func (r *review) enforce() {
+func (r *review) enforce(ctx context.Context) {
 	var blocks []availability.Block
 	for _, place := range r.history.places() {
 		block, slowed := r.block(place)
 		if !slowed {
 			delete(r.trials, place)
 			continue
+		}
+		// The condition is only for the whole pool, so each new pause of a plan or zone gets an event.
+		if place != wholePool && block.EndsWhen == "" && !block.Until.Equal(r.Availability.Get(block.Scope).Until) {
+			r.warn(ctx, r.pool, string(block.Kind), block.Message())
 		}
 		if block.EndsWhen == availability.UntilOneWorks && block.Trial == "" {
 			// The next launch may go ahead. The block stays only so that launches try the other offerings first.

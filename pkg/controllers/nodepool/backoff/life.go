@@ -183,7 +183,6 @@ func (r *review) podsOn(ctx context.Context, node string) ([]corev1.Pod, error) 
 // Use is what the workload pods of a node show about it. Of several pods, the greatest value counts.
 type Use int
 
-// The kinds of use.
 const (
 	// Empty means that no pod was seen.
 	Empty Use = iota
