@@ -30,15 +30,12 @@ type Controller struct {
 	recorder events.Recorder
 }
 
-// NewController returns a Controller.
 func NewController(ledger *spend.Ledger, kube client.Client, recorder events.Recorder) *Controller {
 	return &Controller{ledger: ledger, kube: kube, recorder: recorder}
 }
 
-// Name identifies the controller in logs and metrics.
 func (*Controller) Name() string { return "spend" }
 
-// Reconcile makes one pass.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	status, err := c.ledger.Review(ctx, c.kube)
 	if err != nil {
@@ -94,7 +91,6 @@ func publishMetrics(status spend.Status) {
 	metrics.SpendCapUnreadable.Replace(unreadable)
 }
 
-// Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return controllerruntime.NewControllerManagedBy(m).
 		Named(c.Name()).

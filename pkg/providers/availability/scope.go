@@ -40,7 +40,6 @@ type Server struct {
 // Extent is how much a block takes out of use. The values are fit for metric labels.
 type Extent string
 
-// The extents of a block.
 const (
 	ExtentAccount  Extent = "account"
 	ExtentClass    Extent = "class"

@@ -28,7 +28,6 @@ import (
 // firstLoadWait lets the calls that core makes at start-up wait for the catalogue instead of failing.
 const firstLoadWait = 20 * time.Second
 
-// Config sets up a Provider.
 type Config struct {
 	Client *upcloud.Client
 	// Catalogue, if set, lists the plans in place of Client.

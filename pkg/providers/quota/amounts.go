@@ -74,7 +74,6 @@ func Of(servers ...pricing.Node) Amounts {
 	return total
 }
 
-// Plus returns the sum.
 func (a Amounts) Plus(other Amounts) Amounts {
 	for resource := range a {
 		a[resource] += other[resource]

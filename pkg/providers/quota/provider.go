@@ -18,7 +18,6 @@ import (
 // minAge is how old a reading must be before Stale asks for another.
 const minAge = 30 * time.Second
 
-// Config sets up a Provider.
 type Config struct {
 	Client *upcloud.Client
 	// Kube lists the NodeClaims at each reading. It is nil where there is no cluster.

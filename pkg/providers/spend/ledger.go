@@ -24,7 +24,6 @@ const unlistedTime = 2 * time.Minute
 // ErrUnsettled means that the rate is not known yet. The launch should be tried again.
 var ErrUnsettled = errors.New("under a spend cap, launches wait until those of the previous leader are accounted for")
 
-// Config sets up a Ledger.
 type Config struct {
 	// Kube reads from the manager's cache.
 	Kube          client.Reader
@@ -49,10 +48,12 @@ type Ledger struct {
 	deleted map[string]*predecessor
 	// restored holds the NodePools whose AnnotationPredecessors has been read.
 	restored sets.Set[types.UID]
+	// waitingPods and waitingPools are the pods and the static NodePools that a cap keeps from getting a node.
+	waitingPods  map[types.UID]*CapError
+	waitingPools map[string]refusal
 
 	// saving keeps an older copy of deleted from being written over a newer one.
-	saving  sync.Mutex
-	waiting waiting
+	saving sync.Mutex
 }
 
 // launch counts against the caps until its NodeClaim has a provider ID.
@@ -68,9 +69,11 @@ type launch struct {
 
 func (l *launch) expired(now time.Time) bool { return !l.until.IsZero() && now.After(l.until) }
 
-// NewLedger returns a Ledger.
 func NewLedger(config Config) *Ledger {
-	return &Ledger{config: config, launches: map[types.UID]*launch{}, deleted: map[string]*predecessor{}, restored: sets.New[types.UID]()}
+	return &Ledger{
+		config: config, launches: map[types.UID]*launch{}, deleted: map[string]*predecessor{}, restored: sets.New[types.UID](),
+		waitingPools: map[string]refusal{},
+	}
 }
 
 // Budgets returns the budgets as they are now. With no cap anywhere, their rates are 0.

@@ -11,7 +11,6 @@ import (
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
@@ -99,15 +98,17 @@ func (p *predecessor) give(replacement string, share float64) {
 
 // newPredecessor describes a NodeClaim that has just been deleted. pool is nil if it has no NodePool.
 func newPredecessor(ctx context.Context, kube client.Reader, claim *karpv1.NodeClaim, pool *karpv1.NodePool) (*predecessor, error) {
-	node, err := initializedNode(ctx, kube, claim)
-	if err != nil {
-		return nil, err
+	node := &corev1.Node{}
+	if claim.Status.NodeName != "" && condition(claim, karpv1.ConditionTypeInitialized).IsTrue() {
+		if err := kube.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, node); client.IgnoreNotFound(err) != nil {
+			return nil, fmt.Errorf("getting Node %s, %w", claim.Status.NodeName, err)
+		}
 	}
 	p := &predecessor{}
 	var unhealthy bool
 	// Since stays zero if the node never initialised, as its pods have been pending all along, and if the Node is
 	// missing, as it is then unknown when it lost them.
-	if node != nil {
+	if node.Name != "" {
 		ready := nodeutils.GetCondition(node, corev1.NodeReady)
 		// The deletion itself stops the server, so only an earlier fault counts.
 		unhealthy = ready.Status != corev1.ConditionTrue && !ready.LastTransitionTime.After(claim.DeletionTimestamp.Time)
@@ -122,22 +123,6 @@ func newPredecessor(ctx context.Context, kube client.Reader, claim *karpv1.NodeC
 		p.obsolete = !unhealthy && reason.Reason != string(karpv1.DisruptionReasonUnhealthy)
 	}
 	return p, nil
-}
-
-// initializedNode returns nil if the NodeClaim's Node is missing or never initialised.
-func initializedNode(ctx context.Context, kube client.Reader, claim *karpv1.NodeClaim) (*corev1.Node, error) {
-	if claim.Status.NodeName == "" || !condition(claim, karpv1.ConditionTypeInitialized).IsTrue() {
-		return nil, nil
-	}
-	node := &corev1.Node{}
-	err := kube.Get(ctx, client.ObjectKey{Name: claim.Status.NodeName}, node)
-	if apierrors.IsNotFound(err) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, fmt.Errorf("getting Node %s, %w", claim.Status.NodeName, err)
-	}
-	return node, nil
 }
 
 // condition reads a NodeClaim's condition without changing the NodeClaim, which may be the cache's own.

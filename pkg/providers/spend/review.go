@@ -84,12 +84,12 @@ func (l *Ledger) observeDrains(ctx context.Context, kube client.Reader, now time
 
 func (l *Ledger) status(s *snapshot, pending []*corev1.Pod) Status {
 	status := Status{Budgets: s.Budgets, NodePools: s.pools}
-	pods, static := l.waitingNow()
-	for _, refused := range static {
+	maps.DeleteFunc(l.waitingPools, func(_ string, r refusal) bool { return l.config.Clock.Since(r.at) >= staticWait })
+	for _, refused := range l.waitingPools {
 		status.Refusals = append(status.Refusals, refused.err)
 	}
 	for _, pod := range pending {
-		if refused := pods[pod.UID]; refused != nil {
+		if refused := l.waitingPods[pod.UID]; refused != nil {
 			status.Refusals = append(status.Refusals, refused)
 		}
 	}

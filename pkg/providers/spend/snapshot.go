@@ -30,10 +30,7 @@ func Read(ctx context.Context, kube client.Reader, instanceTypes *instancetype.P
 	if err != nil {
 		return nil, err
 	}
-	if err := l.addRates(ctx, s, ""); err != nil {
-		return nil, err
-	}
-	return s.Budgets, nil
+	return s.Budgets, l.addRates(ctx, s, "")
 }
 
 // snapshot is the budgets with the objects behind them, which are the cache's own and must not be changed.

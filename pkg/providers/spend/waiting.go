@@ -2,10 +2,8 @@ package spend
 
 import (
 	"errors"
-	"sync"
 	"time"
 
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -21,14 +19,7 @@ const (
 // staticWait is how long a static pool counts as waiting after a refusal. It asks every second.
 const staticWait = 10 * time.Second
 
-// waiting holds the pods and static NodePools that a spend cap keeps from getting a node.
-type waiting struct {
-	mu   sync.Mutex
-	pods map[types.UID]*CapError
-	// static has an entry for each static pool that lacks a node.
-	static map[string]refusal
-}
-
+// refusal is the latest time that a cap kept a static NodePool from getting a node.
 type refusal struct {
 	err *CapError
 	at  time.Time
@@ -49,39 +40,30 @@ func (e *CapError) Event(object client.Object) events.Event {
 // PodsWait records which pods the latest round of provisioning could not place because of a cap. It reports whether any
 // of them was not waiting before.
 func (l *Ledger) PodsWait(podErrors map[*corev1.Pod]error) (more bool) {
-	l.waiting.mu.Lock()
-	defer l.waiting.mu.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	pods := map[types.UID]*CapError{}
 	for pod, err := range podErrors {
 		if refused, ok := errors.AsType[*CapError](err); ok {
 			pods[pod.UID] = refused
-			more = more || l.waiting.pods[pod.UID] == nil
+			more = more || l.waitingPods[pod.UID] == nil
 		}
 	}
-	l.waiting.pods = pods
+	l.waitingPods = pods
 	return more
 }
 
 // StaticPoolWaits records that a cap has refused a static NodePool a node. It must be called on each refusal.
 func (l *Ledger) StaticPoolWaits(refused *CapError) {
-	l.waiting.mu.Lock()
-	defer l.waiting.mu.Unlock()
-	l.waiting.static = lo.Assign(l.waiting.static, map[string]refusal{refused.Pool: {err: refused, at: l.config.Clock.Now()}})
-}
-
-// waitingNow returns the pods and static NodePools that wait at a cap. The maps are never changed, so they can be read
-// without the lock.
-func (l *Ledger) waitingNow() (pods map[types.UID]*CapError, static map[string]refusal) {
-	l.waiting.mu.Lock()
-	defer l.waiting.mu.Unlock()
-	isRecent := func(_ string, r refusal) bool { return l.config.Clock.Since(r.at) < staticWait }
-	l.waiting.static = lo.PickBy(l.waiting.static, isRecent)
-	return l.waiting.pods, l.waiting.static
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.waitingPools[refused.Pool] = refusal{err: refused, at: l.config.Clock.Now()}
 }
 
 // WaitingPods returns the pods that the latest round of provisioning could not place because of a cap. The map must not
 // be changed.
 func (l *Ledger) WaitingPods() map[types.UID]*CapError {
-	pods, _ := l.waitingNow()
-	return pods
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.waitingPods
 }
