@@ -29,7 +29,6 @@ import (
 // recheckInterval is how often a NodePool that is held back is looked at again. A look reads only memory.
 const recheckInterval = time.Second
 
-// Config sets up a Controller.
 type Config struct {
 	// Core is Karpenter core's controller for static NodePools. It must not be registered itself.
 	Core         reconcile.ObjectReconciler[*karpv1.NodePool]
@@ -43,7 +42,6 @@ type Config struct {
 // Controller decides how many of a static NodePool's missing NodeClaims to create now, and has core create them.
 type Controller struct{ config Config }
 
-// NewController returns a Controller.
 func NewController(config Config) *Controller { return &Controller{config: config} }
 
 // Name is that of core's controller, so that logs and metrics stay as they are.
@@ -65,17 +63,13 @@ func (c *Controller) Reconcile(ctx context.Context, pool *karpv1.NodePool) (reco
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	if allowed == missing {
-		return c.config.Core.Reconcile(ctx, pool)
+	if allowed == 0 {
+		return reconcile.Result{RequeueAfter: recheckInterval}, nil
 	}
-	if allowed > 0 {
-		smaller := pool.DeepCopy()
-		smaller.Spec.Replicas = new(int64(active) + allowed)
-		if _, err := c.config.Core.Reconcile(ctx, smaller); err != nil {
-			return reconcile.Result{}, err
-		}
-	}
-	return reconcile.Result{RequeueAfter: recheckInterval}, nil
+	// If these are not all that is missing, their creation starts another pass.
+	pool = pool.DeepCopy()
+	pool.Spec.Replicas = new(int64(active) + allowed)
+	return c.config.Core.Reconcile(ctx, pool)
 }
 
 // allowed returns how many of the missing NodeClaims may be created now.
@@ -123,7 +117,6 @@ func (c *Controller) affordable(ctx context.Context, claim *karpv1.NodeClaim, pr
 	return wanted, nil
 }
 
-// Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	ours := builder.WithPredicates(nodepoolutils.IsManagedPredicateFuncs(c.config.Cloud), nodepoolutils.IsStaticPredicateFuncs())
 	toStaticPool := nodepoolutils.NodeClaimEventHandler(nodepoolutils.WithClient(c.config.Kube), nodepoolutils.WithStaticOnly)

@@ -8,6 +8,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -119,6 +120,13 @@ var _ = Describe("A static NodePool of five nodes", func() {
 		Expect(r.Kube.Delete(ctx, class)).To(Succeed())
 		Expect(fill()).To(HaveLen(1))
 		Expect(fill()).To(HaveLen(1))
+	})
+
+	It("is not retried each second at its limit on nodes, which core would log each time", func() {
+		pool.Annotations = map[string]string{v1alpha1.AnnotationMaxHourlyCost: "0.04"}
+		pool.Spec.Limits = karpv1.Limits{"nodes": resource.MustParse("0")}
+		Expect(fill()).To(BeEmpty())
+		Expect(controller.Reconcile(ctx, pool)).To(HaveField("RequeueAfter", BeNumerically(">", time.Second)))
 	})
 
 	It("gets only the NodeClaims that fit under its spend cap", func() {
