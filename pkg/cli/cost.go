@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/cost"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/published"
 )
@@ -69,8 +70,8 @@ func (p *page) cost(report *cost.Report) {
 }
 
 func (r costText) summary() string {
-	summary := fmt.Sprintf("%s: %s.", advice.Count(len(r.Nodes), "node"), r.rate(r.HourlyCost, r.MonthlyCost))
-	if r.HourlyCost > 0 {
+	summary := fmt.Sprintf("%s: %s.", advice.Count(len(r.Nodes), "node"), r.rate(r.Hourly, r.Monthly))
+	if r.Hourly > 0 {
 		summary += fmt.Sprintf(" No pod requests %s of that.", percent(r.Unrequested.Share))
 	}
 	if r.MaxHourlyCost != nil {
@@ -85,9 +86,7 @@ func (r costText) rate(hourly, monthly float64) string {
 
 func (r costText) units() []string { return []string{r.Currency + "/HOUR", r.Currency + "/MONTH"} }
 
-func amountCells(a cost.Amount) []string { return priceCells(a.HourlyCost, a.MonthlyCost) }
-
-func capCell(c cost.Cap) string {
+func capCell(c bill.Cap) string {
 	switch {
 	case c.MaxHourlyCost != nil:
 		return fmt.Sprintf("%.4f", *c.MaxHourlyCost)
@@ -102,7 +101,7 @@ func (r costText) poolTable() [][]string {
 	rows := [][]string{slices.Concat([]string{"NODEPOOL", "NODES"}, r.units(), []string{"UNREQUESTED", "CAP/HOUR"})}
 	for _, p := range r.NodePools {
 		pool := []string{cmp.Or(p.Name, "(none)"), strconv.Itoa(p.Nodes)}
-		rows = append(rows, slices.Concat(pool, amountCells(p.Amount), []string{percent(p.UnrequestedShare), capCell(p.Cap)}))
+		rows = append(rows, slices.Concat(pool, costCells(p.Cost), []string{percent(p.UnrequestedShare), capCell(p.Cap)}))
 	}
 	return rows
 }
@@ -110,10 +109,10 @@ func (r costText) poolTable() [][]string {
 func (r costText) nodeTable() [][]string {
 	rows := [][]string{slices.Concat([]string{"NODE", "NODEPOOL", "PLAN", "ZONE", "STATE", "PODS"}, r.units(), []string{"UNREQUESTED"})}
 	for _, n := range r.Nodes {
-		node := []string{n.Name, cmp.Or(n.NodePool, "(none)"), n.Plan, n.Zone, string(n.State), strconv.Itoa(n.Pods)}
+		node := []string{n.Name, cmp.Or(n.Pool, "(none)"), n.Plan, n.Zone, string(n.State), strconv.Itoa(n.Pods)}
 		figures := []string{"-", "-", "-"}
-		if n.HourlyCost > 0 {
-			figures = append(amountCells(n.Amount), percent(n.UnrequestedShare))
+		if n.Hourly > 0 {
+			figures = append(costCells(n.Cost), percent(n.UnrequestedShare))
 		}
 		rows = append(rows, append(node, figures...))
 	}
@@ -126,10 +125,10 @@ func (r costText) namespaceTable() [][]string {
 	}
 	rows := [][]string{slices.Concat([]string{"NAMESPACE", "PODS"}, r.units(), []string{"SHARE"})}
 	for _, n := range r.Namespaces {
-		rows = append(rows, slices.Concat([]string{n.Name, strconv.Itoa(n.Pods)}, amountCells(n.Amount), []string{percent(n.Share)}))
+		rows = append(rows, slices.Concat([]string{n.Name, strconv.Itoa(n.Pods)}, costCells(n.Cost), []string{percent(n.Share)}))
 	}
 	rest := r.Unrequested
-	return append(rows, slices.Concat([]string{"(unrequested)", "-"}, amountCells(rest.Amount), []string{percent(rest.Share)}))
+	return append(rows, slices.Concat([]string{"(unrequested)", "-"}, costCells(rest.Cost), []string{percent(rest.Share)}))
 }
 
 func (r costText) repackingLines() []string {
@@ -137,9 +136,9 @@ func (r costText) repackingLines() []string {
 	if slices.ContainsFunc(r.Repacking.NodePools, func(pool cost.PoolSaving) bool { return pool.Error != "" }) {
 		lines[0] = "Repacking could not be worked out for every NodePool."
 	}
-	if r.Repacking.HourlySaving > 0 {
+	if r.Repacking.Hourly > 0 {
 		lines[0] = fmt.Sprintf("Repacking would save %s (%s).",
-			r.rate(r.Repacking.HourlySaving, r.Repacking.MonthlySaving), percent(r.Repacking.Share))
+			r.rate(r.Repacking.Hourly, r.Repacking.Monthly), percent(r.Repacking.Share))
 	}
 	fleet := func(plans map[string]int) string {
 		var parts []string
@@ -152,9 +151,9 @@ func (r costText) repackingLines() []string {
 		if pool.Error != "" {
 			lines = append(lines, fmt.Sprintf("  %s: unknown: %s", pool.Name, pool.Error))
 		}
-		if pool.HourlySaving > 0 {
+		if pool.Hourly > 0 {
 			lines = append(lines, fmt.Sprintf("  %s: %.2f %s a month, with %s in place of %s. To get there:",
-				pool.Name, pool.MonthlySaving, r.Currency, fleet(pool.To), fleet(pool.From)))
+				pool.Name, pool.Monthly, r.Currency, fleet(pool.To), fleet(pool.From)))
 			lines = append(lines, lo.Map(pool.Steps, func(step string, _ int) string { return "    - " + step })...)
 		}
 		if pool.NodesStaying > 0 {

@@ -21,7 +21,6 @@ import (
 // State is the stage of a server's life. A server is billed in all of them.
 type State string
 
-// The states of a server.
 const (
 	Booting  State = "Booting"
 	Running  State = "Running"
@@ -31,11 +30,15 @@ const (
 // Node is a launched NodeClaim.
 type Node struct {
 	// Name is the Node's name, or the NodeClaim's until a Node has joined.
-	Name, Claim, Pool, Plan, Zone string
-	State                         State
-	Pods                          int
-	// Cost is zero if no price is known in the bill's currency.
-	Cost, Unrequested Cost
+	Name  string `json:"name"`
+	Claim string `json:"nodeClaim"`
+	Pool  string `json:"nodePool"`
+	Plan  string `json:"plan"`
+	Zone  string `json:"zone"`
+	State State  `json:"state"`
+	Pods  int    `json:"pods"`
+	// Charge is zero if no price is known in the bill's currency.
+	Charge
 
 	providerID string
 	// listed is the cost by the price list that the planner uses, which may be in another currency than Cost.
@@ -45,10 +48,41 @@ type Node struct {
 // Pool is the cost of one of our NodePools, or of a deleted one that NodeClaims still name. NodeClaims with no NodePool
 // are counted under the empty name.
 type Pool struct {
-	Name              string
-	Nodes             int
-	Cost, Unrequested Cost
-	Cap               spend.Cap
+	Name  string `json:"name"`
+	Nodes int    `json:"nodes"`
+	Charge
+	Cap
+}
+
+// Charge is the cost of some nodes, with the part of it that no pod requests.
+type Charge struct {
+	Cost
+	Unrequested      Cost    `json:"-"`
+	UnrequestedShare float64 `json:"unrequestedShare"`
+}
+
+func chargeFor(nodes []Node) Charge {
+	cost := Sum(nodes, func(node Node) Cost { return node.Cost }).Rounded()
+	unrequested := Sum(nodes, func(node Node) Cost { return node.Unrequested })
+	return Charge{Cost: cost, Unrequested: unrequested, UnrequestedShare: unrequested.ShareOf(cost)}
+}
+
+// Cap is a limit on spend, if one is set.
+type Cap struct {
+	MaxHourlyCost *float64 `json:"maxHourlyCost,omitempty"`
+	// CapError says why a cap that is set cannot be read.
+	CapError string `json:"capError,omitempty"`
+}
+
+func CapOf(limit spend.Cap) Cap {
+	switch {
+	case limit.Err != nil:
+		return Cap{CapError: limit.Err.Error()}
+	case limit.Set:
+		return Cap{MaxHourlyCost: &limit.Hourly}
+	default:
+		return Cap{}
+	}
 }
 
 // Namespace is the part of our nodes' cost that the pods of one namespace request.
@@ -113,10 +147,11 @@ func Read(ctx context.Context, source Source) (*Bill, error) {
 			b.charge(&node, divide(pods, joined.Status.Allocatable, hasGPUs(claim)), namespaces)
 			b.OtherNodes = max(b.OtherNodes-1, 0)
 		}
+		node.UnrequestedShare = node.Unrequested.ShareOf(node.Cost)
 		b.Nodes = append(b.Nodes, node)
-		b.Total = b.Total.Plus(node.Cost)
-		b.Unrequested = b.Unrequested.Plus(node.Unrequested)
 	}
+	all := chargeFor(b.Nodes)
+	b.Total, b.Unrequested = all.Cost, all.Unrequested
 	b.Pools = byPool(pools.Items, b.Nodes)
 	b.Namespaces = lo.Values(namespaces)
 	slices.SortFunc(b.Pools, func(x, y Pool) int { return dearestFirst(x.Cost, y.Cost, x.Name, y.Name) })
@@ -178,15 +213,11 @@ func byPool(stored []karpv1.NodePool, nodes []Node) []Pool {
 	pools := map[string]Pool{}
 	for _, pool := range lo.ToSlicePtr(stored) {
 		if v1alpha1.IsNodeClassRef(pool.Spec.Template.Spec.NodeClassRef) {
-			pools[pool.Name] = Pool{Name: pool.Name, Cap: spend.PoolCap(pool)}
+			pools[pool.Name] = Pool{Name: pool.Name, Cap: CapOf(spend.PoolCap(pool))}
 		}
 	}
-	for _, node := range lo.ToSlicePtr(nodes) {
-		pool := pools[node.Pool]
-		pools[node.Pool] = Pool{
-			Name: node.Pool, Cap: pool.Cap, Nodes: pool.Nodes + 1,
-			Cost: pool.Cost.Plus(node.Cost), Unrequested: pool.Unrequested.Plus(node.Unrequested),
-		}
+	for name, own := range lo.GroupBy(nodes, func(node Node) string { return node.Pool }) {
+		pools[name] = Pool{Name: name, Nodes: len(own), Charge: chargeFor(own), Cap: pools[name].Cap}
 	}
 	return lo.Values(pools)
 }

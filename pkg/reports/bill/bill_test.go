@@ -75,7 +75,8 @@ var _ = Describe("A bill", func() {
 			SatisfyAll(HaveField("Name", "booting-claim"), HaveField("State", bill.Booting), HaveField("Unrequested.Hourly", about(s.price(smallPlan)))),
 			SatisfyAll(HaveField("Name", "leaving"), HaveField("State", bill.Deleting))))
 		Expect(b.Pools).To(HaveExactElements(
-			SatisfyAll(HaveField("Name", "default"), HaveField("Nodes", 2), HaveField("Cap.Hourly", 0.5)), HaveField("Name", ""), HaveField("Name", "empty")))
+			SatisfyAll(HaveField("Name", "default"), HaveField("Nodes", 2), HaveField("MaxHourlyCost", HaveValue(Equal(0.5)))),
+			HaveField("Name", ""), HaveField("Name", "empty")))
 		Expect(b.Namespaces).To(HaveExactElements(HaveField("Name", "running"), HaveField("Name", "shop")))
 		for _, sum := range []bill.Cost{
 			b.Pools[0].Cost.Plus(b.Pools[1].Cost), b.Nodes[0].Cost.Plus(b.Nodes[1].Cost).Plus(b.Nodes[2].Cost), b.Namespaces[0].Cost.Plus(b.Namespaces[1].Cost).Plus(b.Unrequested),

@@ -19,12 +19,10 @@ type Cost struct {
 	Monthly float64 `json:"monthlyCost"`
 }
 
-// Plus adds two costs.
 func (c Cost) Plus(other Cost) Cost {
 	return Cost{Hourly: c.Hourly + other.Hourly, Monthly: c.Monthly + other.Monthly}
 }
 
-// Sum adds up the costs of items.
 func Sum[T any](items []T, costOf func(T) Cost) (sum Cost) {
 	for _, item := range items {
 		sum = sum.Plus(costOf(item))
@@ -37,15 +35,14 @@ func (c Cost) Rounded() Cost {
 	return Cost{Hourly: RoundHourly(c.Hourly), Monthly: RoundMonthly(c.Monthly)}
 }
 
-// ShareOf compares hourly rates. It is 0 if the whole costs nothing.
+// ShareOf compares hourly rates, to four decimals. It is 0 if the whole costs nothing.
 func (c Cost) ShareOf(whole Cost) float64 {
 	if whole.Hourly <= 0 {
 		return 0
 	}
-	return c.Hourly / whole.Hourly
+	return math.Round(c.Hourly/whole.Hourly*1e4) / 1e4
 }
 
-// Times multiplies a cost.
 func (c Cost) Times(factor float64) Cost {
 	return Cost{Hourly: c.Hourly * factor, Monthly: c.Monthly * factor}
 }

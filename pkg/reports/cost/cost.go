@@ -4,7 +4,6 @@ package cost
 import (
 	"context"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/samber/lo"
@@ -23,57 +22,24 @@ const repackingTime = 2 * time.Minute
 
 // Report is the output of cost.
 type Report struct {
-	Amount
+	bill.Cost
 	Currency string `json:"currency"`
 	// ListPricesOf is the date of the built-in list, if the account's prices were not read.
 	ListPricesOf string `json:"listPricesOf,omitempty"`
-	Cap
+	bill.Cap
 	Unrequested Part        `json:"unrequested"`
-	NodePools   []Pool      `json:"nodePools"`
-	Nodes       []Node      `json:"nodes"`
+	NodePools   []bill.Pool `json:"nodePools"`
+	Nodes       []bill.Node `json:"nodes"`
 	Namespaces  []Namespace `json:"namespaces"`
 	// Repacking is nil if it could not be worked out.
 	Repacking *Repacking `json:"repacking,omitempty"`
 	Notes     []string   `json:"notes"`
 }
 
-// Amount is a cost, rounded for output.
-type Amount struct {
-	HourlyCost  float64 `json:"hourlyCost"`
-	MonthlyCost float64 `json:"monthlyCost"`
-}
-
 // Part has a share, from 0 to 1, of the total hourly cost.
 type Part struct {
-	Amount
+	bill.Cost
 	Share float64 `json:"share"`
-}
-
-// Cap is a limit on spend, if one is set.
-type Cap struct {
-	MaxHourlyCost *float64 `json:"maxHourlyCost,omitempty"`
-	// CapError says why a cap that is set cannot be read.
-	CapError string `json:"capError,omitempty"`
-}
-
-type Pool struct {
-	Name  string `json:"name"`
-	Nodes int    `json:"nodes"`
-	Amount
-	UnrequestedShare float64 `json:"unrequestedShare"`
-	Cap
-}
-
-type Node struct {
-	Name      string     `json:"name"`
-	NodeClaim string     `json:"nodeClaim"`
-	NodePool  string     `json:"nodePool"`
-	Plan      string     `json:"plan"`
-	Zone      string     `json:"zone"`
-	State     bill.State `json:"state"`
-	Pods      int        `json:"pods"`
-	Amount
-	UnrequestedShare float64 `json:"unrequestedShare"`
 }
 
 type Namespace struct {
@@ -90,8 +56,8 @@ type Repacking struct {
 }
 
 type Saving struct {
-	HourlySaving  float64 `json:"hourlySaving"`
-	MonthlySaving float64 `json:"monthlySaving"`
+	Hourly  float64 `json:"hourlySaving"`
+	Monthly float64 `json:"monthlySaving"`
 }
 
 // PoolSaving is one NodePool's part of Repacking. From and To count nodes by plan.
@@ -135,26 +101,17 @@ func repackingSavings(ctx context.Context, s *session.Session, snapshot *memclie
 }
 
 func newReport(b *bill.Bill, clusterCap spend.Cap) *Report {
-	r := &Report{Amount: amountOf(b.Total), Currency: b.Currency, Cap: capOf(clusterCap), Notes: notesOn(b)}
-	r.NodePools = lo.Map(b.Pools, func(p bill.Pool, _ int) Pool {
-		return Pool{
-			Name: p.Name, Nodes: p.Nodes, Amount: amountOf(p.Cost), UnrequestedShare: shareOf(p.Unrequested, p.Cost), Cap: capOf(p.Cap),
-		}
-	})
-	r.Nodes = lo.Map(b.Nodes, func(n bill.Node, _ int) Node {
-		return Node{
-			Name: n.Name, NodeClaim: n.Claim, NodePool: n.Pool, Plan: n.Plan, Zone: n.Zone, State: n.State, Pods: n.Pods,
-			Amount: amountOf(n.Cost), UnrequestedShare: shareOf(n.Unrequested, n.Cost),
-		}
-	})
+	r := &Report{Cost: b.Total, Currency: b.Currency, Cap: bill.CapOf(clusterCap), Notes: notesOn(b)}
+	// An empty list is printed as one, and not as null.
+	r.NodePools = lo.CoalesceSliceOrEmpty(b.Pools)
+	r.Nodes = lo.CoalesceSliceOrEmpty(b.Nodes)
 	// Each part is the difference between two rounded running totals, so that the rounded parts add up to the total.
 	var sum bill.Cost
 	part := func(cost bill.Cost) Part {
 		before := sum.Rounded()
 		sum = sum.Plus(cost)
-		after := sum.Rounded()
-		difference := bill.Cost{Hourly: after.Hourly - before.Hourly, Monthly: after.Monthly - before.Monthly}
-		return Part{Amount: amountOf(difference), Share: shareOf(cost, b.Total)}
+		difference := sum.Rounded().Plus(before.Times(-1))
+		return Part{Cost: difference.Rounded(), Share: cost.ShareOf(b.Total)}
 	}
 	r.Namespaces = lo.Map(b.Namespaces, func(n bill.Namespace, _ int) Namespace {
 		return Namespace{Name: n.Name, Pods: n.Pods, Part: part(n.Cost)}
@@ -183,33 +140,13 @@ func notesOn(b *bill.Bill) []string {
 func newRepacking(savings []bill.Saving, total bill.Cost) *Repacking {
 	var sum bill.Cost
 	pools := lo.Map(savings, func(s bill.Saving, _ int) PoolSaving {
-		sum = sum.Plus(s.Cost.Rounded())
-		pool := PoolSaving{Name: s.Pool, Saving: savingOf(s.Cost), From: s.From, To: s.To, Steps: s.Steps, NodesStaying: s.Staying}
+		saved := s.Cost.Rounded()
+		sum = sum.Plus(saved)
+		pool := PoolSaving{Name: s.Pool, Saving: Saving(saved), From: s.From, To: s.To, Steps: s.Steps, NodesStaying: s.Staying}
 		if s.Err != nil {
 			pool.Error = s.Err.Error()
 		}
 		return pool
 	})
-	return &Repacking{Saving: savingOf(sum), Share: shareOf(sum, total), NodePools: pools}
-}
-
-func amountOf(cost bill.Cost) Amount {
-	return Amount{HourlyCost: bill.RoundHourly(cost.Hourly), MonthlyCost: bill.RoundMonthly(cost.Monthly)}
-}
-
-func savingOf(cost bill.Cost) Saving {
-	return Saving{HourlySaving: bill.RoundHourly(cost.Hourly), MonthlySaving: bill.RoundMonthly(cost.Monthly)}
-}
-
-func shareOf(part, whole bill.Cost) float64 { return math.Round(part.ShareOf(whole)*1e4) / 1e4 }
-
-func capOf(limit spend.Cap) Cap {
-	switch {
-	case limit.Err != nil:
-		return Cap{CapError: limit.Err.Error()}
-	case limit.Set:
-		return Cap{MaxHourlyCost: &limit.Hourly}
-	default:
-		return Cap{}
-	}
+	return &Repacking{Saving: Saving(sum.Rounded()), Share: sum.ShareOf(total), NodePools: pools}
 }

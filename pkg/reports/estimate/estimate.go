@@ -20,7 +20,6 @@ import (
 // lookupAge is long enough for one cached lookup at UpCloud to serve a whole run.
 const lookupAge = time.Hour
 
-// Config describes an estimate.
 type Config struct {
 	dryrun.Config
 	// Pools and Classes are added to the cluster's, in place of those with the same names.

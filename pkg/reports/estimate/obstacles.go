@@ -26,7 +26,6 @@ import (
 // ObstacleKind classifies an obstacle, for scripts that read the JSON output.
 type ObstacleKind string
 
-// The kinds of obstacle.
 const (
 	NoRequests   ObstacleKind = "NoRequests"
 	NodeSelector ObstacleKind = "NodeSelector"

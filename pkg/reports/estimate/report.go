@@ -71,7 +71,6 @@ type Obstacle struct {
 	Fix      string       `json:"fix"`
 }
 
-// Total adds up the cost of nodes.
 func Total(nodes []Node) bill.Cost {
 	return bill.Sum(nodes, func(node Node) bill.Cost { return node.Cost }).Rounded()
 }

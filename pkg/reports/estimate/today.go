@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"math"
 	"strings"
 
 	"github.com/samber/lo"
@@ -161,5 +160,5 @@ func (e *estimator) saving(today *Today, fleet *Fleet) *Saving {
 			"The cheapest of today's costs %.2f %s a month.", cheapest.Monthly, e.Providers.InstanceTypes.Currency())
 	}
 	saved := bill.Sum(going, knownCost).Plus(fleet.Times(-1)).Rounded()
-	return &Saving{Cost: saved, Share: math.Round(saved.Hourly/today.Hourly*1e4) / 1e4}
+	return &Saving{Cost: saved, Share: saved.ShareOf(today.Cost)}
 }
