@@ -34,7 +34,6 @@ func NewController(ctx context.Context, config replacement.Config, costs *cost.C
 // Name is that of core's controller, so that logs and metrics stay as they are.
 func (c *Controller) Name() string { return c.core.Name() }
 
-// Reconcile makes one pass.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	ctx, end := c.planner.BeginTurn(ctx)
 	defer end()
@@ -42,7 +41,6 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	return c.core.Reconcile(ctx)
 }
 
-// Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return controllerruntime.NewControllerManagedBy(m).
 		Named(c.Name()).

@@ -64,9 +64,9 @@ var _ = Describe("Drift and provisioning buy one node for the pod of a leaving n
 				onList(list)
 				return kube.List(ctx, list, options...)
 			},
-			Patch: func(ctx context.Context, kube client.WithWatch, o client.Object, patch client.Patch, options ...client.PatchOption) error {
+			Patch: func(ctx context.Context, kube client.WithWatch, o client.Object, p client.Patch, options ...client.PatchOption) error {
 				onPatch()
-				return kube.Patch(ctx, o, patch, options...)
+				return kube.Patch(ctx, o, p, options...)
 			},
 		})
 		r.Planner.Kube = kube

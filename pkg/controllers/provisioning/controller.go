@@ -31,7 +31,6 @@ var errOutdated = errors.New("the cluster changed during the round")
 
 var again = reconciler.Result{RequeueAfter: singleton.RequeueImmediately}
 
-// Controller runs the rounds.
 type Controller struct {
 	// core lists the pending pods and creates the NodeClaims. Its own loop does not run.
 	core     *provisioning.Provisioner
@@ -58,7 +57,6 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	return c.Provision(ctx)
 }
 
-// Provision runs one round.
 func (c *Controller) Provision(ctx context.Context) (reconciler.Result, error) {
 	ctx, end := c.planner.BeginTurn(injection.WithControllerName(ctx, c.Name()))
 	defer end()
@@ -161,7 +159,6 @@ func (c *Controller) anyNodeLeaving() bool {
 	return false
 }
 
-// Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return controllerruntime.NewControllerManagedBy(m).
 		Named(c.Name()).

@@ -29,7 +29,6 @@ type Triggers struct {
 	cluster *state.Cluster
 }
 
-// NewTriggers returns Triggers.
 func NewTriggers(clk clock.Clock, cluster *state.Cluster) *Triggers {
 	return &Triggers{Batcher: provisioning.NewBatcher[types.UID](clk), cluster: cluster}
 }

@@ -58,10 +58,7 @@ func (s *search) cost(bin *Bin, w *greedyWeights) float64 {
 
 // choose returns the bin with the most value for its cost, and the cheapest one that holds everything, if any does.
 func (s *search) choose(left []Lot, w *greedyWeights) (densest, last Bin) {
-	var total float64
-	for _, lot := range left {
-		total += w.values[lot.Item] * float64(lot.Count)
-	}
+	total := w.valueOf(left)
 	leastRate, leastCost := math.Inf(1), math.Inf(1)
 	for _, o := range s.offers {
 		offer := &s.Offers[o]

@@ -5,6 +5,8 @@ package binpack
 import (
 	"math"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
 // Problem is what to pack, and what can be bought.
@@ -65,32 +67,18 @@ type Lot struct{ Item, Count int }
 // Fleet holds every item of a problem.
 type Fleet []Bin
 
-// Price is the sum over the bins.
-func (f Fleet) Price() float64 {
-	var total float64
-	for i := range f {
-		total += f[i].Price
-	}
-	return total
-}
+func (f Fleet) Price() float64 { return lo.SumBy(f, func(bin Bin) float64 { return bin.Price }) }
 
 // offers returns the offer of each bin, sorted.
 func (f Fleet) offers() []int {
-	offers := make([]int, len(f))
-	for i := range f {
-		offers[i] = f[i].Offer
-	}
+	offers := lo.Map(f, func(bin Bin, _ int) int { return bin.Offer })
 	slices.Sort(offers)
 	return offers
 }
 
 // lots returns the contents of the bins, with each item once.
 func (f Fleet) lots() []Lot {
-	var all []Lot
-	for i := range f {
-		all = append(all, f[i].Lots...)
-	}
-	return merged(all)
+	return merged(lo.FlatMap(f, func(bin Bin, _ int) []Lot { return bin.Lots }))
 }
 
 func merged(lots []Lot) []Lot {
@@ -107,11 +95,7 @@ func merged(lots []Lot) []Lot {
 }
 
 func (p *Problem) lots() []Lot {
-	lots := make([]Lot, len(p.Items))
-	for i := range p.Items {
-		lots[i] = Lot{Item: i, Count: p.Items[i].Count}
-	}
-	return lots
+	return lo.Map(p.Items, func(item Item, i int) Lot { return Lot{Item: i, Count: item.Count} })
 }
 
 // used returns what a fleet takes of each budget.
@@ -202,11 +186,8 @@ func (p *Problem) CannotBeat(bins int, price float64) bool {
 		return true
 	}
 	leastBins := math.Ceil(p.lowerBound(offers, func(*Offer) float64 { return 1 }) - tiny)
-	leastPerBin := math.Inf(1)
-	for _, o := range offers {
-		leastPerBin = min(leastPerBin, p.Offers[o].Price)
-	}
-	leastPrice := max(leastBins*leastPerBin, p.lowerBound(offers, func(offer *Offer) float64 { return offer.Price }))
+	leastPerBin := lo.Min(lo.Map(offers, func(o, _ int) float64 { return p.Offers[o].Price }))
+	leastPrice := max(leastBins*leastPerBin, p.lowerBound(offers, offerPrice))
 	return float64(bins) <= leastBins && price <= leastPrice+tiny
 }
 
@@ -216,13 +197,7 @@ func (p *Problem) lowerBound(offers []int, cost func(*Offer) float64) float64 {
 	var bound float64
 	needed := map[int]float64{}
 	for _, item := range p.Items {
-		perItem := math.Inf(1)
-		for _, o := range offers {
-			if count := item.fits(p.Offers[o].Room); count > 0 && item.Allowed[o] {
-				perItem = min(perItem, cost(&p.Offers[o])/float64(count))
-			}
-		}
-		bound = max(bound, perItem*float64(item.Count))
+		bound = max(bound, p.leastPerItem(&item, offers, cost)*float64(item.Count))
 		for _, need := range item.Needs {
 			needed[need.Dimension] += float64(need.Amount) * float64(item.Count)
 		}
@@ -238,3 +213,16 @@ func (p *Problem) lowerBound(offers []int, cost func(*Offer) float64) float64 {
 	}
 	return bound
 }
+
+// leastPerItem returns an item's share of the cost of a bin that is filled with only that item, on the best offer.
+func (p *Problem) leastPerItem(item *Item, offers []int, cost func(*Offer) float64) float64 {
+	least := math.Inf(1)
+	for _, o := range offers {
+		if count := item.fits(p.Offers[o].Room); count > 0 && item.Allowed[o] {
+			least = min(least, cost(&p.Offers[o])/float64(count))
+		}
+	}
+	return least
+}
+
+func offerPrice(offer *Offer) float64 { return offer.Price }

@@ -3,20 +3,13 @@ package binpack
 import (
 	"math"
 	"slices"
+
+	"github.com/samber/lo"
 )
 
-// firstWeights values each item at its share of the price of a bin that is filled with only that item, on the best offer.
 func (s *search) firstWeights() *greedyWeights {
-	w := &greedyWeights{values: make([]float64, len(s.Items)), perUse: make([]float64, len(s.Budgets))}
-	for i := range s.Items {
-		w.values[i] = math.Inf(1)
-		for _, o := range s.offers {
-			if count := s.Items[i].fits(s.Offers[o].Room); count > 0 && s.Items[i].Allowed[o] {
-				w.values[i] = min(w.values[i], s.Offers[o].Price/float64(count)+tiny)
-			}
-		}
-	}
-	return w
+	values := lo.Map(s.Items, func(item Item, _ int) float64 { return s.leastPerItem(&item, s.offers, offerPrice) + tiny })
+	return &greedyWeights{values: values, perUse: make([]float64, len(s.Budgets))}
 }
 
 func (w *greedyWeights) clone() *greedyWeights {
@@ -52,7 +45,7 @@ func (s *search) explore(w *greedyWeights, share float64, rounds int) *greedyWei
 func (s *search) correctValues(w *greedyWeights, fleet Fleet) {
 	paid := make([]float64, len(s.Items))
 	for i := range fleet {
-		rate := (s.cost(&fleet[i], w) + tiny) / w.valueOf(&fleet[i])
+		rate := (s.cost(&fleet[i], w) + tiny) / w.valueOf(fleet[i].Lots)
 		for _, lot := range fleet[i].Lots {
 			paid[lot.Item] += rate * float64(lot.Count)
 		}
@@ -75,12 +68,8 @@ func (s *search) correctPenalties(w *greedyWeights, price float64, used []float6
 	}
 }
 
-func (w *greedyWeights) valueOf(bin *Bin) float64 {
-	var total float64
-	for _, lot := range bin.Lots {
-		total += w.values[lot.Item] * float64(lot.Count)
-	}
-	return total
+func (w *greedyWeights) valueOf(lots []Lot) float64 {
+	return lo.SumBy(lots, func(lot Lot) float64 { return w.values[lot.Item] * float64(lot.Count) })
 }
 
 // jitter returns a factor near 1.
@@ -123,7 +112,7 @@ func (s *search) improve(fleet Fleet, w *greedyWeights, share float64, accept fu
 // moveToEnd moves a few bins to the end, a wasteful one among them, and returns how many come before them.
 func (s *search) moveToEnd(fleet Fleet, w *greedyWeights) int {
 	kept := len(fleet)
-	waste := func(i int) float64 { return s.cost(&fleet[i], w) - w.valueOf(&fleet[i]) }
+	waste := func(i int) float64 { return s.cost(&fleet[i], w) - w.valueOf(fleet[i].Lots) }
 	for picked := range min(2+s.random.IntN(5), len(fleet)) {
 		pick := s.random.IntN(kept)
 		for rivals := len(fleet) / 2; picked == 0 && rivals > 0; rivals /= 2 {

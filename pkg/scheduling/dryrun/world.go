@@ -36,7 +36,6 @@ import (
 // planningTime is longer than the controller's timeout, so that the result does not depend on the machine's speed.
 const planningTime = 2 * time.Minute
 
-// Config sets up a World.
 type Config struct {
 	Options *options.Options
 	// Providers must have loaded the plans and prices.
@@ -150,5 +149,4 @@ func (w *World) sync(ctx context.Context) error {
 // NoEvents is a recorder that publishes nothing.
 type NoEvents struct{}
 
-// Publish drops the events.
 func (NoEvents) Publish(...events.Event) {}

@@ -98,7 +98,6 @@ func (c *Client) Add(ctx context.Context, objects ...client.Object) error {
 	return nil
 }
 
-// Get copies one object.
 func (c *Client) Get(ctx context.Context, key client.ObjectKey, object client.Object, _ ...client.GetOption) error {
 	found, err := c.load(ctx, object)
 	if err != nil {

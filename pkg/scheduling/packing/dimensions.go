@@ -21,12 +21,15 @@ const wholeNode = 1 << 20
 // pods that must be spread or kept apart.
 type dimensions struct {
 	index map[string]int
-	rooms []func(*cloudprovider.InstanceType, corev1.ResourceList) int64
+	rooms []roomOf
 	// owners and selected count, for each term, the pods that have that role and not the other.
 	owners, selected map[*term]int
 	// active holds the terms that some pod owns and that select some pod.
 	active map[*term]bool
 }
+
+// roomOf returns what a plan has of one dimension, given the resources that its DaemonSets leave.
+type roomOf func(instanceType *cloudprovider.InstanceType, free corev1.ResourceList) int64
 
 func newDimensions(pods []*podInfo) *dimensions {
 	d := &dimensions{index: map[string]int{}, owners: map[*term]int{}, selected: map[*term]int{}, active: map[*term]bool{}}
@@ -51,7 +54,7 @@ func newDimensions(pods []*podInfo) *dimensions {
 	return d
 }
 
-func (d *dimensions) add(name string, room func(*cloudprovider.InstanceType, corev1.ResourceList) int64) int {
+func (d *dimensions) add(name string, room roomOf) int {
 	if _, known := d.index[name]; !known {
 		d.index[name] = len(d.rooms)
 		d.rooms = append(d.rooms, room)
@@ -125,13 +128,4 @@ func (d *dimensions) antiAffinityNeed(pod *podInfo, t *term) int64 {
 		return wholeNode
 	}
 	return 1
-}
-
-// room returns what a plan has of each dimension, given the resources that its DaemonSets leave.
-func (d *dimensions) room(instanceType *cloudprovider.InstanceType, free corev1.ResourceList) []int64 {
-	room := make([]int64, len(d.rooms))
-	for dimension, of := range d.rooms {
-		room[dimension] = of(instanceType, free)
-	}
-	return room
 }

@@ -116,9 +116,10 @@ func (m *model) addOffers(place string, requirements scheduling.Requirements) {
 			allocatable := instanceType.Allocatable()
 			choice, priced := m.pool.choose(instanceType, requirements, 0)
 			if priced && resources.Fits(group.DaemonOverhead, allocatable) {
+				free := resources.Subtract(allocatable, group.DaemonOverhead)
 				offers = append(offers, &offer{
 					choice: choice, place: place, usage: choice.usage(), diskBytes: allocatable.StorageEphemeral().Value(),
-					room: m.dims.room(instanceType, resources.Subtract(allocatable, group.DaemonOverhead)),
+					room: lo.Map(m.dims.rooms, func(of roomOf, _ int) int64 { return of(instanceType, free) }),
 				})
 			}
 		}

@@ -40,7 +40,6 @@ const (
 	solveTimeout = time.Minute
 )
 
-// Config sets up a Planner.
 type Config struct {
 	// Kube reads from the manager's cache.
 	Kube client.Client
@@ -70,7 +69,6 @@ type Planner struct {
 	turns   turns
 }
 
-// NewPlanner returns a Planner.
 func NewPlanner(config Config) *Planner {
 	for _, reason := range []string{fallbackTimeout, fallbackRejected, fallbackError} {
 		metrics.PackingFallbacks.WithLabelValues(reason)

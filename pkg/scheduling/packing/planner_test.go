@@ -149,11 +149,9 @@ var _ = Describe("The account", func() {
 	It("tells a split when core's own nodes would take the reserve", func() {
 		w := newSpecWorld(simulator.Config{}, pool{})
 		w.NodeLimit = 8
-		market, err := w.Market(w.ctx)
-		Expect(err).NotTo(HaveOccurred())
 		claims := w.core(w.pods("app", 7, web, apartFrom("app"))).NewNodeClaims
-		Expect(w.LeavesReserve(w.ctx, market, claims)).To(BeFalse())
-		Expect(w.LeavesReserve(w.ctx, market, claims[:6])).To(BeTrue())
+		Expect(w.snapshot().LeavesReserve(claims)).To(BeFalse())
+		Expect(w.snapshot().LeavesReserve(claims[:6])).To(BeTrue())
 	})
 
 	It("keeps to the quota of the smallest Starter plan", func() {

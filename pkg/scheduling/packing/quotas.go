@@ -15,35 +15,30 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 )
 
-// quotas is the account's quotas, with the cluster whose servers count against them.
-type quotas struct {
-	account quota.Account
-	cluster quota.Cluster
-}
-
-func (p *Planner) readQuotas(ctx context.Context, kube client.Reader, market *Market) (quotas, error) {
+// readQuotas reads the account's quotas, and the servers of the cluster that count against them.
+func (s *Snapshot) readQuotas(ctx context.Context, p *Planner) error {
 	claims, nodes, classes := &karpv1.NodeClaimList{}, &corev1.NodeList{}, &v1alpha1.UpCloudNodeClassList{}
 	for _, list := range []client.ObjectList{claims, nodes, classes} {
-		if err := kube.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
-			return quotas{}, fmt.Errorf("listing %T, %w", list, err)
+		if err := s.objects.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+			return fmt.Errorf("listing %T, %w", list, err)
 		}
 	}
-	cluster := quota.Cluster{
-		NodeClaims: claims.Items, Nodes: nodes.Items, NodeLimit: p.NodeLimit, UsageOf: market.pricer.QuotaUsage(classes.Items),
+	s.account = p.InstanceTypes.Quota.ForPlanning(ctx)
+	s.servers = quota.Cluster{
+		NodeClaims: claims.Items, Nodes: nodes.Items, NodeLimit: p.NodeLimit, UsageOf: s.market.pricer.QuotaUsage(classes.Items),
 	}
-	return quotas{account: p.InstanceTypes.Quota.ForPlanning(ctx), cluster: cluster}, nil
+	return nil
 }
 
-// room returns what is free of the quotas and of the limit on nodes, once the servers with the given provider IDs are gone.
-func (q *quotas) room(gone sets.Set[string]) quota.Room {
-	cluster := q.cluster
+// quotaRoom returns what is free of the quotas and of the limit on nodes, once the servers with these provider IDs are gone.
+func (s *Snapshot) quotaRoom(gone sets.Set[string]) quota.Room {
+	cluster := s.servers
 	cluster.NodeClaims = lo.Reject(cluster.NodeClaims, func(c karpv1.NodeClaim, _ int) bool { return gone.Has(c.Status.ProviderID) })
 	cluster.Nodes = lo.Reject(cluster.Nodes, func(node corev1.Node, _ int) bool { return gone.Has(node.Spec.ProviderID) })
-	return q.account.Room(cluster)
+	return s.account.Room(cluster)
 }
 
 // LeavesReserve reports whether a quarter of each quota would stay free after a purchase.
-func (p *Planner) LeavesReserve(ctx context.Context, market *Market, claims []*scheduler.NodeClaim) bool {
-	quotas, err := p.readQuotas(ctx, p.Kube, market)
-	return err == nil && market.usage(claims).Within(quotas.room(nil).BeyondReserve)
+func (s *Snapshot) LeavesReserve(claims []*scheduler.NodeClaim) bool {
+	return s.market.usage(claims).Within(s.quotaRoom(nil).BeyondReserve)
 }

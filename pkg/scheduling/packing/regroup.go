@@ -79,9 +79,9 @@ func (s *search) regroup(ctx context.Context, r *regrouping) (*regrouped, error)
 // than core's fleet only while quota.Reserve stays free. If core's fleet already uses some of the reserve, the second
 // allowance lets a regrouping use as much as that fleet does.
 func (s *search) allowances(others, core quota.Amounts) []quota.Amounts {
-	free := s.quotas.room(nil)
+	free := s.quotaRoom(nil)
 	if s.FreeQuota {
-		free = s.quotas.room(s.Without)
+		free = s.quotaRoom(s.Without)
 	}
 	saving := free.BeyondReserve
 	if s.priceOnly {

@@ -25,6 +25,7 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 )
@@ -42,8 +43,9 @@ type Snapshot struct {
 	devices     *deviceallocation.Controller
 	predictions *prediction.Store
 
-	market *Market
-	quotas quotas
+	market  *Market
+	account quota.Account
+	servers quota.Cluster
 	// budgets is nil if there is no cap on spend.
 	budgets *spend.Budgets
 	booting bootingFleets
@@ -62,7 +64,7 @@ func (p *Planner) Snapshot(ctx context.Context) (*Snapshot, error) {
 	if s.market, err = p.readMarket(ctx, s.objects); err != nil {
 		return nil, err
 	}
-	if s.quotas, err = p.readQuotas(ctx, s.objects, s.market); err != nil {
+	if err := s.readQuotas(ctx, p); err != nil {
 		return nil, err
 	}
 	if s.budgets, err = p.readBudgets(ctx); err != nil {

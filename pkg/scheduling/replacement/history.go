@@ -1,8 +1,6 @@
 package replacement
 
-import (
-	"time"
-)
+import "time"
 
 // history records a NodePool's recent splits.
 type history struct {

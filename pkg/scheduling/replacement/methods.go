@@ -17,7 +17,6 @@ import (
 // passTime bounds the search of one method in one pass, as the other methods wait for it. The next pass carries on.
 const passTime = 15 * time.Second
 
-// Config sets up Methods.
 type Config struct {
 	Planner *packing.Planner
 	// Provisioner is core's, and reads the live cluster.
@@ -40,16 +39,16 @@ type Methods struct {
 // NewMethods returns the methods that core's options in ctx turn on.
 func NewMethods(ctx context.Context, config Config) *Methods {
 	p := config.Planner
-	simulator := newSimulator(config)
+	simulator := &simulator{Config: config, current: new(*config.Provisioner)}
 	shared := disruption.MakeConsolidation(p.Clock, p.Cluster, p.Kube, simulator.current, p.Cloud, config.Recorder, config.Queue)
 	split := newSplit(simulator, disruption.NewSingleNodeConsolidation(shared).ShouldDisrupt)
 	all := disruption.NewMethods(ctx, p.Clock, p.Cluster, p.Kube, simulator.current, p.Cloud, config.Recorder, config.Queue)
 	for i, method := range all {
 		switch core := method.(type) {
 		case *disruption.Repair:
-			all[i] = repair{core, newRepacking(core, simulator)}
+			all[i] = repair{core, &repacking{Method: core, simulator: simulator}}
 		case *disruption.Drift, *disruption.StaticDrift:
-			all[i] = newRepacking(method, simulator)
+			all[i] = &repacking{Method: core, simulator: simulator}
 		case *disruption.MultiNodeConsolidation:
 			c := &consolidation{simulator: simulator, split: split, validator: disruption.NewMultiConsolidationValidator(shared)}
 			c.consolidator = disruption.NewMultiNodeConsolidation(shared, disruption.WithValidator(c))

@@ -25,10 +25,6 @@ type repacking struct {
 	*simulator
 }
 
-func newRepacking(core disruption.Method, simulator *simulator) *repacking {
-	return &repacking{Method: core, simulator: simulator}
-}
-
 func (r *repacking) ComputeCommands(
 	ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate,
 ) ([]disruption.Command, error) {

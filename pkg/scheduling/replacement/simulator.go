@@ -22,10 +22,6 @@ type simulator struct {
 	current *provisioning.Provisioner
 }
 
-func newSimulator(config Config) *simulator {
-	return &simulator{Config: config, current: new(*config.Provisioner)}
-}
-
 // refresh must be called before core simulates, and again after any wait.
 func (s *simulator) refresh(ctx context.Context) error {
 	*s.current = *s.Provisioner

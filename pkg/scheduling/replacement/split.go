@@ -10,7 +10,6 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -248,7 +247,7 @@ func (s *split) propose(ctx context.Context, view clusterView, group []*disrupti
 	}
 	// The planner lets core's fleet use the quota reserve, because pending pods need nodes. A split is optional, so one
 	// that adds nodes must leave the reserve free.
-	if len(results.NewNodeClaims) > len(group) && !s.Planner.LeavesReserve(ctx, market, results.NewNodeClaims) {
+	if len(results.NewNodeClaims) > len(group) && !view.LeavesReserve(results.NewNodeClaims) {
 		return nil
 	}
 	return &proposal{command: withResults(command, results), plan: plan}
@@ -261,7 +260,7 @@ func (s *split) plan(ctx context.Context, view clusterView, group []*disruption.
 		return packing.Plan{}, err
 	}
 	// A node that has just begun to be deleted has its pods in both lists.
-	pods := lo.UniqBy(append(own, view.pods...), func(pod *corev1.Pod) types.UID { return pod.UID })
+	pods := lo.UniqBy(append(own, view.pods...), (*corev1.Pod).GetUID)
 	without := lo.Map(group, func(candidate *disruption.Candidate, _ int) string { return candidate.ProviderID() })
 	plan, err := view.Plan(ctx, packing.Request{
 		Pods: pods, Without: sets.New(without...), Consolidation: true, Replaces: claimNames(group), Budget: s.Planner.Budget(),

@@ -39,12 +39,10 @@ type Controller struct {
 	savings  map[string]bill.Saving
 }
 
-// NewController returns a Controller.
 func NewController(planner *packing.Planner) *Controller {
 	return &Controller{planner: planner, repacker: bill.NewRepacker(planner)}
 }
 
-// Name identifies the controller in logs and metrics.
 func (*Controller) Name() string { return "metrics.upcloud.savings" }
 
 // Reconcile plans if that is due, and replaces the gauges.
@@ -91,7 +89,6 @@ func (c *Controller) plan(ctx context.Context) {
 	c.savings = lo.KeyBy(savings, func(s bill.Saving) string { return s.Pool })
 }
 
-// Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return controllerruntime.NewControllerManagedBy(m).
 		Named(c.Name()).

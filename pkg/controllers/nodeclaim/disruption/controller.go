@@ -85,7 +85,6 @@ func drifted(claim *karpv1.NodeClaim) *status.Condition {
 	return nil
 }
 
-// Register adds the controller to a manager.
 func (c *Controller) Register(ctx context.Context, m manager.Manager) error {
 	workers := controllerutils.LinearScaleReconciles(controllerutils.CPUCount(ctx), 10, 1000)
 	return controllerruntime.NewControllerManagedBy(m).
