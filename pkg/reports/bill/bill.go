@@ -202,10 +202,10 @@ func podsOn(ctx context.Context, kube client.Reader, node string) ([]*corev1.Pod
 func (b *Bill) charge(node *Node, parts division, namespaces map[string]Namespace) {
 	for name, part := range parts.namespaces {
 		before := namespaces[name]
-		namespaces[name] = Namespace{Name: name, Pods: before.Pods + part.pods, Cost: before.Cost.Plus(node.Cost.Times(part.share))}
+		namespaces[name] = Namespace{Name: name, Pods: before.Pods + part.pods, Cost: before.Cost.Plus(node.Times(part.share))}
 		node.Pods += part.pods
 	}
-	node.Unrequested = node.Cost.Times(parts.unrequested)
+	node.Unrequested = node.Times(parts.unrequested)
 	b.PodsWithoutRequests += parts.withoutRequests
 }
 

@@ -79,7 +79,8 @@ var _ = Describe("A bill", func() {
 			HaveField("Name", ""), HaveField("Name", "empty")))
 		Expect(b.Namespaces).To(HaveExactElements(HaveField("Name", "running"), HaveField("Name", "shop")))
 		for _, sum := range []bill.Cost{
-			b.Pools[0].Cost.Plus(b.Pools[1].Cost), b.Nodes[0].Cost.Plus(b.Nodes[1].Cost).Plus(b.Nodes[2].Cost), b.Namespaces[0].Cost.Plus(b.Namespaces[1].Cost).Plus(b.Unrequested),
+			b.Pools[0].Plus(b.Pools[1].Cost), b.Nodes[0].Plus(b.Nodes[1].Cost).Plus(b.Nodes[2].Cost),
+			b.Namespaces[0].Cost.Plus(b.Namespaces[1].Cost).Plus(b.Unrequested),
 		} {
 			Expect(sum.Rounded()).To(Equal(b.Total.Rounded()))
 		}

@@ -44,7 +44,7 @@ func candidateOf(ctx context.Context, planner *packing.Planner, node *Node, budg
 	moving := lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return podutils.IsReschedulable(pod) })
 	disruptable := lo.EveryBy(pods, func(pod *corev1.Pod) bool { return podutils.IsDisruptable(pod, planner.Clock, nil) })
 	evictable := lo.EveryBy(moving, func(pod *corev1.Pod) bool { return budgets.IsCurrentlyReschedulable(pod, planner.Clock, nil) })
-	priced := node.Cost.Hourly != 0 && node.listed.Hourly != 0
+	priced := node.Hourly != 0 && node.listed.Hourly != 0
 	held := protected(joined) || planner.Cluster.HasBufferPods(node.providerID)
 	return &candidate{Node: node, pods: moving, stays: held || !disruptable || !evictable || !priced}, nil
 }

@@ -41,7 +41,7 @@ func (p *runningPool) steps(s *Saving, clk clock.Clock) []string {
 	if splits && !settings.Split {
 		steps = append(steps, "set packing.split to true in NodeClass "+p.class.Name)
 	}
-	if splits && s.Cost.Hourly < packing.LeastSplitSaving*lo.SumBy(p.movable, func(c candidate) float64 { return c.Cost.Hourly }) {
+	if splits && s.Cost.Hourly < packing.LeastSplitSaving*lo.SumBy(p.movable, func(c candidate) float64 { return c.Hourly }) {
 		steps = append(steps, "wait for expiry or drift to replace the nodes that a split would make less than 10% cheaper")
 	}
 	if len(steps) == 0 {

@@ -126,7 +126,7 @@ func notesOn(b *bill.Bill) []string {
 	if len(b.Pools) == 0 {
 		notes = append(notes, "The cluster has no NodePool of this provider. `estimate` says what its pods would cost with one.")
 	}
-	if unpriced := lo.CountBy(b.Nodes, func(n bill.Node) bool { return n.Cost.Hourly == 0 }); unpriced > 0 {
+	if unpriced := lo.CountBy(b.Nodes, func(n bill.Node) bool { return n.Hourly == 0 }); unpriced > 0 {
 		notes = append(notes, fmt.Sprintf("The total leaves out %s with no known price in %s.",
 			advice.Count(unpriced, "node"), b.Currency))
 	}
