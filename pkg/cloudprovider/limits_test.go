@@ -31,7 +31,9 @@ func labelsOf(count int, character string) map[string]v1alpha1.LabelValue {
 // relabel runs the labeling controller on a claim, and returns its server's labels.
 func relabel(ctx SpecContext, r *rig.Rig, claim *karpv1.NodeClaim) map[string]string {
 	GinkgoHelper()
-	Expect(labeling.NewController(r.Kube, events.NewRecorder(&record.FakeRecorder{}), r.Servers, r.Labeler).Reconcile(ctx, claim)).Error().NotTo(HaveOccurred())
+	recorder := events.NewRecorder(&record.FakeRecorder{})
+	controller := &labeling.Controller{Kube: r.Kube, Recorder: recorder, Servers: r.Servers, Labeler: r.Labeler}
+	Expect(controller.Reconcile(ctx, claim)).Error().NotTo(HaveOccurred())
 	server, _ := r.Simulator.Server(strings.TrimPrefix(claim.Status.ProviderID, "upcloud:////"))
 	return server.Labels
 }

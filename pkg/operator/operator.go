@@ -150,9 +150,9 @@ func controllers(
 		Kube: kube, Cloud: overlaid, Cluster: cluster, Clock: core.Clock, InstanceTypes: p.InstanceTypes, Ledger: p.Ledger,
 		Predictions: core.PredictionStore, NodeLimit: opts.PackingNodeLimit, Timeout: opts.PackingTimeout,
 	})
-	firewalls := firewall.NewController(firewall.Config{
+	firewalls := &firewall.Controller{
 		Kube: kube, Recorder: recorder, Clock: core.Clock, Client: p.Client, Servers: p.Servers, Availability: p.InstanceTypes.Availability,
-	})
+	}
 	cores := corecontrollers.NewControllers(
 		ctx, core.Manager, core.Clock, kube, recorder, overlaid, plain, cluster, core.InstanceTypeStore, core.PredictionStore,
 		corecontrollers.WithVPAPrediction(),
@@ -170,18 +170,18 @@ func controllers(
 		record.NewController(kube, p.Client, p.InstanceTypes, p.Joins),
 		termination.NewController(kube, recorder),
 		firewalls,
-		credential.NewController(kube, p.Joins),
-		renewal.NewController(kube, p.Joins),
-		providerid.NewController(kube),
-		labeling.NewController(kube, recorder, p.Servers, p.Labeler),
-		billing.NewController(kube, p.Servers, p.InstanceTypes),
+		&credential.Controller{Kube: kube, Joins: p.Joins},
+		&renewal.Controller{Kube: kube, Joins: p.Joins},
+		&providerid.Controller{Kube: kube},
+		&labeling.Controller{Kube: kube, Recorder: recorder, Servers: p.Servers, Labeler: p.Labeler},
+		&billing.Controller{Kube: kube, Servers: p.Servers, InstanceTypes: p.InstanceTypes},
 		lifecycle.NewController(lifecycle.Config{
 			Kube: kube, Live: core.GetAPIReader(), Recorder: recorder, Clock: core.Clock, Client: p.Client, Cluster: p.Cluster,
 			Servers: p.Servers, Labeler: p.Labeler, Deleter: p.Deleter, Attempts: p.Attempts, Availability: p.InstanceTypes.Availability,
 		}, rules.Policy{DryRun: opts.GarbageCollectionDryRun, InitializationTimeout: opts.InitializationTimeout}),
 		capacity.NewController(kube, core.KubernetesInterface.CoreV1().ConfigMaps(opts.Namespace), p.InstanceTypes),
 		paidhour.NewController(kube, recorder, cluster, core.Clock, opts.BillingHour),
-		metrics.NewController(kube, p.InstanceTypes),
+		&metrics.Controller{Kube: kube, InstanceTypes: p.InstanceTypes},
 		refresh.NewPlans(kube, p.InstanceTypes),
 		refresh.NewPrices(p.Pricing),
 		refresh.NewAvailability(p.InstanceTypes),

@@ -9,6 +9,8 @@ import (
 
 	"github.com/awslabs/operatorpkg/reconciler"
 	"github.com/awslabs/operatorpkg/singleton"
+	"github.com/awslabs/operatorpkg/status"
+	"github.com/samber/lo"
 	controllerruntime "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -17,6 +19,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 )
 
@@ -24,23 +27,15 @@ const interval = 10 * time.Second
 
 // Controller keeps the gauges current, and times launches.
 type Controller struct {
-	kube          client.Reader
-	instanceTypes *instancetype.Provider
+	Kube          client.Reader
+	InstanceTypes *instancetype.Provider
 }
-
-// NewController returns a Controller.
-func NewController(kube client.Reader, instanceTypes *instancetype.Provider) *Controller {
-	return &Controller{kube: kube, instanceTypes: instanceTypes}
-}
-
-// Name identifies the controller in logs and metrics.
-func (*Controller) Name() string { return "metrics.upcloud" }
 
 // Reconcile replaces every gauge.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	classes, pools := &v1alpha1.UpCloudNodeClassList{}, &karpv1.NodePoolList{}
 	for _, list := range []client.ObjectList{classes, pools} {
-		if err := c.kube.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+		if err := c.Kube.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
 			return reconciler.Result{}, fmt.Errorf("listing %T, %w", list, err)
 		}
 	}
@@ -68,12 +63,12 @@ func (c *Controller) publishOfferings(ctx context.Context, classes []v1alpha1.Up
 	var prices, available metrics.Samples
 	for i := range classes {
 		// Before the catalogue has loaded there are no offerings, and the refresh controllers log why.
-		types, _ := c.instanceTypes.List(ctx, &classes[i], nil)
+		types, _ := c.InstanceTypes.List(ctx, &classes[i], nil)
 		for _, instanceType := range types {
 			for _, offering := range instanceType.Offerings {
 				labels := []string{classes[i].Name, instanceType.Name, offering.Zone(), offering.CapacityType()}
 				available.AddBool(offering.Available, labels...)
-				if price, priced := c.instanceTypes.Price(&classes[i], instanceType.Name, offering.Zone()); priced {
+				if price, priced := c.InstanceTypes.Price(&classes[i], instanceType.Name, offering.Zone()); priced {
 					prices.Add(price, labels...)
 				}
 			}
@@ -83,11 +78,39 @@ func (c *Controller) publishOfferings(ctx context.Context, classes []v1alpha1.Up
 	metrics.OfferingAvailable.Replace(available)
 }
 
+func (c *Controller) publishPauses(pools []karpv1.NodePool) {
+	blocks := c.InstanceTypes.Availability.Select(func(availability.Block) bool { return true })
+	counts := lo.CountValuesBy(blocks, func(b availability.Block) [2]string { return [2]string{string(b.Extent()), string(b.Kind)} })
+	var pauses metrics.Samples
+	for labels, count := range counts {
+		pauses.Add(float64(count), labels[:]...)
+	}
+	metrics.LaunchPauses.Replace(pauses)
+
+	var paused metrics.Samples
+	for i := range pools {
+		if !v1alpha1.UsesNodeClass(&pools[i]) {
+			continue
+		}
+		// The reasons that raise an alert are always exported, as 0 while they do not apply.
+		reasons := map[string]float64{
+			string(availability.KindNotJoining): 0, string(availability.KindUnused): 0, string(availability.KindSlicesMissing): 0,
+		}
+		if pause := pools[i].StatusConditions(status.WithObservedOnly()).Get(v1alpha1.ConditionLaunchesHealthy); pause.IsFalse() {
+			reasons[pause.Reason] = 1
+		}
+		for reason, value := range reasons {
+			paused.Add(value, pools[i].Name, reason)
+		}
+	}
+	metrics.NodePoolPaused.Replace(paused)
+}
+
 func (c *Controller) publishAccount() {
-	account := c.instanceTypes.Quota.Account()
+	account := c.InstanceTypes.Quota.Account()
 	var credits, limits, used metrics.Samples
 	if account.Credits != nil {
-		credits.Add(*account.Credits/100, c.instanceTypes.Currency())
+		credits.Add(*account.Credits/100, c.InstanceTypes.Currency())
 	}
 	for _, quota := range account.Quotas {
 		limits.Add(float64(quota.Limit), quota.Resource.String())
@@ -98,10 +121,9 @@ func (c *Controller) publishAccount() {
 	metrics.QuotaUsed.Replace(used)
 }
 
-// Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return controllerruntime.NewControllerManagedBy(m).
-		Named(c.Name()).
+		Named("metrics.upcloud").
 		WatchesRawSource(singleton.Source()).
 		Watches(&karpv1.NodeClaim{}, handler.Funcs{UpdateFunc: timeLaunch}).
 		Complete(singleton.AsReconciler(c))

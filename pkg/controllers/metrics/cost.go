@@ -21,7 +21,7 @@ func (s *costSeries) publish(hourly, monthly *metrics.Snapshot) {
 }
 
 func (c *Controller) publishCosts(ctx context.Context) error {
-	b, err := bill.Read(ctx, bill.Source{Kube: c.kube, InstanceTypes: c.instanceTypes})
+	b, err := bill.Read(ctx, bill.Source{Kube: c.Kube, InstanceTypes: c.InstanceTypes})
 	if err != nil {
 		return err
 	}

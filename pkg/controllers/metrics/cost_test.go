@@ -42,7 +42,8 @@ var _ = It("Costs have a series for each pool, node and namespace, for as long a
 	}
 	kube := fake.NewClientBuilder().WithObjects(claim, node, pod).
 		WithIndex(&corev1.Pod{}, "spec.nodeName", func(o client.Object) []string { return []string{o.(*corev1.Pod).Spec.NodeName} }).Build()
-	controller := NewController(kube, instancetype.NewProvider(instancetype.Config{Pricing: pricing.NewProvider(nil), Clock: clock.RealClock{}}))
+	instanceTypes := instancetype.NewProvider(instancetype.Config{Pricing: pricing.NewProvider(nil), Clock: clock.RealClock{}})
+	controller := &Controller{Kube: kube, InstanceTypes: instanceTypes}
 	costs := func() []string {
 		Expect(controller.Reconcile(ctx)).Error().NotTo(HaveOccurred())
 		return lo.FlatMap(lo.Must(crmetrics.Registry.Gather()), func(family *dto.MetricFamily, _ int) []string {

@@ -63,9 +63,6 @@ func NewController(kube client.Reader, configMaps corev1client.ConfigMapInterfac
 	return &Controller{kube: kube, learner: learner, store: learned.Store{ConfigMaps: configMaps}, clock: clock.RealClock{}}
 }
 
-// Name identifies the controller in logs and metrics.
-func (*Controller) Name() string { return "node.capacity" }
-
 // Reconcile looks at all nodes. The figures take effect whether or not they can be stored.
 func (c *Controller) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
 	nodes, claims, classes := &corev1.NodeList{}, &karpv1.NodeClaimList{}, &v1alpha1.UpCloudNodeClassList{}
@@ -77,7 +74,8 @@ func (c *Controller) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	now := c.clock.Now()
 	observe := func() {
 		c.history.Observe(nodes.Items, claims.Items, classes.Items, now)
-		c.publish()
+		c.learner.SetFindings(c.history.Findings(now))
+		c.learner.SetLearnedMemory(c.history.Memory(now))
 	}
 	if wait := c.storeAt.Sub(now); wait > 0 {
 		observe()
@@ -104,13 +102,6 @@ func (c *Controller) Reconcile(ctx context.Context, _ reconcile.Request) (reconc
 	return reconcile.Result{RequeueAfter: storeRetry}, nil
 }
 
-func (c *Controller) publish() {
-	now := c.clock.Now()
-	c.learner.SetFindings(c.history.Findings(now))
-	c.learner.SetLearnedMemory(c.history.Memory(now))
-}
-
-// Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 	all := handler.Funcs{
@@ -118,7 +109,7 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 		UpdateFunc: func(_ context.Context, _ event.UpdateEvent, q queue) { q.AddAfter(reconcile.Request{}, settle) },
 	}
 	return controllerruntime.NewControllerManagedBy(m).
-		Named(c.Name()).
+		Named("node.capacity").
 		WatchesRawSource(singleton.Source()).
 		Watches(&corev1.Node{}, all, changes(func(node *corev1.Node) any {
 			return []any{node.Spec.ProviderID, node.Status.Capacity, node.Status.Allocatable}

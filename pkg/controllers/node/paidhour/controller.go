@@ -65,9 +65,6 @@ func NewController(kube client.Client, recorder events.Recorder, cluster Consoli
 	return &Controller{kube: kube, recorder: recorder, consolidation: cluster, clock: clk, billing: billing{hour: hour}}
 }
 
-// Name identifies the controller in logs and metrics.
-func (*Controller) Name() string { return "node.paidhour" }
-
 // Reconcile brings every Node's protection up to date. It makes no call to UpCloud.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	nodes, claims := &corev1.NodeList{}, &karpv1.NodeClaimList{}
@@ -190,12 +187,11 @@ func (c *Controller) explain(node *corev1.Node, until time.Time) {
 	})
 }
 
-// Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	// One Node that cannot be patched must not make the others miss their windows.
 	retries := workqueue.NewTypedItemExponentialFailureRateLimiter[reconcile.Request](interval, 2*interval)
 	return controllerruntime.NewControllerManagedBy(m).
-		Named(c.Name()).
+		Named("node.paidhour").
 		WatchesRawSource(singleton.Source()).
 		WithOptions(controller.Options{RateLimiter: retries}).
 		Complete(singleton.AsReconciler(c))

@@ -37,16 +37,8 @@ func endings(object client.Object) []string {
 
 // Controller copies the provider ID from a NodeClaim to the Node that has its server's hostname.
 type Controller struct {
-	kube client.Client
+	Kube client.Client
 }
-
-// NewController returns a Controller.
-func NewController(kube client.Client) *Controller {
-	return &Controller{kube: kube}
-}
-
-// Name names the controller in logs and metrics.
-func (c *Controller) Name() string { return "node.providerid" }
 
 // Reconcile sets the provider ID of a Talos node that has none.
 func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcile.Result, error) {
@@ -54,7 +46,7 @@ func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 		return reconcile.Result{}, nil
 	}
 	class := &v1alpha1.UpCloudNodeClass{}
-	if err := c.kube.Get(ctx, client.ObjectKey{Name: node.Labels[v1alpha1.LabelNodeClass]}, class); err != nil {
+	if err := c.Kube.Get(ctx, client.ObjectKey{Name: node.Labels[v1alpha1.LabelNodeClass]}, class); err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	if class.Spec.Bootstrap.Mode() != v1alpha1.ModeTalos {
@@ -62,7 +54,7 @@ func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 	}
 	claims := &karpv1.NodeClaimList{}
 	ofClass := client.MatchingLabels{v1alpha1.LabelNodeClass: class.Name}
-	if err := c.kube.List(ctx, claims, client.MatchingFields{endingIndex: ending(node.Name)}, ofClass); err != nil {
+	if err := c.Kube.List(ctx, claims, client.MatchingFields{endingIndex: ending(node.Name)}, ofClass); err != nil {
 		return reconcile.Result{}, fmt.Errorf("listing NodeClaims: %w", err)
 	}
 	// A NodeClaim that is registered counts too, as a kubelet makes its Node again if that was removed.
@@ -78,7 +70,7 @@ func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 	}
 	stored := node.DeepCopy()
 	node.Spec.ProviderID = claim.Status.ProviderID
-	switch err := c.kube.Patch(ctx, node, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})); {
+	switch err := c.Kube.Patch(ctx, node, client.MergeFromWithOptions(stored, client.MergeFromWithOptimisticLock{})); {
 	case apierrors.IsConflict(err):
 		return reconcile.Result{RequeueAfter: time.Second}, nil
 	case client.IgnoreNotFound(err) != nil:
@@ -87,13 +79,12 @@ func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcil
 	return reconcile.Result{}, nil
 }
 
-// Register adds the controller to a manager.
 func (c *Controller) Register(ctx context.Context, m manager.Manager) error {
 	if err := m.GetFieldIndexer().IndexField(ctx, &karpv1.NodeClaim{}, endingIndex, endings); err != nil {
 		return fmt.Errorf("indexing NodeClaims: %w", err)
 	}
 	return controllerruntime.NewControllerManagedBy(m).
-		Named(c.Name()).
+		Named("node.providerid").
 		For(&corev1.Node{}, builder.WithPredicates(predicate.NewPredicateFuncs(waiting))).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))
 }

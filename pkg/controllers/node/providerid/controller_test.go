@@ -32,7 +32,7 @@ var _ = DescribeTable("A Talos node gets the provider ID of its own claim", func
 		own, node := own.DeepCopy(), node.DeepCopy()
 		own.Status.NodeName = registered
 		kube := fake.NewClientBuilder().WithObjects(class, own, other, node).WithIndex(own, endingIndex, endings).Build()
-		Expect(NewController(kube).Reconcile(ctx, node)).To(BeZero())
+		Expect((&Controller{Kube: kube}).Reconcile(ctx, node)).To(BeZero())
 		Expect(node.Spec.ProviderID).To(Equal(wanted), "with a claim that is registered as %q", registered)
 	}
 },

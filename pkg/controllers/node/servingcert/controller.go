@@ -52,16 +52,12 @@ type Controller struct {
 	answers map[types.UID]answer
 }
 
-// NewController returns a Controller.
 func NewController(kube client.Client, recorder events.Recorder, clk clock.PassiveClock, servers *instance.Servers) *Controller {
 	return &Controller{
 		kube: kube, recorder: recorder, clock: clk, servers: servers,
 		lookups: rate.NewLimiter(lookupsPerSecond, lookupBurst), answers: map[types.UID]answer{},
 	}
 }
-
-// Name identifies the controller in logs and metrics.
-func (*Controller) Name() string { return "node.servingcertificate" }
 
 // Reconcile approves a request of one of our nodes, or says on its NodeClaim why not.
 func (c *Controller) Reconcile(ctx context.Context, csr *signingRequest) (reconcile.Result, error) {
@@ -152,10 +148,9 @@ func (c *Controller) approve(ctx context.Context, csr *signingRequest, claim *ka
 	return reconcile.Result{}, nil
 }
 
-// Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return controllerruntime.NewControllerManagedBy(m).
-		Named(c.Name()).
+		Named("node.servingcertificate").
 		For(&signingRequest{}).
 		WithOptions(controller.Options{MaxConcurrentReconciles: 1}).
 		Complete(reconcile.AsReconciler(m.GetClient(), c))

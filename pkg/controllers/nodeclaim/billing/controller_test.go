@@ -41,7 +41,8 @@ var _ = Describe("A NodeClaim's billing record", func() {
 	}
 	reconciled := func(ctx context.Context) instancetype.Billing {
 		GinkgoHelper()
-		Expect(billing.NewController(r.Kube, r.Servers, r.InstanceTypes).Reconcile(ctx, claim)).To(HaveField("RequeueAfter", BeNumerically(">", 0)))
+		controller := &billing.Controller{Kube: r.Kube, Servers: r.Servers, InstanceTypes: r.InstanceTypes}
+		Expect(controller.Reconcile(ctx, claim)).To(HaveField("RequeueAfter", BeNumerically(">", 0)))
 		Expect(r.Kube.Get(ctx, client.ObjectKeyFromObject(claim), claim)).To(Succeed())
 		record, _ := instancetype.RecordedBilling(claim)
 		return record

@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/operator/injection"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
@@ -28,39 +27,28 @@ const longExpired = 3 * join.CredentialLifetime
 
 // Controller revokes a NodeClaim's credential once the NodeClaim has registered or is being deleted.
 type Controller struct {
-	kube  client.Client
-	joins *join.Provider
+	Kube  client.Client
+	Joins *join.Provider
 }
 
-// NewController returns a Controller.
-func NewController(kube client.Client, joins *join.Provider) *Controller {
-	return &Controller{kube: kube, joins: joins}
-}
-
-// Name names the controller in logs and metrics.
-func (c *Controller) Name() string { return "nodeclaim.credential" }
-
-// Reconcile revokes the credential of a NodeClaim that no longer needs it.
 func (c *Controller) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
-	ctx = injection.WithControllerName(ctx, c.Name())
 	claim := &karpv1.NodeClaim{}
-	switch err := c.kube.Get(ctx, request.NamespacedName, claim); {
+	switch err := c.Kube.Get(ctx, request.NamespacedName, claim); {
 	case apierrors.IsNotFound(err):
 	case err != nil:
 		return reconcile.Result{}, fmt.Errorf("getting the NodeClaim: %w", err)
 	case !credentialUnneeded(claim):
 		return reconcile.Result{}, nil
 	}
-	if err := c.joins.Revoke(ctx, request.Name); err != nil {
+	if err := c.Joins.Revoke(ctx, request.Name); err != nil {
 		return reconcile.Result{}, fmt.Errorf("revoking the join credential: %w", err)
 	}
 	return reconcile.Result{}, nil
 }
 
-// Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return controllerruntime.NewControllerManagedBy(m).
-		Named(c.Name()).
+		Named("nodeclaim.credential").
 		For(&karpv1.NodeClaim{}, builder.WithPredicates(predicate.NewPredicateFuncs(ours), predicate.Funcs{
 			CreateFunc: func(e event.CreateEvent) bool {
 				return credentialUnneeded(e.Object) && time.Since(e.Object.GetCreationTimestamp().Time) < longExpired
@@ -77,7 +65,6 @@ func ours(object client.Object) bool {
 	return v1alpha1.IsNodeClassRef(object.(*karpv1.NodeClaim).Spec.NodeClassRef)
 }
 
-// credentialUnneeded reports whether a NodeClaim has registered or is being deleted.
 func credentialUnneeded(object client.Object) bool {
 	claim := object.(*karpv1.NodeClaim)
 	return !claim.DeletionTimestamp.IsZero() || claim.StatusConditions(status.WithObservedOnly()).IsTrue(karpv1.ConditionTypeRegistered)

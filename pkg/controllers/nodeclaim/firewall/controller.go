@@ -6,25 +6,19 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/awslabs/operatorpkg/reasonable"
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/utils/clock"
-	controllerruntime "sigs.k8s.io/controller-runtime"
-	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/events"
-	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/network"
@@ -38,8 +32,8 @@ const (
 	changing = "changing"
 )
 
-// Config sets up a Controller.
-type Config struct {
+// Controller sets firewalls. It is also core's registration hook.
+type Controller struct {
 	Kube         client.Client
 	Recorder     events.Recorder
 	Clock        clock.PassiveClock
@@ -48,13 +42,7 @@ type Config struct {
 	Availability *availability.Record
 }
 
-// Controller sets firewalls. It is also core's registration hook.
-type Controller struct{ config Config }
-
 var _ cloudprovider.NodeLifecycleHook = (*Controller)(nil)
-
-// NewController returns a Controller.
-func NewController(config Config) *Controller { return &Controller{config: config} }
 
 // Name identifies the controller in logs and metrics, and the hook in a NodeClaim's Registered condition.
 func (*Controller) Name() string { return v1alpha1.FirewallHook }
@@ -62,15 +50,15 @@ func (*Controller) Name() string { return v1alpha1.FirewallHook }
 // Registered keeps the unregistered taint on a node until its firewall is as the class asks, and the class's delay
 // has passed.
 func (c *Controller) Registered(ctx context.Context, claim *karpv1.NodeClaim) (cloudprovider.NodeLifecycleHookResult, error) {
-	class := &v1alpha1.UpCloudNodeClass{}
-	if err := c.config.Kube.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, class); err != nil {
+	class, err := nodeclaim.ClassOf(ctx, c.Kube, claim)
+	if err != nil {
 		return cloudprovider.NodeLifecycleHookResult{}, client.IgnoreNotFound(err)
 	}
 	if inForce(claim, class) != settingsFor(claim, class).state {
 		return cloudprovider.NodeLifecycleHookResult{RequeueAfter: retryInterval}, nil
 	}
 	// Core does not watch the class, so only polling notices that the delay has been removed.
-	if left := v1alpha1.FirewallSettles(claim).Sub(c.config.Clock.Now()); left > 0 && class.FirewallDelay() > 0 {
+	if left := v1alpha1.FirewallSettles(claim).Sub(c.Clock.Now()); left > 0 && class.FirewallDelay() > 0 {
 		return cloudprovider.NodeLifecycleHookResult{RequeueAfter: min(left, retryInterval)}, nil
 	}
 	return cloudprovider.NodeLifecycleHookResult{}, nil
@@ -82,8 +70,8 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	if !ok || !v1alpha1.IsLive(claim) {
 		return reconcile.Result{}, nil
 	}
-	class := &v1alpha1.UpCloudNodeClass{}
-	if err := c.config.Kube.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, class); err != nil {
+	class, err := nodeclaim.ClassOf(ctx, c.Kube, claim)
+	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	wanted := settingsFor(claim, class)
@@ -94,7 +82,7 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 		if done, err := c.apply(ctx, uuid, claim, was, wanted); !done {
 			return c.retry(claim, class, err), nil
 		}
-		c.config.Availability.Clear(availability.ClassScope(availability.SourceFirewall, class))
+		c.Availability.Clear(availability.ClassScope(availability.SourceFirewall, class))
 		log.FromContext(ctx).Info("set firewall", "server", uuid, "rules", len(wanted.rules))
 	}
 	return reconcile.Result{}, client.IgnoreNotFound(c.record(ctx, claim, wanted.state, class.FirewallDelay()))
@@ -102,12 +90,11 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 
 // record writes the state and the end of a new node's delay in one patch, so that the hook never sees one alone.
 func (c *Controller) record(ctx context.Context, claim *karpv1.NodeClaim, state string, delay time.Duration) error {
-	stored := claim.DeepCopy()
-	claim.Annotations = lo.Assign(claim.Annotations, map[string]string{v1alpha1.AnnotationFirewall: state})
+	annotations := map[string]string{v1alpha1.AnnotationFirewall: state}
 	if delay > 0 && claim.Status.NodeName == "" {
-		claim.Annotations[v1alpha1.AnnotationFirewallSettles] = c.config.Clock.Now().Add(delay).UTC().Format(time.RFC3339Nano)
+		annotations[v1alpha1.AnnotationFirewallSettles] = c.Clock.Now().Add(delay).UTC().Format(time.RFC3339Nano)
 	}
-	return c.config.Kube.Patch(ctx, claim, client.MergeFrom(stored))
+	return nodeclaim.Annotate(ctx, c.Kube, claim, annotations)
 }
 
 // apply orders its two calls so that a firewall is never on without its rules. Rules that another tool set stay,
@@ -127,13 +114,13 @@ func (c *Controller) apply(ctx context.Context, uuid string, claim *karpv1.NodeC
 		err = c.record(ctx, claim, changing, 0)
 	}
 	if err == nil && wasOn && !on {
-		err = c.config.Client.SetFirewall(ctx, uuid, false)
+		err = c.Client.SetFirewall(ctx, uuid, false)
 	}
 	if err == nil && setRules {
-		err = c.config.Client.SetFirewallRules(ctx, uuid, rules)
+		err = c.Client.SetFirewallRules(ctx, uuid, rules)
 	}
 	if err == nil && on && (!wasOn || was == changing) {
-		err = c.config.Client.SetFirewall(ctx, uuid, true)
+		err = c.Client.SetFirewall(ctx, uuid, true)
 	}
 	return err == nil, err
 }
@@ -141,13 +128,13 @@ func (c *Controller) apply(ctx context.Context, uuid string, claim *karpv1.NodeC
 // modifiable is false while the server is in maintenance, when UpCloud has been seen to refuse rules. It reads the
 // shared list of servers, so that many waiting servers cost one call.
 func (c *Controller) modifiable(ctx context.Context, uuid string, claim *karpv1.NodeClaim) (bool, error) {
-	inventory, err := c.config.Servers.List(ctx, retryInterval)
+	inventory, err := c.Servers.List(ctx, retryInterval)
 	if err != nil {
 		return false, err
 	}
 	server, listed := inventory.Servers[uuid]
 	if !listed {
-		if server, err = c.config.Servers.Get(ctx, uuid, claim); err != nil {
+		if server, err = c.Servers.Get(ctx, uuid, claim); err != nil {
 			return false, err
 		}
 	}
@@ -175,22 +162,15 @@ func (c *Controller) retry(claim *karpv1.NodeClaim, class *v1alpha1.UpCloudNodeC
 	// Only an unregistered NodeClaim pauses launches. A registered one never times out, and would renew the pause for
 	// ever.
 	if claim.Status.NodeName == "" && (kind == upcloud.KindInvalid || kind == upcloud.KindForbidden) {
-		c.config.Availability.Strike(block)
+		c.Availability.Strike(block)
 	}
-	c.config.Recorder.Publish(events.Event{
+	c.Recorder.Publish(events.Event{
 		InvolvedObject: claim, Type: corev1.EventTypeWarning, Reason: "FirewallNotSet", DedupeValues: []string{string(claim.UID)},
 		Message: fmt.Sprintf("The firewall settings of UpCloudNodeClass %s are not in force: %s", claim.Spec.NodeClassRef.Name, cause),
 	})
 	return reconcile.Result{RequeueAfter: time.Minute}
 }
 
-// Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return controllerruntime.NewControllerManagedBy(m).
-		Named(c.Name()).
-		For(&karpv1.NodeClaim{}).
-		Watches(&v1alpha1.UpCloudNodeClass{}, nodeclaimutils.NodeClassEventHandler(c.config.Kube),
-			builder.WithPredicates(predicate.GenerationChangedPredicate{})).
-		WithOptions(controller.Options{RateLimiter: reasonable.RateLimiter(), MaxConcurrentReconciles: 10}).
-		Complete(reconcile.AsReconciler(m.GetClient(), c))
+	return nodeclaim.Register(m, c.Name(), 10, c, nodeclaim.ClassEdits)
 }

@@ -27,10 +27,10 @@ func newController(r *rig.Rig) *firewall.Controller {
 }
 
 func recordingTo(r *rig.Rig, recorder *record.FakeRecorder) *firewall.Controller {
-	return firewall.NewController(firewall.Config{
+	return &firewall.Controller{
 		Kube: r.Kube, Recorder: events.NewRecorder(recorder), Clock: r.Clock, Client: r.Client, Servers: r.Servers,
 		Availability: r.InstanceTypes.Availability,
-	})
+	}
 }
 
 var _ = DescribeTable("A class whose rules get an error", func(ctx SpecContext, status int, code string, staysReady bool) {

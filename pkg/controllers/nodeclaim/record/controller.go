@@ -4,21 +4,17 @@ package record
 import (
 	"context"
 	"fmt"
-	"maps"
 	"sync"
 	"time"
 
-	"github.com/awslabs/operatorpkg/reasonable"
 	"github.com/samber/lo"
-	controllerruntime "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/drift"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
@@ -35,13 +31,9 @@ type Controller struct {
 	firstRetry    func() time.Time
 }
 
-// NewController returns a Controller.
 func NewController(kube client.Client, api *upcloud.Client, instanceTypes *instancetype.Provider, joins *join.Provider) *Controller {
 	return &Controller{kube: kube, api: api, instanceTypes: instanceTypes, joins: joins, firstRetry: sync.OnceValue(time.Now)}
 }
-
-// Name identifies the controller in logs and metrics.
-func (*Controller) Name() string { return "nodeclaim.record" }
 
 // Reconcile gives a record to a NodeClaim that has none, such as one from an earlier release, while the class still has
 // the NodeClaim's hash. After an edit that makes no difference to a node, it gives the NodeClaim the class's new hash,
@@ -50,8 +42,8 @@ func (c *Controller) Reconcile(ctx context.Context, claim *karpv1.NodeClaim) (re
 	if !v1alpha1.IsLive(claim) {
 		return reconcile.Result{}, nil
 	}
-	class := &v1alpha1.UpCloudNodeClass{}
-	if err := c.kube.Get(ctx, client.ObjectKey{Name: claim.Spec.NodeClassRef.Name}, class); err != nil {
+	class, err := nodeclaim.ClassOf(ctx, c.kube, claim)
+	if err != nil {
 		return reconcile.Result{}, client.IgnoreNotFound(err)
 	}
 	node := drift.NodeOf(class, claim, c.instanceTypes, c.joins)
@@ -119,23 +111,13 @@ func (c *Controller) encrypted(ctx context.Context, claim *karpv1.NodeClaim) (bo
 
 // annotate removes an annotation whose value is empty.
 func (c *Controller) annotate(ctx context.Context, claim *karpv1.NodeClaim, annotations map[string]string) error {
-	stored := claim.DeepCopy()
-	claim.Annotations = lo.Assign(lo.OmitByKeys(claim.Annotations, lo.Keys(annotations)), lo.OmitByValues(annotations, []string{""}))
-	if maps.Equal(stored.Annotations, claim.Annotations) {
-		return nil
-	}
-	if err := c.kube.Patch(ctx, claim, client.MergeFrom(stored)); client.IgnoreNotFound(err) != nil {
+	empty := lo.Keys(lo.PickByValues(annotations, []string{""}))
+	if err := nodeclaim.Annotate(ctx, c.kube, claim, annotations, empty...); client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("recording what the node was launched with, %w", err)
 	}
 	return nil
 }
 
-// Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	return controllerruntime.NewControllerManagedBy(m).
-		Named(c.Name()).
-		For(&karpv1.NodeClaim{}).
-		Watches(&v1alpha1.UpCloudNodeClass{}, nodeclaimutils.NodeClassEventHandler(c.kube)).
-		WithOptions(controller.Options{RateLimiter: reasonable.RateLimiter(), MaxConcurrentReconciles: 4}).
-		Complete(reconcile.AsReconciler(m.GetClient(), c))
+	return nodeclaim.Register(m, "nodeclaim.record", 4, c)
 }

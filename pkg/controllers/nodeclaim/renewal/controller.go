@@ -20,22 +20,14 @@ import (
 
 // Controller polls, because a watch would need access to signing requests in every mode.
 type Controller struct {
-	kube  client.Client
-	joins *join.Provider
+	Kube  client.Client
+	Joins *join.Provider
 }
-
-// NewController returns a Controller.
-func NewController(kube client.Client, joins *join.Provider) *Controller {
-	return &Controller{kube: kube, joins: joins}
-}
-
-// Name identifies the controller in logs and metrics.
-func (*Controller) Name() string { return "nodeclaim.renewal" }
 
 // Reconcile approves the requests of every launched NodeClaim's node.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	classes := &v1alpha1.UpCloudNodeClassList{}
-	if err := c.kube.List(ctx, classes, client.UnsafeDisableDeepCopy); err != nil {
+	if err := c.Kube.List(ctx, classes, client.UnsafeDisableDeepCopy); err != nil {
 		return reconciler.Result{}, fmt.Errorf("listing NodeClasses: %w", err)
 	}
 	prefixes := map[string]string{}
@@ -46,7 +38,7 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	}
 	claims := &karpv1.NodeClaimList{}
 	if len(prefixes) > 0 {
-		if err := c.kube.List(ctx, claims, client.UnsafeDisableDeepCopy); err != nil {
+		if err := c.Kube.List(ctx, claims, client.UnsafeDisableDeepCopy); err != nil {
 			return reconciler.Result{}, fmt.Errorf("listing NodeClaims: %w", err)
 		}
 	}
@@ -61,16 +53,15 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 			nodeNames = append(nodeNames, instance.NodeName(prefix, claim))
 		}
 	}
-	if err := c.joins.ApproveRenewals(ctx, nodeNames); err != nil {
+	if err := c.Joins.ApproveRenewals(ctx, nodeNames); err != nil {
 		return reconciler.Result{}, fmt.Errorf("approving certificate renewals: %w", err)
 	}
 	return reconciler.Result{RequeueAfter: 10 * time.Second}, nil
 }
 
-// Register adds the controller to a manager.
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return controllerruntime.NewControllerManagedBy(m).
-		Named(c.Name()).
+		Named("nodeclaim.renewal").
 		WatchesRawSource(singleton.Source()).
 		Complete(singleton.AsReconciler(c))
 }

@@ -3,12 +3,10 @@ package lifecycle
 import (
 	"context"
 	"fmt"
-	"maps"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -18,6 +16,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/protection"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/server/rules"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
@@ -166,15 +165,10 @@ func (c *Controller) readmit(ctx context.Context, v rules.Verdict) error {
 
 // annotate sets an annotation on a NodeClaim, or removes it if the value is "".
 func (c *Controller) annotate(ctx context.Context, stored *karpv1.NodeClaim, key, value string) error {
-	claim := stored.DeepCopy()
-	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, key, value)
 	if value == "" {
-		delete(claim.Annotations, key)
+		return nodeclaim.Annotate(ctx, c.Kube, stored.DeepCopy(), nil, key)
 	}
-	if maps.Equal(claim.Annotations, stored.Annotations) {
-		return nil
-	}
-	return c.Kube.Patch(ctx, claim, client.MergeFrom(stored))
+	return nodeclaim.Annotate(ctx, c.Kube, stored.DeepCopy(), map[string]string{key: value})
 }
 
 func (c *Controller) delete(ctx context.Context, object client.Object) error {

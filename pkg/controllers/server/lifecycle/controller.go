@@ -39,7 +39,6 @@ const (
 	freshList = 2 * time.Second
 )
 
-// Config sets up a Controller.
 type Config struct {
 	Kube client.Client
 	// Live reads from the API server. It confirms every deletion, as the cache may be stale.
@@ -69,13 +68,9 @@ type Controller struct {
 	report *report
 }
 
-// NewController returns a Controller.
 func NewController(config Config, policy rules.Policy) *Controller {
 	return &Controller{Config: config, Policy: policy, jobs: newJobs(), report: newReport()}
 }
-
-// Name identifies the controller in logs and metrics.
-func (*Controller) Name() string { return "server.lifecycle" }
 
 // Reconcile makes one pass. A failure does not lengthen the interval, so that polling resumes as soon as UpCloud does.
 func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
@@ -130,7 +125,7 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 		return lo.HasKey(object.GetAnnotations(), v1alpha1.AnnotationAwaitsInitialization) &&
 			object.(*karpv1.NodeClaim).StatusConditions(status.WithObservedOnly()).IsTrue(karpv1.ConditionTypeInitialized)
 	})
-	poll := controllerruntime.NewControllerManagedBy(m).Named(c.Name()).WatchesRawSource(singleton.Source())
+	poll := controllerruntime.NewControllerManagedBy(m).Named("server.lifecycle").WatchesRawSource(singleton.Source())
 	deadline := controllerruntime.NewControllerManagedBy(m).Named("nodeclaim.deadline").
 		For(&karpv1.NodeClaim{}).WithEventFilter(initialized)
 	return errors.Join(poll.Complete(singleton.AsReconciler(c)), deadline.Complete(reconcile.AsReconciler(c.Kube, deadlineLifter{c})))
