@@ -56,7 +56,7 @@ func (a *Agent) step(node *Node) (string, error) {
 			"cloud-provider=" + cloudProvider(a.CloudControllerManager),
 		}, kubeletFlags(&node.Kubelet)...),
 	}
-	s := newScript(node, agentFunctions)
+	s := newScript(node, "agent")
 	s.prepareNetwork(node, a.ServerURL, a.Distribution+"-agent")
 	s.installFilter(node, a.Distribution+"-agent")
 	s.write(config.TokenFile, a.Token)

@@ -68,7 +68,7 @@ func (k *Kubeadm) step(node *Node) (string, error) {
 	config.NodeRegistration.IgnorePreflightErrors = []string{"FileExisting-crictl", "FileExisting-conntrack"}
 	config.Patches.Directory = directory + "/patches"
 
-	s := k.newKubeletScript(node, cmp.Or(k.KubeletVersion, k.Version), kubeadmFunctions)
+	s := k.newKubeletScript(node, cmp.Or(k.KubeletVersion, k.Version), "kubeadm")
 	s.run("ensure_plugins", pluginsURL, pluginsSHA256)
 	s.run("ensure_program", "kubelet", k.KubeletVersion, "exact", k.DownloadURL)
 	s.run("ensure_program", "kubeadm", k.Version, "same-minor", k.DownloadURL)

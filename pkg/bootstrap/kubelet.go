@@ -73,8 +73,8 @@ func (s *script) kubeletFields(config any, node *Node) map[string]json.RawMessag
 }
 
 // newKubeletScript starts a script for a mode in which the join step runs containerd and the kubelet itself.
-func (c *Cluster) newKubeletScript(node *Node, kubeletVersion, functions string) *script {
-	s := newScript(node, containerdFunctions, kubeletFunctions, functions)
+func (c *Cluster) newKubeletScript(node *Node, kubeletVersion, mode string) *script {
+	s := newScript(node, "containerd", "kubelet", mode)
 	s.prepareNetwork(node, c.Endpoint, "containerd", "kubelet")
 	s.prepareContainerd(node, kubeletVersion)
 	s.installFilter(node, "kubelet")

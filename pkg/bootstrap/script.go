@@ -1,33 +1,19 @@
 package bootstrap
 
 import (
-	_ "embed"
+	"cmp"
+	"embed"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
 	"sigs.k8s.io/yaml"
 )
 
-var (
-	//go:embed scripts/common.sh
-	commonFunctions string
-	//go:embed scripts/kubelet.sh
-	kubeletFunctions string
-	//go:embed scripts/agent.sh
-	agentFunctions string
-	//go:embed scripts/uks.sh
-	uksFunctions string
-	//go:embed scripts/kubeadm.sh
-	kubeadmFunctions string
-	//go:embed scripts/host.sh
-	hostFunctions string
-	//go:embed scripts/filter.sh
-	filterFunctions string
-	//go:embed scripts/containerd.sh
-	containerdFunctions string
-)
+//go:embed scripts/*.sh
+var scripts embed.FS
 
 // Placeholders for values that the server learns at boot. No valid label, taint or hostname holds an "@".
 const (
@@ -45,14 +31,17 @@ type script struct {
 // comment matches a line that is only a comment. Those are left out, as UpCloud's limit on user data is unknown.
 var comment = regexp.MustCompile(`(?m)^ *# .*\n`)
 
-// newScript starts a script with the shell functions that every mode needs, and those in the given fragments.
-func newScript(node *Node, fragments ...string) *script {
+// newScript starts a script with the shell functions that every mode needs, and those in the named files of scripts/.
+func newScript(node *Node, files ...string) *script {
 	if node.Host.Proxy != nil || node.Host.CACertificates != "" {
-		fragments = append(fragments, hostFunctions)
+		files = append(files, "host")
 	}
-	fragments = append(fragments, filterFunctions)
 	s := &script{}
-	s.text.WriteString(comment.ReplaceAllString(commonFunctions+"\n"+strings.Join(fragments, "\n")+"\n", ""))
+	for _, name := range slices.Concat([]string{"common"}, files, []string{"filter"}) {
+		functions, err := scripts.ReadFile("scripts/" + name + ".sh")
+		s.err = cmp.Or(s.err, err)
+		s.text.WriteString(comment.ReplaceAllString(string(functions)+"\n", ""))
+	}
 	s.run("begin", stateFolder(node))
 	if node.RequireUserDataSuccess {
 		s.run("require_user_data")

@@ -57,7 +57,7 @@ func (u *UKS) step(wanted *Node) (string, error) {
 	user := &clientcmdv1.AuthInfo{ClientCertificateData: []byte(u.Certificate), ClientKeyData: []byte(u.Key)}
 
 	// Cilium brings its own CNI plugins.
-	s := u.newKubeletScript(&node, u.Version, uksFunctions)
+	s := u.newKubeletScript(&node, u.Version, "uks")
 	s.run("ensure_program", "kubelet", u.Version, "not-newer", u.DownloadURL)
 	u.installKubeletUnit(s, &node)
 	s.fill(kubeletConfigPath, s.yaml(s.kubeletFields(config, &node)))

@@ -20,23 +20,23 @@ const storagesPerPage = 100
 
 // Storage is a disk, a template or a backup.
 type Storage struct {
-	UUID  string
-	Title string
-	Type  string
-	State string
-	Tier  string
+	UUID  string `json:"uuid"`
+	Title string `json:"title"`
+	Type  string `json:"type"`
+	State string `json:"state"`
+	Tier  string `json:"tier"`
 	// Zone is empty for a public template, which works in every zone.
-	Zone      string
-	SizeGB    int
-	Encrypted bool
+	Zone      string `json:"zone"`
+	SizeGB    int    `json:"-"`
+	Encrypted bool   `json:"-"`
 	// Origin is the disk that a backup was taken of.
-	Origin  string
-	Created time.Time
-	Labels  Labels
+	Origin  string    `json:"origin"`
+	Created time.Time `json:"-"`
+	Labels  Labels    `json:"labels"`
 	// Servers are the servers it is attached to. It is empty in a list.
-	Servers []string
+	Servers []string `json:"-"`
 	// Native is true for a template that UpCloud says does not run cloud-init.
-	Native bool
+	Native bool `json:"-"`
 }
 
 // Online reports whether the storage can be used now. A storage with no state counts as online.
@@ -44,35 +44,25 @@ func (s *Storage) Online() bool { return s.State == "online" || s.State == "" }
 
 // UnmarshalJSON reads a list entry or a storage's details.
 func (s *Storage) UnmarshalJSON(data []byte) error {
-	var wire struct {
-		UUID         string `json:"uuid"`
-		Title        string `json:"title"`
-		Type         string `json:"type"`
-		State        string `json:"state"`
+	type plain Storage
+	wire := struct {
+		*plain
 		Access       string `json:"access"`
-		Tier         string `json:"tier"`
-		Zone         string `json:"zone"`
 		Size         number `json:"size"`
 		Encrypted    string `json:"encrypted"`
-		Origin       string `json:"origin"`
 		Created      string `json:"created"`
-		Labels       Labels `json:"labels"`
 		TemplateType string `json:"template_type"`
 		Servers      struct {
 			UUIDs []string `json:"server"`
 		} `json:"servers"`
-	}
-	if err := json.Unmarshal(data, &wire); err != nil {
-		return err
-	}
-	if !uuidPattern.MatchString(wire.UUID) {
+	}{plain: (*plain)(s)}
+	if err := json.Unmarshal(data, &wire); err != nil || !uuidPattern.MatchString(s.UUID) {
 		return errShape
 	}
-	*s = Storage{
-		UUID: wire.UUID, Title: wire.Title, Type: wire.Type, State: wire.State, Tier: wire.Tier, Zone: wire.Zone,
-		SizeGB: int(wire.Size), Origin: wire.Origin, Labels: wire.Labels, Servers: wire.Servers.UUIDs,
-		Native: wire.TemplateType == "native", Encrypted: wire.Encrypted == "yes",
-	}
+	s.SizeGB = int(wire.Size)
+	s.Servers = wire.Servers.UUIDs
+	s.Native = wire.TemplateType == "native"
+	s.Encrypted = wire.Encrypted == "yes"
 	if wire.Access == "public" {
 		s.Zone = ""
 	}

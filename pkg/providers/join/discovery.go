@@ -34,7 +34,7 @@ func (p *Provider) findBuiltInCloudController(ctx context.Context, mode v1alpha1
 // findClusterCA returns the CA bundle byte for byte, as k3s pins its hash. It prefers the kube-root-ca.crt ConfigMap to
 // the controller's own kubeconfig, which may be for a proxy in front of the API server.
 func (p *Provider) findClusterCA(ctx context.Context, mode v1alpha1.Mode) (string, error) {
-	bundle, err := p.publicValue(ctx, mode, "kube-root-ca.crt", "ca.crt")
+	bundle, err := p.findRootCA(ctx, mode)
 	if err != nil {
 		return "", err
 	}
@@ -49,6 +49,10 @@ func (p *Provider) findClusterCA(ctx context.Context, mode v1alpha1.Mode) (strin
 		field = "tokenSecretRef"
 	}
 	return "", invalidf(ReasonBootstrap, "%s; set spec.bootstrap.%s.%s", noRootCA, mode, field)
+}
+
+func (p *Provider) findRootCA(ctx context.Context, mode v1alpha1.Mode) (string, error) {
+	return p.publicValue(ctx, mode, "kube-root-ca.crt", "ca.crt")
 }
 
 // ownCA returns the CA bundle with which the controller itself connects, or "".

@@ -14,7 +14,6 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/lookup"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -43,27 +42,10 @@ type Comparison struct {
 	Grounds  string
 }
 
-// OwnCluster answers what a UKS class needs to know about the cluster that the controller runs against.
-type OwnCluster struct {
-	provider    *Provider
-	rootCA      *lookup.Cache[string]
-	comparisons *lookup.Cache[Comparison]
-}
-
-// NewOwnCluster returns an OwnCluster that has looked nothing up yet.
-func NewOwnCluster(p *Provider) *OwnCluster {
-	o := &OwnCluster{provider: p}
-	o.rootCA = newCache(p, func(ctx context.Context, _ string) (string, error) {
-		return p.publicValue(ctx, v1alpha1.ModeUKS, "kube-root-ca.crt", "ca.crt")
-	})
-	o.comparisons = newCache(p, o.compare)
-	return o
-}
-
-// Compare tells whether a UKS cluster is this one. Only certificate authorities prove anything: a cluster has several
-// addresses, and the controller's own credentials may be for a proxy.
-func (o *OwnCluster) Compare(ctx context.Context, clusterID string) Comparison {
-	rootCA, err := o.rootCA.Recent(ctx, "", resolveMaxAge)
+// CompareCluster tells whether a UKS cluster is this one. Only certificate authorities prove anything: a cluster has
+// several addresses, and the controller's own credentials may be for a proxy.
+func (p *Provider) CompareCluster(ctx context.Context, clusterID string) Comparison {
+	rootCA, err := p.rootCA.Recent(ctx, string(v1alpha1.ModeUKS), resolveMaxAge)
 	if err != nil {
 		return Comparison{RelationUnanswered, "ConfigMap kube-public/kube-root-ca.crt cannot be read"}
 	}
@@ -73,12 +55,12 @@ func (o *OwnCluster) Compare(ctx context.Context, clusterID string) Comparison {
 	// With the CA in the key, a rotated one is never compared with a kubeconfig from before the rotation.
 	key := clusterID + "\n" + rootCA
 	maxAge := uksEndpointMaxAge
-	if last, known := o.comparisons.Peek(key, maxAge); known && last.Relation == RelationUnanswered {
+	if last, known := p.comparisons.Peek(key, maxAge); known && last.Relation == RelationUnanswered {
 		maxAge = unansweredMaxAge
 	} else if known && last.Relation != RelationSame {
 		maxAge = unmatchedMaxAge
 	}
-	comparison, err := o.comparisons.Recent(ctx, key, maxAge)
+	comparison, err := p.comparisons.Recent(ctx, key, maxAge)
 	if err != nil {
 		return Comparison{RelationUnanswered, "its kubeconfig cannot be read"}
 	}
@@ -86,9 +68,9 @@ func (o *OwnCluster) Compare(ctx context.Context, clusterID string) Comparison {
 }
 
 // compare returns a failed lookup as a Comparison rather than an error, so that the failure is cached too.
-func (o *OwnCluster) compare(ctx context.Context, key string) (Comparison, error) {
+func (p *Provider) compare(ctx context.Context, key string) (Comparison, error) {
 	clusterID, rootCA, _ := strings.Cut(key, "\n")
-	server, err := o.provider.config.UpCloud.GetKubernetesServer(ctx, clusterID)
+	server, err := p.config.UpCloud.GetKubernetesServer(ctx, clusterID)
 	failure := upcloud.AsError(err)
 	theirs := certificatesIn(server.CABundle)
 	switch {
@@ -100,7 +82,7 @@ func (o *OwnCluster) compare(ctx context.Context, key string) (Comparison, error
 		return Comparison{RelationUnproven, "its kubeconfig names no certificate authority"}, nil
 	case shareAuthority(theirs, certificatesIn(rootCA)):
 		return Comparison{Relation: RelationSame}, nil
-	case o.connectsLike(server.Endpoint, theirs):
+	case p.connectsLike(server.Endpoint, theirs):
 		return Comparison{RelationUnproven, "its certificate authority is not the one in kube-root-ca.crt, " +
 			"though the controller connects with its address or authority"}, nil
 	default:
@@ -109,10 +91,10 @@ func (o *OwnCluster) compare(ctx context.Context, key string) (Comparison, error
 }
 
 // connectsLike reports whether the controller itself uses a kubeconfig's address or trusts its authority.
-func (o *OwnCluster) connectsLike(endpoint string, authorities []*x509.Certificate) bool {
-	own := o.provider.config.RESTConfig
+func (p *Provider) connectsLike(endpoint string, authorities []*x509.Certificate) bool {
+	own := p.config.RESTConfig
 	sameAddress := own != nil && strings.TrimRight(own.Host, "/") == strings.TrimRight(endpoint, "/")
-	return sameAddress || shareAuthority(authorities, certificatesIn(o.provider.ownCA()))
+	return sameAddress || shareAuthority(authorities, certificatesIn(p.ownCA()))
 }
 
 func certificatesIn(bundle string) []*x509.Certificate {
@@ -132,12 +114,12 @@ func shareAuthority(these, those []*x509.Certificate) bool {
 
 // SafeVersion returns a version that no API server is behind. While they may be changing, the one that answers may be
 // ahead of the others, so the result is also no newer than the newest kubelet.
-func (o *OwnCluster) SafeVersion(ctx context.Context, changing bool) (*version.Version, error) {
-	safe, err := o.provider.versions.Recent(ctx, string(v1alpha1.ModeUKS), resolveMaxAge)
+func (p *Provider) SafeVersion(ctx context.Context, changing bool) (*version.Version, error) {
+	safe, err := p.versions.Recent(ctx, string(v1alpha1.ModeUKS), resolveMaxAge)
 	if err != nil || !changing {
 		return safe, err
 	}
-	nodes, err := o.provider.config.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: "0"})
+	nodes, err := p.config.Kube.CoreV1().Nodes().List(ctx, metav1.ListOptions{ResourceVersion: "0"})
 	if err != nil {
 		return nil, fmt.Errorf("listing the Nodes for their versions: %w", err)
 	}

@@ -65,7 +65,8 @@ type Provider struct {
 
 	secrets                                  *lookup.Cache[*corev1.Secret]
 	uksEndpoints, kubeadmEndpoint, clusterCA *lookup.Cache[string]
-	kubeProxyEndpoint                        *lookup.Cache[string]
+	kubeProxyEndpoint, rootCA                *lookup.Cache[string]
+	comparisons                              *lookup.Cache[Comparison]
 	clusterDNS                               *lookup.Cache[[]string]
 	versions                                 *lookup.Cache[*version.Version]
 	access, builtInCloudController           *lookup.Cache[bool]
@@ -86,6 +87,8 @@ func NewProvider(config Config) *Provider {
 	p.kubeadmEndpoint = newCache(p, p.findKubeadmEndpoint)
 	p.kubeProxyEndpoint = newCache(p, p.findKubeProxyEndpoint)
 	p.clusterCA = newCache(p, p.findClusterCA)
+	p.rootCA = newCache(p, p.findRootCA)
+	p.comparisons = newCache(p, p.compare)
 	p.clusterDNS = newCache(p, p.findClusterDNS)
 	p.versions = newCache(p, p.oldestServer)
 	p.builtInCloudController = newCache(p, p.findBuiltInCloudController)

@@ -46,12 +46,11 @@ type Config struct {
 type Resolver struct {
 	Config
 
-	ownCluster *join.OwnCluster
-	listings   listings
+	listings listings
 }
 
 func NewResolver(config Config) *Resolver {
-	return &Resolver{Config: config, ownCluster: join.NewOwnCluster(config.Joins), listings: newListings(&config)}
+	return &Resolver{Config: config, listings: newListings(&config)}
 }
 
 // Resolve updates the class's status in memory. It returns the error of a lookup that failed, which leaves a class

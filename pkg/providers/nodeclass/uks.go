@@ -63,7 +63,7 @@ func (r *resolution) nodeVersion(ctx context.Context, cluster *upcloud.ManagedCl
 	case !cluster.InUpgrade():
 		return "", fmt.Errorf("the UKS cluster is in state %q, not running", cluster.State)
 	}
-	safe, err := r.ownCluster.SafeVersion(ctx, !cluster.AwaitsUpgrade())
+	safe, err := r.Joins.SafeVersion(ctx, !cluster.AwaitsUpgrade())
 	if err != nil {
 		return "", fmt.Errorf("the UKS cluster is in state %q: %w", cluster.State, err)
 	}
@@ -80,7 +80,7 @@ func (r *resolution) checkOwnCluster(ctx context.Context) {
 	if cluster == nil {
 		return
 	}
-	comparison := r.ownCluster.Compare(ctx, r.class.Spec.UKS().ClusterID)
+	comparison := r.Joins.CompareCluster(ctx, r.class.Spec.UKS().ClusterID)
 	last := Condition(r.class, v1alpha1.ConditionValidationSucceeded)
 	proven := last != nil && last.Reason == reasonOtherCluster && last.ObservedGeneration == r.class.Generation
 	switch {
