@@ -79,13 +79,11 @@ func (n *Node) hasGPU() bool {
 	return count != "" && count != "0"
 }
 
-// IsValidTaint reports whether Kubernetes accepts a taint.
 func IsValidTaint(taint *corev1.Taint) bool {
 	effects := []corev1.TaintEffect{corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute}
 	return IsValidLabel(taint.Key, taint.Value) && slices.Contains(effects, taint.Effect)
 }
 
-// IsValidLabel reports whether Kubernetes accepts a label.
 func IsValidLabel(key, value string) bool {
 	return len(content.IsLabelKey(key)) == 0 && len(content.IsLabelValue(value)) == 0
 }

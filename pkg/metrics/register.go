@@ -11,7 +11,6 @@ type Description struct {
 	Labels     []string
 }
 
-// Descriptions lists every metric of this package.
 var Descriptions []Description
 
 func register[C prometheus.Collector](collector C, name, help string, labels []string) C {

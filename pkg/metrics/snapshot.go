@@ -26,7 +26,6 @@ func (s *Samples) Add(value float64, labels ...string) {
 	*s = append(*s, sample{value: value, labels: labels})
 }
 
-// AddBool appends 1 for true, and 0 for false.
 func (s *Samples) AddBool(value bool, labels ...string) {
 	if value {
 		s.Add(1, labels...)
@@ -45,10 +44,8 @@ func newSnapshot(name, help string, labels ...string) *Snapshot {
 // Replace publishes the samples in place of all earlier ones.
 func (s *Snapshot) Replace(samples Samples) { s.samples.Store(&samples) }
 
-// Describe implements prometheus.Collector.
 func (s *Snapshot) Describe(out chan<- *prometheus.Desc) { out <- s.desc }
 
-// Collect implements prometheus.Collector.
 func (s *Snapshot) Collect(out chan<- prometheus.Metric) {
 	for _, sample := range *s.samples.Load() {
 		metric, err := prometheus.NewConstMetric(s.desc, prometheus.GaugeValue, sample.value, sample.labels...)

@@ -8,7 +8,6 @@ import (
 	"strings"
 )
 
-// Account is the balance and the quotas.
 type Account struct {
 	// Credits are in cents. They are nil for an account that may not see them.
 	Credits *float64  `json:"credits"`
@@ -52,7 +51,6 @@ func (r *Resources) UnmarshalJSON(data []byte) error {
 // account run into debt.
 func (a *Account) OutOfCredits() bool { return a.Credits != nil && *a.Credits <= 0 }
 
-// GetAccount returns the account that the credentials belong to.
 func (c *Client) GetAccount(ctx context.Context) (Account, error) {
 	return readOptional(ctx, c, "get account", "/account", at[Account]("account"))
 }

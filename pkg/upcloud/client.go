@@ -27,7 +27,6 @@ const (
 	readRetryDelay  = 250 * time.Millisecond
 )
 
-// Config sets up a Client.
 type Config struct {
 	Credentials Credentials
 	// BaseURL replaces the real API's address, without the version.

@@ -37,7 +37,6 @@ type DiskSpec struct {
 	Labels    Labels
 }
 
-// InterfaceSpec is one network interface.
 type InterfaceSpec struct {
 	Type              string
 	Network           string

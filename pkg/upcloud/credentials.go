@@ -13,7 +13,6 @@ import (
 	sdk "github.com/UpCloudLtd/upcloud-go-api/v8/upcloud/client"
 )
 
-// ErrNoCredentials means that neither form of credentials was given.
 var ErrNoCredentials = errors.New("no UpCloud credentials: set UPCLOUD_TOKEN, or UPCLOUD_USERNAME and UPCLOUD_PASSWORD")
 
 // Credentials are a token, or a username with a password.
@@ -23,7 +22,6 @@ type Credentials struct {
 	Password string
 }
 
-// CredentialsFromEnv reads UPCLOUD_TOKEN, UPCLOUD_USERNAME and UPCLOUD_PASSWORD.
 func CredentialsFromEnv() Credentials {
 	return newCredentials(os.Getenv(sdk.EnvToken), os.Getenv(sdk.EnvUsername), os.Getenv(sdk.EnvPassword))
 }

@@ -18,7 +18,6 @@ import (
 // Kind sorts failures by what to do about them. The values are fit for metric labels and condition reasons.
 type Kind string
 
-// The kinds of failure.
 const (
 	// KindNotFound is a 404 with one of UpCloud's NOT_FOUND error codes. Any other 404 is KindUnavailable.
 	KindNotFound Kind = "NotFound"
@@ -95,7 +94,6 @@ func KindOf(err error) Kind { return AsError(err).Kind }
 // IsNotFound reports whether UpCloud said that the resource does not exist.
 func IsNotFound(err error) bool { return KindOf(err) == KindNotFound }
 
-// IgnoreNotFound returns nil for an error that IsNotFound, and any other as it is.
 func IgnoreNotFound(err error) error {
 	if IsNotFound(err) {
 		return nil

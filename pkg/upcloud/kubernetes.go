@@ -44,7 +44,6 @@ func (c *ManagedCluster) AwaitsUpgrade() bool { return c.State == "upgrade-pendi
 // Ending reports whether the cluster is being deleted, or has been.
 func (c *ManagedCluster) Ending() bool { return c.State == "terminating" || c.State == "terminated" }
 
-// GetManagedCluster returns a UKS cluster.
 func (c *Client) GetManagedCluster(ctx context.Context, uuid string) (ManagedCluster, error) {
 	return readResource(ctx, c, clusterCollection, uuid, call{operation: "get managed cluster"}, func(data []byte) (ManagedCluster, error) {
 		var cluster ManagedCluster
@@ -55,7 +54,6 @@ func (c *Client) GetManagedCluster(ctx context.Context, uuid string) (ManagedClu
 	})
 }
 
-// ListManagedClusters returns the account's UKS clusters.
 func (c *Client) ListManagedClusters(ctx context.Context) ([]ManagedCluster, error) {
 	return read(ctx, c, "list managed clusters", "/kubernetes", at[[]ManagedCluster]())
 }

@@ -54,7 +54,6 @@ func (l Labels) list() []sdktypes.Label {
 	return list
 }
 
-// ValidateLabel applies UpCloud's rules for a label.
 func ValidateLabel(key, value string) error {
 	unprintable := strings.ContainsFunc(key, func(r rune) bool { return r < ' ' || r > '~' })
 	if len(key) < 2 || len(key) > 32 || key[0] == '_' || unprintable {

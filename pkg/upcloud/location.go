@@ -8,7 +8,6 @@ import (
 	"github.com/samber/lo"
 )
 
-// Zone is a data centre.
 type Zone struct {
 	ID          string `json:"id"`
 	Description string `json:"description"`
@@ -19,7 +18,6 @@ func ZoneIDs(zones []Zone) []string {
 	return slices.Sorted(slices.Values(lo.Map(zones, func(zone Zone, _ int) string { return zone.ID })))
 }
 
-// Network is a network in one zone.
 type Network struct {
 	UUID   string `json:"uuid"`
 	Name   string `json:"name"`
@@ -54,12 +52,10 @@ type ServerGroup struct {
 	Title string `json:"title"`
 }
 
-// GetServerGroup returns a server group.
 func (c *Client) GetServerGroup(ctx context.Context, uuid string) (ServerGroup, error) {
 	return readResource(ctx, c, serverGroupCollection, uuid, call{operation: "get server group"}, at[ServerGroup]("server_group"))
 }
 
-// ListServerGroups returns the account's server groups.
 func (c *Client) ListServerGroups(ctx context.Context) ([]ServerGroup, error) {
 	return readOptional(ctx, c, "list server groups", "/server-group", at[[]ServerGroup]("server_groups", "server_group"))
 }

@@ -44,7 +44,6 @@ type NodeUpdates struct {
 	Time string `json:"schedule_time"`
 }
 
-// Taint is a Kubernetes taint of a node group.
 type Taint struct {
 	Key    string `json:"key"`
 	Value  string `json:"value"`
@@ -57,7 +56,6 @@ type KubeletArg struct {
 	Value string `json:"value"`
 }
 
-// NodeGroupServer is a member of a node group.
 type NodeGroupServer struct {
 	// UUID is the server's.
 	UUID string `json:"uuid"`
@@ -72,7 +70,6 @@ func (g *NodeGroup) EncryptsStorage(cluster *ManagedCluster) bool {
 	return cmp.Or(g.StorageEncryption, cluster.StorageEncryption) == encryptionAtRest
 }
 
-// UnmarshalJSON reads a list entry or a group's details.
 func (g *NodeGroup) UnmarshalJSON(data []byte) error {
 	type size struct {
 		Cores    number `json:"cores"`

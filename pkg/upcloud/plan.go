@@ -7,7 +7,6 @@ import (
 	"unicode"
 )
 
-// The tiers of disk.
 const (
 	TierMaxIOPS  = "maxiops"
 	TierStandard = "standard"
@@ -35,7 +34,6 @@ type Plan struct {
 	Discontinued     bool
 }
 
-// UnmarshalJSON reads an entry of the plan list.
 func (p *Plan) UnmarshalJSON(data []byte) error {
 	var wire struct {
 		Name     string `json:"name"`
@@ -82,7 +80,6 @@ func (c *Client) ListPlans(ctx context.Context) ([]Plan, error) {
 // GPUStock is how many servers of each GPU plan each zone has room for. A plan that is absent has none.
 type GPUStock map[string]map[string]int
 
-// GetGPUStock returns the stock of every zone.
 func (c *Client) GetGPUStock(ctx context.Context) (GPUStock, error) {
 	return readOptional(ctx, c, "get GPU stock", "/device/availability?type=gpu", decodeGPUStock)
 }

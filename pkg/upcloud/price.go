@@ -24,7 +24,6 @@ type ZonePrices struct {
 	Core, MemoryMiB *float64
 }
 
-// GetPrices returns the account's price list.
 func (c *Client) GetPrices(ctx context.Context) (Prices, error) {
 	return read(ctx, c, "get prices", "/price", decodePrices)
 }

@@ -12,7 +12,6 @@ const providerIDPrefix = "upcloud:////"
 
 var uuidPattern = regexp.MustCompile(`^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 
-// ProviderID returns the Kubernetes provider ID of a server.
 func ProviderID(uuid string) string { return providerIDPrefix + uuid }
 
 // ParseProviderID returns the server's UUID, or false if the ID is not an UpCloud server's.

@@ -12,10 +12,8 @@ import (
 	"github.com/UpCloudLtd/upcloud-go-api/v8/upcloud/request"
 )
 
-// ServerState is the state of a server.
 type ServerState string
 
-// The states of a server.
 const (
 	// ServerMaintenance covers any operation in progress, creation included.
 	ServerMaintenance   ServerState = "maintenance"
@@ -85,7 +83,6 @@ func (c *Client) listServers(ctx context.Context, query url.Values) ([]Server, e
 	})
 }
 
-// GetServer returns a server's details.
 func (c *Client) GetServer(ctx context.Context, uuid string) (Server, error) {
 	return readResource(ctx, c, serverCollection, uuid, call{operation: "get server"}, at[Server]("server"))
 }
@@ -126,7 +123,6 @@ func (c *Client) SetServerLabels(ctx context.Context, uuid string, labels Labels
 // FirewallRule is a rule in UpCloud's own form.
 type FirewallRule = sdktypes.FirewallRule
 
-// SetFirewall turns a server's firewall on or off.
 func (c *Client) SetFirewall(ctx context.Context, uuid string, on bool) error {
 	return c.change(ctx, serverCollection, uuid, call{
 		operation: "set firewall", method: http.MethodPut, body: request.ModifyServerRequest{Firewall: onOff(on)},

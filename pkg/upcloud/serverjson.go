@@ -47,7 +47,6 @@ type addressesJSON struct {
 	} `json:"ip_address"`
 }
 
-// UnmarshalJSON reads a list entry or a server's details.
 func (s *Server) UnmarshalJSON(data []byte) error {
 	var wire serverJSON
 	if err := json.Unmarshal(data, &wire); err != nil {

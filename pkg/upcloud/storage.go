@@ -42,7 +42,6 @@ type Storage struct {
 // Online reports whether the storage can be used now. A storage with no state counts as online.
 func (s *Storage) Online() bool { return s.State == "online" || s.State == "" }
 
-// UnmarshalJSON reads a list entry or a storage's details.
 func (s *Storage) UnmarshalJSON(data []byte) error {
 	type plain Storage
 	wire := struct {
@@ -93,7 +92,6 @@ func (c *Client) listStorages(ctx context.Context, operation, path string, query
 	})
 }
 
-// GetStorage returns a storage's details.
 func (c *Client) GetStorage(ctx context.Context, uuid string) (Storage, error) {
 	return readResource(ctx, c, storageCollection, uuid, call{operation: "get storage"}, at[Storage]("storage"))
 }

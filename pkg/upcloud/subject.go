@@ -8,7 +8,6 @@ import (
 // Subject is the part of a creation request that a refusal is about.
 type Subject int
 
-// The subjects of a refusal.
 const (
 	// SubjectUnknown is for vague and undocumented codes, which a retired plan or a refused disk tier may get.
 	SubjectUnknown Subject = iota
@@ -68,7 +67,6 @@ func (e *Error) AboutTier() bool {
 	return (e.Kind == KindInvalid || e.Kind == KindForbidden) && strings.Contains(e.Code, "TIER")
 }
 
-// AboutTrial reports whether a call was refused because the account is in trial mode.
 func (e *Error) AboutTrial() bool { return strings.HasPrefix(e.Code, "TRIAL_") }
 
 // AboutTrialFirewall reports whether a call would have changed a trial account's firewall.

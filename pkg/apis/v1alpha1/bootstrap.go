@@ -131,7 +131,6 @@ type TalosBootstrap struct {
 // Mode is a way of joining, named like its field of Bootstrap.
 type Mode string
 
-// The modes.
 const (
 	ModeUKS     Mode = "uks"
 	ModeKubeadm Mode = "kubeadm"

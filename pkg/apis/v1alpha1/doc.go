@@ -34,10 +34,8 @@ func IsNodeClassRef(ref *karpv1.NodeClassReference) bool {
 	return ref != nil && ref.Group == Group && ref.Kind == Kind
 }
 
-// UsesNodeClass reports whether a NodePool refers to an UpCloudNodeClass.
 func UsesNodeClass(pool *karpv1.NodePool) bool {
 	return IsNodeClassRef(pool.Spec.Template.Spec.NodeClassRef)
 }
 
-// ClassNameOf returns the name of the NodeClass that a NodePool refers to.
 func ClassNameOf(pool *karpv1.NodePool) string { return pool.Spec.Template.Spec.NodeClassRef.Name }

@@ -120,7 +120,6 @@ func (c *UpCloudNodeClass) NodeFilter() *NodeFilter {
 	return &NodeFilter{Closed: true, OpenPorts: MergePorts(ports), BehindRules: c.Status.NodePortsBypassFilter && c.Spec.Firewall == nil}
 }
 
-// Opens reports whether a port is among the open ones.
 func (f *NodeFilter) Opens(protocol string, port int) bool {
 	return slices.ContainsFunc(f.OpenPorts, func(r PortRange) bool { return r.Protocol == protocol && r.First <= port && port <= r.Last })
 }

@@ -111,7 +111,6 @@ type Threshold string
 // +kubebuilder:validation:XValidation:rule="self.matches('^(0|([0-9]+([.][0-9]+)?(ns|us|µs|ms|s|m|h))+)$')",message="must be a duration with a unit, such as 90s or 1m30s"
 type GracePeriod string
 
-// DefaultMaxPods is the pod limit when kubelet.maxPods is unset.
 const DefaultMaxPods = 110
 
 // The kubelet's own thresholds for removing unused images.

@@ -119,7 +119,6 @@ const TerminationFinalizer = Group + "/termination"
 // ResourceNVIDIAGPU is advertised by GPU plans. It counts slices if the class has time slices.
 const ResourceNVIDIAGPU corev1.ResourceName = "nvidia.com/gpu"
 
-// CSIDriver is the name of UpCloud's CSI driver.
 const CSIDriver = "storage.csi.upcloud.com"
 
 // Reasons on a NodeClaim's Drifted condition.

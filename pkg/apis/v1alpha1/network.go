@@ -6,7 +6,6 @@ import "slices"
 // +kubebuilder:validation:Enum=public;utility;private
 type InterfaceType string
 
-// The kinds of network.
 const (
 	InterfacePublic  InterfaceType = "public"
 	InterfaceUtility InterfaceType = "utility"
@@ -17,7 +16,6 @@ const (
 // +kubebuilder:validation:Enum=IPv4;IPv6
 type IPFamily string
 
-// The IP versions.
 const (
 	IPv4 IPFamily = "IPv4"
 	IPv6 IPFamily = "IPv6"
@@ -122,12 +120,10 @@ func (c *UpCloudNodeClass) PublicIPv4Count() int {
 	return count
 }
 
-// HasPublicInterface reports whether servers have a public address.
 func (c *UpCloudNodeClass) HasPublicInterface() bool {
 	return slices.ContainsFunc(c.Interfaces(), func(i Interface) bool { return i.Type == InterfacePublic })
 }
 
-// HasPrivateInterface reports whether servers are on a private network.
 func (c *UpCloudNodeClass) HasPrivateInterface() bool {
 	return slices.ContainsFunc(c.Interfaces(), func(i Interface) bool { return i.Type == InterfacePrivate })
 }

@@ -239,7 +239,6 @@ func (g GPU) Slices() int { return max(1, int(g.TimeSlices)) }
 // +kubebuilder:validation:Enum=Cheapest;FewestNodes
 type PackingMode string
 
-// The packing modes.
 const (
 	// PackingCheapest buys the set of nodes with the lowest total price.
 	PackingCheapest PackingMode = "Cheapest"
@@ -262,5 +261,4 @@ type Packing struct {
 // Cheapest reports whether pods are packed for price.
 func (p Packing) Cheapest() bool { return p.Mode != PackingFewestNodes }
 
-// Splits reports whether running nodes may be split.
 func (p Packing) Splits() bool { return p.Split && p.Cheapest() }

@@ -193,15 +193,12 @@ func ReadyConditions() []string {
 	return []string{ConditionValidationSucceeded, ConditionZonesReady, ConditionStorageTemplateReady}
 }
 
-// StatusConditions implements status.Object.
 func (c *UpCloudNodeClass) StatusConditions(opts ...status.ForOption) status.ConditionSet {
 	return status.NewReadyConditions(ReadyConditions()...).For(c, opts...)
 }
 
-// GetConditions implements status.Object.
 func (c *UpCloudNodeClass) GetConditions() []status.Condition { return c.Status.Conditions }
 
-// SetConditions implements status.Object.
 func (c *UpCloudNodeClass) SetConditions(conditions []status.Condition) {
 	c.Status.Conditions = conditions
 }

@@ -26,7 +26,6 @@ const (
 // Relation is how a UKS cluster relates to the cluster that the controller runs against.
 type Relation int
 
-// The relations.
 const (
 	// RelationUnanswered means that the evidence could not be fetched just now.
 	RelationUnanswered Relation = iota

@@ -31,7 +31,6 @@ const (
 	launchMaxAge  time.Duration = math.MaxInt64
 )
 
-// Config is what a Provider needs.
 type Config struct {
 	Kube       kubernetes.Interface
 	RESTConfig *rest.Config
@@ -78,7 +77,6 @@ type Provider struct {
 	minting *semaphore.Weighted
 }
 
-// NewProvider returns a Provider that has looked nothing up yet.
 func NewProvider(config Config) *Provider {
 	p := &Provider{config: config, minted: map[string]*minted{}, minting: semaphore.NewWeighted(32)}
 	p.secrets = newCache(p, p.readSecret)
@@ -199,7 +197,6 @@ func (in *inputs) render(node *bootstrap.Node, secret credential) (string, error
 	return text, nil
 }
 
-// Reasons of an InvalidError.
 const (
 	ReasonBootstrap = "BootstrapValidationFailed"
 	ReasonUserData  = "UserDataValidationFailed"

@@ -22,7 +22,6 @@ type Provider struct {
 	clusters *lookup.Cache[upcloud.ManagedCluster]
 }
 
-// NewProvider returns a provider that has looked nothing up yet.
 func NewProvider(client *upcloud.Client, catalogue upcloud.Catalogue, clk clock.PassiveClock) *Provider {
 	return &Provider{
 		zones:    lookup.New(clk, func(ctx context.Context, _ string) ([]upcloud.Zone, error) { return catalogue.ListZones(ctx) }),
@@ -32,7 +31,6 @@ func NewProvider(client *upcloud.Client, catalogue upcloud.Catalogue, clk clock.
 	}
 }
 
-// Zones returns the zones that the account can use.
 func (p *Provider) Zones(ctx context.Context, maxAge time.Duration) ([]upcloud.Zone, error) {
 	return p.zones.LastGood(ctx, "", maxAge)
 }
@@ -50,12 +48,10 @@ func (p *Provider) Select(
 	}), err
 }
 
-// ServerGroup returns a server group.
 func (p *Provider) ServerGroup(ctx context.Context, uuid string, maxAge time.Duration) (upcloud.ServerGroup, error) {
 	return p.groups.LastGood(ctx, uuid, maxAge)
 }
 
-// ManagedCluster returns a UKS cluster.
 func (p *Provider) ManagedCluster(ctx context.Context, uuid string, maxAge time.Duration) (upcloud.ManagedCluster, error) {
 	return p.clusters.LastGood(ctx, uuid, maxAge)
 }

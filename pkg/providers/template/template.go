@@ -25,7 +25,6 @@ type Provider struct {
 	all    *lookup.Cache[[]upcloud.Storage]
 }
 
-// NewProvider returns a provider that has looked nothing up yet.
 func NewProvider(client *upcloud.Client, clk clock.PassiveClock) *Provider {
 	return &Provider{
 		byUUID: lookup.New(clk, client.GetStorage),

@@ -39,14 +39,12 @@ const (
 	settle = 100 * time.Millisecond
 )
 
-// Learner receives what was learned.
 type Learner interface {
 	// SetLearnedMemory must not keep the map.
 	SetLearnedMemory(instancetype.LearnedMemory)
 	SetFindings(learned.Findings)
 }
 
-// Controller learns each plan's real capacity from its Nodes.
 type Controller struct {
 	kube    client.Reader
 	learner Learner

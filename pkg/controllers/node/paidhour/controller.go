@@ -46,7 +46,6 @@ const (
 // Consolidation is core's cluster state, which does not notice a change of annotation by itself.
 type Consolidation interface{ MarkUnconsolidated() time.Time }
 
-// Controller protects prepaid nodes, and releases them.
 type Controller struct {
 	recorder      events.Recorder
 	kube          client.Client

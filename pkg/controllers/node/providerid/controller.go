@@ -40,7 +40,6 @@ type Controller struct {
 	Kube client.Client
 }
 
-// Reconcile sets the provider ID of a Talos node that has none.
 func (c *Controller) Reconcile(ctx context.Context, node *corev1.Node) (reconcile.Result, error) {
 	if !waiting(node) {
 		return reconcile.Result{}, nil

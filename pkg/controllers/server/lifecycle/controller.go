@@ -54,7 +54,6 @@ type Config struct {
 	Availability *availability.Record
 }
 
-// Controller polls UpCloud and the cluster, and carries out package rules' verdicts.
 type Controller struct {
 	Config
 	Policy rules.Policy

@@ -52,7 +52,6 @@ func Classify(s *Snapshot, before Memory, policy Policy) Outcome {
 	return c.Outcome
 }
 
-// classifier holds one pass of Classify.
 type classifier struct {
 	*Snapshot
 	Policy

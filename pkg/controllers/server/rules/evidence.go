@@ -39,7 +39,6 @@ type Probe struct {
 // Credits is one answer about the account's balance.
 type Credits int
 
-// The answers.
 const (
 	CreditsUnknown Credits = iota
 	CreditsLeft

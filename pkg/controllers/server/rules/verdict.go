@@ -5,7 +5,6 @@ import "time"
 // Subject is what a verdict is about. All values except Interruption are metric labels.
 type Subject string
 
-// The subjects.
 const (
 	// Interruption is a NodeClaim whose server may not be running.
 	Interruption Subject = "interruption"
@@ -15,7 +14,6 @@ const (
 	Disk         Subject = "disk"
 )
 
-// Action is what to do about a subject.
 type Action string
 
 // The actions that destroy nothing.
@@ -40,7 +38,6 @@ const (
 	Remove Action = "remove"
 )
 
-// Reason is why a verdict was reached.
 type Reason string
 
 // Why a NodeClaim is deleted, or kept against UpCloud's answer. The values are event reasons and metric labels.
@@ -84,7 +81,6 @@ func (v Verdict) MustBeConfirmed() bool {
 	return v.Action == Replace || v.Action == Drain || v.Action == Remove || v.Action == Readmit
 }
 
-// Policy is what the operator has chosen.
 type Policy struct {
 	// DryRun reports the orphans that would be removed, and removes none.
 	DryRun bool
@@ -92,7 +88,6 @@ type Policy struct {
 	InitializationTimeout time.Duration
 }
 
-// Outcome is the result of one pass.
 type Outcome struct {
 	// Verdicts has no entry for a machine that needs neither an action nor a report.
 	Verdicts []Verdict
