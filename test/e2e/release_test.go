@@ -149,7 +149,11 @@ func (r *releaseRig) expectKept() {
 	Eventually(func() (float64, error) {
 		kept()
 		scrape, err := r.Controller.Metrics(r.ctx)
-		return scrape.Sum("karpenter_cloudprovider_duration_seconds_count", map[string]string{"method": "GetDriftStatus"}), err
+		calls := func(method string) float64 {
+			return scrape.Sum("karpenter_cloudprovider_duration_seconds_count", map[string]string{"method": method})
+		}
+		// A release on core v1.15 has the first name for the method.
+		return calls("IsDrifted") + calls("GetDriftStatus"), err
 	}).Should(BeNumerically(">=", len(names)), "the controller has looked for drift")
 	Consistently(func() int { kept(); return len(r.sim.Launched()) }, releaseWatch).Should(Equal(launches), "servers launched")
 	for name, n := range r.nodes {
