@@ -117,3 +117,26 @@ var _ = Describe("Drift and provisioning buy one node for the pod of a leaving n
 		Expect(boughtFor()).To(ConsistOf("default/web", "default/moving"))
 	})
 })
+
+var _ = It("looks for savings again as soon as a command has failed", func() {
+	r := corerig.New(coreoptions.FeatureGates{})
+	core := r.ProvisionerFor(r.API)
+	queue := coredisruption.NewQueue(r.API, r.Events, r.State, r.Clock, core, nodepoolbackoff.NewState(r.Clock))
+	disrupter := disruption.NewController(r.Context, replacement.Config{
+		Planner: r.Planner, Provisioner: core, ProvisionerFor: r.ProvisionerFor, Recorder: r.Events, BillingHour: time.Hour, Queue: queue,
+	}, nil)
+	pass := func() time.Time {
+		GinkgoHelper()
+		r.Clock.Step(time.Second)
+		Expect(disrupter.Reconcile(r.Context)).Error().NotTo(HaveOccurred())
+		return r.State.ConsolidationState()
+	}
+	r.Pod("web", "1500m", r.Node(corerig.Medium, karpv1.ConditionTypeDrifted))
+	pass()
+	Expect(queue.GetCommands()).To(HaveLen(1))
+	during := pass()
+	Expect(pass()).To(Equal(during))
+
+	queue.CompleteCommand(queue.GetCommands()[0])
+	Expect(pass()).To(BeTemporally(">", during))
+})

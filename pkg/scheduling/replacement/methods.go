@@ -6,6 +6,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
@@ -34,6 +35,8 @@ type Methods struct {
 	// All has core's methods in their order, and then splitting.
 	All   []disruption.Method
 	split *split
+	// queued has the commands that were under way when the last pass began.
+	queued []*disruption.Command
 }
 
 // NewMethods returns the methods that core's options in ctx turn on.
@@ -64,7 +67,16 @@ func NewMethods(ctx context.Context, config Config) *Methods {
 
 // NoteOutcomes must be called before each pass. It records how the splits that have finished went. The split method
 // cannot do that itself, because core does not call a method that has no candidates.
-func (m *Methods) NoteOutcomes(ctx context.Context) { m.split.noteOutcomes(ctx) }
+func (m *Methods) NoteOutcomes(ctx context.Context) {
+	m.split.noteOutcomes(ctx)
+	queued := m.split.Queue.GetCommands()
+	if !lo.Every(queued, m.queued) {
+		// The last pass had to place the pods of a command's nodes too, and may have found no saving because of them. If
+		// the command has failed, core sees no change in the cluster, and would not look again for five minutes.
+		m.split.Planner.Cluster.MarkUnconsolidated()
+	}
+	m.queued = queued
+}
 
 // repair embeds core's concrete type, because core's controller calls an unexported method of it after each pass.
 // Embedding only the Method interface would hide that one.
