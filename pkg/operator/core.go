@@ -13,6 +13,7 @@ import (
 	coreclaimdisruption "sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/disruption"
 	coreprovisioning "sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	"sigs.k8s.io/karpenter/pkg/controllers/state/informer"
+	deprovisioning "sigs.k8s.io/karpenter/pkg/controllers/static/deprovisioning"
 	corestatic "sigs.k8s.io/karpenter/pkg/controllers/static/provisioning"
 	"sigs.k8s.io/karpenter/pkg/events"
 	"sigs.k8s.io/karpenter/pkg/state/cost"
@@ -37,7 +38,8 @@ type substitutes struct {
 	billingHour time.Duration
 }
 
-// substitute returns core's controllers with ours in place of those that buy nodes or set the Drifted condition.
+// substitute returns core's controllers with ours in place of those that buy nodes, shrink static NodePools or set the
+// Drifted condition.
 //
 // Core's provisioner and disruption controller share state with other controllers, and core does not expose it: the
 // triggers, the placeholder pods of CapacityBuffers, the disruption queue, the cost of the cluster, and the back-off of
@@ -70,8 +72,10 @@ func (s substitutes) substitute(ctx context.Context, cores []controller.Controll
 			}, costs)
 		case *corestatic.Controller:
 			c = static.NewController(static.Config{
-				Core: core, Kube: p.Kube, Cloud: s.cloud, Cluster: p.Cluster, Ledger: p.Ledger, Availability: p.InstanceTypes.Availability,
+				Core: core, Cloud: s.cloud, Cluster: p.Cluster, Ledger: p.Ledger, Availability: p.InstanceTypes.Availability,
 			})
+		case *deprovisioning.Controller:
+			c = &static.Deprovisioning{Core: core, Kube: p.Kube, Cloud: s.cloud}
 		case *coreclaimdisruption.Controller:
 			c = claimdisruption.NewController(core, p.Kube, s.cloud)
 		case *coredisruption.Queue:

@@ -83,7 +83,7 @@ var _ = Describe("Core's controllers, with every feature on", func() {
 			"provisioning.Provisioner", "provisioning.PodController", "provisioning.NodeController", "static/provisioning.Controller",
 			"disruption.Controller", "disruption.Queue", "nodeclaim/disruption.Controller", "capacitybuffer.Controller",
 			"state/informer.NodePoolController", "state/informer.NodeClaimController", "state/informer.PricingController",
-			"metrics/nodepool.Controller", "dynamicresources/deviceallocation.Controller",
+			"metrics/nodepool.Controller", "dynamicresources/deviceallocation.Controller", "static/deprovisioning.Controller",
 		))
 	})
 })

@@ -1,4 +1,4 @@
-// Package static fills static NodePools, as far as their NodeClaims can launch.
+// Package static keeps static NodePools at their size, as far as their NodeClaims can launch.
 //
 // Karpenter core creates a static NodePool's NodeClaims without checking the offerings, and replaces a failed one at
 // once. While a plan is sold out or a spend cap is reached, there would always be an unlaunched NodeClaim, and that
@@ -12,10 +12,10 @@ import (
 
 	controllerruntime "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	corecloudprovider "sigs.k8s.io/karpenter/pkg/cloudprovider"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	nodepoolutils "sigs.k8s.io/karpenter/pkg/utils/nodepool"
@@ -32,7 +32,6 @@ const recheckInterval = time.Second
 type Config struct {
 	// Core is Karpenter core's controller for static NodePools. It must not be registered itself.
 	Core         reconcile.ObjectReconciler[*karpv1.NodePool]
-	Kube         client.Client
 	Cloud        *cloudprovider.CloudProvider
 	Cluster      *state.Cluster
 	Ledger       *spend.Ledger
@@ -118,11 +117,12 @@ func (c *Controller) affordable(ctx context.Context, claim *karpv1.NodeClaim, pr
 }
 
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
-	ours := builder.WithPredicates(nodepoolutils.IsManagedPredicateFuncs(c.config.Cloud), nodepoolutils.IsStaticPredicateFuncs())
-	toStaticPool := nodepoolutils.NodeClaimEventHandler(nodepoolutils.WithClient(c.config.Kube), nodepoolutils.WithStaticOnly)
-	return controllerruntime.NewControllerManagedBy(m).
-		Named(c.Name()).
-		For(&karpv1.NodePool{}, ours).
-		Watches(&karpv1.NodeClaim{}, toStaticPool).
-		Complete(reconcile.AsReconciler(m.GetClient(), c))
+	return watchStaticPools(m, c.config.Cloud).Named(c.Name()).Complete(reconcile.AsReconciler(m.GetClient(), c))
+}
+
+// watchStaticPools reconciles a static NodePool when it or one of its NodeClaims changes.
+func watchStaticPools(m manager.Manager, cloud corecloudprovider.CloudProvider) *builder.Builder {
+	ours := builder.WithPredicates(nodepoolutils.IsManagedPredicateFuncs(cloud), nodepoolutils.IsStaticPredicateFuncs())
+	toStaticPool := nodepoolutils.NodeClaimEventHandler(nodepoolutils.WithClient(m.GetClient()), nodepoolutils.WithStaticOnly)
+	return controllerruntime.NewControllerManagedBy(m).For(&karpv1.NodePool{}, ours).Watches(&karpv1.NodeClaim{}, toStaticPool)
 }
