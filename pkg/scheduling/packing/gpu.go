@@ -26,8 +26,8 @@ func hasGPU(instanceType *cloudprovider.InstanceType) bool {
 func (s *search) dropSpotPreferences(results scheduler.Results) ([]*corev1.Pod, bool) {
 	changed := map[types.UID]*corev1.Pod{}
 	for _, claim := range results.NewNodeClaims {
-		pool, known := s.market.pools[claim.NodePoolName]
-		if !known || !lo.EveryBy(claim.InstanceTypeOptions, hasGPU) {
+		pool := s.market.pools[claim.NodePoolName]
+		if !lo.EveryBy(claim.InstanceTypeOptions, hasGPU) {
 			continue
 		}
 		for _, pod := range claim.Pods {

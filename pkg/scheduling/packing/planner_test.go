@@ -105,9 +105,15 @@ var _ = Describe("The planned fleet", func() {
 		Expect(testutil.ToFloat64(counter)).To(Equal(before + 1))
 	},
 		Entry("when there is no time to search", "timeout", func(w *world, _ *scheduler.NodeClaim) { w.Timeout = time.Nanosecond }),
-		Entry("after an error", "error", func(_ *world, claim *scheduler.NodeClaim) { claim.NodePoolName = "deleted" }),
 		Entry("after a panic", "error", func(_ *world, claim *scheduler.NodeClaim) { claim.Pods[0] = nil }),
 	)
+
+	It("is refused if core solved for a NodePool that has gone since, whose price no spend cap could check", func() {
+		w := newSpecWorld(simulator.Config{}, pool{})
+		core := w.core(w.pods("web", 1, web, ""))
+		core.NewNodeClaims[0].NodePoolName = "deleted"
+		Expect(w.Repack(w.ctx, packing.Request{Solved: &core})).Error().To(MatchError("NodePool deleted can no longer launch nodes"))
+	})
 })
 
 var _ = Describe("The account", func() {

@@ -3,7 +3,6 @@ package packing
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -95,10 +94,7 @@ func (s *search) repack(ctx, limit context.Context, start scheduler.Results) (Fl
 	var leftoverPrice float64
 	byPool := lo.GroupBy(start.NewNodeClaims, poolOf)
 	for _, name := range slices.Sorted(maps.Keys(byPool)) {
-		pool, known := s.market.pools[name]
-		if !known {
-			return Fleet{}, fmt.Errorf("NodePool %s changed during planning", name)
-		}
+		pool := s.market.pools[name]
 		movable, fixed := lo.FilterReject(byPool[name], func(claim *scheduler.NodeClaim, _ int) bool { return s.mayRegroup(pool, claim) })
 		kept = append(kept, fixed...)
 		others := taken.Minus(s.market.usage(movable))

@@ -37,6 +37,12 @@ const unnamedSolver = "packing"
 func (p *planning) solveFirst(ctx context.Context, plan *Plan) error {
 	if p.Solved != nil {
 		plan.Core.Results = *p.Solved
+		for _, claim := range p.Solved.NewNodeClaims {
+			// Such a NodeClaim has no price, so it would pass any spend cap.
+			if p.market.pools[claim.NodePoolName] == nil {
+				return fmt.Errorf("NodePool %s can no longer launch nodes", claim.NodePoolName)
+			}
+		}
 		return nil
 	}
 	if len(p.Pods) == 0 {
