@@ -55,7 +55,7 @@ func startBed(options cluster.BedOptions) *bed {
 		}
 		Expect(b.Stop()).To(Succeed())
 		for _, unwanted := range []string{"is forbidden: User", "panic", token, simulator.RootPassword, simulator.RemoteAccessPassword} {
-			Expect(lo.Filter(strings.Split(output, "\n"), func(line string, _ int) bool { return strings.Contains(line, unwanted) })).To(BeEmpty())
+			Expect(linesWith(output, unwanted)).To(BeEmpty())
 		}
 	})
 	return b
@@ -71,6 +71,11 @@ func (b *bed) output() string {
 		all.WriteString(output)
 	}
 	return all.String()
+}
+
+// linesWith keeps the rest of a log out of a failure's message.
+func linesWith(output, text string) []string {
+	return lo.Filter(strings.Split(output, "\n"), func(line string, _ int) bool { return strings.Contains(line, text) })
 }
 
 func (b *bed) apply(manifests ...string) {

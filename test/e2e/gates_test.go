@@ -47,7 +47,7 @@ var _ = Describe("Feature gates, with the chart's rights", Ordered, ContinueOnFa
 			return fmt.Sprintf("settings.featureGates.%s=true", gate)
 		})})
 	})
-	AfterEach(func() { Expect(r.output()).NotTo(ContainSubstring("forbidden")) })
+	AfterEach(func() { Expect(linesWith(r.output(), "forbidden")).To(BeEmpty()) })
 
 	It("buy a node while VerticalPodAutoscalers are not installed, and size its replacement by one once they are", func() {
 		r.apply(nodeClass("sized"))

@@ -152,7 +152,7 @@ var _ = Describe("Packing", Ordered, ContinueOnFailure, startFirst, func() {
 		Expect(round).NotTo(BeEmpty())
 		Expect(creations).To(HaveEach(HaveField("Fields", HaveKeyWithValue("reconcileID", round))))
 		Expect(r.events("FailedScheduling")).NotTo(ContainElement(ContainSubstring("exceed limits")))
-		Expect(r.output()).NotTo(ContainSubstring("exceed limits"))
+		Expect(linesWith(r.output(), "exceed limits")).To(BeEmpty())
 	})
 
 	It("buys one ordinary server for a pod that prefers spot, however long that takes to join", func() {

@@ -106,6 +106,6 @@ var _ = Describe("Caps on spend", Ordered, startFirst, func() {
 		r.awaitNodes("uncapped", 3)
 		Expect(lo.CountValuesBy(r.sim.Launched(), poolOf)).To(Equal(map[string]int{"drift": 4, "static": 4, "interruption": 3, "dearer": 2, "cheaper": 2, "uncapped": 3}))
 		Expect(lo.EveryBy(old["dearer"], r.live)).To(BeTrue())
-		Expect(r.output()).NotTo(ContainSubstring("failed terminating nodes"))
+		Expect(linesWith(r.output(), "failed terminating nodes")).To(BeEmpty())
 	})
 })
