@@ -70,6 +70,17 @@ var _ = Describe("A cheaper fleet keeps", func() {
 		filler = w.pods("filler", 60, web, "")
 	}
 
+	DescribeTable("room for a RuntimeClass's overhead", func(accounting resources.PodOverheadAccounting, cpu string) {
+		resources.SetPodOverheadAccounting(accounting)
+		DeferCleanup(resources.SetPodOverheadAccounting, resources.PodOverheadAccountingStandard)
+		start(pool{})
+		withOverhead := w.cheaper(w.pods("app", 60, "cpu: 300m", "overhead: {cpu: 200m}"))
+		Expect(plans(withOverhead)).To(Equal(plans(w.cheaper(w.pods("app", 60, "cpu: "+cpu, "")))))
+	},
+		Entry("once", resources.PodOverheadAccountingStandard, "500m"),
+		Entry("twice, with core's gate for that", resources.PodOverheadAccountingDoubleCount, "700m"),
+	)
+
 	It("a spread over zones", func() {
 		start(pool{class: threeZones})
 		chosen := w.cheaper(filler, w.pods("app", 90, web, spreadOver(corev1.LabelTopologyZone, "app", 1)))

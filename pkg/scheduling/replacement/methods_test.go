@@ -168,9 +168,22 @@ var _ = Describe("The disruption methods", func() {
 		Expect(pass()).To(HaveLen(1))
 	})
 
-	DescribeTable("delete a full static NodePool's drifted node first", func(plan string, commands int) {
-		start(coreoptions.FeatureGates{StaticCapacity: true, TerminateFirstDrift: true})
-		r.Node(corerig.Medium, drifted)
+	fault := func(node string) {
+		r.EditNode(node, func(node *corev1.Node) {
+			node.Status.Conditions[0].Status = corev1.ConditionFalse
+			node.Status.Conditions[0].LastTransitionTime = metav1.NewTime(r.Clock.Now())
+		})
+		r.Clock.Step(time.Hour)
+	}
+
+	DescribeTable("delete a full static NodePool's node first", func(gates coreoptions.FeatureGates, plan string, commands int) {
+		gates.StaticCapacity = true
+		start(gates)
+		if gates.NodeRepair {
+			fault(r.Node(corerig.Medium))
+		} else {
+			r.Node(corerig.Medium, drifted)
+		}
 		r.Cap("0.02")
 		r.EditPool(func(pool *karpv1.NodePool) {
 			pool.Spec.Replicas = new(int64(1))
@@ -180,8 +193,11 @@ var _ = Describe("The disruption methods", func() {
 		Expect(pass()).To(HaveLen(commands))
 		Expect(r.Bought()).To(BeEmpty())
 	},
-		Entry("if the cap allows the refill", corerig.Medium, 1),
-		Entry("but not otherwise", corerig.Large, 0),
+		Entry("for drift", coreoptions.FeatureGates{TerminateFirstDrift: true}, corerig.Medium, 1),
+		Entry("for repair", coreoptions.FeatureGates{NodeRepair: true, TerminateFirstRepair: true}, corerig.Medium, 1),
+		Entry("but not without the gate", coreoptions.FeatureGates{NodeRepair: true}, corerig.Medium, 0),
+		Entry("nor if the cap would refuse the refill after drift", coreoptions.FeatureGates{TerminateFirstDrift: true}, corerig.Large, 0),
+		Entry("nor after repair", coreoptions.FeatureGates{NodeRepair: true, TerminateFirstRepair: true}, corerig.Large, 0),
 	)
 
 	It("let core record why it has not repaired a node", func() {
@@ -190,11 +206,7 @@ var _ = Describe("The disruption methods", func() {
 			pool.Spec.Disruption.Budgets[0].Nodes = "0"
 			pool.Spec.Disruption.Budgets[0].Reasons = []karpv1.DisruptionReason{karpv1.DisruptionReasonUnhealthy}
 		})
-		r.EditNode(r.Node(corerig.Medium), func(node *corev1.Node) {
-			node.Status.Conditions[0].Status = corev1.ConditionFalse
-			node.Status.Conditions[0].LastTransitionTime = metav1.NewTime(r.Clock.Now())
-		})
-		r.Clock.Step(time.Hour)
+		fault(r.Node(corerig.Medium))
 		Expect(pass()).To(BeEmpty())
 		Expect(r.State.DeepCopyNodes()[0].RepairBlockedReason()).To(Equal("budget"))
 	})
