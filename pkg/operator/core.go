@@ -75,7 +75,7 @@ func (s substitutes) substitute(ctx context.Context, cores []controller.Controll
 				Core: core, Cloud: s.cloud, Cluster: p.Cluster, Ledger: p.Ledger, Availability: p.InstanceTypes.Availability,
 			})
 		case *deprovisioning.Controller:
-			c = &static.Deprovisioning{Core: core, Kube: p.Kube, Cloud: s.cloud}
+			c = &static.Deprovisioning{Core: core, Kube: p.Kube, Cloud: s.cloud, Clock: p.Clock}
 		case *coreclaimdisruption.Controller:
 			c = claimdisruption.NewController(core, p.Kube, s.cloud)
 		case *coredisruption.Queue:

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/awslabs/operatorpkg/status"
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
@@ -163,7 +164,7 @@ func (r *Rig) Node(plan string, conditions ...string) string {
 	r.Launch(claim)
 	claim.Status.NodeName = claim.Name
 	for _, condition := range append(conditions, karpv1.ConditionTypeInitialized) {
-		claim.StatusConditions().SetTrue(condition)
+		claim.StatusConditions(status.WithClock(r.Clock)).SetTrue(condition)
 	}
 	Expect(r.API.Update(r.Context, claim)).To(Succeed())
 	node := &corev1.Node{
@@ -188,9 +189,9 @@ func (r *Rig) EditNode(name string, change func(*corev1.Node)) *corev1.Node {
 	node := &corev1.Node{}
 	Expect(r.API.Get(r.Context, client.ObjectKey{Name: name}, node)).To(Succeed())
 	change(node)
-	status := node.Status
+	changed := node.Status
 	Expect(r.API.Update(r.Context, node)).To(Succeed())
-	node.Status = status
+	node.Status = changed
 	Expect(r.API.Status().Update(r.Context, node)).To(Succeed())
 	Expect(r.State.UpdateNode(r.Context, node)).To(Succeed())
 	return node

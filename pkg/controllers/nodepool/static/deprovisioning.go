@@ -3,9 +3,11 @@ package static
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -13,6 +15,10 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	nodeclaimutils "sigs.k8s.io/karpenter/pkg/utils/nodeclaim"
 )
+
+// commandStartTime is how long core's count may be wrong after a node is disrupted. The node is not left out for longer,
+// as core never clears the condition of one that is not initialised.
+const commandStartTime = time.Minute
 
 // Deprovisioning lets core shrink a static NodePool only if it really has too many NodeClaims.
 //
@@ -23,6 +29,7 @@ type Deprovisioning struct {
 	Core  reconcile.ObjectReconciler[*karpv1.NodePool]
 	Kube  client.Client
 	Cloud cloudprovider.CloudProvider
+	Clock clock.PassiveClock
 }
 
 // Name is that of core's controller, so that logs and metrics stay as they are.
@@ -34,11 +41,12 @@ func (d *Deprovisioning) Reconcile(ctx context.Context, pool *karpv1.NodePool) (
 		return reconcile.Result{}, fmt.Errorf("listing NodeClaims, %w", err)
 	}
 	staying := lo.CountBy(claims.Items, func(claim karpv1.NodeClaim) bool {
-		disrupted := claim.StatusConditions(status.WithObservedOnly()).IsTrue(karpv1.ConditionTypeDisruptionReason)
-		return claim.DeletionTimestamp.IsZero() && !disrupted
+		disrupted := claim.StatusConditions(status.WithObservedOnly()).Get(karpv1.ConditionTypeDisruptionReason)
+		justDisrupted := disrupted.IsTrue() && d.Clock.Since(disrupted.LastTransitionTime.Time) < commandStartTime
+		return claim.DeletionTimestamp.IsZero() && !justDisrupted
 	})
 	if int64(staying) <= lo.FromPtr(pool.Spec.Replicas) {
-		return reconcile.Result{}, nil
+		return reconcile.Result{RequeueAfter: commandStartTime}, nil
 	}
 	return d.Core.Reconcile(ctx, pool)
 }

@@ -2,6 +2,7 @@ package static_test
 
 import (
 	"context"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -24,7 +25,7 @@ var _ = Describe("A static NodePool of two nodes", func() {
 	liveAfter := func(controller reconcile.ObjectReconciler[*karpv1.NodePool]) int {
 		GinkgoHelper()
 		ctx := context.Background()
-		Expect(controller.Reconcile(ctx, r.NodePool)).Error().NotTo(HaveOccurred())
+		Expect(controller.Reconcile(ctx, r.NodePool)).To(HaveField("RequeueAfter", time.Minute))
 		claims := &karpv1.NodeClaimList{}
 		Expect(r.API.List(ctx, claims)).To(Succeed())
 		return lo.CountBy(lo.ToSlicePtr(claims.Items), v1alpha1.IsLive)
@@ -34,7 +35,7 @@ var _ = Describe("A static NodePool of two nodes", func() {
 		r = corerig.New(coreoptions.FeatureGates{StaticCapacity: true})
 		r.EditPool(func(pool *karpv1.NodePool) { pool.Spec.Replicas = new(int64(2)) })
 		core = deprovisioning.NewController(r.API, r.State, r.Cloud, r.Clock, r.Events)
-		ours = &static.Deprovisioning{Core: core, Kube: r.API, Cloud: r.Cloud}
+		ours = &static.Deprovisioning{Core: core, Kube: r.API, Cloud: r.Cloud, Clock: r.Clock}
 		r.Node(plan)
 		r.Node(plan)
 	})
@@ -48,5 +49,11 @@ var _ = Describe("A static NodePool of two nodes", func() {
 		r.Node(plan, karpv1.ConditionTypeDisruptionReason)
 		Expect(liveAfter(ours)).To(Equal(3))
 		Expect(liveAfter(core)).To(Equal(2), "core no longer needs the guard")
+	})
+
+	It("loses a third that is marked as disrupted for good", func() {
+		r.Node(plan, karpv1.ConditionTypeDisruptionReason)
+		r.Clock.Step(time.Minute)
+		Expect(liveAfter(ours)).To(Equal(2))
 	})
 })
