@@ -102,6 +102,30 @@ spec:
 		}).Should(HaveField("Items", BeEmpty()))
 	})
 
+	It("registers servers that started together one at a time", func(ctx context.Context) {
+		c.Nodes.SetJoinInterval(time.Hour)
+		DeferCleanup(c.Nodes.SetJoinInterval, time.Duration(0))
+		seed("earlier", "")
+		seed("later", "")
+		Eventually(ctx, node("earlier")).Should(haveCondition("Ready", "True"))
+		Consistently(ctx, missing(&corev1.Node{}, "", "later")).Should(BeTrue())
+		c.Nodes.SetJoinInterval(time.Second)
+		Eventually(ctx, node("later")).Should(haveCondition("Ready", "True"))
+	})
+
+	It("has a ready node's CSINode without the driver until the driver has started", func(ctx context.Context) {
+		c.Nodes.SetDriverDelay(cluster.Never)
+		DeferCleanup(c.Nodes.SetDriverDelay, time.Duration(0))
+		seed("driverless", "")
+		csiNode := func(ctx context.Context) (*storagev1.CSINode, error) {
+			return c.Clientset.StorageV1().CSINodes().Get(ctx, "driverless", metav1.GetOptions{})
+		}
+		Eventually(ctx, node("driverless")).Should(haveCondition("Ready", "True"))
+		Expect(csiNode(ctx)).To(HaveField("Spec.Drivers", BeEmpty()))
+		c.Nodes.SetDriverDelay(time.Second)
+		Eventually(ctx, csiNode).Should(HaveField("Spec.Drivers", ConsistOf(HaveField("Allocatable.Count", HaveValue(BeEquivalentTo(14))))))
+	})
+
 	It("registers no server that an IP filter or a trial's firewall stops", func(ctx context.Context) {
 		const endpoint = "https://uks.invalid:6443"
 		managed := sim.AddUKSCluster(simulator.UKSCluster{Kubeconfig: "server: " + endpoint, IPFilter: []string{}})

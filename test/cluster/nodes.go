@@ -24,12 +24,13 @@ type Nodes struct {
 	cluster *Cluster
 	sim     *simulator.Simulator
 
-	mu        sync.Mutex
-	filter    func(simulator.Server) bool
-	joinDelay time.Duration
-	blocked   bool
-	together  bool
-	plugin    *DevicePlugin
+	mu          sync.Mutex
+	filter      func(simulator.Server) bool
+	timing      joinTiming
+	driverDelay time.Duration
+	blocked     bool
+	together    bool
+	plugin      *DevicePlugin
 	// machines holds every server seen, by UUID, and joined the registered ones, by node name.
 	machines map[string]*machine
 	joined   map[string]*machine
@@ -45,6 +46,10 @@ type machine struct {
 	bootedAt time.Time
 	started  bool
 	killed   bool
+	// lateness is the part of the join spread that this server waits, from 0 to 1.
+	lateness     float64
+	registeredAt time.Time
+	hasDriver    bool
 	// alive and bootID are what the Node was last told.
 	alive  bool
 	bootID string
@@ -62,13 +67,6 @@ func (n *Nodes) SetFilter(joins func(simulator.Server) bool) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.filter = joins
-}
-
-// SetJoinDelay sets the time from a server's start to its registration. The default is none.
-func (n *Nodes) SetJoinDelay(delay time.Duration) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.joinDelay = delay
 }
 
 // BlockJoining keeps servers from registering, or lets those that were waiting do so.
@@ -104,7 +102,7 @@ func (n *Nodes) RestartKubelet(nodeName string) error {
 		return fmt.Errorf("no server has joined as %q", nodeName)
 	}
 	delete(n.joined, nodeName)
-	m.nodeName, m.killed, m.alive = "", false, false
+	m.nodeName, m.killed, m.alive, m.hasDriver = "", false, false, false
 	return nil
 }
 
@@ -141,7 +139,7 @@ func (n *Nodes) sync(ctx context.Context) error {
 	for _, server := range servers {
 		m := n.observe(server)
 		flags, inGroup := n.groupFlags[server.UUID]
-		if m.nodeName != "" || !m.started || blocked || time.Since(m.bootedAt) < n.joinDelay || (!inGroup && !n.filter(server)) {
+		if m.nodeName != "" || !m.started || blocked || !n.timing.due(m) || (!inGroup && !n.filter(server)) {
 			continue
 		}
 		if inGroup {
@@ -155,9 +153,11 @@ func (n *Nodes) sync(ctx context.Context) error {
 			continue
 		}
 		m.nodeName, n.joined[name] = name, m
+		m.registeredAt = time.Now()
+		n.timing.lastJoin = m.registeredAt
 	}
 	for _, m := range n.joined {
-		errs = append(errs, n.report(ctx, m), n.reportGPUs(ctx, m))
+		errs = append(errs, n.publishDriver(ctx, m), n.report(ctx, m), n.reportGPUs(ctx, m))
 	}
 	return errors.Join(errs...)
 }
@@ -165,7 +165,7 @@ func (n *Nodes) sync(ctx context.Context) error {
 func (n *Nodes) observe(server simulator.Server) *machine {
 	m, ok := n.machines[server.UUID]
 	if !ok {
-		m = &machine{uuid: server.UUID}
+		m = &machine{uuid: server.UUID, lateness: n.timing.drawLateness()}
 		n.machines[server.UUID] = m
 	}
 	m.started, m.gpus = server.State == simulator.StateStarted, server.GPUs

@@ -19,7 +19,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
-// register does at once what the kubelet, UpCloud's cloud controller manager and its CSI driver do for a new node.
+// register does at once what the kubelet and UpCloud's cloud controller manager do for a new node.
 // It returns the Node's name. Without withGPUs, reporting them is left to the device plugin.
 func (c *Cluster) register(ctx context.Context, server simulator.Server, withGPUs bool) (string, error) {
 	if !withGPUs {
@@ -47,10 +47,6 @@ func (c *Cluster) register(ctx context.Context, server simulator.Server, withGPU
 			Name:            node.Name,
 			OwnerReferences: []metav1.OwnerReference{{APIVersion: "v1", Kind: "Node", Name: node.Name, UID: node.UID}},
 		},
-		Spec: storagev1.CSINodeSpec{Drivers: []storagev1.CSINodeDriver{{
-			Name: csiDriver, NodeID: node.Name, TopologyKeys: []string{csiTopologyKey},
-			Allocatable: &storagev1.VolumeNodeResources{Count: new(int32(csiVolumeLimit))},
-		}}},
 	}))
 }
 
