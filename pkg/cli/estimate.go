@@ -119,9 +119,6 @@ func fleetTable(r *estimate.Report, unit string) [][]string {
 		row := []string{alike[0].NodePool, alike[0].Plan, alike[0].Zone, strconv.Itoa(len(alike)), strconv.Itoa(pods)}
 		rows = append(rows, append(row, costCells(estimate.Total(alike))...))
 	}
-	if r.Allowance.Hourly > 0 {
-		rows = append(rows, append([]string{"", "(for pods left over)", "", "", ""}, costCells(r.Allowance)...))
-	}
 	return rows
 }
 

@@ -91,11 +91,10 @@ var _ = Describe("estimate, on files", func() {
 			Expect(runJSON[map[string]any](0, "estimate", "-f", exampleWorkloads)).To(SatisfyAll(HaveKey("hourlyCost"), HaveKey("currency"), HaveKey("nodes")))
 		})
 
-		It("allows for the pods of mixed sizes that kube-scheduler leaves over", func() {
+		It("costs just its nodes for pods of mixed sizes", func() {
 			large := appsObject("Deployment", "large", "replicas: 5", "containers: [{name: app, resources: {requests: {cpu: 2, memory: 8Gi}}}]")
 			report := estimated(webPods(30), large, poolOfFamilies("starter", "", ""))
-			Expect(report.Allowance.Hourly).To(BeNumerically(">", 0))
-			Expect(report.Hourly).To(BeNumerically("~", estimate.Total(report.Nodes).Hourly+report.Allowance.Hourly, 1e-6))
+			Expect(report.Hourly).To(BeNumerically("~", estimate.Total(report.Nodes).Hourly, 1e-6))
 		})
 
 		It("says that a small account's quota would be in the way", func() {

@@ -30,9 +30,8 @@ type group struct {
 	// stuck counts the nodes that were taken out of the group, because a pod of theirs found no place.
 	stuck int
 
-	// servers would replace the nodes. leftoverPrice is that of further ones, for pods that kube-scheduler leaves over.
-	servers       []packing.Server
-	leftoverPrice float64
+	// servers would replace the nodes.
+	servers []packing.Server
 }
 
 // groups divides nodes evenly by their pods, so that no small remainder has to be packed by itself.
@@ -85,7 +84,6 @@ func (g *group) plan(ctx context.Context, snapshot *packing.Snapshot) ([]*corev1
 		Workers: 1,
 	})
 	g.servers = nil
-	g.leftoverPrice = plan.Chosen.LeftoverPrice
 	placed := lo.FlatMap(plan.Chosen.ExistingNodes, func(node *scheduler.ExistingNode, _ int) []*corev1.Pod { return node.Pods })
 	for _, claim := range plan.Chosen.NewNodeClaims {
 		if server, possible := snapshot.Market().Server(claim); possible {
@@ -105,7 +103,6 @@ func (g *group) saving() Cost {
 	billed := Sum(g.nodes, func(c candidate) Cost { return c.Cost })
 	before := Sum(g.nodes, func(c candidate) Cost { return c.listed })
 	after := Sum(g.servers, CostOfServer)
-	after = after.Plus(Allowance(after, g.leftoverPrice))
 	hourly, monthly := 1-after.Hourly/before.Hourly, 1-after.Monthly/before.Monthly
 	if min(hourly, monthly) < noise {
 		return Cost{}
@@ -116,12 +113,4 @@ func (g *group) saving() Cost {
 // CostOfServer returns what a planned server would be billed.
 func CostOfServer(server packing.Server) Cost {
 	return Cost{Hourly: server.Price, Monthly: server.MonthlyPrice}
-}
-
-// Allowance returns the cost of the nodes for a fleet's leftover pods, which are taken to be like its other nodes.
-func Allowance(fleet Cost, leftoverPrice float64) Cost {
-	if fleet.Hourly <= 0 {
-		return Cost{}
-	}
-	return fleet.Times(leftoverPrice / fleet.Hourly)
 }

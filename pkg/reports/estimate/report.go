@@ -18,15 +18,14 @@ type Report struct {
 	Assumptions []string   `json:"assumptions"`
 }
 
-// Fleet is a set of new nodes. Its Cost is theirs plus the allowance.
+// Fleet is a set of new nodes.
 type Fleet struct {
 	bill.Cost
 	// Pods and UnplacedPods leave out those of DaemonSets.
 	Pods         int    `json:"pods"`
 	UnplacedPods int    `json:"unplacedPods"`
 	Nodes        []Node `json:"nodes"`
-	// Allowance is the expected cost of extra nodes for the pods that kube-scheduler leaves without room, since it does
-	// not place pods as planned.
+	// Allowance is always zero. It stays for the scripts that read it.
 	Allowance bill.Cost `json:"allowance"`
 }
 

@@ -33,8 +33,6 @@ type buyer struct {
 	podsOn map[string]int
 	// unplaced holds the scheduler's reason for each pod that has no node.
 	unplaced map[types.UID]error
-	// leftovers is the likely price of nodes for the pods that kube-scheduler does not place as planned.
-	leftovers float64
 }
 
 // nodeName names the node of an entry of buyer.bought.
@@ -81,7 +79,6 @@ func (b *buyer) round(ctx context.Context, request packing.Request) error {
 	}
 	b.Observe(ctx, plan)
 	results := plan.Chosen
-	b.leftovers += results.LeftoverPrice
 	for pod, reason := range results.PodErrors {
 		b.unplaced[pod.UID] = reason
 	}
@@ -151,8 +148,6 @@ func (b *buyer) fleet() Fleet {
 		return cmp.Or(cmp.Compare(a.NodePool, b.NodePool), cmp.Compare(b.Hourly, a.Hourly),
 			cmp.Compare(a.Plan, b.Plan), cmp.Compare(a.Zone, b.Zone))
 	})
-	total := Total(nodes)
-	allowance := bill.Allowance(total, b.leftovers).Rounded()
 	placed := lo.Sum(lo.Values(b.podsOn))
-	return Fleet{Cost: total.Plus(allowance).Rounded(), Allowance: allowance, Pods: placed, UnplacedPods: len(b.unplaced), Nodes: nodes}
+	return Fleet{Cost: Total(nodes).Rounded(), Pods: placed, UnplacedPods: len(b.unplaced), Nodes: nodes}
 }

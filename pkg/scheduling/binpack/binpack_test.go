@@ -21,7 +21,7 @@ func TestBinpack(t *testing.T) {
 // randomProblem has three dimensions and a budget on the number of bins. Its last offer holds everything.
 func randomProblem(seed uint64) *binpack.Problem {
 	random := rand.New(rand.NewPCG(seed, 0))
-	problem := &binpack.Problem{Budgets: []float64{float64(1 + random.IntN(30))}, ItemsWait: seed%2 == 0}
+	problem := &binpack.Problem{Budgets: []float64{float64(1 + random.IntN(30))}, Scattered: seed%2 == 0}
 	for range 8 {
 		room := lo.Times(3, func(int) int64 { return 10 + random.Int64N(90) })
 		problem.Offers = append(problem.Offers, binpack.Offer{Price: float64(random.IntN(20)), Room: room, Uses: []float64{1}})
@@ -44,7 +44,6 @@ var _ = Describe("A solution", func() {
 			solution, found := binpack.Solve(ctx, problem)
 			Expect(found).To(BeTrue(), "seed %d", seed)
 			Expect(len(solution.Fleet)).To(BeNumerically("<=", problem.Budgets[0]), "seed %d", seed)
-			Expect(solution.LeftoverPrice).To(BeNumerically(">=", 0), "seed %d", seed)
 			left := lo.Map(problem.Items, func(item binpack.Item, _ int) int { return item.Count })
 			for _, bin := range solution.Fleet {
 				room := slices.Clone(problem.Offers[bin.Offer].Room)
@@ -75,34 +74,21 @@ var _ = Describe("A solution", func() {
 		Expect(solution.Fleet).To(HaveExactElements(HaveField("Offer", 1)))
 	})
 
-	It("expects to pay more where the order of arrival can strand an item", func(ctx SpecContext) {
+	DescribeTable("has spare room only where the order of arrival could strand an item", func(ctx SpecContext, scattered bool, price OmegaMatcher) {
 		solution, _ := binpack.Solve(ctx, &binpack.Problem{
 			Items: []binpack.Item{
 				{Count: 4, Needs: []binpack.Need{{Amount: 7}}, Allowed: []bool{true}},
-				{Count: 4, Needs: []binpack.Need{{Amount: 3}}, Allowed: []bool{true}},
+				{Count: 4, Needs: []binpack.Need{{Amount: 2}}, Allowed: []bool{true}},
+				{Count: 4, Needs: []binpack.Need{{Amount: 1}}, Allowed: []bool{true}},
 			},
-			Offers: []binpack.Offer{{Price: 1, Room: []int64{10}}},
+			Offers:    []binpack.Offer{{Price: 1, Room: []int64{10}}},
+			Scattered: scattered,
 		})
-		Expect(solution.Fleet.Price()).To(Equal(4.0))
-		Expect(solution.LeftoverPrice).To(SatisfyAll(BeNumerically(">", 0), BeNumerically("<", 1.6)))
-	})
-
-	It("opens a large item's bin late if waiting items would otherwise take it", func(ctx SpecContext) {
-		problem := &binpack.Problem{
-			Items: []binpack.Item{
-				{Count: 1, Needs: []binpack.Need{{Amount: 50}}, Allowed: []bool{true, true}},
-				{Count: 30, Needs: []binpack.Need{{Amount: 2}}, Allowed: []bool{true, true}},
-			},
-			Offers: []binpack.Offer{{Price: 1, Room: []int64{10}}, {Price: 20, Room: []int64{50}}},
-		}
-		unordered, _ := binpack.Solve(ctx, problem)
-		Expect(unordered.Fleet).To(HaveEach(HaveField("Late", false)))
-		Expect(unordered.LeftoverPrice).To(BeNumerically(">", 3))
-		problem.ItemsWait = true
-		ordered, _ := binpack.Solve(ctx, problem)
-		Expect(lo.Filter(ordered.Fleet, func(bin binpack.Bin, _ int) bool { return bin.Late })).To(HaveExactElements(HaveField("Offer", 1)))
-		Expect(ordered.Fleet.Price() + ordered.LeftoverPrice).To(Equal(26.0))
-	})
+		Expect(solution.Fleet.Price()).To(price)
+	},
+		Entry("not if the plan is followed", false, Equal(4.0)),
+		Entry("if the items are scattered", true, BeNumerically(">", 4)),
+	)
 
 	DescribeTable("is not found", func(ctx context.Context, spoil func(*binpack.Problem, context.CancelFunc)) {
 		ctx, cancel := context.WithCancel(ctx)

@@ -15,8 +15,9 @@ type Problem struct {
 	Offers []Offer
 	// Budgets cap the sum of each of Offer.Uses.
 	Budgets []float64
-	// ItemsWait is true if the items are waiting as the bins open, and false if they come once all bins are open.
-	ItemsWait bool
+	// Scattered is true if a scheduler that ignores the plan will place the items. The fleet must then hold them all in
+	// every simulation of that.
+	Scattered bool
 }
 
 // Item is a number of things that are all alike.
@@ -57,8 +58,6 @@ type Bin struct {
 	Offer int
 	Lots  []Lot
 	Price float64
-	// Late bins should open after the others, which then take the items that fit anywhere.
-	Late bool
 }
 
 // Lot is a number of one item.

@@ -3,21 +3,12 @@ package binpack
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"math"
 	"math/rand/v2"
 	"slices"
-
-	"github.com/samber/lo"
 )
 
-const (
-	// Tolerance is how much more a fleet may cost than the best one found, and still win for having fewer bins.
-	Tolerance = 0.02
-	// leftoverPremium is how much more a fleet may cost than the cheapest, and still win because a scheduler that ignores the
-	// plan would leave fewer items without room.
-	leftoverPremium = 0.07
-)
+// Tolerance is how much more a fleet may cost than the best one found, and still win for having fewer bins.
+const Tolerance = 0.02
 
 // The search stops by counting steps rather than time, so that its answer does not depend on the machine. Each phase
 // runs until a share of the whole effort is spent, counted from the start of the search.
@@ -43,17 +34,12 @@ type search struct {
 	taken, open []int
 }
 
-// Solution is a fleet with what it is likely to cost.
+// Solution is the fleet to buy.
 type Solution struct {
 	Fleet Fleet
-	// LeftoverPrice is the mean price of further bins, for the items that a scheduler that ignores the plan leaves over.
-	LeftoverPrice float64
-	// LeastWeighted is the lowest weighted price of any fleet that was found, whatever its number of bins.
-	LeastWeighted float64
+	// LeastPrice is that of the cheapest fleet that was found, whatever its number of bins.
+	LeastPrice float64
 }
-
-// weighted is the figure by which solutions are compared.
-func (s Solution) weighted() float64 { return s.Fleet.Price() + LeftoverWeight*s.LeftoverPrice }
 
 // Solve returns the best fleet that it finds within the budgets, or false if it finds none. If ctx ends, it returns the
 // best so far.
@@ -64,14 +50,24 @@ func Solve(ctx context.Context, problem *Problem) (Solution, bool) {
 		return Solution{}, false
 	}
 	cheapest := s.cheapest()
-	// With several items, even the cheapest possible fleet may lose to one that leaves fewer over.
-	if len(s.Items) > 1 || !s.CannotBeat(len(cheapest), cheapest.Price()) {
+	scattered := s.Scattered && len(s.Items) > 1
+	if scattered || !s.CannotBeat(len(cheapest), cheapest.Price()) {
 		noDearer := func(before, after score) bool { return after.price <= before.price }
 		s.found = append(s.found, s.improve(cheapest, w, 0.35, noDearer))
 		s.tryFewerBins(w)
 		s.tryFewerOffers(w)
 	}
-	return s.pick(w), true
+	for _, fleet := range s.found {
+		s.shrink(fleet)
+	}
+	if scattered {
+		s.found = s.padAll(w)
+	}
+	if len(s.found) == 0 {
+		return Solution{}, false
+	}
+	least := s.cheapest().Price()
+	return Solution{Fleet: s.fewest(least * (1 + Tolerance)), LeastPrice: least}, true
 }
 
 // tryFewerBins looks for fleets with fewer bins at almost the lowest price.
@@ -84,10 +80,9 @@ func (s *search) tryFewerBins(w *greedyWeights) {
 		s.explore(fewer.clone(), 0.39+0.04*float64(i), 5)
 	}
 	ceiling := s.cheapest().Price() * (1 + Tolerance)
-	fewest := slices.MinFunc(s.within(ceiling), func(a, b Fleet) int { return scoreOf(a).compare(scoreOf(b)) })
 	fewer.perBin = 0.05 * perBin
 	noLarger := func(before, after score) bool { return after.price <= ceiling && after.compare(before) <= 0 }
-	s.found = append(s.found, s.improve(fewest, fewer, 0.55, noLarger))
+	s.found = append(s.found, s.improve(s.fewest(ceiling), fewer, 0.55, noLarger))
 }
 
 // tryFewerOffers builds fleets from random subsets of the offers. Such fleets cost a little more, but often leave fewer
@@ -104,34 +99,10 @@ func (s *search) tryFewerOffers(w *greedyWeights) {
 	}
 }
 
-// pick takes the fewest bins among the fleets that are expected to cost about the least.
-func (s *search) pick(w *greedyWeights) Solution {
-	fleets := s.within(s.cheapest().Price() * (1 + leftoverPremium))
-	for _, fleet := range fleets {
-		s.shrink(fleet)
-	}
-	slices.SortStableFunc(fleets, func(a, b Fleet) int { return cmp.Compare(a.Price(), b.Price()) })
-	simulations := s.drawSimulations(anyOrder, inTurns, byWorkload)
-	least := math.Inf(1)
-	var solutions []Solution
-	for _, fleet := range lo.UniqBy(fleets, func(f Fleet) string { return fmt.Sprint(f.offers()) }) {
-		if len(solutions) > 0 && (fleet.Price() > least*(1+Tolerance) || !s.hasEffort(3)) {
-			break
-		}
-		solution := s.simulate(fleet, simulations, w)
-		solutions = append(solutions, solution)
-		least = min(least, solution.weighted())
-	}
-	solutions = slices.DeleteFunc(solutions, func(each Solution) bool { return each.weighted() > least*(1+Tolerance) })
-	best := slices.MinFunc(solutions, func(a, b Solution) int {
-		return score{len(a.Fleet), a.weighted()}.compare(score{len(b.Fleet), b.weighted()})
-	})
-	best.LeastWeighted = least
-	return best
-}
-
-func (s *search) within(ceiling float64) []Fleet {
-	return slices.DeleteFunc(slices.Clone(s.found), func(f Fleet) bool { return f.Price() > ceiling })
+// fewest returns the fleet with the fewest bins, among those that cost no more than the ceiling.
+func (s *search) fewest(ceiling float64) Fleet {
+	within := slices.DeleteFunc(slices.Clone(s.found), func(f Fleet) bool { return f.Price() > ceiling })
+	return slices.MinFunc(within, func(a, b Fleet) int { return scoreOf(a).compare(scoreOf(b)) })
 }
 
 // hasEffort reports whether the search has spent less than a share of its effort.

@@ -3,7 +3,6 @@ package packing
 import (
 	"context"
 	"fmt"
-	"hash/crc32"
 	"maps"
 	"slices"
 	"strings"
@@ -16,7 +15,6 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/binpack"
 )
@@ -28,8 +26,6 @@ type model struct {
 	dims    *dimensions
 	items   []*item
 	offers  []*offer
-	// batch names this purchase, among those of other pods or at other times.
-	batch string
 }
 
 // item is a set of units, each of one or more pods, that binpack can treat as identical.
@@ -64,7 +60,6 @@ func (s *search) model(ctx context.Context, r *regrouping) (*model, error) {
 		return lo.Map(pods, func(pod *corev1.Pod, _ int) *podInfo { return r.pods[pod.UID] })
 	}
 	m := &model{pool: r.pool, daemons: daemons, dims: newDimensions(described(podsOnClaims(r.claims)))}
-	m.batch = fmt.Sprintf("%08x", crc32.ChecksumIEEE(fmt.Append(nil, r.claims[0].Pods[0].UID, s.taken.UnixNano())))
 	items := map[string]*item{}
 	for _, claim := range r.claims {
 		for _, unit := range units(described(claim.Pods)) {
@@ -203,15 +198,9 @@ func (m *model) diskSurcharge(o *offer) func([]int64) float64 {
 func (m *model) drafts(fleet binpack.Fleet) ([]draft, quota.Amounts) {
 	assigned := make([]int, len(m.items))
 	var total quota.Amounts
-	staged := lo.SomeBy(fleet, func(bin binpack.Bin) bool { return bin.Late })
 	drafts := lo.Map(fleet, func(bin binpack.Bin, _ int) draft {
 		o := m.offers[bin.Offer]
 		d := draft{pool: m.pool, daemons: m.daemons, plan: o.instanceType.Name, pin: scheduling.NewRequirements()}
-		if bin.Late {
-			d.annotations = map[string]string{v1alpha1.AnnotationOpensAfter: m.batch}
-		} else if staged {
-			d.annotations = map[string]string{v1alpha1.AnnotationOpensFirst: m.batch}
-		}
 		for _, lot := range bin.Lots {
 			each := m.items[lot.Item]
 			d.pods = append(d.pods, lo.Flatten(each.units[assigned[lot.Item]:][:lot.Count])...)

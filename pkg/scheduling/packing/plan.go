@@ -15,8 +15,6 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 	"sigs.k8s.io/karpenter/pkg/operator/logging"
 	coreoptions "sigs.k8s.io/karpenter/pkg/operator/options"
-
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/binpack"
 )
 
 // Request says what to plan for. Plan changes nothing in it.
@@ -109,14 +107,7 @@ type Plan struct {
 type Fleet struct {
 	scheduler.Results
 	Price float64
-	// LeftoverPrice is the likely hourly price of further nodes, for the pods that find no room because kube-scheduler
-	// does not follow the plan.
-	LeftoverPrice float64
 }
-
-// WeightedPrice is for comparing fleets, and is no amount of money: it counts leftover pods for more than their nodes
-// cost, because they have to wait.
-func (f *Fleet) WeightedPrice() float64 { return f.Price + binpack.LeftoverWeight*f.LeftoverPrice }
 
 // planning is one call of Plan.
 type planning struct {

@@ -16,9 +16,6 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/binpack"
 )
 
-// limitReserve is the share of a NodePool's limits that is kept for the pods that kube-scheduler leaves over.
-const limitReserve = 0.125
-
 // regrouping is the part of a result that one NodePool may pack anew.
 type regrouping struct {
 	pool   *pool
@@ -31,9 +28,8 @@ type regrouping struct {
 }
 
 type regrouped struct {
-	drafts        []draft
-	usage         quota.Amounts
-	leftoverPrice float64
+	drafts []draft
+	usage  quota.Amounts
 }
 
 // mayRegroup is false where only core's own scheduler knows enough: for devices, and for minValues that it relaxed.
@@ -55,8 +51,8 @@ func (s *search) regroup(ctx context.Context, r *regrouping) (*regrouped, error)
 	price, coreUsage := lo.SumBy(r.claims, s.market.Price), s.market.usage(r.claims)
 	coreFits := !overdrawn(r.pool.lessFirstChoices(r.limits, r.claims))
 	for _, allowed := range s.allowances(r.others, coreUsage) {
-		problem := model.problem(r.budgets(model, allowed, s.priceOnly), price)
-		problem.ItemsWait = s.PodsWait
+		problem := model.problem(r.budgets(allowed), price)
+		problem.Scattered = !s.PodsWait
 		if coreFits && problem.CannotBeat(len(r.claims), price) {
 			return nil, nil
 		}
@@ -66,7 +62,7 @@ func (s *search) regroup(ctx context.Context, r *regrouping) (*regrouped, error)
 		}
 		// The solver does not count the growth of disks against their quotas.
 		if drafts, used := model.drafts(solution.Fleet); used.Within(allowed) {
-			return &regrouped{drafts: drafts, usage: used, leftoverPrice: solution.LeftoverPrice}, nil
+			return &regrouped{drafts: drafts, usage: used}, nil
 		}
 	}
 	if err := ctx.Err(); err != nil {
@@ -105,7 +101,7 @@ func (s *search) allowances(others, core quota.Amounts) []quota.Amounts {
 func beats(solution binpack.Solution, nodes int, price float64) bool {
 	switch {
 	case len(solution.Fleet) > nodes:
-		return solution.LeastWeighted*(1+binpack.Tolerance) < price
+		return solution.LeastPrice*(1+binpack.Tolerance) < price
 	case len(solution.Fleet) == nodes:
 		return solution.Fleet.Price() < price-rounding
 	default:
@@ -119,19 +115,13 @@ type budget struct {
 	use  func(*offer) float64
 }
 
-func (r *regrouping) budgets(model *model, allowed quota.Amounts, priceOnly bool) []budget {
+func (r *regrouping) budgets(allowed quota.Amounts) []budget {
 	var budgets []budget
 	for resource, most := range allowed {
 		budgets = append(budgets, budget{most: most, use: func(o *offer) float64 { return o.usage[resource] }})
 	}
 	for _, name := range slices.Sorted(maps.Keys(r.limits)) {
-		left, whole := r.limits[name], r.pool.Spec.Limits[name]
-		most := left.AsApproximateFloat64()
-		// Keep room under the limit for one more node. Otherwise a pod that kube-scheduler leaves over would stay
-		// pending, where core's large node would have held it.
-		if len(model.items) > 1 && !priceOnly {
-			most -= limitReserve * whole.AsApproximateFloat64()
-		}
+		most := new(r.limits[name]).AsApproximateFloat64()
 		budgets = append(budgets, budget{most: max(most, 0), use: func(o *offer) float64 {
 			return new(footprint(o.instanceType)[name]).AsApproximateFloat64()
 		}})

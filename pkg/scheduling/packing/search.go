@@ -17,7 +17,7 @@ var errOverLimit = errors.New("the pods do not fit the NodePool's limits")
 type search struct {
 	*planning
 	core Fleet
-	// priceOnly packs for price in any mode, and may use up the reserves of the quotas and the limits.
+	// priceOnly packs for price in any mode, and may use up the reserves of the quotas.
 	priceOnly bool
 	// cutShort is set once the time limit has made the search skip a part of its work.
 	cutShort error
@@ -91,7 +91,6 @@ func (s *search) repack(ctx, limit context.Context, start scheduler.Results) (Fl
 	taken := s.market.usage(start.NewNodeClaims)
 	var kept []*scheduler.NodeClaim
 	var drafts []draft
-	var leftoverPrice float64
 	byPool := lo.GroupBy(start.NewNodeClaims, poolOf)
 	for _, name := range slices.Sorted(maps.Keys(byPool)) {
 		pool := s.market.pools[name]
@@ -108,7 +107,6 @@ func (s *search) repack(ctx, limit context.Context, start scheduler.Results) (Fl
 			continue
 		}
 		drafts = append(drafts, better.drafts...)
-		leftoverPrice += better.leftoverPrice
 		taken = others.Plus(better.usage)
 	}
 	verified, err := s.verify(ctx, start, kept, drafts)
@@ -118,7 +116,5 @@ func (s *search) repack(ctx, limit context.Context, start scheduler.Results) (Fl
 	if start.NewNodeClaims, err = s.narrow(start, append(kept, verified...)); err != nil {
 		return Fleet{}, err
 	}
-	fleet := s.market.Priced(start)
-	fleet.LeftoverPrice = leftoverPrice
-	return fleet, nil
+	return s.market.Priced(start), nil
 }

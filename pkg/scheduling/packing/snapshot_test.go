@@ -34,7 +34,7 @@ func summary(fleet packing.Fleet) []string {
 	names := func(pods []*corev1.Pod) []string {
 		return slices.Sorted(slices.Values(lo.Map(pods, func(pod *corev1.Pod, _ int) string { return pod.Name })))
 	}
-	lines := []string{fmt.Sprint(fleet.Price, fleet.LeftoverPrice, names(lo.Keys(fleet.PodErrors)))}
+	lines := []string{fmt.Sprint(fleet.Price, names(lo.Keys(fleet.PodErrors)))}
 	for _, claim := range fleet.NewNodeClaims {
 		lines = append(lines, fmt.Sprint(claim.NodePoolName, first(claim).Name, claim.Annotations, names(claim.Pods)))
 	}

@@ -51,8 +51,8 @@ func (m *Market) StrandedPrice(drained state.StateNodes, results scheduler.Resul
 	bins := lo.Map(places, func(place destination, _ int) binpack.Offer {
 		return binpack.Offer{Room: simulatedAmounts(place.free), Whole: simulatedAmounts(place.allocatable)}
 	})
-	return lo.MeanBy(binpack.Leftovers(items, bins), func(leftover []int) float64 {
-		pods := lo.Map(leftover, func(item, _ int) *corev1.Pod { return alike[item][0] })
+	return lo.MeanBy(binpack.Leftovers(items, bins), func(leftover []binpack.Lot) float64 {
+		pods := lo.FlatMap(leftover, func(lot binpack.Lot, _ int) []*corev1.Pod { return alike[lot.Item][:lot.Count] })
 		return lo.Min(lo.Map(pools, func(p *pool, _ int) float64 { return p.priceFor(pods, drained[0].DaemonSetRequests()) }))
 	})
 }

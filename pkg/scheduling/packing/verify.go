@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -26,8 +25,6 @@ type draft struct {
 	plan    string
 	pin     scheduling.Requirements
 	pods    []*podInfo
-	// annotations say in which order the nodes of a purchase take pods.
-	annotations map[string]string
 }
 
 func (d *draft) requests() corev1.ResourceList {
@@ -102,7 +99,6 @@ func (d *draft) open(topology *scheduler.Topology) *scheduler.NodeClaim {
 	options := d.pool.holding(d.requests(), nil)
 	template := scheduler.NewNodeClaimTemplate(d.pool.NodePool)
 	template.Annotations[karpv1.NodeClaimMinValuesRelaxedAnnotationKey] = "false"
-	maps.Copy(template.Annotations, d.annotations)
 	template.Requirements.Add(d.pin.Values()...)
 	reservations := scheduler.NewReservationManager(nil)
 	return scheduler.NewNodeClaim(template, topology, d.daemons, options, reservations, scheduler.ReservedOfferingModeFallback, nil)

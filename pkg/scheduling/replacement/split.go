@@ -235,9 +235,9 @@ func (s *split) propose(ctx context.Context, view clusterView, group []*disrupti
 	market := view.Market()
 	fleet := plan.Chosen
 	command := disruption.Command{Candidates: group}
-	// The plan's own estimate leaves out the pods that move to existing nodes.
+	// The plan has made sure of the pods on its new nodes, but not of those that move to existing ones.
 	withStranded := fleet.Price + strandedWeight*market.StrandedPrice(stateNodes(group), fleet.Results)
-	saving := command.SourceCost() - max(fleet.WeightedPrice(), withStranded)
+	saving := command.SourceCost() - withStranded
 	if saving < packing.LeastSplitSaving*command.SourceCost() || !worthDisrupting(ctx, &command, saving, s.totals) {
 		return nil
 	}
