@@ -35,6 +35,7 @@ require (
 	k8s.io/client-go v0.36.8
 	k8s.io/cloud-provider v0.36.8
 	k8s.io/component-base v0.36.8
+	k8s.io/component-helpers v0.36.8
 	k8s.io/klog/v2 v2.140.0
 	k8s.io/kubelet v0.36.8
 	k8s.io/utils v0.0.0-20260319190234-28399d86e0b5
@@ -107,7 +108,6 @@ require (
 	gopkg.in/evanphx/json-patch.v4 v4.13.0 // indirect
 	gopkg.in/inf.v0 v0.9.1 // indirect
 	k8s.io/autoscaler/vertical-pod-autoscaler v1.7.0 // indirect
-	k8s.io/component-helpers v0.36.8 // indirect
 	k8s.io/csi-translation-lib v0.36.8 // indirect
 	k8s.io/dynamic-resource-allocation v0.36.8 // indirect
 	k8s.io/kube-openapi v0.0.0-20260414162039-ec9c827d403f // indirect

@@ -24,6 +24,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/metrics"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/metrics/savings"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/capacity"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/opening"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/paidhour"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/providerid"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/servingcert"
@@ -38,7 +39,6 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/termination"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodepool/backoff"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodepool/warnings"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/provisioning"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/refresh"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/server/lifecycle"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/server/rules"
@@ -153,11 +153,12 @@ func controllers(
 	firewalls := &firewall.Controller{
 		Kube: kube, Recorder: recorder, Clock: core.Clock, Client: p.Client, Servers: p.Servers, Availability: p.InstanceTypes.Availability,
 	}
+	openings := &opening.Controller{Kube: kube, Clock: core.Clock}
 	cores := corecontrollers.NewControllers(
 		ctx, core.Manager, core.Clock, kube, recorder, overlaid, plain, cluster, core.InstanceTypeStore, core.PredictionStore,
 		corecontrollers.WithVPAPrediction(),
 		corecontrollers.WithRegistrationHook(firewalls),
-		corecontrollers.WithRegistrationHook(provisioning.NewOpeningOrder(kube, core.Clock)),
+		corecontrollers.WithRegistrationHook(openings),
 	)
 	all := substitutes{planner: planner, cloud: cloud, recorder: recorder, billingHour: opts.BillingHour}.substitute(ctx, cores)
 	all = append(all,
@@ -170,6 +171,7 @@ func controllers(
 		record.NewController(kube, p.Client, p.InstanceTypes, p.Joins),
 		termination.NewController(kube, recorder),
 		firewalls,
+		openings,
 		&credential.Controller{Kube: kube, Joins: p.Joins},
 		&renewal.Controller{Kube: kube, Joins: p.Joins},
 		&providerid.Controller{Kube: kube},

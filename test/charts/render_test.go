@@ -123,7 +123,6 @@ controller: {env: [{name: LOG_LEVEL, value: debug}]}`).deployment())
 		on := render(ctx, fmt.Sprintf("settings: {featureGates: {%s: true}}", gate))
 		Expect(typed[rbacv1.ClusterRole](on.first("ClusterRole")).Rules).To(right)
 	},
-		Entry(nil, "podDeletionCostManagement", "pods", "patch"),
 		Entry(nil, "predictionEnabled", "verticalpodautoscalers", "watch"),
 		Entry(nil, "predictionEnabled", "jobs", "watch"),
 	)

@@ -65,9 +65,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [update, patch, delete]
+  # A patch gives a pending pod the toleration of the node that was bought for it.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [delete{{ if (.Values.settings.featureGates).podDeletionCostManagement }}, patch{{ end }}]
+    verbs: [delete, patch]
   - apiGroups: [""]
     resources: [pods/eviction]
     verbs: [create]

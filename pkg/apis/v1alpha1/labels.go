@@ -89,11 +89,14 @@ const (
 	AnnotationServerCreated = Group + "/server-created"
 )
 
-// Annotations on the NodeClaims of one purchase, whose common value ties them together. A node with
-// AnnotationOpensAfter takes pods only after those with AnnotationOpensFirst.
+// These keep a new node for the pods that it was bought for.
 const (
-	AnnotationOpensFirst = Group + "/opens-first"
-	AnnotationOpensAfter = Group + "/opens-after"
+	// AnnotationReservedFor is on a NodeClaim. It holds, in JSON, how many pods of each workload were planned for it.
+	AnnotationReservedFor = Group + "/reserved-for"
+	// TaintReserved is on a Node that is not open to all pods yet. Its value is the NodeClaim's UID.
+	TaintReserved = Group + "/reserved"
+	// AnnotationWaitingFor is on such a Node, and says in words what it waits for.
+	AnnotationWaitingFor = Group + "/waiting-for"
 )
 
 // Annotations that mark a Node's do-not-disrupt annotation as the controller's, and say why it is there.

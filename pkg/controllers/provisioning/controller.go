@@ -12,6 +12,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	controllerruntime "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
@@ -22,6 +23,7 @@ import (
 	coreoptions "sigs.k8s.io/karpenter/pkg/operator/options"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
 )
@@ -126,7 +128,20 @@ func (c *Controller) schedule(ctx context.Context) (packing.Plan, error) {
 		return packing.Plan{}, errors.Join(errOutdated, err)
 	}
 	c.report(ctx, &plan, pods, c.planner.Clock.Since(began))
+	if err := c.updateReservations(ctx, snapshot, plan.Chosen.Results); err != nil {
+		// The purchase goes ahead, and the next round tries again.
+		log.FromContext(ctx).Error(err, "failed reserving booting nodes for pods")
+	}
 	return plan, nil
+}
+
+// updateReservations records the pods that a round has added to booting nodes, or has found no room for on them.
+func (c *Controller) updateReservations(ctx context.Context, snapshot *packing.Snapshot, results scheduler.Results) error {
+	changed, err := snapshot.ChangedReservations(ctx, results)
+	for claim, counts := range changed {
+		err = errors.Join(err, client.IgnoreNotFound(nodeclaim.Annotate(ctx, c.planner.Kube, claim.DeepCopy(), counts.Annotations())))
+	}
+	return err
 }
 
 // snapshot also returns the pods that need a node. It takes no snapshot if it is plain that there are none.

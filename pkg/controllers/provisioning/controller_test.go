@@ -25,6 +25,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/provisioning"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/reservation"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/rig/corerig"
 )
 
@@ -105,6 +106,19 @@ var _ = Describe("A round", func() {
 		By("buying nothing more while that NodeClaim is not launched")
 		run()
 		Expect(r.Bought()).To(HaveLen(1))
+	})
+
+	It("reserves a NodeClaim for its pods, and for those that a later round adds", func() {
+		r.Pod("web", "1500m", "")
+		run()
+		claim := r.Bought()[0]
+		Expect(reservation.Of(claim)).To(Equal(reservation.Counts{"default/web": 1}))
+		claim.Status.ProviderID = "booting"
+		claim.Status.Allocatable = corev1.ResourceList{"cpu": resource.MustParse("2"), "pods": resource.MustParse("9")}
+		r.State.UpdateNodeClaim(claim)
+		r.Pod("late", "100m", "")
+		run()
+		Expect(r.Bought()).To(ConsistOf(WithTransform(reservation.Of, Equal(reservation.Counts{"default/web": 1, "default/late": 1}))))
 	})
 
 	It("nominates the node that a pod fits on, and resets its gauge when no pod is left", func() {

@@ -77,7 +77,7 @@ func (g *group) plan(ctx context.Context, snapshot *packing.Snapshot) ([]*corev1
 		Pods:    lo.FlatMap(g.nodes, func(c candidate, _ int) []*corev1.Pod { return c.pods }),
 		Without: providerIDs(g.nodes), FreeQuota: true,
 		Full:    func(node *state.StateNode) bool { return !g.open.Has(node.ProviderID()) },
-		Packing: packing.PackAll, Ignore: packing.Ignore{Caps: true, Booting: true},
+		Packing: packing.PackAll, Ignore: packing.Ignore{Caps: true},
 		// As in estimate, the pods are taken to be pending while the new nodes come up.
 		PodsWait: true,
 		// One worker leaves the other cores to the provisioner.

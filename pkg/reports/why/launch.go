@@ -13,6 +13,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/reservation"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -117,6 +118,12 @@ func (e *explainer) progress(claim *karpv1.NodeClaim, node *corev1.Node) Reason 
 			cmp.Or(registered.Message, "no reason is given")).fixedBy(describe, claim.Name)
 	}
 	initialized := condition(claim, karpv1.ConditionTypeInitialized)
+	// Core names only the first taint that it finds, which may be ours, and looks for devices only once all are gone.
+	if reservation.StageOf(node) != reservation.Open && initialized.Reason == "KnownEphemeralTaintsExist" {
+		obstacle := cmp.Or(node.Annotations[v1alpha1.AnnotationWaitingFor], "the controller to open it")
+		return because(NotInitialized, "its Node has joined, and is not open to all pods yet: it waits for %s", obstacle).
+			fixedBy("wait; if it is not open within five minutes, check that the controller is running")
+	}
 	return because(NotInitialized, "its Node has joined, and is not ready for pods: %s", cmp.Or(initialized.Message, "no reason is given")).
 		fixedBy("if that lasts, check %s", lo.ValueOr(map[string]string{
 			"NodeNotReady":              "that the network plugin's pod runs on the node",

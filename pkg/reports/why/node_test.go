@@ -123,6 +123,12 @@ var _ = Describe("A node", func() {
 			delete(s.own.Labels, karpv1.NodeInitializedLabelKey)
 			s.claim.StatusConditions().SetUnknownWithReason(karpv1.ConditionTypeInitialized, "NodeNotReady", "Node status is NotReady")
 		}, `^NotInitialized: .*NotReady => .*network plugin`),
+		Entry("as it is still opening", func(s site) {
+			delete(s.own.Labels, karpv1.NodeInitializedLabelKey)
+			s.claim.StatusConditions().SetUnknownWithReason(karpv1.ConditionTypeInitialized, "KnownEphemeralTaintsExist", "a taint")
+			s.own.Spec.Taints = []corev1.Taint{{Key: v1alpha1.TaintReserved, Effect: corev1.TaintEffectNoSchedule}}
+			s.own.Annotations = map[string]string{v1alpha1.AnnotationWaitingFor: "a pod of DaemonSet a/b to be bound"}
+		}, `^NotInitialized: .*it waits for a pod of DaemonSet a/b to be bound => wait`),
 		Entry("as it has lost its NodeClaim", func(s site) { s.objects = lo.Without(s.objects, client.Object(s.claim)) }, `^Orphan`),
 	)
 

@@ -54,7 +54,6 @@ var _ = Describe("A GPU plan", func() {
 		pods := w.pods("app", 1, "cpu: 100m", prefers(spot))
 		w.launch("booting", w.plan(pods).Chosen.NewNodeClaims[0])
 		plan := w.plan(pods)
-		Expect(plan.Changed).To(BeTrue())
 		Expect(plan.Chosen.NewNodeClaims).To(BeEmpty())
 		Expect(plan.Chosen.ExistingNodes).To(ConsistOf(HaveField("Pods", HaveLen(1))))
 	})

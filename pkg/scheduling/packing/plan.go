@@ -36,8 +36,8 @@ type Request struct {
 	Ignore Ignore
 
 	Packing Packing
-	// PodsWait is true for pending pods, which are bound to each node as soon as it is ready. It is false for the pods
-	// of a node that is drained only once all its replacements are ready.
+	// PodsWait is true for pending pods, for which their nodes are reserved. It is false for the pods of a node that is
+	// drained only once all its replacements are open, which kube-scheduler places as it likes.
 	PodsWait bool
 	// Consolidation keeps running pods off the nodes whose consolidateAfter has not passed.
 	Consolidation bool
@@ -60,8 +60,6 @@ type Ignore struct {
 	// Availability makes every offering available, whatever its stock, quota or past failures.
 	Availability bool
 	DaemonSets   bool
-	// Booting buys nodes even for the pods that a booting fleet was planned for.
-	Booting bool
 }
 
 // Packing says which NodePools are packed for price.
@@ -128,9 +126,6 @@ func (s *Snapshot) Plan(ctx context.Context, request Request) (Plan, error) {
 	var plan Plan
 	if err := catchPanic(func() error { return p.solveFirst(ctx, &plan) }); err != nil {
 		return Plan{}, err
-	}
-	if request.PodsWait && !request.Ignore.Booting {
-		plan.Core.Results, plan.Changed = s.booting.dropNeedless(plan.Core.Results)
 	}
 	plan.Core = p.market.Priced(plan.Core.Results)
 	plan.Chosen = plan.Core

@@ -61,19 +61,18 @@ type Config struct {
 	Timeout time.Duration
 }
 
-// Planner does all that surrounds a decision: it takes snapshots, remembers booting fleets, and reports plans in the log
-// and the metrics. It is safe for concurrent use.
+// Planner does all that surrounds a decision: it takes snapshots, and reports plans in the log and the metrics.
+// It is safe for concurrent use.
 type Planner struct {
 	Config
-	booting booting
-	turns   turns
+	turns turns
 }
 
 func NewPlanner(config Config) *Planner {
 	for _, reason := range []string{fallbackTimeout, fallbackRejected, fallbackError} {
 		metrics.PackingFallbacks.WithLabelValues(reason)
 	}
-	return &Planner{Config: config, booting: booting{fleets: bootingFleets{}}, turns: turns{open: sets.New[*turn]()}}
+	return &Planner{Config: config, turns: turns{open: sets.New[*turn]()}}
 }
 
 // Budget returns the time that the controller's settings allow a plan.
@@ -109,8 +108,8 @@ func (*Planner) Observe(ctx context.Context, plan Plan) {
 	log.FromContext(ctx).Info("using Karpenter's own packing for this batch", "reason", reason, "error", plan.Fallback.Error())
 }
 
-// Commit must be called for a plan that is about to be bought. It remembers the fleet while that boots, and records its
-// price in the log and the metrics. It fails if another turn has bought for the same pods, and the plan must then be dropped.
+// Commit must be called for a plan that is about to be bought. It records its price in the log and the metrics.
+// It fails if another turn has bought for the same pods, and the plan must then be dropped.
 func (p *Planner) Commit(ctx context.Context, plan *Plan) error {
 	chosen, core := plan.Chosen, plan.Core
 	if len(chosen.NewNodeClaims) == 0 {
@@ -119,7 +118,6 @@ func (p *Planner) Commit(ctx context.Context, plan *Plan) error {
 	if err := p.turns.admit(ctx, chosen); err != nil {
 		return err
 	}
-	p.booting.remember(plan, p.Clock.Now())
 	metrics.PackingPrice.WithLabelValues("chosen").Set(chosen.Price)
 	metrics.PackingPrice.WithLabelValues("core").Set(core.Price)
 	short := func(price float64) float64 { return math.Round(price*1e4) / 1e4 }

@@ -48,7 +48,6 @@ type Snapshot struct {
 	servers quota.Cluster
 	// budgets is nil if there is no cap on spend.
 	budgets *spend.Budgets
-	booting bootingFleets
 }
 
 // Snapshot reads the cluster, the offerings, the quotas and the spend caps. It shares its objects with the cache, which
@@ -59,7 +58,6 @@ func (p *Planner) Snapshot(ctx context.Context) (*Snapshot, error) {
 	s.nodes = p.Cluster.DeepCopyNodes()
 	slices.SortFunc(s.nodes, func(a, b *state.StateNode) int { return cmp.Compare(a.Name(), b.Name()) })
 	s.objects = memclient.Frozen(ctx, p.Kube, kindsToCopy(s.settings)...)
-	s.booting = p.booting.current(s.nodes, s.taken)
 	var err error
 	if s.market, err = p.readMarket(ctx, s.objects); err != nil {
 		return nil, err

@@ -28,6 +28,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/reservation"
 )
 
 // unnamedSolver labels the metrics of those runs of core's scheduler that are not a controller's own.
@@ -36,14 +37,7 @@ const unnamedSolver = "packing"
 // solveFirst puts in the plan what core would buy.
 func (p *planning) solveFirst(ctx context.Context, plan *Plan) error {
 	if p.Solved != nil {
-		plan.Core.Results = *p.Solved
-		for _, claim := range p.Solved.NewNodeClaims {
-			// Such a NodeClaim has no price, so it would pass any spend cap.
-			if p.market.pools[claim.NodePoolName] == nil {
-				return fmt.Errorf("NodePool %s can no longer launch nodes", claim.NodePoolName)
-			}
-		}
-		return nil
+		return p.adoptSolved(ctx, plan)
 	}
 	if len(p.Pods) == 0 {
 		return nil
@@ -56,6 +50,25 @@ func (p *planning) solveFirst(ctx context.Context, plan *Plan) error {
 	if began && errors.Is(err, context.DeadlineExceeded) {
 		plan.Partial = true
 		return nil
+	}
+	return err
+}
+
+// adoptSolved puts in the plan the result that came with the request.
+func (p *planning) adoptSolved(ctx context.Context, plan *Plan) error {
+	plan.Core.Results = *p.Solved
+	for _, claim := range p.Solved.NewNodeClaims {
+		// Such a NodeClaim has no price, so it would pass any spend cap.
+		if p.market.pools[claim.NodePoolName] == nil {
+			return fmt.Errorf("NodePool %s can no longer launch nodes", claim.NodePoolName)
+		}
+	}
+	// Core knows of no reservations, so it may have added nodes for pods that have one booting. That cannot happen in a
+	// consolidation, which has at most one new node, at a lower price.
+	pods := allPods(*p.Solved)
+	booting, err := p.assign(ctx, pods)
+	if err == nil && !p.Consolidation && anyWaiting(booting) {
+		plan.Core.Results, err = p.solveAgain(ctx, p.market, pods, *p.Solved)
 	}
 	return err
 }
@@ -85,11 +98,20 @@ func (p *planning) solve(
 	// Core's scheduler changes the pods that it is given.
 	pods = lo.Map(pods, func(pod *corev1.Pod, _ int) *corev1.Pod { return pod.DeepCopy() })
 	moving := uids(lo.Filter(pods, isBound))
+	for _, node := range nodes {
+		// Core would take our cordon for a lasting one.
+		if node.Node != nil {
+			reservation.Release(node.Node)
+		}
+	}
 	provisioner := provisioning.NewProvisioner(
 		objects, recorder, marketCloud{market: market}, p.cluster, p.clock, p.devices, nil, p.predictions)
 	solver, err := provisioner.NewScheduler(ctx, pods, nodes, moving, p.schedulerOptions()...)
 	if err != nil {
 		return scheduler.Results{}, fmt.Errorf("creating a scheduler, %w", err)
+	}
+	if pods, err = p.placeReserved(ctx, solver, pods); err != nil {
+		return scheduler.Results{}, err
 	}
 	results, err := solver.Solve(ctx, pods)
 	if err != nil {

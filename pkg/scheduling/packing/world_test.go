@@ -36,6 +36,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/pricing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/reservation"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/workloads"
@@ -207,6 +208,7 @@ func (w *world) launched(name string, planned *scheduler.NodeClaim) *karpv1.Node
 // launch adds a NodeClaim whose server is still booting.
 func (w *world) launch(name string, planned *scheduler.NodeClaim) {
 	claim := w.launched(name, planned)
+	claim.Annotations = reservation.Count(planned.Pods).Annotations()
 	w.create(claim)
 	w.Cluster.UpdateNodeClaim(claim)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/reservation"
 )
 
 // Annotation holds a NodeClaim's Record, in JSON. Drift does not compare it.
@@ -31,7 +32,7 @@ type Record struct {
 	Reason string `json:"reason"`
 	// Drift is the reason on the Drifted condition of the node that was replaced.
 	Drift string `json:"drift,omitempty"`
-	// Pods were planned for this node. kube-scheduler may have put them elsewhere.
+	// Pods were planned for this node. After a drain, kube-scheduler may have put them elsewhere.
 	Pods Names `json:"pods,omitzero"`
 	// Headroom counts the placeholders of CapacityBuffers that were planned for it.
 	Headroom int `json:"headroom,omitempty"`
@@ -105,8 +106,8 @@ func RecordReplacements(reason karpv1.DisruptionReason, command disruption.Comma
 	}
 }
 
-// annotate adds the NodeClaim's pods to the record, and the record to the NodeClaim. A record that cannot be encoded is
-// left out, so that the purchase still goes ahead.
+// annotate reserves a NodeClaim for its pods, adds those to the record, and adds the record to the NodeClaim. A record that
+// cannot be encoded is left out, so that the purchase still goes ahead.
 func annotate(claim *scheduler.NodeClaim, record Record) {
 	var names []string
 	for _, pod := range claim.Pods {
@@ -117,9 +118,10 @@ func annotate(claim *scheduler.NodeClaim, record Record) {
 		}
 	}
 	record.Pods = NamesOf(names)
+	// The map is copied, since core's NodeClaims of one NodePool share it.
+	claim.Annotations = lo.Assign(claim.Annotations, reservation.Count(claim.Pods).Annotations())
 	if text, err := json.Marshal(record); err == nil {
-		// The map is copied, since core's NodeClaims of one NodePool share it.
-		claim.Annotations = lo.Assign(claim.Annotations, map[string]string{Annotation: string(text)})
+		claim.Annotations[Annotation] = string(text)
 	}
 }
 
