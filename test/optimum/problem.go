@@ -59,6 +59,11 @@ type load struct {
 	pods   counts
 }
 
+// worth takes a value for each shape, and then the value of a core, which the load uses up.
+func (l load) worth(values []float64) float64 {
+	return l.pods.worth(values) - float64(l.server.Cores)*values[len(l.pods)]
+}
+
 type problem struct {
 	// servers are in order of price.
 	servers []*Server
@@ -75,15 +80,17 @@ func (p *problem) sizeOf(pods counts) size {
 	return total
 }
 
-// cheapest is nil if no server is large enough.
-func (p *problem) cheapest(need size) *Server {
+// cheapest is nil if no server of at most so many cores is large enough.
+func (p *problem) cheapest(need size, cores int64) *Server {
 	for _, server := range p.servers {
-		if server.room().holds(need) {
+		if server.Cores <= cores && server.room().holds(need) {
 			return server
 		}
 	}
 	return nil
 }
 
-// load puts the pods on the cheapest server that holds them.
-func (p *problem) load(pods counts) load { return load{p.cheapest(p.sizeOf(pods)), pods} }
+// load puts the pods on the cheapest server of at most so many cores that holds them.
+func (p *problem) load(pods counts, cores int64) load {
+	return load{p.cheapest(p.sizeOf(pods), cores), pods}
+}

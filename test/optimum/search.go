@@ -14,6 +14,8 @@ const effort = 60_000_000
 // and then strays from it further in each pass: a limited discrepancy search.
 type search struct {
 	*problem
+	// cores is the limit.
+	cores     int64
 	states    map[string]*state
 	best      []load
 	bestPrice float64
@@ -38,25 +40,33 @@ type move struct {
 	waste  float64
 }
 
-func (p *problem) search(demand counts, root *relaxation) ([]load, error) {
-	s := &search{problem: p, states: map[string]*state{}, bestPrice: math.Inf(1), deadline: p.work + effort, cut: true}
+func (p *problem) search(demand counts, cores int64, root *relaxation) ([]load, error) {
+	s := &search{problem: p, cores: cores, states: map[string]*state{}, bestPrice: math.Inf(1), deadline: p.work + effort, cut: true}
 	for allowance := 0; s.cut && !s.exhausted(); allowance++ {
 		s.cut = false
 		if err := s.visit(demand, nil, allowance, root.loads); err != nil {
 			return nil, err
 		}
 	}
+	if math.IsInf(s.bestPrice, 1) {
+		return nil, ErrNoFleet
+	}
 	return s.best, nil
 }
 
-func (s *search) exhausted() bool { return s.best != nil && s.work > s.deadline }
+// exhausted is false until a first fleet is found, unless a limit may mean that there is none.
+func (s *search) exhausted() bool { return (s.best != nil || s.cores > 0) && s.work > s.deadline }
 
 func (s *search) beats(price float64) bool { return price < s.bestPrice*(1-1e-6) }
 
 func (s *search) visit(left counts, bought []load, allowance int, hints []load) error {
-	spent := 0.0
+	spent, cores := 0.0, s.cores
 	for _, l := range bought {
 		spent += l.server.Price
+		cores -= l.server.Cores
+	}
+	if cores < 0 {
+		return nil
 	}
 	if left.empty() {
 		if s.beats(spent) {
@@ -64,14 +74,15 @@ func (s *search) visit(left counts, bought []load, allowance int, hints []load) 
 		}
 		return nil
 	}
-	if last := s.load(left); last.server != nil && s.beats(spent+last.server.Price) {
+	if last := s.load(left, cores); last.server != nil && s.beats(spent+last.server.Price) {
 		s.best, s.bestPrice = append(slices.Clone(bought), last), spent+last.server.Price
 	}
-	st, err := s.stateOf(left, hints)
+	st, err := s.stateOf(left, cores, hints)
 	if err != nil {
 		return err
 	}
-	if !s.beats(spent+st.price) || (spent > st.spent-1e-9 && allowance <= st.allowance) {
+	overLimit := st.values[len(left)] > extraCore.Price/2
+	if overLimit || !s.beats(spent+st.price) || (spent > st.spent-1e-9 && allowance <= st.allowance) {
 		return nil
 	}
 	st.spent, st.allowance = spent, allowance
@@ -94,11 +105,11 @@ func (s *search) visit(left counts, bought []load, allowance int, hints []load) 
 	return nil
 }
 
-func (s *search) stateOf(left counts, hints []load) (*state, error) {
+func (s *search) stateOf(left counts, cores int64, hints []load) (*state, error) {
 	s.work += 200
-	key := fmt.Sprint(left)
+	key := fmt.Sprint(left, cores)
 	if s.states[key] == nil {
-		r, err := s.relax(left, false, hints...)
+		r, err := s.relax(left, cores, false, hints...)
 		if err != nil {
 			return nil, err
 		}
@@ -129,7 +140,7 @@ func (s *search) advised(r *relaxation, left counts) []move {
 
 // alternatives returns the best load of each server that wastes less than gap, the least wasteful first.
 func (s *search) alternatives(r *relaxation, left counts, gap float64) []move {
-	values := slices.Clone(r.values)
+	values := slices.Clone(r.values[:len(left)])
 	for i := range values {
 		// Pods that the relaxation places for nothing should still fill the room that is left.
 		values[i] += 1e-6 * float64(len(values)-i)
@@ -137,12 +148,12 @@ func (s *search) alternatives(r *relaxation, left counts, gap float64) []move {
 	k := s.newKnapsack(values, left)
 	var moves []move
 	for _, server := range s.servers {
-		pods := k.fill(server.room(), max(0, server.Price-gap), quickSteps)
-		if pods == nil || slices.ContainsFunc(r.loads, func(l load) bool { return slices.Equal(l.pods, pods) }) {
+		pods := k.fill(server.room(), max(0, server.Price+r.values[len(left)]*float64(server.Cores)-gap), quickSteps)
+		if pods == nil || slices.ContainsFunc(r.loads, func(l load) bool { return l.server == server && slices.Equal(l.pods, pods) }) {
 			continue
 		}
-		if l := s.load(pods); l.server == server {
-			moves = append(moves, move{load: l, copies: 1, waste: server.Price - pods.worth(r.values)})
+		if l := s.load(pods, server.Cores); l.server == server {
+			moves = append(moves, move{load: l, copies: 1, waste: server.Price - l.worth(r.values)})
 		}
 	}
 	slices.SortStableFunc(moves, func(a, b move) int { return cmp.Compare(a.waste, b.waste) })

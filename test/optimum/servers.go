@@ -39,7 +39,7 @@ func ServersWithOverhead(catalogue workloads.Catalogue, overhead float64) []Serv
 		}
 		memory := float64(plan.MemoryMiB)
 		servers = append(servers, Server{
-			Name: plan.Name, Price: price, Pods: maxPods - int64(workloads.DaemonSet.Count),
+			Name: plan.Name, Price: price, Cores: int64(plan.Cores), Pods: maxPods - int64(workloads.DaemonSet.Count),
 			MilliCPU:  int64(plan.Cores)*1000 - reservedMilliCPU(float64(plan.Cores)) - workloads.DaemonSet.MilliCPU,
 			MemoryMiB: int64(memory*(1-overhead)) - reservedMiB(memory) - evictionMiB - workloads.DaemonSet.MemoryMiB,
 		})

@@ -58,3 +58,13 @@ func commonShapes() []Group {
 	}
 	return shapes
 }
+
+// CPULimit draws a limit of 1.05 to 1.5 times the CPUs that a workload requests, rounded up to whole cores.
+func CPULimit(seed int64, workload Workload) int64 {
+	var milliCPU int64
+	for _, group := range workload.Groups {
+		milliCPU += int64(group.Count) * group.MilliCPU
+	}
+	factor := 1.05 + 0.45*rand.New(rand.NewPCG(uint64(seed), 2)).Float64()
+	return int64(math.Ceil(factor * float64(milliCPU) / 1000))
+}
