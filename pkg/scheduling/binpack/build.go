@@ -22,48 +22,65 @@ func (w *greedyWeights) penalty(offer *Offer) float64 {
 	return total
 }
 
-// build packs lots by buying, again and again, the bin that holds the most value for its price. Since that wastes
-// room at the end, it also tries at each step to put all that is left in one bin. It returns nil if ctx ends,
-// or if an item fits no offer.
-func (s *search) build(ctx context.Context, lots []Lot, w *greedyWeights) Fleet {
+// build adds bins for the lots to a fleet. It buys, again and again, the bin that holds the most value for its cost.
+// Since that wastes room at the end, it also tries at each step to put all that is left in one bin. It returns the fleet
+// that exceeds the budgets least, and then costs least. It returns nil if ctx ends, or if an item fits no offer.
+func (s *search) build(ctx context.Context, fleet Fleet, lots []Lot, w *greedyWeights) Fleet {
 	left := slices.Clone(lots)
-	var fleet, best Fleet
+	fleet = slices.Clip(fleet)
+	used := s.used(fleet)
+	var best Fleet
+	least := outlay{excess: math.Inf(1)}
 	var spent float64
-	bestCost := math.Inf(1)
-	for len(left) > 0 && spent < bestCost {
-		densest, last := s.choose(left, w)
+	for (outlay{s.excess(used), spent}).less(least) {
+		if len(left) == 0 {
+			return fleet
+		}
+		densest, last, ending := s.choose(left, used, w)
 		if densest.Lots == nil || ctx.Err() != nil {
 			return nil
 		}
-		if last.Lots != nil {
-			if cost := spent + s.cost(&last, w); cost < bestCost {
-				best = append(slices.Clone(fleet), last)
-				bestCost = cost
-			}
+		ending.price += spent
+		if ending.less(least) {
+			best, least = append(slices.Clone(fleet), last), ending
 		}
 		var copies int
 		left, copies = takeCopies(left, densest.Lots)
 		fleet = append(fleet, slices.Repeat([]Bin{densest}, copies)...)
-		spent += float64(copies) * s.cost(&densest, w)
-	}
-	if spent < bestCost {
-		return fleet
+		spent += float64(copies) * (densest.Price + w.perBin)
+		for budget, amount := range s.Offers[densest.Offer].Uses {
+			used[budget] += float64(copies) * amount
+		}
 	}
 	return best
+}
+
+// outlay is how far a fleet exceeds the budgets, and what it costs with the penalty for each bin.
+type outlay struct{ excess, price float64 }
+
+func (a outlay) less(b outlay) bool {
+	return a.excess < b.excess || (a.excess == b.excess && a.price < b.price)
 }
 
 func (s *search) cost(bin *Bin, w *greedyWeights) float64 {
 	return bin.Price + w.penalty(&s.Offers[bin.Offer])
 }
 
-// choose returns the bin with the most value for its cost, and the cheapest one that holds everything, if any does.
-func (s *search) choose(left []Lot, w *greedyWeights) (densest, last Bin) {
+// choose returns the bin with the most value for its cost, and the best one that holds everything. If none does, the
+// excess of the ending is infinite.
+func (s *search) choose(left []Lot, used []float64, w *greedyWeights) (densest, last Bin, ending outlay) {
 	total := w.valueOf(left)
-	leastRate, leastCost := math.Inf(1), math.Inf(1)
+	leastRate := math.Inf(1)
+	ending.excess = math.Inf(1)
+	after := make([]float64, len(used))
 	for _, o := range s.offers {
 		offer := &s.Offers[o]
-		// Even if it held everything, this offer could be neither the cheapest nor the densest.
-		if least := offer.Price + w.penalty(offer); least >= leastCost && least >= leastRate*total {
+		for budget, amount := range offer.Uses {
+			after[budget] = used[budget] + amount
+		}
+		asLast := outlay{s.excess(after), offer.Price + w.perBin}
+		// Even if it held everything, this offer could be neither the best last bin nor the densest.
+		if !asLast.less(ending) && offer.Price+w.penalty(offer) >= leastRate*total {
 			continue
 		}
 		value, whole := s.fill(o, left, w.values)
@@ -71,20 +88,21 @@ func (s *search) choose(left []Lot, w *greedyWeights) (densest, last Bin) {
 			continue
 		}
 		bin := Bin{Offer: o, Price: offer.priceWith(s.room)}
-		cost := s.cost(&bin, w)
-		denser := cost/value < leastRate
-		cheaper := whole && cost < leastCost
-		if denser || cheaper {
+		asLast.price = bin.Price + w.perBin
+		rate := s.cost(&bin, w) / value
+		denser := rate < leastRate
+		better := whole && asLast.less(ending)
+		if denser || better {
 			bin.Lots = s.contents(left)
 		}
 		if denser {
-			densest, leastRate = bin, cost/value
+			densest, leastRate = bin, rate
 		}
-		if cheaper {
-			last, leastCost = bin, cost
+		if better {
+			last, ending = bin, asLast
 		}
 	}
-	return densest, last
+	return densest, last, ending
 }
 
 // fill loads one bin, and leaves the outcome in s.room and s.taken. Each step takes the item with the most value for

@@ -12,11 +12,19 @@ import (
 
 // padAll returns those of the fleets found that can be padded until no simulation leaves an item over.
 func (s *search) padAll(w *greedyWeights) []Fleet {
+	// A few large bins need the least padding. The fewest go first, to set a ceiling for the others.
+	fewer := w.clone()
+	fewer.perBin = s.cheapest().Price() / float64(len(s.cheapest())) / 4
+	for range 8 {
+		s.keep(s.build(s.ctx, nil, s.lots(), fewer))
+		fewer.perBin *= 2
+	}
 	slices.SortStableFunc(s.found, func(a, b Fleet) int { return cmp.Compare(a.Price(), b.Price()) })
+	fleets := slices.Insert(slices.Clone(s.found), 0, s.fewest(math.Inf(1)))
 	queues := s.drawQueues(anyOrder, inTurns, byWorkload)
 	ceiling := math.Inf(1)
 	var padded []Fleet
-	for _, fleet := range lo.UniqBy(s.found, func(f Fleet) string { return fmt.Sprint(f.offers()) }) {
+	for _, fleet := range lo.UniqBy(fleets, func(f Fleet) string { return fmt.Sprint(f.offers()) }) {
 		if len(padded) > 0 && !s.hasEffort(3) {
 			break
 		}
@@ -37,8 +45,9 @@ func (s *search) pad(fleet Fleet, queues [][]int, w *greedyWeights, ceiling floa
 		if len(left) == 0 {
 			return filled
 		}
-		extra := s.build(context.WithoutCancel(s.ctx), left, w)
-		fleet = slices.Concat(fleet, extra)
+		if fleet = s.build(context.WithoutCancel(s.ctx), fleet, left, w); fleet == nil {
+			break
+		}
 	}
 	return nil
 }

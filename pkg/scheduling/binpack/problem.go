@@ -108,14 +108,16 @@ func (p *Problem) used(fleet Fleet) []float64 {
 	return used
 }
 
-func (p *Problem) affords(used []float64) bool {
+// excess adds up the fractions by which the budgets are exceeded.
+func (p *Problem) excess(used []float64) float64 {
+	var total float64
 	for budget, amount := range used {
-		if amount > p.Budgets[budget] {
-			return false
-		}
+		total += max(amount-p.Budgets[budget], 0) / max(p.Budgets[budget], 1)
 	}
-	return true
+	return total
 }
+
+func (p *Problem) affords(used []float64) bool { return p.excess(used) == 0 }
 
 // fits returns how many of the item there is room for.
 func (i *Item) fits(room []int64) int {
@@ -176,52 +178,3 @@ func (p *Problem) dominates(a, b int) bool {
 	}
 	return !slices.ContainsFunc(p.Items, func(item Item) bool { return item.Allowed[b] && !item.Allowed[a] })
 }
-
-// CannotBeat reports whether it is certain that no fleet is cheaper than the given one, or has fewer bins. It takes no
-// search, and is often false although no better fleet exists.
-func (p *Problem) CannotBeat(bins int, price float64) bool {
-	offers := p.usefulOffers()
-	if len(offers) == 0 {
-		return true
-	}
-	leastBins := math.Ceil(p.lowerBound(offers, func(*Offer) float64 { return 1 }) - tiny)
-	leastPerBin := lo.Min(lo.Map(offers, func(o, _ int) float64 { return p.Offers[o].Price }))
-	leastPrice := max(leastBins*leastPerBin, p.lowerBound(offers, offerPrice))
-	return float64(bins) <= leastBins && price <= leastPrice+tiny
-}
-
-// lowerBound returns a total cost that no fleet is below. It is the highest that any one item or dimension would cost
-// alone, on the offer that suits it best, if fractions of a bin could be bought.
-func (p *Problem) lowerBound(offers []int, cost func(*Offer) float64) float64 {
-	var bound float64
-	needed := map[int]float64{}
-	for _, item := range p.Items {
-		bound = max(bound, p.leastPerItem(&item, offers, cost)*float64(item.Count))
-		for _, need := range item.Needs {
-			needed[need.Dimension] += float64(need.Amount) * float64(item.Count)
-		}
-	}
-	for dimension, amount := range needed {
-		perUnit := math.Inf(1)
-		for _, o := range offers {
-			if room := p.Offers[o].Room[dimension]; room > 0 {
-				perUnit = min(perUnit, cost(&p.Offers[o])/float64(room))
-			}
-		}
-		bound = max(bound, perUnit*amount)
-	}
-	return bound
-}
-
-// leastPerItem returns an item's share of the cost of a bin that is filled with only that item, on the best offer.
-func (p *Problem) leastPerItem(item *Item, offers []int, cost func(*Offer) float64) float64 {
-	least := math.Inf(1)
-	for _, o := range offers {
-		if count := item.fits(p.Offers[o].Room); count > 0 && item.Allowed[o] {
-			least = min(least, cost(&p.Offers[o])/float64(count))
-		}
-	}
-	return least
-}
-
-func offerPrice(offer *Offer) float64 { return offer.Price }

@@ -17,29 +17,25 @@ func (w *greedyWeights) clone() *greedyWeights {
 }
 
 // explore builds whole fleets, until a share of the effort is spent. After each, items that ended up in a wasteful bin
-// gain value, so that they are placed earlier, and a budget that was exceeded gets a higher penalty. It returns the weights
-// that gave the cheapest fleet.
-func (s *search) explore(w *greedyWeights, share float64, rounds int) *greedyWeights {
-	best := w.clone()
-	least := math.Inf(1)
+// gain value, so that they are placed earlier, and a budget that was exceeded gets a higher penalty. It returns the best
+// fleet, which may exceed the budgets, and the weights that gave it.
+func (s *search) explore(w *greedyWeights, share float64, rounds int) (best Fleet, weights *greedyWeights) {
+	least := outlay{excess: math.Inf(1)}
 	for round := 0; round < rounds && (s.hasEffort(share) || len(s.found) == 0); round++ {
-		fleet := s.build(s.ctx, s.lots(), w)
+		fleet := s.build(s.ctx, nil, s.lots(), w)
 		if fleet == nil {
 			break
 		}
+		s.keep(fleet)
 		used := s.used(fleet)
-		if s.affords(used) {
-			s.found = append(s.found, fleet)
-			if fleet.Price() < least {
-				best = w.clone()
-				least = fleet.Price()
-			}
+		if its := (outlay{s.excess(used), fleet.Price()}); its.less(least) {
+			best, weights, least = fleet, w.clone(), its
 		}
 		s.correctValues(w, fleet)
 		// A fleet that is free gives no scale for the penalties.
 		s.correctPenalties(w, max(fleet.Price(), s.Offers[s.offers[len(s.offers)-1]].Price/100, tiny), used)
 	}
-	return best
+	return best, weights
 }
 
 func (s *search) correctValues(w *greedyWeights, fleet Fleet) {
@@ -75,38 +71,56 @@ func (w *greedyWeights) valueOf(lots []Lot) float64 {
 // jitter returns a factor near 1.
 func (s *search) jitter(spread float64) float64 { return math.Exp(spread * s.random.NormFloat64()) }
 
-// improve empties a few bins at a time and packs their items anew, until a share of the effort is spent.
+// improve empties a few bins at a time and packs their items anew, until a share of the effort is spent. It takes any
+// change that exceeds the budgets less, and asks accept about one that exceeds them as much.
 func (s *search) improve(fleet Fleet, w *greedyWeights, share float64, accept func(before, after score) bool) Fleet {
 	fleet = slices.Clone(fleet)
-	current := scoreOf(fleet)
-	used := s.used(fleet)
-	trial := w.clone()
-	for round := 0; round < 60*current.bins+20 && s.hasEffort(share); round++ {
+	excess := s.excess(s.used(fleet))
+	rounds := 60*len(fleet) + 200
+	for round := 0; round < rounds && s.hasEffort(share); round++ {
 		kept := s.moveToEnd(fleet, w)
-		lots := fleet[kept:].lots()
-		for _, lot := range lots {
-			trial.values[lot.Item] = w.values[lot.Item] * s.jitter(0.15)
+		start, lots := fleet[:kept:kept], fleet[kept:].lots()
+		trial := s.vary(w, lots)
+		// The densest bin can be a bad start, as where two of a less dense offer would hold everything.
+		if round%2 == 1 {
+			start, lots = s.addRandomBin(start, lots, trial)
 		}
-		trial.perBin = w.perBin * s.jitter(1.5)
-		for budget := range trial.perUse {
-			trial.perUse[budget] = w.perUse[budget] * s.jitter(1)
-		}
-		rebuilt := s.build(s.ctx, lots, trial)
-		next := score{bins: kept + len(rebuilt), price: current.price - fleet[kept:].Price() + rebuilt.Price()}
-		if rebuilt == nil || !accept(current, next) {
+		rebuilt := s.build(s.ctx, start, lots, trial)
+		if rebuilt == nil {
 			continue
 		}
-		after, freed := s.used(rebuilt), s.used(fleet[kept:])
-		for budget := range after {
-			after[budget] += used[budget] - freed[budget]
-		}
-		if s.affords(after) {
-			fleet = append(fleet[:kept], rebuilt...)
-			current = next
-			used = after
+		after := s.excess(s.used(rebuilt))
+		if after < excess || (after == excess && accept(scoreOf(fleet), scoreOf(rebuilt))) {
+			fleet, excess = rebuilt, after
 		}
 	}
 	return fleet
+}
+
+// vary returns weights that differ a little at random, in the penalties and in the values of the lots.
+func (s *search) vary(w *greedyWeights, lots []Lot) *greedyWeights {
+	varied := w.clone()
+	for _, lot := range lots {
+		varied.values[lot.Item] *= s.jitter(0.15)
+	}
+	varied.perBin *= s.jitter(1.5)
+	for budget := range varied.perUse {
+		varied.perUse[budget] *= s.jitter(1)
+	}
+	return varied
+}
+
+// addRandomBin fills a bin of the best value among a few random offers, and returns the lots that are left.
+func (s *search) addRandomBin(fleet Fleet, lots []Lot, w *greedyWeights) (Fleet, []Lot) {
+	all := s.offers
+	defer func() { s.offers = all }()
+	s.offers = lo.Times(1+s.random.IntN(6), func(int) int { return all[s.random.IntN(len(all))] })
+	bin, _, _ := s.choose(lots, s.used(fleet), w)
+	if bin.Lots == nil {
+		return fleet, lots
+	}
+	left, copies := takeCopies(lots, bin.Lots)
+	return append(fleet, slices.Repeat([]Bin{bin}, copies)...), left
 }
 
 // moveToEnd moves a few bins to the end, a wasteful one among them, and returns how many come before them.

@@ -45,17 +45,20 @@ type Solution struct {
 // best so far.
 func Solve(ctx context.Context, problem *Problem) (Solution, bool) {
 	s := newSearch(ctx, problem)
-	w := s.explore(s.firstWeights(), 0.15, 40)
-	if len(s.found) == 0 {
+	if s.cannotAfford(s.offers) {
 		return Solution{}, false
 	}
-	cheapest := s.cheapest()
+	first, w := s.explore(s.firstWeights(), 0.15, 40)
+	if first == nil {
+		return Solution{}, false
+	}
 	scattered := s.Scattered && len(s.Items) > 1
-	if scattered || !s.CannotBeat(len(cheapest), cheapest.Price()) {
-		noDearer := func(before, after score) bool { return after.price <= before.price }
-		s.found = append(s.found, s.improve(cheapest, w, 0.35, noDearer))
+	if len(s.found) == 0 || scattered || !s.CannotBeat(len(first), first.Price()) {
+		s.tryCheaper(first, w)
+		if len(s.found) == 0 {
+			return Solution{}, false
+		}
 		s.tryFewerBins(w)
-		s.tryFewerOffers(w)
 	}
 	for _, fleet := range s.found {
 		s.shrink(fleet)
@@ -70,6 +73,26 @@ func Solve(ctx context.Context, problem *Problem) (Solution, bool) {
 	return Solution{Fleet: s.fewest(least * (1 + Tolerance)), LeastPrice: least}, true
 }
 
+// keep adds a fleet to those found, if it is within the budgets.
+func (s *search) keep(fleet Fleet) {
+	if fleet != nil && s.affords(s.used(fleet)) {
+		s.found = append(s.found, fleet)
+	}
+}
+
+// tryCheaper improves a fleet, and then the best of those that use only some of the offers. The best fleet often has
+// offers that the first one lacks, and is too unlike it to be reached a few bins at a time.
+func (s *search) tryCheaper(first Fleet, w *greedyWeights) {
+	noDearer := func(before, after score) bool { return after.price <= before.price }
+	improved := s.improve(first, w, 0.35, noDearer)
+	s.keep(improved)
+	s.tryFewerOffers(w)
+	if len(s.found) > 0 {
+		improved = s.cheapest()
+	}
+	s.keep(s.improve(improved, w, 0.7, noDearer))
+}
+
 // tryFewerBins looks for fleets with fewer bins at almost the lowest price.
 func (s *search) tryFewerBins(w *greedyWeights) {
 	cheapest := s.cheapest()
@@ -77,25 +100,22 @@ func (s *search) tryFewerBins(w *greedyWeights) {
 	perBin := cheapest.Price() / float64(len(cheapest))
 	for i, share := range []float64{0.02, 0.06, 0.2} {
 		fewer.perBin = share * perBin
-		s.explore(fewer.clone(), 0.39+0.04*float64(i), 5)
+		s.explore(fewer.clone(), 0.74+0.04*float64(i), 5)
 	}
 	ceiling := s.cheapest().Price() * (1 + Tolerance)
 	fewer.perBin = 0.05 * perBin
 	noLarger := func(before, after score) bool { return after.price <= ceiling && after.compare(before) <= 0 }
-	s.found = append(s.found, s.improve(s.fewest(ceiling), fewer, 0.55, noLarger))
+	s.keep(s.improve(s.fewest(ceiling), fewer, 1, noLarger))
 }
 
-// tryFewerOffers builds fleets from random subsets of the offers. Such fleets cost a little more, but often leave fewer
-// items without room in the simulations.
+// tryFewerOffers builds fleets from random subsets of the offers.
 func (s *search) tryFewerOffers(w *greedyWeights) {
 	all := s.offers
 	defer func() { s.offers = all }()
-	for round := 0; round < 150 && len(s.Items) > 1 && s.hasEffort(0.7); round++ {
+	for round := 0; round < 150 && s.hasEffort(0.5); round++ {
 		keep := [...]float64{0.15, 0.4, 0.8}[round%3]
 		s.offers = slices.DeleteFunc(slices.Clone(all), func(int) bool { return s.random.Float64() > keep })
-		if fleet := s.build(s.ctx, s.lots(), w); fleet != nil && s.affords(s.used(fleet)) {
-			s.found = append(s.found, fleet)
-		}
+		s.keep(s.build(s.ctx, nil, s.lots(), w))
 	}
 }
 
