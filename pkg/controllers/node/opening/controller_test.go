@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -165,6 +166,10 @@ const (
 	forOwnPods   = reservation.ForOwnPods
 	open         = reservation.Open
 )
+
+func apartBy(key string) string {
+	return "affinity: {podAntiAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: " + key + "}]}}"
+}
 
 var _ = Describe("A new node", func() {
 	var w *world
@@ -353,7 +358,10 @@ var _ = Describe("A new node", func() {
 		Entry("stays closed to a pod with affinity", "1", besideCache, forOwnPods),
 		Entry("stays closed to a pod with a soft spread", "1", softSpread, forOwnPods),
 		Entry("stays closed to a pod with preferred anti-affinity", "1", ratherApart, forOwnPods),
-		Entry("opens if such a pod does not fit", "2", softSpread, open),
+		Entry("stays closed to a pod with a hard spread", "1", strings.Replace(softSpread, "ScheduleAnyway", "DoNotSchedule", 1), forOwnPods),
+		Entry("stays closed to a pod with anti-affinity by zone", "1", apartBy(corev1.LabelTopologyZone), forOwnPods),
+		Entry("opens to a pod with anti-affinity by node", "1", apartBy(corev1.LabelHostname), open),
+		Entry("opens if a spread pod does not fit", "2", softSpread, open),
 		Entry("stays closed to volumes until its limit is known", "1", volume, forOwnPods),
 		Entry("stays closed to a pod that would preempt", "2", "priority: 10", forOwnPods),
 	)

@@ -43,7 +43,7 @@ func (c *cluster) stray(node *heldNode, released *corev1.Node) string {
 		for _, pod := range other.Waiting {
 			switch {
 			case podutils.IsScheduled(pod):
-			case (tied || prefersSpread(pod)) && mayRunOn(pod, spare), outranks(pod, residents) && mayRunOn(pod, released):
+			case (tied || isSpread(pod)) && mayRunOn(pod, spare), outranks(pod, residents) && mayRunOn(pod, released):
 				return fmt.Sprintf("NodeClaim %s to take its pods, which could stray to this node", other.Claim.Name)
 			case !node.limitKnown && c.hasVolume(pod) && mayRunOn(pod, spare):
 				return volumeLimit
@@ -63,10 +63,12 @@ func needsNeighbour(pod *corev1.Pod) bool {
 	return len(lo.FromPtr(lo.FromPtr(pod.Spec.Affinity).PodAffinity).RequiredDuringSchedulingIgnoredDuringExecution) > 0
 }
 
-// prefersSpread is true for a pod that kube-scheduler would rather put beside its replicas than leave waiting.
-func prefersSpread(pod *corev1.Pod) bool {
-	apart := lo.FromPtr(lo.FromPtr(pod.Spec.Affinity).PodAntiAffinity).PreferredDuringSchedulingIgnoredDuringExecution
-	return len(apart) > 0 || slices.ContainsFunc(pod.Spec.TopologySpreadConstraints, func(spread corev1.TopologySpreadConstraint) bool {
-		return spread.WhenUnsatisfiable == corev1.ScheduleAnyway
+// isSpread is true for a pod whose rules kube-scheduler does not enforce while its own node is missing. A preference
+// gives way, and a spread ignores the zones and nodes that do not exist yet. Only required anti-affinity by node is safe.
+func isSpread(pod *corev1.Pod) bool {
+	apart := lo.FromPtr(lo.FromPtr(pod.Spec.Affinity).PodAntiAffinity)
+	byZone := slices.ContainsFunc(apart.RequiredDuringSchedulingIgnoredDuringExecution, func(term corev1.PodAffinityTerm) bool {
+		return term.TopologyKey != corev1.LabelHostname
 	})
+	return byZone || len(apart.PreferredDuringSchedulingIgnoredDuringExecution) > 0 || len(pod.Spec.TopologySpreadConstraints) > 0
 }
