@@ -2,9 +2,8 @@ package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
-	"hash/crc32"
-	"math"
 	"time"
 
 	"github.com/samber/lo"
@@ -17,12 +16,13 @@ import (
 const (
 	// batchPace shortens the simulator's delays. Core's own stay as they are.
 	batchPace = 0.2
+	// joinSpread is how far apart the servers of a batch may join, and driverDelay how long each then has no CSI driver.
+	joinSpread, driverDelay = 12 * time.Second, 8 * time.Second
 	// quietTime is enough for two rounds of consolidation, with their validation.
 	quietTime = time.Minute
 )
 
-// purchase is the fleet when a batch's last pod started running, and once it had stopped changing.
-type purchase struct{ started, settled liveFleet }
+var joinSeed = flag.Int64("seed", 1, "Seed for the order in which the servers of packing-bill join.")
 
 // liveFleet is the account at one moment.
 type liveFleet struct {
@@ -33,46 +33,45 @@ type liveFleet struct {
 	launched int
 }
 
-func (r rig) buyFor(ctx context.Context, workload workloads.Workload) (purchase, error) {
-	r.staggerJoins()
+// buyFor returns the fleet when the workload's last pod has started, and each node's time from Ready until its pods were bound.
+func (r rig) buyFor(ctx context.Context, workload workloads.Workload) (liveFleet, []time.Duration, error) {
+	r.Nodes.SetJoinSpread(joinSpread, *joinSeed)
+	r.Nodes.SetDriverDelay(driverDelay)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	opened, err := r.watchOpenings(ctx)
+	if err != nil {
+		return liveFleet{}, nil, err
+	}
 	for i, group := range workload.Groups {
 		if err := r.Client.Create(ctx, groupSet(fmt.Sprintf("group-%d", i), packingPool, group)); err != nil {
-			return purchase{}, err
+			return liveFleet{}, nil, err
 		}
 	}
-	allRunning := func() (bool, error) {
-		sets := &appsv1.ReplicaSetList{}
-		err := r.Client.List(ctx, sets)
-		return lo.SumBy(sets.Items, func(set appsv1.ReplicaSet) int { return int(set.Status.ReadyReplicas) }) == workload.Pods(), err
-	}
-	if err := await(ctx, "every pod to run", 10*time.Minute, allRunning); err != nil {
-		return purchase{}, err
-	}
-	p := purchase{started: r.liveFleet()}
+	err = await(ctx, "every pod to run", 10*time.Minute, func() (bool, error) { return r.allRunning(ctx, workload) })
+	return r.liveFleet(), opened.waits(), err
+}
+
+// settle returns the fleet once it has stopped changing.
+func (r rig) settle(ctx context.Context, workload workloads.Workload) (liveFleet, error) {
 	changed := time.Now()
-	if err := await(ctx, "the fleet to settle", 20*time.Minute, func() (bool, error) {
+	err := await(ctx, "the fleet to settle", 20*time.Minute, func() (bool, error) {
 		for _, server := range r.Simulator.Launched() {
 			changed = lo.Latest(changed, server.Created, server.Deleted)
 		}
-		if time.Since(changed) < quietTime || lo.SomeBy(r.Simulator.Servers(), func(s simulator.Server) bool { return s.State != simulator.StateStarted }) {
+		changing := lo.SomeBy(r.Simulator.Servers(), func(s simulator.Server) bool { return s.State != simulator.StateStarted })
+		if changing || time.Since(changed) < quietTime {
 			return false, nil
 		}
-		return allRunning()
-	}); err != nil {
-		return purchase{}, err
-	}
-	p.settled = r.liveFleet()
-	return p, nil
+		return r.allRunning(ctx, workload)
+	})
+	return r.liveFleet(), err
 }
 
-// staggerJoins spreads the time from boot to registration evenly around joinTime. kube-scheduler then fills the first
-// nodes before it has seen the others, as it does in a real cluster.
-func (r rig) staggerJoins() {
-	delays := simulator.RealDelays()
-	r.Nodes.SetFilter(func(server simulator.Server) bool {
-		share := float64(crc32.ChecksumIEEE([]byte(server.UUID))) / math.MaxUint32
-		return time.Since(server.Created).Seconds() >= batchPace*((delays.Create+delays.Boot).Seconds()+2*share*joinTime.Seconds())
-	})
+func (r rig) allRunning(ctx context.Context, workload workloads.Workload) (bool, error) {
+	sets := &appsv1.ReplicaSetList{}
+	err := r.Client.List(ctx, sets)
+	return lo.SumBy(sets.Items, func(set appsv1.ReplicaSet) int { return int(set.Status.ReadyReplicas) }) == workload.Pods(), err
 }
 
 // liveFleet takes prices from the simulator's bill, so that a mistake in the controller's prices shows in the result.
