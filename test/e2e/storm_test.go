@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -79,12 +77,7 @@ var (
 )
 
 func runStorm(size stormSize) {
-	seed := int64(1)
-	if text := os.Getenv("SEED"); text != "" {
-		var err error
-		seed, err = strconv.ParseInt(text, 10, 64)
-		Expect(err).NotTo(HaveOccurred(), "SEED must be a whole number")
-	}
+	seed := envSeed()
 	AddReportEntry(fmt.Sprintf("replay with SEED=%d", seed))
 	began := time.Now()
 	s := startStorm(size, seed)

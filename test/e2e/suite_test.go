@@ -4,6 +4,9 @@
 package e2e
 
 import (
+	"cmp"
+	"os"
+	"strconv"
 	"testing"
 	"time"
 
@@ -18,6 +21,14 @@ var (
 	// startFirst is for the slowest containers of make test, so that no process begins one when the others have finished.
 	startFirst = SpecPriority(1)
 )
+
+// envSeed is the variable SEED, or 1. Ginkgo's own seed would differ in each run of a plain go test.
+func envSeed() int64 {
+	GinkgoHelper()
+	seed, err := strconv.ParseInt(cmp.Or(os.Getenv("SEED"), "1"), 10, 64)
+	Expect(err).NotTo(HaveOccurred(), "SEED must be a whole number")
+	return seed
+}
 
 func TestE2E(t *testing.T) {
 	RegisterFailHandler(Fail)

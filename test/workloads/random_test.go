@@ -6,6 +6,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/workloads"
 )
@@ -36,6 +37,21 @@ var _ = Describe("Drawn workloads", func() {
 			large += lo.CountBy(mix.Groups, func(g workloads.Group) bool { return g.MilliCPU >= 4000 })
 		}
 		Expect(large).To(BeNumerically("~", 200, 70))
+	})
+
+	It("have every kind of constraint among a few dozen scenarios, each fixed by its seed", func() {
+		scenarios := lo.Times(60, func(seed int) workloads.Scenario { return workloads.Constrained(int64(seed)) })
+		Expect(workloads.Constrained(1)).To(Equal(scenarios[1]))
+		limits := lo.FlatMap(scenarios, func(s workloads.Scenario, _ int) []corev1.ResourceName { return lo.Keys(s.Limits) })
+		Expect(lo.Uniq(limits)).To(HaveLen(3))
+		services := lo.FlatMap(scenarios, func(s workloads.Scenario, _ int) []workloads.Service { return s.Services })
+		rules := lo.UniqMap(services, func(s workloads.Service, _ int) workloads.Rule {
+			return workloads.Rule{Kind: s.Rule.Kind, TopologyKey: s.Rule.TopologyKey, Required: s.Rule.Required}
+		})
+		Expect(rules).To(HaveLen(1+3*2*2), "no rule, and each kind by hostname and zone, required and preferred")
+		for _, field := range []string{"HostPort", "VolumeZones", "HighPriority", "Late"} {
+			Expect(services).To(ContainElement(HaveField(field, Not(BeZero()))))
+		}
 	})
 
 	DescribeTable("are as wide as asked", func(pods, different int) {

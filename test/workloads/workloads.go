@@ -1,4 +1,4 @@
-// Package workloads holds the batches of pods on which packing is measured. It imports nothing of the product.
+// Package workloads holds the batches of pods on which packing is measured and tested. It imports nothing of the product.
 package workloads
 
 // Group is a number of pods with the same requests.
