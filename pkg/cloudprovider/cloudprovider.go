@@ -9,7 +9,9 @@ import (
 
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
@@ -18,6 +20,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/controllers/nodeoverlay"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/drift"
@@ -83,9 +86,20 @@ func (c *CloudProvider) GetInstanceTypes(ctx context.Context, pool *karpv1.NodeP
 		return nil, err
 	case hasNodes && len(class.WantedZones(c.config.ClusterZone)) == 0:
 		return nil, fmt.Errorf("the zone of UpCloudNodeClass %s is unknown; its conditions say why", class.Name)
-	default:
-		return c.config.InstanceTypes.ListForPool(ctx, class, pool)
 	}
+	plans, err := c.config.InstanceTypes.ListForPool(ctx, class, pool)
+	if lo.HasKey(pool.Spec.Limits, resources.Node) {
+		plans = lo.Map(plans, countedAsNode)
+	}
+	return plans, err
+}
+
+// countedAsNode returns a copy of an instance type with a capacity of one node. Core's scheduler takes only the capacity
+// of each new node off a NodePool's limits, so without that a burst would pass limits.nodes.
+func countedAsNode(plan *cloudprovider.InstanceType, _ int) *cloudprovider.InstanceType {
+	counted := instancetype.WithAvailability(plan, func(offering *cloudprovider.Offering) bool { return offering.Available })
+	counted.Capacity = lo.Assign(plan.Capacity, corev1.ResourceList{resources.Node: resource.MustParse("1")})
+	return counted
 }
 
 // Delete takes one step towards removing the NodeClaim's server and root disk. Core repeats it until it says not-found.

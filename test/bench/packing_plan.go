@@ -10,7 +10,7 @@ import (
 
 // measurePlans reads the planner's own benchmarks, as only they can call it without a cluster.
 func measurePlans(ctx context.Context) ([]row, error) {
-	output, err := goTest(ctx, "./pkg/scheduling/packing", "-run=^$", "-bench=^Benchmark(Price|Round)$", "-benchtime=1x", "-timeout=0")
+	output, err := goTest(ctx, "./pkg/scheduling/packing", "-run=^$", "-bench=^Benchmark(Price|Limit|Round)$", "-benchtime=1x", "-timeout=0")
 	if err != nil {
 		return nil, err
 	}
@@ -62,5 +62,12 @@ func priceRows(results benchmarks, catalogue string) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	return append(rows, row{what: catalogue + "/random: worst mix", result: fmt.Sprintf("%.3f x", figures["x-best-max"])}), nil
+	rows = append(rows, atMost(catalogue+"/random: worst mix", figures["x-best-max"], 1.10))
+	limited, err := results.figures("BenchmarkLimit/"+catalogue, "x-best", "x-best-max", "mixes")
+	if err != nil {
+		return nil, err
+	}
+	worst := atMost(catalogue+"/random: worst mix under a CPU limit, over the best known within it", limited["x-best-max"], 1.10)
+	worst.result += fmt.Sprintf(" (mean %.3f x, of %.0f mixes)", limited["x-best"], limited["mixes"])
+	return append(rows, worst), nil
 }

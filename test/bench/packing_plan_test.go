@@ -20,6 +20,7 @@ BenchmarkPrice/any/small-2      	       1	   1200 ns/op	 1.950 core-x-best	 1.00
 BenchmarkPrice/any/web          	       1	   1200 ns/op	 1.780 core-x-best	 1.110 x-best	 1.110 x-best-max	 1.110 x-bound
 BenchmarkPrice/any/services-16  	       1	   1200 ns/op	 2.390 core-x-best	 1.010 x-best	 1.010 x-best-max	 1.020 x-bound
 BenchmarkPrice/any/random-2     	       1	   1200 ns/op	 2.000 core-x-best	 1.060 x-best	 1.300 x-best-max	 1.080 x-bound
+BenchmarkLimit/any-2            	       1	   1200 ns/op	 198.0 mixes	 1.010 x-best	 1.050 x-best-max
 PASS
 `
 
@@ -27,7 +28,7 @@ PASS
 		rows, err := priceRows(parseBenchmarks(output), "any")
 		Expect(err).NotTo(HaveOccurred())
 		Expect(lo.Map(rows, func(r row, _ int) string { return strings.Fields(r.result)[0] + r.verdict() })).To(
-			Equal([]string{"1.000met", "1.110MISSED", "1.010met", "1.040met", "1.060MISSED", "1.300"}))
+			Equal([]string{"1.000met", "1.110MISSED", "1.010met", "1.040met", "1.060MISSED", "1.300MISSED", "1.050met"}))
 	})
 
 	It("are refused if a figure is missing", func() {

@@ -94,6 +94,25 @@ var _ = Describe("Solve", func() {
 		Entry(nil, "services", "production", 85.87, 83.53),
 	)
 
+	DescribeTable("trades price for cores within a limit", func(cores int64, expected map[string]int) {
+		plans := []optimum.Server{
+			{Name: "small", Price: 1, Cores: 2, MilliCPU: 1500, MemoryMiB: 100, Pods: 10},
+			{Name: "large", Price: 5, Cores: 4, MilliCPU: 3500, MemoryMiB: 100, Pods: 10},
+		}
+		result, err := optimum.SolveWithin(plans, []workloads.Group{{Count: 6, MilliCPU: 1000}}, cores)
+		if expected == nil {
+			Expect(err).To(MatchError(optimum.ErrNoFleet))
+			return
+		}
+		Expect(result.Fleet).To(Equal(expected))
+		Expect(result.Bound).To(BeNumerically("~", result.Best, 0.001))
+	},
+		Entry(nil, int64(12), map[string]int{"small": 6}),
+		Entry(nil, int64(10), map[string]int{"small": 3, "large": 1}),
+		Entry(nil, int64(8), map[string]int{"large": 2}),
+		Entry(nil, int64(7), nil),
+	)
+
 	It("brackets the result of brute force, and nearly always finds it", func() {
 		const cases = 300
 		found := 0

@@ -32,7 +32,8 @@ var (
 func (p *problem) newSimplex(demand counts, cores int64) *simplex {
 	s := &simplex{}
 	shapes := len(demand)
-	limitRow, excess := make([]float64, shapes+1), -float64(cores)-1e-7
+	// The limit gets a little slack, for the perturbation below.
+	limitRow, excess := make([]float64, shapes+1), -float64(cores)-1e-3
 	for i := range demand {
 		one, minusOne, row := make(counts, shapes), make(counts, shapes), make([]float64, shapes+1)
 		one[i], minusOne[i], row[i] = 1, -1, 1

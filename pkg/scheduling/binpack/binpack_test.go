@@ -74,7 +74,7 @@ var _ = Describe("A solution", func() {
 		Expect(solution.Fleet).To(HaveExactElements(HaveField("Offer", 1)))
 	})
 
-	DescribeTable("has spare room only where the order of arrival could strand an item", func(ctx SpecContext, scattered bool, price OmegaMatcher) {
+	DescribeTable("has spare room for any order of arrival", func(ctx SpecContext, scattered bool, price OmegaMatcher) {
 		solution, _ := binpack.Solve(ctx, &binpack.Problem{
 			Items: []binpack.Item{
 				{Count: 4, Needs: []binpack.Need{{Amount: 7}}, Allowed: []bool{true}},

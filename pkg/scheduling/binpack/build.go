@@ -12,6 +12,8 @@ type greedyWeights struct {
 	// perBin and perUse are penalties, which are added to an offer's price when offers are compared.
 	perBin float64
 	perUse []float64
+	// strict makes a build end within the budgets if it can. Otherwise only the penalties hold it back.
+	strict bool
 }
 
 func (w *greedyWeights) penalty(offer *Offer) float64 {
@@ -24,7 +26,7 @@ func (w *greedyWeights) penalty(offer *Offer) float64 {
 
 // build adds bins for the lots to a fleet. It buys, again and again, the bin that holds the most value for its cost.
 // Since that wastes room at the end, it also tries at each step to put all that is left in one bin. It returns the fleet
-// that exceeds the budgets least, and then costs least. It returns nil if ctx ends, or if an item fits no offer.
+// with the least outlay. It returns nil if ctx ends, or if an item fits no offer.
 func (s *search) build(ctx context.Context, fleet Fleet, lots []Lot, w *greedyWeights) Fleet {
 	left := slices.Clone(lots)
 	fleet = slices.Clip(fleet)
@@ -32,7 +34,7 @@ func (s *search) build(ctx context.Context, fleet Fleet, lots []Lot, w *greedyWe
 	var best Fleet
 	least := outlay{excess: math.Inf(1)}
 	var spent float64
-	for (outlay{s.excess(used), spent}).less(least) {
+	for s.outlay(used, spent, w).less(least) {
 		if len(left) == 0 {
 			return fleet
 		}
@@ -55,8 +57,18 @@ func (s *search) build(ctx context.Context, fleet Fleet, lots []Lot, w *greedyWe
 	return best
 }
 
-// outlay is how far a fleet exceeds the budgets, and what it costs with the penalty for each bin.
+// outlay is how far a fleet exceeds the budgets, and what it costs.
 type outlay struct{ excess, price float64 }
+
+func (s *search) outlay(used []float64, price float64, w *greedyWeights) outlay {
+	if w.strict {
+		return outlay{s.excess(used), price}
+	}
+	for budget, amount := range used {
+		price += w.perUse[budget] * amount
+	}
+	return outlay{price: price}
+}
 
 func (a outlay) less(b outlay) bool {
 	return a.excess < b.excess || (a.excess == b.excess && a.price < b.price)
@@ -78,7 +90,7 @@ func (s *search) choose(left []Lot, used []float64, w *greedyWeights) (densest, 
 		for budget, amount := range offer.Uses {
 			after[budget] = used[budget] + amount
 		}
-		asLast := outlay{s.excess(after), offer.Price + w.perBin}
+		asLast := s.outlay(after, offer.Price+w.perBin, w)
 		// Even if it held everything, this offer could be neither the best last bin nor the densest.
 		if !asLast.less(ending) && offer.Price+w.penalty(offer) >= leastRate*total {
 			continue
@@ -88,7 +100,7 @@ func (s *search) choose(left []Lot, used []float64, w *greedyWeights) (densest, 
 			continue
 		}
 		bin := Bin{Offer: o, Price: offer.priceWith(s.room)}
-		asLast.price = bin.Price + w.perBin
+		asLast.price += bin.Price - offer.Price
 		rate := s.cost(&bin, w) / value
 		denser := rate < leastRate
 		better := whole && asLast.less(ending)

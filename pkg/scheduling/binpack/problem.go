@@ -26,7 +26,13 @@ type Item struct {
 	Needs []Need
 	// Allowed says, for each offer, whether the item may go there.
 	Allowed []bool
+	// Ties count only in Leftovers.
+	Ties []Tie
 }
+
+// Tie allows an item only in the bins that it lists, and in those that hold one of the items that it lists. If it lists
+// the item itself and no bin, the first to be placed may go anywhere.
+type Tie struct{ Items, Bins []int }
 
 // Need is a positive amount of one dimension.
 type Need struct {

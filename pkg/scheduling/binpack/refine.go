@@ -97,9 +97,10 @@ func (s *search) improve(fleet Fleet, w *greedyWeights, share float64, accept fu
 	return fleet
 }
 
-// vary returns weights that differ a little at random, in the penalties and in the values of the lots.
+// vary returns strict weights that differ a little at random, in the penalties and in the values of the lots.
 func (s *search) vary(w *greedyWeights, lots []Lot) *greedyWeights {
 	varied := w.clone()
+	varied.strict = true
 	for _, lot := range lots {
 		varied.values[lot.Item] *= s.jitter(0.15)
 	}

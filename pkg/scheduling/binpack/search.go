@@ -115,7 +115,7 @@ func (s *search) tryFewerOffers(w *greedyWeights) {
 	for round := 0; round < 150 && s.hasEffort(0.5); round++ {
 		keep := [...]float64{0.15, 0.4, 0.8}[round%3]
 		s.offers = slices.DeleteFunc(slices.Clone(all), func(int) bool { return s.random.Float64() > keep })
-		s.keep(s.build(s.ctx, nil, s.lots(), w))
+		s.keep(s.build(s.ctx, nil, s.lots(), s.vary(w, nil)))
 	}
 }
 

@@ -63,26 +63,45 @@ func newRandom(seed uint64) *rand.Rand {
 func (s *search) scatter(offers, queue []int) (bins Fleet, left []Lot) {
 	bins = lo.Map(offers, func(offer, _ int) Bin { return Bin{Offer: offer} })
 	rooms := lo.Map(offers, func(offer, _ int) []int64 { return slices.Clone(s.Offers[offer].Room) })
-	for _, i := range queue {
+	place := func(i int) bool {
 		item := &s.Items[i]
 		pick, emptiest := -1, math.Inf(-1)
 		s.work += len(offers)
 		for b, offer := range offers {
-			if _, fits := item.share(rooms[b]); !fits || !item.Allowed[offer] {
+			if _, fits := item.share(rooms[b]); !fits || !item.Allowed[offer] || !s.meetsTies(i, bins, b) {
 				continue
 			}
 			if free := freeAfter(item, rooms[b], &s.Offers[offer]); free > emptiest {
 				pick, emptiest = b, free
 			}
 		}
-		if pick < 0 {
-			left = append(left, Lot{Item: i, Count: 1})
+		if pick >= 0 {
+			item.take(rooms[pick], 1)
+			bins[pick].Lots = append(bins[pick].Lots, Lot{Item: i, Count: 1})
+		}
+		return pick >= 0
+	}
+	// An item that comes before the one that it is tied to is tried again.
+	for before := math.MaxInt; len(queue) < before; {
+		before = len(queue)
+		queue = lo.Reject(queue, func(i, _ int) bool { return place(i) })
+	}
+	return bins, merged(lo.Map(queue, func(i, _ int) Lot { return Lot{Item: i, Count: 1} }))
+}
+
+func (s *search) meetsTies(item int, bins Fleet, bin int) bool {
+	for _, tie := range s.Items[item].Ties {
+		holdsOne := func(b Bin) bool {
+			return slices.ContainsFunc(b.Lots, func(lot Lot) bool { return slices.Contains(tie.Items, lot.Item) })
+		}
+		if slices.Contains(tie.Bins, bin) || holdsOne(bins[bin]) {
 			continue
 		}
-		item.take(rooms[pick], 1)
-		bins[pick].Lots = append(bins[pick].Lots, Lot{Item: i, Count: 1})
+		if len(tie.Bins) > 0 || !slices.Contains(tie.Items, item) || slices.ContainsFunc(bins, holdsOne) {
+			return false
+		}
 	}
-	return bins, merged(left)
+	return true
 }
 
 // freeAfter adds up the fractions of the first two dimensions that would be free, as kube-scheduler does for CPU and memory.

@@ -89,7 +89,7 @@ func (c *capping) buyUnrefused() []*corev1.Pod {
 	refused, kept := lo.FilterReject(c.wanted.NewNodeClaims, func(claim *scheduler.NodeClaim, _ int) bool {
 		return refusedBy[""] || refusedBy[claim.NodePoolName]
 	})
-	if pods := podsOnClaims(refused); len(c.independent(pods, podsOnClaims(kept))) == len(pods) {
+	if pods := podsOnClaims(refused); len(independent(pods, podsOnClaims(kept), c.ignoresPreferences())) == len(pods) {
 		c.bought, _ = c.spend.Pay(kept, c.Replaces)
 	}
 	hasPlace := placed(scheduler.Results{NewNodeClaims: c.bought, ExistingNodes: c.existing})
@@ -126,7 +126,7 @@ func kindOf(pod *corev1.Pod) string {
 
 // buyForFirst buys for as many of the first pods as the caps allow, and returns those that are still worth a try.
 func (c *capping) buyForFirst(ctx context.Context, pods []*corev1.Pod) []*corev1.Pod {
-	pods = c.independent(pods, podsOnClaims(c.bought))
+	pods = independent(pods, podsOnClaims(c.bought), c.ignoresPreferences())
 	market := c.affordablePlans(pods)
 	if len(pods) == 0 || len(market.pools) == 0 {
 		return nil
@@ -218,15 +218,15 @@ func (c *capping) affordablePlans(pods []*corev1.Pod) *Market {
 
 // independent returns the pods that can be placed on new nodes without knowing where the others go. The rest wait for
 // the next round, in which the others' nodes exist.
-func (c *capping) independent(pods, others []*corev1.Pod) []*corev1.Pod {
+func independent(pods, others []*corev1.Pod, ignorePreferences bool) []*corev1.Pod {
 	linksNodes := func(t term, _ int) bool { return t.kind == affinity || !t.perNode() }
-	theirs := lo.Filter(distinctTerms(others, c.ignoresPreferences()), linksNodes)
+	theirs := lo.Filter(distinctTerms(others, ignorePreferences), linksNodes)
 	selectsOthers := map[string]bool{}
-	for _, t := range lo.Filter(distinctTerms(pods, c.ignoresPreferences()), linksNodes) {
+	for _, t := range lo.Filter(distinctTerms(pods, ignorePreferences), linksNodes) {
 		selectsOthers[t.id] = slices.ContainsFunc(others, t.selects)
 	}
 	return lo.Reject(pods, func(pod *corev1.Pod, _ int) bool {
 		selected := slices.ContainsFunc(theirs, func(t term) bool { return t.selects(pod) })
-		return selected || slices.ContainsFunc(termsOf(pod, c.ignoresPreferences()), func(t term) bool { return selectsOthers[t.id] })
+		return selected || slices.ContainsFunc(termsOf(pod, ignorePreferences), func(t term) bool { return selectsOthers[t.id] })
 	})
 }

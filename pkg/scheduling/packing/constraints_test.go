@@ -110,6 +110,18 @@ var _ = Describe("A cheaper fleet keeps", func() {
 		Expect(perValue(chosen, corev1.LabelTopologyZone, "zonal")).To(Equal(map[string]int{"se-sto1": 20}))
 	})
 
+	It("each pod beside one of those that it has affinity for, and no more together than that takes", func() {
+		start(pool{})
+		chosen := w.cheaper(w.pods("cache", 20, "cpu: 1", ""), w.pods("reader", 20, web, besideOnNode("cache")))
+		Expect(perNode(chosen, "reader")).To(Equal(perNode(chosen, "cache")))
+		Expect(nodeCount(chosen.Results)).To(BeNumerically(">", 3))
+	})
+
+	It("pods together that have affinity for each other", func() {
+		start(pool{})
+		Expect(perNode(w.cheaper(filler, w.pods("peer", 6, web, besideOnNode("peer"))), "peer")).To(ContainElement(6))
+	})
+
 	It("host ports", func() {
 		start(pool{})
 		ports := w.pods("ingress", 4, "cpu: 10m", "")

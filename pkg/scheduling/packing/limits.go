@@ -1,33 +1,34 @@
 package packing
 
 import (
-	"context"
 	"slices"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
 )
 
-// poolsCutShortByLimits returns the NodePools from which core may have turned a pod away although they have room for it.
-// Against a limit, core counts each new node as the largest plan that it could still become.
-func (s *search) poolsCutShortByLimits() []string {
-	var names []string
+// cutShortByLimits reports whether core may have turned a pod away from a NodePool that has room for it. Against a
+// limit, core counts each new node as the largest plan that it could still become.
+func (s *search) cutShortByLimits() bool {
 	for name, pool := range s.market.pools {
 		if !s.packsForPrice(pool) || !pool.limitsMayBind(s.core.Results) {
 			continue
 		}
 		elsewhere := lo.Without(s.core.NewNodeClaims, claimsOf(s.core.NewNodeClaims, name)...)
-		turnedAway := append(podsOnClaims(elsewhere), lo.Keys(s.core.PodErrors)...)
-		if slices.ContainsFunc(turnedAway, pool.mayRun) {
-			names = append(names, name)
+		if slices.ContainsFunc(append(podsOnClaims(elsewhere), lo.Keys(s.core.PodErrors)...), pool.mayRun) {
+			return true
 		}
 	}
-	return names
+	return false
 }
 
 // limitsMayBind is false if the limits would allow one more node than a result has, even if all were of the largest plan.
@@ -48,63 +49,101 @@ func (p *pool) mayRun(pod *corev1.Pod) bool {
 	return compatible && tolerates && len(p.holding(resources.RequestsForPods(pod), selector)) > 0
 }
 
-// solveWithoutLimits schedules as if the given NodePools had no limits, which narrow enforces later. If the result
-// exceeds the limits of some, it adds a result that is trimmed to fit, and schedules again with those NodePools' limits
-// restored, so that a full NodePool does not hold up the others.
-func (s *search) solveWithoutLimits(ctx context.Context, pods []*corev1.Pod, pools []string) ([]scheduler.Results, error) {
-	var all []scheduler.Results
-	for len(pools) > 0 {
-		market := s.market.changed(func(p *pool) {
-			if slices.Contains(pools, p.Name) {
-				p.dropLimits()
-			}
-		})
-		unlimited, err := s.solveAgain(ctx, market, pods, s.core.Results)
-		if err != nil {
-			return all, err
+// withoutLimits returns a market in which a NodePool may have any number of nodes, of the plans that its limits still have
+// room for one of after a purchase. Before the purchase has a NodeClaim, a NodePool in FewestNodes keeps its limits.
+func (s *search) withoutLimits(bought []*scheduler.NodeClaim) *Market {
+	return s.market.changed(func(p *pool) {
+		if len(p.Spec.Limits) > 0 && (s.packsForPrice(p) || len(bought) > 0) {
+			p.limitPlans(p.limitsLeft(s.core.Results, bought))
 		}
-		all = append(all, unlimited)
-		trimmed := s.trim(unlimited)
-		dropped := lo.Without(unlimited.NewNodeClaims, trimmed.NewNodeClaims...)
-		full := lo.Intersect(pools, lo.Keys(lo.GroupBy(dropped, poolOf)))
-		if len(full) == 0 {
-			break
-		}
-		placesMore := len(placed(trimmed)) > len(placed(s.core.Results))
-		if placesMore && !s.relyOn(placedPods(trimmed), podsOnClaims(dropped)) {
-			all = append(all, trimmed)
-		}
-		pools = lo.Without(pools, full...)
-	}
-	return all, nil
+	})
 }
 
-// trim keeps as many of a result's NodeClaims as the limits allow, preferring those with pods that core's own result
-// placed. The pods of the dropped NodeClaims keep the errors that core gave them.
-func (s *search) trim(results scheduler.Results) scheduler.Results {
-	placedByCore := placed(s.core.Results)
-	first, rest := lo.FilterReject(results.NewNodeClaims, func(claim *scheduler.NodeClaim, _ int) bool {
-		return lo.SomeBy(claim.Pods, func(pod *corev1.Pod) bool { return placedByCore.Has(pod.UID) })
-	})
-	left := lo.MapValues(s.market.pools, func(pool *pool, _ string) corev1.ResourceList { return pool.limitsLeft(results, nil) })
-	results.NewNodeClaims = nil
-	for _, claim := range append(first, rest...) {
-		choice, priced := s.market.cheapest(claim)
-		if priced && within(footprint(choice.instanceType), left[claim.NodePoolName]) {
-			left[claim.NodePoolName] = resources.Subtract(left[claim.NodePoolName], footprint(choice.instanceType))
-			results.NewNodeClaims = append(results.NewNodeClaims, claim)
+// limitPlans drops the NodePool's limits, and makes unavailable each plan of which one node would exceed the given ones.
+func (p *pool) limitPlans(limits corev1.ResourceList) {
+	p.dropLimits()
+	p.setPlans(lo.Map(p.all, func(plan *cloudprovider.InstanceType, _ int) *cloudprovider.InstanceType {
+		if within(footprint(plan), limits) {
+			return plan
 		}
-	}
-	ours := placed(results)
-	results.PodErrors = lo.OmitBy(s.core.PodErrors, func(pod *corev1.Pod, _ error) bool { return ours.Has(pod.UID) })
-	return results
+		return instancetype.WithAvailability(plan, func(*cloudprovider.Offering) bool { return false })
+	}))
 }
 
-// relyOn reports whether the placement of any of pods depends on one of others being placed too. For instance, if the
-// pods in one zone get no node, a topology spread lets hardly any run in the other zones.
-func (s *search) relyOn(pods, others []*corev1.Pod) bool {
-	return slices.ContainsFunc(distinctTerms(pods, s.ignoresPreferences()), func(t term) bool {
-		needsOthers := t.kind == affinity || (t.kind == spread && !t.perNode())
-		return needsOthers && slices.ContainsFunc(others, t.selects)
-	})
+// limitsFor returns how much of a NodePool's limits a regrouping of some NodeClaims may use, beside the others.
+func (s *search) limitsFor(p *pool, claims, others []*scheduler.NodeClaim, podErrors map[*corev1.Pod]error) corev1.ResourceList {
+	limits := p.limitsLeft(s.core.Results, others)
+	if spare := p.lessFirstChoices(limits, claims); !overdrawn(spare) && p.wouldServeLater(s.turnedAway(podErrors), spare) {
+		return resources.Subtract(limits, spare)
+	}
+	// Core creates no NodeClaim while the NodePool is over its limits, and counts the old nodes until it has created all
+	// their replacements.
+	if nodes, limited := limits[resources.Node]; limited && len(s.Replaces) > 1 {
+		most := max(nodes.Value()-int64(len(s.Replaces)-1), min(nodes.Value(), int64(len(claims))))
+		return lo.Assign(limits, corev1.ResourceList{resources.Node: *resource.NewQuantity(most, resource.DecimalSI)})
+	}
+	return limits
+}
+
+// wouldServeLater reports whether the next round could buy a node for one of the pods, from what is spare of the limits.
+// A cheaper fleet must not take that room.
+func (p *pool) wouldServeLater(pods []*corev1.Pod, spare corev1.ResourceList) bool {
+	if len(pods) == 0 {
+		return false
+	}
+	later := *p
+	later.limitPlans(spare)
+	return slices.ContainsFunc(pods, later.mayRun)
+}
+
+// turnedAway returns the pods that core refused because of a NodePool's limits. Its error does not name them if they leave
+// room for a plan that is too small for the pod.
+func (s *search) turnedAway(podErrors map[*corev1.Pod]error) []*corev1.Pod {
+	return lo.Keys(lo.PickBy(podErrors, func(pod *corev1.Pod, err error) bool {
+		return scheduler.IsNodePoolLimitError(err) || s.placeable.Has(pod.UID)
+	}))
+}
+
+// limitsLeft returns the NodePool's limits, less its nodes and the first choices of those of the NodeClaims that are its own.
+func (p *pool) limitsLeft(start scheduler.Results, claims []*scheduler.NodeClaim) corev1.ResourceList {
+	left := corev1.ResourceList(p.Spec.Limits)
+	for _, node := range start.ExistingNodes {
+		if len(left) > 0 && node.Labels()[karpv1.NodePoolLabelKey] == p.Name {
+			left = resources.Subtract(left, node.Capacity())
+		}
+	}
+	return p.lessFirstChoices(left, claims)
+}
+
+func (p *pool) lessFirstChoices(left corev1.ResourceList, claims []*scheduler.NodeClaim) corev1.ResourceList {
+	for _, claim := range claimsOf(claims, p.Name) {
+		if first, priced := p.cheapest(claim); priced {
+			left = resources.Subtract(left, footprint(first.instanceType))
+		}
+	}
+	return left
+}
+
+// footprint is what a node counts for against a NodePool's limits.
+func footprint(instanceType *cloudprovider.InstanceType) corev1.ResourceList {
+	return lo.Assign(instanceType.Capacity, corev1.ResourceList{resources.Node: *resource.NewQuantity(1, resource.DecimalSI)})
+}
+
+func largest(plans []*cloudprovider.InstanceType) corev1.ResourceList {
+	return resources.MaxResources(lo.Map(plans, func(instanceType *cloudprovider.InstanceType, _ int) corev1.ResourceList {
+		return footprint(instanceType)
+	})...)
+}
+
+// overdrawn reports whether less than nothing is left of some limit.
+func overdrawn(left corev1.ResourceList) bool { return !within(nil, left) }
+
+// within ignores the resources that have no limit.
+func within(amounts, limits corev1.ResourceList) bool {
+	for name, limit := range limits {
+		if resources.Cmp(amounts[name], limit) > 0 {
+			return false
+		}
+	}
+	return true
 }

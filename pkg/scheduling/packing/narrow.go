@@ -6,7 +6,6 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
-	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
@@ -20,7 +19,7 @@ func (s *search) narrow(start scheduler.Results, claims []*scheduler.NodeClaim) 
 		return ordinary
 	})
 	for _, pool := range s.market.pools {
-		if len(pool.Spec.Limits) > 0 && s.packsForPrice(pool) {
+		if len(pool.Spec.Limits) > 0 {
 			if err := pool.holdToLimits(start, claims); err != nil {
 				return nil, err
 			}
@@ -96,48 +95,4 @@ func only(claim *scheduler.NodeClaim, passes func(*cloudprovider.InstanceType) b
 	narrowed := *claim
 	narrowed.InstanceTypeOptions = options
 	return &narrowed, true
-}
-
-// limitsLeft returns the NodePool's limits, less its nodes and the first choices of the given NodeClaims.
-func (p *pool) limitsLeft(start scheduler.Results, claims []*scheduler.NodeClaim) corev1.ResourceList {
-	left := corev1.ResourceList(p.Spec.Limits)
-	for _, node := range start.ExistingNodes {
-		if len(left) > 0 && node.Labels()[karpv1.NodePoolLabelKey] == p.Name {
-			left = resources.Subtract(left, node.Capacity())
-		}
-	}
-	return p.lessFirstChoices(left, claims)
-}
-
-func (p *pool) lessFirstChoices(left corev1.ResourceList, claims []*scheduler.NodeClaim) corev1.ResourceList {
-	for _, claim := range claims {
-		if first, priced := p.cheapest(claim); priced {
-			left = resources.Subtract(left, footprint(first.instanceType))
-		}
-	}
-	return left
-}
-
-// footprint is what a node counts for against a NodePool's limits.
-func footprint(instanceType *cloudprovider.InstanceType) corev1.ResourceList {
-	return lo.Assign(instanceType.Capacity, corev1.ResourceList{resources.Node: *resource.NewQuantity(1, resource.DecimalSI)})
-}
-
-func largest(plans []*cloudprovider.InstanceType) corev1.ResourceList {
-	return resources.MaxResources(lo.Map(plans, func(instanceType *cloudprovider.InstanceType, _ int) corev1.ResourceList {
-		return footprint(instanceType)
-	})...)
-}
-
-// overdrawn reports whether less than nothing is left of some limit.
-func overdrawn(left corev1.ResourceList) bool { return !within(nil, left) }
-
-// within ignores the resources that have no limit.
-func within(amounts, limits corev1.ResourceList) bool {
-	for name, limit := range limits {
-		if resources.Cmp(amounts[name], limit) > 0 {
-			return false
-		}
-	}
-	return true
 }

@@ -97,6 +97,7 @@ type Plan struct {
 	// Fallback, if set, says why some of core's NodeClaims were kept without a search for cheaper ones.
 	Fallback error
 
+	market     *Market
 	searched   bool
 	searchTime time.Duration
 }
@@ -123,7 +124,7 @@ type planning struct {
 func (s *Snapshot) Plan(ctx context.Context, request Request) (Plan, error) {
 	ctx = coreoptions.ToContext(log.IntoContext(ctx, logging.NopLogger), s.settings)
 	p := &planning{Snapshot: s, Request: request, market: s.market.changedFor(&request)}
-	var plan Plan
+	plan := Plan{market: p.market}
 	if err := catchPanic(func() error { return p.solveFirst(ctx, &plan) }); err != nil {
 		return Plan{}, err
 	}

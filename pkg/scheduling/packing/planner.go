@@ -115,7 +115,7 @@ func (p *Planner) Commit(ctx context.Context, plan *Plan) error {
 	if len(chosen.NewNodeClaims) == 0 {
 		return nil
 	}
-	if err := p.turns.admit(ctx, chosen); err != nil {
+	if err := p.turns.admit(ctx, plan.market, chosen); err != nil {
 		return err
 	}
 	metrics.PackingPrice.WithLabelValues("chosen").Set(chosen.Price)

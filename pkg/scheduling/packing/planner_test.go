@@ -9,7 +9,6 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/prometheus/client_golang/prometheus/testutil"
 	"github.com/samber/lo"
-	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
@@ -176,76 +175,5 @@ var _ = Describe("The account", func() {
 		chosen := w.plan(w.pods("web", 150, web, "")).Chosen
 		Expect(podCount(chosen)).To(Equal(150))
 		Expect(len(chosen.NewNodeClaims)).To(BeNumerically("<=", 15))
-	})
-})
-
-var _ = Describe("A NodePool's limits", func() {
-	const limit = `limits: {cpu: "32"}`
-
-	DescribeTable("hold for every fallback, and delay no pod that fits them", func(count int, requests, spec string) {
-		w := newSpecWorld(simulator.Config{}, pool{spec: limit})
-		chosen := w.plan(w.pods("app", count, requests, spec)).Chosen
-		Expect(chosen.PodErrors).To(BeEmpty())
-		Expect(podCount(chosen)).To(Equal(count))
-		Expect(mostCores(chosen.NewNodeClaims)).To(BeNumerically("<=", 32))
-	},
-		Entry("with room to spare", 20, web, ""),
-		Entry("where the cheapest fleet would pass them", 55, web, ""),
-		Entry("for more pods than one node takes", 150, "cpu: 100m, memory: 128Mi", ""),
-		Entry("for pods that must be apart", 10, web, apartFrom("app")),
-	)
-
-	It("are used in full when they bind, and the other pods keep core's reason", func() {
-		w := newSpecWorld(simulator.Config{}, pool{spec: limit})
-		chosen := w.plan(w.pods("app", 40, web, apartFrom("app"))).Chosen
-		Expect(podCount(chosen)).To(Equal(32))
-		Expect(mostCores(chosen.NewNodeClaims)).To(BeEquivalentTo(32))
-		Expect(lo.Values(chosen.PodErrors)).To(SatisfyAll(HaveLen(8), HaveEach(MatchError(ContainSubstring("exceed limits")))))
-	})
-
-	It("lose no pod to small nodes", func() {
-		w := newSpecWorld(simulator.Config{}, pool{spec: limit})
-		plan := w.plan(w.pods("web", 100, web, ""))
-		Expect(podCount(plan.Chosen)).To(BeNumerically(">=", podCount(plan.Core)))
-		Expect(mostCores(plan.Chosen.NewNodeClaims)).To(BeNumerically("<=", 32))
-	})
-
-	DescribeTable("leave out no zone of a spread that is too large for them", func(count int) {
-		w := newSpecWorld(simulator.Config{}, pool{class: "zones: [fi-hel1, fi-hel2, se-sto1]", requirements: families("cloudnative"), spec: limit})
-		pods := w.pods("app", count, web, "topologySpreadConstraints: [{maxSkew: 1, minDomains: 3, topologyKey: topology.kubernetes.io/zone, "+
-			"whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: app}}}]")
-		for round := range 20 {
-			for i, claim := range w.plan(pods).Chosen.NewNodeClaims {
-				w.launch(fmt.Sprint("node-", round, "-", i), claim)
-			}
-		}
-		Expect(count - len(w.core(pods).PodErrors)).To(BeNumerically(">", 30))
-	},
-		Entry("by a little", 66),
-		Entry("by half", 90),
-	)
-
-	It("delay no pod of another NodePool when they bind", func() {
-		w := newSpecWorld(simulator.Config{}, pool{name: "full", spec: `weight: 50, limits: {cpu: "4"}`}, pool{name: "overflow", spec: "weight: 10"}, pool{name: "roomy", spec: limit})
-		plan := w.plan(w.pods("spilling", 3, "cpu: 3", ""), w.pods("app", 10, web, "nodeSelector: {karpenter.sh/nodepool: roomy}, "+apartFrom("app")))
-		Expect(podCount(plan.Core)).To(Equal(4))
-		Expect(podCount(plan.Chosen)).To(Equal(13))
-	})
-
-	It("count nodes", func() {
-		w := newSpecWorld(simulator.Config{}, pool{spec: "limits: {nodes: 3}"})
-		Expect(w.plan(w.pods("web", 100, web, "")).Chosen.NewNodeClaims).To(HaveLen(3))
-	})
-
-	It("send only the excess to a pool of lower weight, however cheap that is", func() {
-		w := newSpecWorld(simulator.Config{},
-			pool{name: "first", requirements: families("premium"), spec: `weight: 50, limits: {cpu: "8"}`}, pool{name: "second"})
-		byPool := func(pods []*corev1.Pod) map[string][]*scheduler.NodeClaim {
-			return lo.GroupBy(w.plan(pods).Chosen.NewNodeClaims, func(claim *scheduler.NodeClaim) string { return claim.NodePoolName })
-		}
-		Expect(byPool(w.pods("few", 10, web, ""))).To(SatisfyAll(HaveLen(1), HaveKey("first")))
-		many := byPool(w.pods("many", 60, web, ""))
-		Expect(mostCores(many["first"])).To(BeEquivalentTo(8))
-		Expect(len(many["second"])).To(BeNumerically(">", 3))
 	})
 })

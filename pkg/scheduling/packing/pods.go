@@ -97,17 +97,3 @@ func (p *pool) pin(pod *podInfo, claim *scheduler.NodeClaim) scheduling.Requirem
 func (p *pool) describesPlan(key string) bool {
 	return key != corev1.LabelTopologyZone && key != corev1.LabelTopologyRegion && p.all[0].Requirements.Has(key)
 }
-
-// units divides a NodeClaim's pods into groups that can be moved separately. Pods with pod affinity by hostname stay
-// together with the pods that their terms select.
-func units(pods []*podInfo) [][]*podInfo {
-	var affinities []*term
-	for _, pod := range pods {
-		affinities = append(affinities, lo.Filter(pod.owns, func(t *term, _ int) bool { return t.kind == affinity && t.perNode() })...)
-	}
-	together, single := lo.FilterReject(pods, func(pod *podInfo, _ int) bool { return lo.Some(affinities, pod.terms()) })
-	if len(together) == 0 {
-		return lo.Chunk(single, 1)
-	}
-	return append(lo.Chunk(single, 1), together)
-}

@@ -5,8 +5,12 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 )
 
@@ -19,6 +23,8 @@ type search struct {
 	core Fleet
 	// priceOnly packs for price in any mode, and may use up the reserves of the quotas.
 	priceOnly bool
+	// placeable are the pods that core's scheduler places if no limit is in the way. It is nil unless one may be.
+	placeable sets.Set[types.UID]
 	// cutShort is set once the time limit has made the search skip a part of its work.
 	cutShort error
 }
@@ -26,20 +32,19 @@ type search struct {
 // run returns a fleet that differs from core's and is better, if it finds one. Once limit has ended it stops looking,
 // and has core check the best fleet so far. It returns an error beside a fleet if it had no time for some NodePool.
 func (s *search) run(ctx, limit context.Context) (fleet Fleet, found bool, err error) {
-	starts, err := s.startingPoints(limit)
-	if errors.Is(err, context.DeadlineExceeded) {
-		s.cutShort = err
-		starts = append(starts, s.core.Results)
-	} else if err != nil {
-		return Fleet{}, false, err
-	}
 	var rejection error
-	for _, start := range starts {
-		fleet, err := s.repack(ctx, limit, start)
+	for _, start := range s.startingPoints(ctx, limit) {
+		results, err := start()
+		if err == nil {
+			results, err = s.repack(ctx, limit, results)
+		}
+		fleet := s.market.Priced(s.withCoreErrors(results))
 		switch {
 		case errors.Is(err, errOverLimit):
 		case errors.Is(err, errRejected):
 			rejection = err
+		case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
+			s.cutShort = err
 		case err != nil:
 			return Fleet{}, false, err
 		case s.noWorseThanCore(&fleet):
@@ -49,22 +54,38 @@ func (s *search) run(ctx, limit context.Context) (fleet Fleet, found bool, err e
 	return Fleet{}, false, lo.CoalesceOrEmpty(s.cutShort, rejection)
 }
 
-// startingPoints returns the results of core's scheduler to repack, the most promising first. In the usual case that is
-// only the result that the search was given. After an error it returns those that it has.
-func (s *search) startingPoints(ctx context.Context) ([]scheduler.Results, error) {
+// start returns a result of core's scheduler to repack.
+type start func() (scheduler.Results, error)
+
+// startingPoints returns the results to repack, the most promising first. In the usual case that is only the result that
+// the search was given.
+func (s *search) startingPoints(ctx, limit context.Context) []start {
 	pods, changed := s.dropSpotPreferences(s.core.Results)
-	starts, err := s.solveWithoutLimits(ctx, pods, s.poolsCutShortByLimits())
-	if err != nil {
-		return starts, err
+	solved := func(market *Market) start {
+		return sync.OnceValues(func() (scheduler.Results, error) { return s.solveAgain(limit, market, pods, s.core.Results) })
 	}
-	if !changed {
-		return append(starts, s.core.Results), nil
+	starts := []start{func() (scheduler.Results, error) { return s.core.Results, nil }}
+	if changed {
+		starts = slices.Insert(starts, 0, solved(s.market))
 	}
-	withLimits, err := s.solveAgain(ctx, s.market, pods, s.core.Results)
-	if err != nil {
-		return starts, err
+	if !s.cutShortByLimits() {
+		return starts
 	}
-	return append(starts, withLimits), nil
+	unlimited := solved(s.withoutLimits(nil))
+	// An error comes again when this start is tried.
+	results, _ := unlimited()
+	s.placeable = placed(results)
+	overflowing := func() (scheduler.Results, error) { return s.overflow(ctx, limit, pods, unlimited) }
+	inWaves := func() (scheduler.Results, error) { return s.addWaves(limit, starts[0]) }
+	return append([]start{unlimited, overflowing, inWaves}, starts...)
+}
+
+// withCoreErrors gives the pods that have no place in a result the reasons that core gave. Those of a run with other
+// limits would mislead.
+func (s *search) withCoreErrors(results scheduler.Results) scheduler.Results {
+	hasPlace := placed(results)
+	results.PodErrors = lo.OmitBy(s.core.PodErrors, func(pod *corev1.Pod, _ error) bool { return hasPlace.Has(pod.UID) })
+	return results
 }
 
 func (s *search) packsForPrice(p *pool) bool {
@@ -81,14 +102,32 @@ func (s *search) noWorseThanCore(fleet *Fleet) bool {
 	return fleet.Price <= s.core.Price+rounding || len(ours) > len(core)
 }
 
-// repack regroups the pods of each NodePool in a result, where that is cheaper, and has core check the outcome.
-func (s *search) repack(ctx, limit context.Context, start scheduler.Results) (Fleet, error) {
+// repack regroups the pods of each NodePool in a result, and holds the NodeClaims to the limits.
+func (s *search) repack(ctx, limit context.Context, start scheduler.Results) (scheduler.Results, error) {
+	claims, err := s.regroupAll(ctx, limit, start, nil, s.regroup)
+	if err == nil {
+		start.NewNodeClaims, err = s.narrow(start, claims)
+	}
+	return start, err
+}
+
+// regroupAll regroups the pods of each NodePool in a result, where that is better, and has core check the outcome. bought
+// are other NodeClaims of the same purchase.
+func (s *search) regroupAll(
+	ctx, limit context.Context, start scheduler.Results, bought []*scheduler.NodeClaim,
+	regroup func(context.Context, *regrouping) (*regrouped, error),
+) ([]*scheduler.NodeClaim, error) {
 	pods, err := s.describePods(ctx, start)
 	if err != nil {
-		return Fleet{}, err
+		return nil, err
+	}
+	// In a drain, kube-scheduler may put a pod on any of the new nodes. One that must share a node with it then has nowhere
+	// to go if that node fills up, which is far likelier on small nodes.
+	if !s.PodsWait && len(nodeTies(podsOnClaims(start.NewNodeClaims))) > 0 {
+		return start.NewNodeClaims, nil
 	}
 	// taken is what the whole fleet needs of the account's quotas, as it stands.
-	taken := s.market.usage(start.NewNodeClaims)
+	taken := s.market.usage(slices.Concat(bought, start.NewNodeClaims))
 	var kept []*scheduler.NodeClaim
 	var drafts []draft
 	byPool := lo.GroupBy(start.NewNodeClaims, poolOf)
@@ -97,10 +136,10 @@ func (s *search) repack(ctx, limit context.Context, start scheduler.Results) (Fl
 		movable, fixed := lo.FilterReject(byPool[name], func(claim *scheduler.NodeClaim, _ int) bool { return s.mayRegroup(pool, claim) })
 		kept = append(kept, fixed...)
 		others := taken.Minus(s.market.usage(movable))
-		part := &regrouping{pool: pool, claims: movable, pods: pods, others: others, limits: pool.limitsLeft(start, fixed)}
-		better, err := s.regroup(limit, part)
+		limits := s.limitsFor(pool, movable, slices.Concat(bought, fixed), start.PodErrors)
+		better, err := regroup(limit, &regrouping{pool: pool, claims: movable, pods: pods, others: others, limits: limits})
 		if err != nil {
-			return Fleet{}, err
+			return nil, err
 		}
 		if better == nil {
 			kept = append(kept, movable...)
@@ -110,11 +149,5 @@ func (s *search) repack(ctx, limit context.Context, start scheduler.Results) (Fl
 		taken = others.Plus(better.usage)
 	}
 	verified, err := s.verify(ctx, start, kept, drafts)
-	if err != nil {
-		return Fleet{}, err
-	}
-	if start.NewNodeClaims, err = s.narrow(start, append(kept, verified...)); err != nil {
-		return Fleet{}, err
-	}
-	return s.market.Priced(start), nil
+	return append(kept, verified...), err
 }

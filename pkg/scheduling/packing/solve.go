@@ -65,9 +65,12 @@ func (p *planning) adoptSolved(ctx context.Context, plan *Plan) error {
 	}
 	// Core knows of no reservations, so it may have added nodes for pods that have one booting. That cannot happen in a
 	// consolidation, which has at most one new node, at a lower price.
+	if p.Consolidation || !slices.ContainsFunc(p.nodes, isBooting) {
+		return nil
+	}
 	pods := allPods(*p.Solved)
 	booting, err := p.assign(ctx, pods)
-	if err == nil && !p.Consolidation && anyWaiting(booting) {
+	if err == nil && anyWaiting(booting) {
 		plan.Core.Results, err = p.solveAgain(ctx, p.market, pods, *p.Solved)
 	}
 	return err

@@ -1,6 +1,7 @@
 package packing
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -14,7 +15,9 @@ import (
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/binpack"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 )
 
 // simulated are the resources that the simulation of a drain counts. binpack expects CPU and memory first.
@@ -31,8 +34,10 @@ type destination struct {
 
 // StrandedPrice returns the likely price of a node for the pods that kube-scheduler would leave over, if the nodes were
 // drained into a result. Core fits pods of mixed sizes into gaps that kube-scheduler will not find, and on a tightly
-// packed fleet it would replace one node after another for no saving. The price is 0 with FewestNodes.
-func (m *Market) StrandedPrice(drained state.StateNodes, results scheduler.Results) float64 {
+// packed fleet it would replace one node after another for no saving. The price is infinite if a pod could be left that
+// no new node would help: one that must be beside another pod, or one for which the limits or the quotas have no room.
+// It is 0 with FewestNodes.
+func (p *Planner) StrandedPrice(ctx context.Context, m *Market, drained state.StateNodes, results scheduler.Results) (float64, error) {
 	var pools []*pool
 	names := sets.New[string]()
 	for _, node := range drained {
@@ -41,20 +46,36 @@ func (m *Market) StrandedPrice(drained state.StateNodes, results scheduler.Resul
 			pools = append(pools, pool)
 		}
 	}
-	if !slices.ContainsFunc(pools, func(p *pool) bool { return p.class.Spec.Packing.Cheapest() }) {
-		return 0
+	if !slices.ContainsFunc(pools, func(each *pool) bool { return each.class.Spec.Packing.Cheapest() }) {
+		return 0, nil
 	}
 	places := m.destinations(results, func(pod *corev1.Pod, _ int) bool { return names.Has(pod.Spec.NodeName) })
 	moving := lo.FlatMap(places, func(place destination, _ int) []*corev1.Pod { return place.planned })
-	alike := sortedValues(lo.GroupBy(moving, drainedKind))
-	items := lo.Map(alike, func(pods []*corev1.Pod, _ int) binpack.Item { return drainedItem(pods, places) })
+	ties := nodeTies(moving)
+	alike := sortedValues(lo.GroupBy(moving, func(pod *corev1.Pod) string { return drainedKind(pod, ties) }))
+	items := lo.Map(alike, func(pods []*corev1.Pod, _ int) binpack.Item { return drainedItem(pods, alike, places) })
 	bins := lo.Map(places, func(place destination, _ int) binpack.Offer {
 		return binpack.Offer{Room: simulatedAmounts(place.free), Whole: simulatedAmounts(place.allocatable)}
 	})
+	account := &Snapshot{objects: memclient.Of(p.Kube), market: m}
+	if err := account.readQuotas(ctx, p); err != nil {
+		return 0, err
+	}
+	gone := sets.New(lo.Map(drained, func(node *state.StateNode, _ int) string { return node.ProviderID() })...)
+	quotas := account.quotaRoom(gone).All.Minus(m.usage(results.NewNodeClaims))
 	return lo.MeanBy(binpack.Leftovers(items, bins), func(leftover []binpack.Lot) float64 {
 		pods := lo.FlatMap(leftover, func(lot binpack.Lot, _ int) []*corev1.Pod { return alike[lot.Item][:lot.Count] })
-		return lo.Min(lo.Map(pools, func(p *pool, _ int) float64 { return p.priceFor(pods, drained[0].DaemonSetRequests()) }))
-	})
+		switch {
+		case len(pods) == 0:
+			return 0
+		case len(nodeTies(pods)) > 0:
+			return math.Inf(1)
+		}
+		requests := resources.Merge(drained[0].DaemonSetRequests(), resources.RequestsForPods(pods...))
+		return lo.Min(lo.Map(pools, func(each *pool, _ int) float64 {
+			return each.priceFor(requests, each.limitsLeft(results, results.NewNodeClaims), quotas)
+		}))
+	}), nil
 }
 
 func (m *Market) destinations(results scheduler.Results, isDrained func(*corev1.Pod, int) bool) []destination {
@@ -87,13 +108,17 @@ func simulatedAmounts(list corev1.ResourceList) []int64 {
 }
 
 // drainedKind returns a key that is equal for pods that the simulation cannot tell apart.
-func drainedKind(pod *corev1.Pod) string {
+func drainedKind(pod *corev1.Pod, ties []term) string {
 	tolerations := lo.Map(pod.Spec.Tolerations, func(toleration corev1.Toleration, _ int) string { return toleration.String() })
-	return fmt.Sprint(simulatedAmounts(resources.RequestsForPods(pod)), keyOf(scheduling.NewStrictPodRequirements(pod)), tolerations)
+	owned := lo.Map(nodeTies([]*corev1.Pod{pod}), func(t term, _ int) string { return t.id })
+	selectedBy := lo.Map(ties, func(t term, _ int) bool { return t.selects(pod) })
+	wanted := keyOf(scheduling.NewStrictPodRequirements(pod))
+	return fmt.Sprint(simulatedAmounts(resources.RequestsForPods(pod)), wanted, tolerations, owned, selectedBy)
 }
 
-// drainedItem describes pods that are alike. It leaves out their rules about other pods, and their volumes.
-func drainedItem(pods []*corev1.Pod, places []destination) binpack.Item {
+// drainedItem describes pods that are alike, which are one of the kinds. It leaves out their volumes, and their rules about
+// other pods except pod affinity by hostname.
+func drainedItem(pods []*corev1.Pod, kinds [][]*corev1.Pod, places []destination) binpack.Item {
 	wanted := scheduling.NewStrictPodRequirements(pods[0])
 	return binpack.Item{
 		Count: len(pods),
@@ -103,18 +128,24 @@ func drainedItem(pods []*corev1.Pod, places []destination) binpack.Item {
 		Allowed: lo.Map(places, func(place destination, _ int) bool {
 			return lo.Some(pods, place.planned) || (place.taints.ToleratesPod(pods[0]) == nil && place.requirements.IsCompatible(wanted))
 		}),
+		Ties: lo.Map(nodeTies(pods[:1]), func(t term, _ int) binpack.Tie {
+			return binpack.Tie{
+				Items: lo.Filter(lo.Range(len(kinds)), func(kind, _ int) bool { return t.selects(kinds[kind][0]) }),
+				// Where core put one of the pods without a drained pod that the term selects, such a pod runs already.
+				Bins: lo.Filter(lo.Range(len(places)), func(place, _ int) bool {
+					return lo.Some(pods, places[place].planned) && !slices.ContainsFunc(places[place].planned, t.selects)
+				}),
+			}
+		}),
 	}
 }
 
-// priceFor returns the price of the cheapest plan that holds the pods, or infinity if none does.
-func (p *pool) priceFor(pods []*corev1.Pod, daemons corev1.ResourceList) float64 {
-	if len(pods) == 0 {
-		return 0
-	}
+// priceFor returns the price of the cheapest plan that holds the requests within the limits and the quotas, or infinity.
+func (p *pool) priceFor(requests, limits corev1.ResourceList, quotas quota.Amounts) float64 {
 	least := math.Inf(1)
-	requests := resources.Merge(daemons, resources.RequestsForPods(pods...))
 	for _, plan := range p.holding(requests, nil) {
-		if choice, priced := p.choose(plan, p.requirements, requests.StorageEphemeral().Value()); priced {
+		choice, priced := p.choose(plan, p.requirements, requests.StorageEphemeral().Value())
+		if priced && within(footprint(plan), limits) && choice.usage().Within(quotas.AtLeast(quota.Amounts{})) {
 			least = min(least, choice.price)
 		}
 	}

@@ -135,7 +135,10 @@ func (c *consolidation) checkSaving(ctx context.Context, command *disruption.Com
 		}
 		replacement.InstanceTypeOptions = cheaper.InstanceTypeOptions
 	}
-	stranded := c.market.StrandedPrice(stateNodes(command.Candidates), command.Results)
+	stranded, err := c.Planner.StrandedPrice(ctx, c.market, stateNodes(command.Candidates), command.Results)
+	if err != nil {
+		return err
+	}
 	if stranded > 0 && strandedWeight*stranded >= command.SourceCost()-c.market.Priced(command.Results).Price {
 		return errStrands
 	}

@@ -236,8 +236,12 @@ func (s *split) propose(ctx context.Context, view clusterView, group []*disrupti
 	fleet := plan.Chosen
 	command := disruption.Command{Candidates: group}
 	// The plan has made sure of the pods on its new nodes, but not of those that move to existing ones.
-	withStranded := fleet.Price + strandedWeight*market.StrandedPrice(stateNodes(group), fleet.Results)
-	saving := command.SourceCost() - withStranded
+	stranded, err := s.Planner.StrandedPrice(ctx, market, stateNodes(group), fleet.Results)
+	if err != nil {
+		log.FromContext(ctx).V(1).Info("could not simulate a split", "error", err.Error())
+		return nil
+	}
+	saving := command.SourceCost() - fleet.Price - strandedWeight*stranded
 	if saving < packing.LeastSplitSaving*command.SourceCost() || !worthDisrupting(ctx, &command, saving, s.totals) {
 		return nil
 	}

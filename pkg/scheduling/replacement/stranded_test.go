@@ -49,7 +49,8 @@ var _ = DescribeTable("Consolidation that may strand a pod", func(ctx SpecContex
 	pool.StatusConditions().SetTrue(karpv1.ConditionTypeNodeClassReady)
 	kube := fake.NewClientBuilder().WithObjects(pool, &v1alpha1.UpCloudNodeClass{ObjectMeta: named}).Build()
 	config := packing.Config{Kube: kube, Cloud: onePlan{}, InstanceTypes: rig.New(uc.Config{}).InstanceTypes}
-	market, err := packing.NewPlanner(config).Market(ctx)
+	planner := packing.NewPlanner(config)
+	market, err := planner.Market(ctx)
 	Expect(err).NotTo(HaveOccurred())
 
 	node := func(name string, cpus ...string) *scheduler.ExistingNode {
@@ -65,7 +66,7 @@ var _ = DescribeTable("Consolidation that may strand a pod", func(ctx SpecContex
 		}
 		return existing
 	}
-	c := &consolidation{market: market}
+	c := &consolidation{market: market, simulator: &simulator{Config: Config{Planner: planner}}}
 	err = c.checkSaving(ctx, &disruption.Command{
 		Candidates: []*disruption.Candidate{{StateNode: node("old").StateNode, NodePool: pool, Price: saving}},
 		Results:    scheduler.Results{ExistingNodes: []*scheduler.ExistingNode{node("a", "3500m"), node("b", "1200m", "1200m", "1200m")}},
