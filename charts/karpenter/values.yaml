@@ -50,11 +50,16 @@ settings:
   repairToleration: 10m
   # How long a new node that has registered may take to initialise before it is deleted, unless it runs a workload. 0s is for ever.
   initializationTimeout: 30m
-  # The most nodes that the cluster may have, such as 30 or 120 on UKS. Packing buys more nodes for a lower price only
-  # while a quarter of it stays free. 0 is no limit.
+  # The most nodes that the cluster may have. Packing buys more nodes for a lower price only while a quarter of it
+  # stays free. 0 is the limit of the cluster's plan on UKS, and no limit elsewhere.
   packingNodeLimit: 0
   # How long the search for a cheaper fleet may take before the best one so far is used.
   packingTimeout: 10s
+  # How many nodes a workload gets that has a soft spread or a preferred anti-affinity by hostname. 0 is a node for each
+  # replica, as in plain Karpenter.
+  softSpreadNodes: 3
+  # Respect or Ignore. With Ignore, no preference of a pod affects which nodes are bought or kept. "" is Respect.
+  preferencePolicy: ""
   # The most that the cluster's nodes may cost an hour, in the account's currency, such as "0.50". "" is no cap, and 0 is a cap.
   maxHourlyCost: ""
   # debug, info or error.

@@ -117,6 +117,23 @@ var _ = Describe("On a kubeadm cluster in fi-hel1", Ordered, func() {
 			HaveField("Message", MatchRegexp("^2 nodes still open .*: old-a, old-b$")), HaveField("Fix", ContainSubstring("kubectl delete nodeclaim")))))
 	})
 
+	It("check names a workload whose replicas are all on one node", func() {
+		replica := func(name, node string) string {
+			return fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {name: %s, labels: {pod-template-hash: abc},
+ ownerReferences: [{apiVersion: apps/v1, kind: ReplicaSet, name: shop-abc, uid: shop, controller: true}]},
+ spec: {nodeName: %s, containers: [{name: main, image: pause}]}}`, name, node)
+		}
+		DeferCleanup(func(ctx context.Context) {
+			Expect(api.Kubectl(ctx, "delete", "pods", "--selector=pod-template-hash=abc", "--force")).Error().NotTo(HaveOccurred())
+		})
+		apply(replica("shop-1", "a"))
+		Expect(check()).To(reports("replicas", "ok", ""))
+		apply(replica("shop-2", "a"))
+		Expect(check()).To(reports("replicas", "warning", "Deployment default/shop (2 on a)"))
+		apply(replica("shop-3", "b"))
+		Expect(check()).To(reports("replicas", "ok", ""))
+	})
+
 	It("check warns of more members than a load balancer takes", func() {
 		apply(append(lo.Times(99, func(i int) string { return node(fmt.Sprint("n", i), "fi-hel1") }), service(""))...)
 		Expect(check()).To(reports(balancers, "ok", "one zone"))

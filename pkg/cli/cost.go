@@ -16,6 +16,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/cost"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/published"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
 func costCommand() command {
@@ -61,12 +62,30 @@ func (p *page) cost(report *cost.Report) {
 	if r.Repacking != nil && len(r.Nodes) > 0 {
 		p.paragraph(r.repackingLines()...)
 	}
+	p.limitCost(r.LimitCost, r.Currency)
 	for _, pool := range r.NodePools {
 		if pool.CapError != "" {
 			p.paragraph(fmt.Sprintf("NodePool %s cannot grow: %s.", pool.Name, pool.CapError))
 		}
 	}
 	p.lines(r.Notes...)
+}
+
+// limitCost says what some limits cost, and how to raise them. It writes nothing for nil.
+func (p *page) limitCost(extra *bill.LimitCost, currency string) {
+	if extra == nil {
+		return
+	}
+	lines := []string{fmt.Sprintf("Limits cost %.4f %[3]s an hour, %.2[2]f %[3]s a month. A cheaper fleet is ruled out by:",
+		extra.Hourly, extra.Monthly, currency)}
+	for _, limit := range extra.Limits {
+		line := "- " + limit.Description
+		if limit.Kind != packing.NodePoolLimit {
+			line += ", of which a quarter is kept free"
+		}
+		lines = append(lines, line, "  fix: "+limit.Fix)
+	}
+	p.paragraph(lines...)
 }
 
 func (r costText) summary() string {

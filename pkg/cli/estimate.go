@@ -87,6 +87,7 @@ const shownSubjects = 8
 func (p *page) estimate(r *estimate.Report) {
 	unit := cmp.Or(r.Currency, "PRICE")
 	p.tables(fleetTable(r, unit), comparisonTable(r, unit))
+	p.limitCost(r.LimitCost, unit)
 	if len(r.Obstacles) > 0 {
 		p.lines("In the way:")
 		for _, obstacle := range r.Obstacles {

@@ -66,6 +66,15 @@ var _ = Describe("estimate, on a cluster of node groups with nothing installed",
 		Expect(run("estimate").stdout).To(MatchRegexp(`(?m)^Today +4 +0\.\d+ .*\nSaving .* 9\d% of today's bill`))
 	})
 
+	It("plans within the node limit of the cluster's plan, unless another is given", func() {
+		sim.Configure(func(c *simulator.Config) { c.UKSNodeLimit = 2 })
+		DeferCleanup(sim.Configure, func(c *simulator.Config) { c.UKSNodeLimit = 0 })
+		pool := fileOf(strings.Replace(poolOfFamilies("starter", "", ""), "requirements: [",
+			"requirements: [{key: node.kubernetes.io/instance-type, operator: In, values: [STARTER-1xCPU-2GB, STARTER-4xCPU-16GB]}, ", 1))
+		Expect(report("-f", pool).LimitCost.Limits).To(ConsistOf(HaveField("Description", "the cluster's limit of 2 nodes")))
+		Expect(report("-f", pool, "--packing-node-limit", "100").LimitCost).To(BeNil())
+	})
+
 	It("gives no saving without a token, as the Nodes do not name their plans", func() {
 		GinkgoT().Setenv("UPCLOUD_TOKEN", "")
 		r := report()

@@ -98,7 +98,37 @@ var _ = Describe("estimate, on files", func() {
 		})
 
 		It("says that a small account's quota would be in the way", func() {
-			Expect(obstaclesOf(estimated(webPods(16, ownNode)))).To(HaveKeyWithValue(estimate.Quota, ConsistOf("public_ipv4 (needs 16 of 20)")))
+			Expect(obstaclesOf(estimated(webPods(21, ownNode)))).To(HaveKeyWithValue(estimate.Quota, ConsistOf("public_ipv4 (needs 21 of 20)")))
+		})
+
+		DescribeTable("says that a fleet fits a small account's quota", func(remark string, manifests ...string) {
+			report := estimated(manifests...)
+			Expect(report.Obstacles).To(BeEmpty())
+			Expect(report.Assumptions).To(ContainElement(MatchRegexp(remark)))
+		},
+			Entry("with 96 of its 100 cores", `^It fits a small account's quota of 100 cores;`, webPods(160), agent),
+			Entry("with 16 of its 20 addresses", `^It fits a small account's quota of 20 public IPv4 addresses;`, webPods(16, ownNode)),
+			Entry("at a higher price", `^It fits .* addresses, on other plans that cost \d+\.\d\d EUR a month more;`,
+				webPods(110), agent, poolOfFamilies("starter, cloudnative", "", "")),
+		)
+
+		It("says what a NodePool's limit costs, and nothing of one that is far off", func() {
+			within := func(limits string) []string {
+				return []string{webPods(50), agent, poolOfFamilies("starter, cloudnative", "", "limits: {"+limits+"}")}
+			}
+			free, bound := estimated(within("cpu: 500, nodes: 50")...), estimated(within("cpu: 500, nodes: 2")...)
+			Expect(free.LimitCost).To(BeNil())
+			Expect(bound.LimitCost.Monthly).To(BeNumerically("~", bound.Monthly-free.Monthly, 0.011))
+			Expect(bound.LimitCost.Limits).To(ConsistOf(And(HaveField("NodePool", "mine"), HaveField("Resource", "nodes"), HaveField("Value", "2"))))
+			Expect(run("estimate", "-f", fileOf(within("nodes: 2")...)).stdout).To(ContainSubstring(fmt.Sprintf(
+				"%.2f EUR a month. A cheaper fleet is ruled out by:\n- NodePool mine's limit of 2 for nodes\n  fix: raise spec.limits.nodes",
+				bound.LimitCost.Monthly)))
+		})
+
+		It("says what the limit on nodes costs", func() {
+			manifests := fileOf(webPods(50), agent, poolOfFamilies("starter, cloudnative", "", ""))
+			report := runJSON[estimate.Report](0, "estimate", "-f", manifests, "--packing-node-limit", "4")
+			Expect(report.LimitCost.Limits).To(ConsistOf(HaveField("Description", "the cluster's limit of 4 nodes")))
 		})
 
 		DescribeTable("counts the pods", func(pods int, manifests ...string) {

@@ -49,6 +49,7 @@ func (s substitutes) substitute(ctx context.Context, cores []controller.Controll
 	devices := deviceallocation.NewController(p.Kube)
 	virtualPods := virtualpods.NewVirtualPodCache(p.Kube)
 	provisionerFor := func(kube client.Client) *coreprovisioning.Provisioner {
+		kube = packing.ClientForCore(kube, p.Cloud)
 		return coreprovisioning.NewProvisioner(kube, s.recorder, p.Cloud, p.Cluster, p.Clock, devices, virtualPods, p.Predictions)
 	}
 	provisioner := provisionerFor(p.Kube)

@@ -149,6 +149,7 @@ func controllers(
 	planner := packing.NewPlanner(packing.Config{
 		Kube: kube, Cloud: overlaid, Cluster: cluster, Clock: core.Clock, InstanceTypes: p.InstanceTypes, Ledger: p.Ledger,
 		Predictions: core.PredictionStore, NodeLimit: opts.PackingNodeLimit, Timeout: opts.PackingTimeout,
+		SpreadNodes: opts.SoftSpreadNodes,
 	})
 	firewalls := &firewall.Controller{
 		Kube: kube, Recorder: recorder, Clock: core.Clock, Client: p.Client, Servers: p.Servers, Availability: p.InstanceTypes.Availability,
@@ -182,7 +183,9 @@ func controllers(
 			Servers: p.Servers, Labeler: p.Labeler, Deleter: p.Deleter, Attempts: p.Attempts, Availability: p.InstanceTypes.Availability,
 		}, rules.Policy{DryRun: opts.GarbageCollectionDryRun, InitializationTimeout: opts.InitializationTimeout}),
 		capacity.NewController(kube, core.KubernetesInterface.CoreV1().ConfigMaps(opts.Namespace), p.InstanceTypes),
-		paidhour.NewController(kube, recorder, cluster, core.Clock, opts.BillingHour),
+		paidhour.NewController(paidhour.Config{
+			Kube: kube, Recorder: recorder, Cluster: cluster, Clock: core.Clock, Hour: opts.BillingHour, Shortage: planner.Shortage,
+		}),
 		&metrics.Controller{Kube: kube, InstanceTypes: p.InstanceTypes},
 		refresh.NewPlans(kube, p.InstanceTypes),
 		refresh.NewPrices(p.Pricing),

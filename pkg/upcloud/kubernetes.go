@@ -16,6 +16,7 @@ type ManagedCluster struct {
 	Name    string `json:"name"`
 	Zone    string `json:"zone"`
 	Network string `json:"network"`
+	Plan    string `json:"plan"`
 	// Version is the minor version, such as 1.35.
 	Version string `json:"version"`
 	// State is "running" when no creation or upgrade is under way.
@@ -56,6 +57,16 @@ func (c *Client) GetManagedCluster(ctx context.Context, uuid string) (ManagedClu
 
 func (c *Client) ListManagedClusters(ctx context.Context) ([]ManagedCluster, error) {
 	return read(ctx, c, "list managed clusters", "/kubernetes", at[[]ManagedCluster]())
+}
+
+// ClusterPlan is a plan of a UKS cluster's control plane.
+type ClusterPlan struct {
+	Name     string `json:"name"`
+	MaxNodes int32  `json:"max_nodes"`
+}
+
+func (c *Client) ListClusterPlans(ctx context.Context) ([]ClusterPlan, error) {
+	return read(ctx, c, "list managed cluster plans", "/kubernetes/plans", at[[]ClusterPlan]())
 }
 
 // KubernetesServer is the public part of a UKS cluster's kubeconfig.

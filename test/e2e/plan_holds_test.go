@@ -73,9 +73,7 @@ var _ = Describe("A plan, among servers that join apart", Ordered, ContinueOnFai
 	BeforeEach(func() { r.Nodes.SetJoinInterval(3 * time.Second) })
 
 	It("leaves a DaemonSet with no priority class its room on every node", func() {
-		r.apply(`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {selector: {matchLabels: {app: agent}}, ` +
-			`template: {metadata: {labels: {app: agent}}, spec: {nodeSelector: {` + inPool("daemons") + `}, ` +
-			`containers: [{name: agent, image: pause, resources: {` + requests("200m", "512Mi") + `}}]}}}}`)
+		r.apply(agent(requests("200m", "512Mi"), "nodeSelector: {"+inPool("daemons")+"}"))
 		r.buyFor("daemons", workload{name: "crowd", replicas: 40, resources: requests("250m", "512Mi")})
 		first := r.awaitRunning("crowd", 40)
 		Expect(len(r.bought("daemons"))).To(BeNumerically(">", 1))
@@ -132,5 +130,22 @@ var _ = Describe("A plan, among servers that join apart", Ordered, ContinueOnFai
 			return claim.Labels[corev1.LabelInstanceTypeStable], !lo.Contains(planned, claim.Name)
 		})
 		Expect(added).To(Or(BeEmpty(), ConsistOf(HavePrefix("STARTER-1xCPU"))))
+	})
+})
+
+var _ = Describe("A preference", func() {
+	It("gets replicas three nodes that are all used, and never keeps a pod from a node", func() {
+		r := startTightRig()
+		r.Nodes.SetJoinInterval(2 * time.Second)
+		r.buyFor("default", workload{name: "web", replicas: 12, resources: "requests: {cpu: 100m}", spec: "affinity: {podAntiAffinity: " +
+			"{preferredDuringSchedulingIgnoredDuringExecution: [{weight: 100, podAffinityTerm: " +
+			"{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: web}}}}]}}"})
+		Expect(lo.UniqBy(r.awaitRunning("web", 12), func(pod corev1.Pod) string { return pod.Spec.NodeName })).To(HaveLen(3))
+		Expect(r.bought("default")).To(HaveLen(3))
+
+		r.apply(workload{name: "shy", replicas: 1, resources: "requests: {cpu: 3}", spec: "affinity: {nodeAffinity: " +
+			"{preferredDuringSchedulingIgnoredDuringExecution: [{weight: 100, preference: " +
+			"{matchExpressions: [{key: karpenter.sh/nodepool, operator: DoesNotExist}]}}]}}"}.manifest())
+		r.awaitRunning("shy", 1)
 	})
 })

@@ -18,6 +18,7 @@ type Config struct {
 	Hour               time.Duration // the length of a billed hour
 	Trial              bool          // the account is in trial mode
 	MaxDebt            float64       // how far below zero the balance may go, which some accounts are said to be allowed
+	UKSNodeLimit       int           // what the production plan of UKS is listed with; 0 is the documented 120
 
 	Delays        Delays
 	Quotas        Quotas // entries left out are generous

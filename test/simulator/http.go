@@ -73,6 +73,7 @@ var routes = []struct {
 	{"GET", "/server-group", (*Simulator).listServerGroups},
 	{"GET", "/server-group/*", (*Simulator).getServerGroup},
 	{"GET", "/kubernetes", (*Simulator).listClusters},
+	{"GET", "/kubernetes/plans", (*Simulator).listClusterPlans},
 	{"GET", "/kubernetes/*/node-groups", (*Simulator).listNodeGroups},
 	{"GET", "/kubernetes/*/node-groups/*", (*Simulator).getNodeGroup},
 	{"GET", "/kubernetes/*", onCluster((*Simulator).clusterDetails)},

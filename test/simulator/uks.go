@@ -11,6 +11,7 @@ import (
 type UKSCluster struct {
 	UUID, Name, Zone, State string
 	Version                 string // such as 1.35
+	Plan                    string // prod-md-ha if empty
 	Network                 string // a new private network if empty
 	PrivateNodeGroups       bool
 	StorageEncryption       string      // data-at-rest or none; left out of answers if empty
@@ -36,6 +37,7 @@ func (s *Simulator) AddUKSCluster(c UKSCluster) UKSCluster {
 	defer s.lock()()
 	c.UUID, c.Name, c.State = cmp.Or(c.UUID, s.uuid("0d")), cmp.Or(c.Name, "simulated"), cmp.Or(c.State, UKSRunning)
 	c.Zone, c.Version, c.NodeGroups = cmp.Or(c.Zone, "fi-hel1"), cmp.Or(c.Version, "1.35"), slices.Clone(c.NodeGroups)
+	c.Plan = cmp.Or(c.Plan, "prod-md-ha")
 	if c.Network == "" {
 		c.Network = s.addNetwork(NetworkPrivate, Network{Name: c.Name, Zone: c.Zone, DefaultRoute: c.PrivateNodeGroups}).UUID
 	}
@@ -96,9 +98,17 @@ func (s *Simulator) listClusters(request) (reply, error) {
 	})}, nil
 }
 
+// listClusterPlans answers in the shape that the SDK reads, with the documented limits. No answer has been recorded.
+func (s *Simulator) listClusterPlans(request) (reply, error) {
+	return reply{status: http.StatusOK, body: []object{
+		{"name": "dev-md", "server_number": 1, "max_nodes": 30, "deprecated": false},
+		{"name": "prod-md-ha", "server_number": 3, "max_nodes": cmp.Or(s.config.UKSNodeLimit, 120), "deprecated": false},
+	}}, nil
+}
+
 func (s *Simulator) clusterDetails(c *UKSCluster) object {
 	details := object{
-		"uuid": c.UUID, "name": c.Name, "zone": c.Zone, "state": c.State, "version": c.Version, "plan": "prod-md-ha", "network": c.Network,
+		"uuid": c.UUID, "name": c.Name, "zone": c.Zone, "state": c.State, "version": c.Version, "plan": c.Plan, "network": c.Network,
 		"private_node_groups": c.PrivateNodeGroups, "control_plane_ip_filter": c.IPFilter,
 		"node_groups": s.nodeGroupList(c),
 	}

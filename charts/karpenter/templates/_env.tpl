@@ -25,6 +25,8 @@
   "REPAIR_TOLERATION" (dig "repairToleration" "10m" $settings)
   "PACKING_NODE_LIMIT" (dig "packingNodeLimit" 0 $settings)
   "PACKING_TIMEOUT" (dig "packingTimeout" "10s" $settings)
+  "SOFT_SPREAD_NODES" (dig "softSpreadNodes" 3 $settings)
+  "PREFERENCE_POLICY" $settings.preferencePolicy
   "MAX_HOURLY_COST" $settings.maxHourlyCost
   "LOG_LEVEL" (.Values.logLevel | default $settings.logLevel)
   "BATCH_MAX_DURATION" $settings.batchMaxDuration

@@ -1224,6 +1224,11 @@ spec:
                   network:
                     description: Network is the UUID of the cluster's private network.
                     type: string
+                  nodeLimit:
+                    description: NodeLimit is the most nodes that the cluster's plan
+                      allows. Packing uses it unless the controller is given a limit.
+                    format: int32
+                    type: integer
                   privateNodes:
                     description: PrivateNodes is true when the cluster's nodes have
                       no public address.

@@ -165,6 +165,10 @@ type UKSStatus struct {
 	// EncryptedStorage is true when the cluster encrypts its nodes' disks. New nodes follow it, and it replaces none.
 	// +optional
 	EncryptedStorage bool `json:"encryptedStorage,omitempty"`
+
+	// NodeLimit is the most nodes that the cluster's plan allows. Packing uses it unless the controller is given a limit.
+	// +optional
+	NodeLimit int32 `json:"nodeLimit,omitempty"`
 }
 
 // Usable reports whether servers can be launched in the zone.

@@ -104,7 +104,10 @@ func (c *Controller) schedule(ctx context.Context) (packing.Plan, error) {
 	if err != nil {
 		return packing.Plan{}, err
 	}
+	crowded := c.crowded(ctx, snapshot)
+	pods = append(pods, crowded.Leaving()...)
 	if len(pods) == 0 {
+		c.makeRoom(ctx, crowded.Ready(scheduler.Results{}))
 		c.replanning = false
 		scheduler.UnschedulablePodsCount.Set(0, nil)
 		return packing.Plan{}, nil
@@ -112,7 +115,9 @@ func (c *Controller) schedule(ctx context.Context) (packing.Plan, error) {
 	leaving := lo.CountBy(pods, podutils.IsScheduled)
 	log.FromContext(ctx).V(1).Info("computing scheduling decision for provisionable pod(s)",
 		"pending-pods", len(pods)-leaving, "deleting-pods", leaving)
-	plan, err := snapshot.Plan(ctx, packing.Request{Pods: pods, PodsWait: true, Budget: c.planner.Budget(), Log: log.FromContext(ctx)})
+	plan, err := snapshot.Plan(ctx, packing.Request{
+		Pods: pods, Full: crowded.Has, PodsWait: true, FreeLimits: true, Budget: c.planner.Budget(), Log: log.FromContext(ctx),
+	})
 	if errors.Is(err, provisioning.ErrNodePoolsNotFound) {
 		c.reportNoNodePools(ctx, pods)
 		return packing.Plan{}, nil
@@ -132,6 +137,7 @@ func (c *Controller) schedule(ctx context.Context) (packing.Plan, error) {
 		// The purchase goes ahead, and the next round tries again.
 		log.FromContext(ctx).Error(err, "failed reserving booting nodes for pods")
 	}
+	c.makeRoom(ctx, crowded.Ready(plan.Chosen.Results))
 	return plan, nil
 }
 
@@ -150,7 +156,7 @@ func (c *Controller) snapshot(ctx context.Context) (*packing.Snapshot, []*corev1
 	if err != nil {
 		return nil, nil, err
 	}
-	if len(pending) == 0 && !c.anyNodeLeaving() {
+	if len(pending) == 0 && !c.anyNodeLeaving() && !c.anyDaemonWaiting(ctx) {
 		return nil, nil, nil
 	}
 	snapshot, err := c.planner.Snapshot(ctx)

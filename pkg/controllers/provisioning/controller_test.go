@@ -146,7 +146,8 @@ var _ = Describe("A round", func() {
 		var lists int
 		r.Planner.Kube = interceptor.NewClient(r.API.(client.WithWatch), interceptor.Funcs{
 			List: func(ctx context.Context, kube client.WithWatch, list client.ObjectList, options ...client.ListOption) error {
-				if _, buffers := list.(*autoscaling.CapacityBufferList); !buffers {
+				// Only a snapshot reads these.
+				if _, volumes := list.(*corev1.PersistentVolumeList); volumes {
 					lists++
 				}
 				return kube.List(ctx, list, options...)
@@ -156,6 +157,7 @@ var _ = Describe("A round", func() {
 		Expect(lists).To(BeZero())
 		r.Drain(node)
 		run()
+		Expect(lists).NotTo(BeZero())
 		Expect(boughtFor()).To(ConsistOf("default/web"))
 	})
 

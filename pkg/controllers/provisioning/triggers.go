@@ -16,6 +16,8 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
 )
 
 // retriggerInterval is how often a pod that still waits asks for another round. Other pods may have taken the room that
@@ -38,11 +40,12 @@ func (t *Triggers) TriggerReconcile() { t.TriggerNow() }
 
 // Pod asks for rounds while kube-scheduler finds no node for a pod.
 func (t *Triggers) Pod(_ context.Context, pod *corev1.Pod) (reconcile.Result, error) {
-	if !podutils.IsProvisionable(pod) {
+	if podutils.IsProvisionable(pod) {
+		// Core's metrics count a pod's wait from here.
+		t.cluster.AckPods(pod)
+	} else if daemons.WaitsOn(pod) == "" {
 		return reconcile.Result{}, nil
 	}
-	// Core's metrics count a pod's wait from here.
-	t.cluster.AckPods(pod)
 	t.Trigger(pod.UID)
 	return reconcile.Result{RequeueAfter: retriggerInterval}, nil
 }

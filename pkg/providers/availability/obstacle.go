@@ -34,6 +34,11 @@ type Obstacle struct {
 	Block *Block
 }
 
+// IsQuota reports whether a quota is in the way, by the account's reading or by a refused launch. The Obstacle may be nil.
+func (o *Obstacle) IsQuota() bool {
+	return o != nil && (o.Reason == OverQuota || (o.Reason == Blocked && o.Block.Kind == upcloud.KindQuota))
+}
+
 // Obstacle returns the block, the lack of stock or the quota that rules out a server now, or nil.
 func (r *Record) Obstacle(server *Server) *Obstacle {
 	defer r.lock()()

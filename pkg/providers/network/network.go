@@ -14,12 +14,21 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
+const (
+	// The most nodes that UpCloud's documentation gives for the development and production plans of UKS.
+	developmentNodeLimit = 30
+	productionNodeLimit  = 120
+
+	clusterPlansMaxAge = 6 * time.Hour
+)
+
 // Provider caches these lookups, and keeps the last good answers through an outage.
 type Provider struct {
 	zones    *lookup.Cache[[]upcloud.Zone]
 	networks *lookup.Cache[[]upcloud.Network]
 	groups   *lookup.Cache[upcloud.ServerGroup]
 	clusters *lookup.Cache[upcloud.ManagedCluster]
+	plans    *lookup.Cache[[]upcloud.ClusterPlan]
 }
 
 func NewProvider(client *upcloud.Client, catalogue upcloud.Catalogue, clk clock.PassiveClock) *Provider {
@@ -28,6 +37,9 @@ func NewProvider(client *upcloud.Client, catalogue upcloud.Catalogue, clk clock.
 		networks: lookup.New(clk, client.ListPrivateNetworks),
 		groups:   lookup.New(clk, client.GetServerGroup),
 		clusters: lookup.New(clk, client.GetManagedCluster),
+		plans: lookup.New(clk, func(ctx context.Context, _ string) ([]upcloud.ClusterPlan, error) {
+			return client.ListClusterPlans(ctx)
+		}),
 	}
 }
 
@@ -54,4 +66,23 @@ func (p *Provider) ServerGroup(ctx context.Context, uuid string, maxAge time.Dur
 
 func (p *Provider) ManagedCluster(ctx context.Context, uuid string, maxAge time.Duration) (upcloud.ManagedCluster, error) {
 	return p.clusters.LastGood(ctx, uuid, maxAge)
+}
+
+// NodeLimit returns the most nodes that a UKS plan allows, or 0 if that is unknown. If UpCloud does not list the plan, or
+// the account may not read the list, it returns the documented limit for a plan of that kind.
+func (p *Provider) NodeLimit(ctx context.Context, plan string) int32 {
+	listed, _ := p.plans.LastGood(ctx, "", clusterPlansMaxAge)
+	for _, entry := range listed {
+		if entry.Name == plan && entry.MaxNodes > 0 {
+			return entry.MaxNodes
+		}
+	}
+	switch {
+	case strings.HasPrefix(plan, "dev"):
+		return developmentNodeLimit
+	case strings.HasPrefix(plan, "prod"):
+		return productionNodeLimit
+	default:
+		return 0
+	}
 }

@@ -41,7 +41,7 @@ func (r *resolution) resolveUKS(ctx context.Context) error {
 	r.ipFilter = cluster.IPFilter
 	r.class.Status.UKS = &v1alpha1.UKSStatus{
 		Name: cluster.Name, Zone: cluster.Zone, Network: cluster.Network, Version: cluster.Version, PrivateNodes: cluster.PrivateNodes,
-		EncryptedStorage: cluster.EncryptsStorage(),
+		EncryptedStorage: cluster.EncryptsStorage(), NodeLimit: r.Networks.NodeLimit(ctx, cluster.Plan),
 	}
 	return nil
 }

@@ -87,6 +87,22 @@ var _ = Describe("A class that joins a cluster", Ordered, ContinueOnFailure, fun
 		restart()
 	})
 
+	DescribeTable("has the node limit of the cluster's plan", func(plan string, list func(), limit int) {
+		list()
+		class := classOf(r.Simulator.AddUKSCluster(simulator.UKSCluster{Plan: plan, Kubeconfig: kubeconfig(elsewhere, ownCA)}))
+		Expect(verdict(class)).To(HavePrefix("True"))
+		Expect(class.Status.UKS.NodeLimit).To(BeEquivalentTo(limit))
+	},
+		Entry("for development", "dev-md", func() {}, 30),
+		Entry("for production", "prod-md-ha", func() {}, 120),
+		Entry("as UpCloud lists it", "prod-md-ha", func() {
+			r.Simulator.Configure(func(c *simulator.Config) { c.UKSNodeLimit = 50 })
+		}, 50),
+		Entry("as documented, if the list is forbidden", "dev-md", func() { r.Simulator.Forbid("GET", "/kubernetes/plans") }, 30),
+		Entry("as documented, if it is no longer listed", "prod-md", func() {}, 120),
+		Entry("or none, for an unknown plan", "giant", func() {}, 0),
+	)
+
 	DescribeTable("is refused only on proof that it names another", func(config func() string, want string) {
 		class := classOf(r.Simulator.AddUKSCluster(simulator.UKSCluster{Kubeconfig: config()}))
 		Expect(verdict(class)).To(MatchRegexp(want))

@@ -29,6 +29,9 @@ const (
 // DefaultPackingTimeout is the default of PACKING_TIMEOUT.
 const DefaultPackingTimeout = 10 * time.Second
 
+// DefaultSoftSpreadNodes is the default of SOFT_SPREAD_NODES.
+const DefaultSoftSpreadNodes = 3
+
 // Options are the provider's settings.
 type Options struct {
 	ClusterName             string
@@ -46,6 +49,7 @@ type Options struct {
 	BillingHour             time.Duration
 	PackingNodeLimit        int
 	PackingTimeout          time.Duration
+	SoftSpreadNodes         int
 	// MaxHourlyCost is the cluster's cap on spend as it was written, or "" for none.
 	MaxHourlyCost string
 
@@ -95,10 +99,13 @@ func (o *Options) addFlags(fs *flag.FlagSet) {
 	fs.DurationVar(&o.ClientTimeout, "upcloud-client-timeout", upcloud.DefaultTimeout,
 		"Deadline of each call to UpCloud. Creating a server takes up to 17 s.")
 	fs.IntVar(&o.PackingNodeLimit, "packing-node-limit", 0,
-		"The most nodes that the cluster may have, such as its UKS plan's limit. "+
-			"Packing buys more nodes for a lower price only while a quarter of it stays free. 0 is no limit.")
+		"The most nodes that the cluster may have. Packing buys more nodes for a lower price only while a quarter of it "+
+			"stays free. 0 is the limit of the cluster's plan on UKS, and no limit elsewhere.")
 	fs.DurationVar(&o.PackingTimeout, "packing-timeout", DefaultPackingTimeout,
 		"How long the search for a cheaper fleet may take before the best one so far is used.")
+	fs.IntVar(&o.SoftSpreadNodes, "soft-spread-nodes", DefaultSoftSpreadNodes,
+		"How many nodes a workload gets that has a soft spread or a preferred anti-affinity by hostname. "+
+			"0 is a node for each replica, as in plain Karpenter.")
 	fs.StringVar(&o.MaxHourlyCost, "max-hourly-cost", "",
 		"The most that the servers of all NodeClaims may cost in an hour, in the account's currency, such as 0.50. "+
 			"The default is no cap.")

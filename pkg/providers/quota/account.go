@@ -41,12 +41,17 @@ type Account struct {
 	Trial bool
 	// Quotas are the limits whose use is known.
 	Quotas []Quota
+	// Assumed is true if the account could not be read, and SmallLimits stand in for its own.
+	Assumed bool
 
 	// usageUnknown holds the other limits.
 	usageUnknown []Quota
 	// claims are the cluster's NodeClaims just before the usage was read.
 	claims []karpv1.NodeClaim
 }
+
+// SmallAccount returns an account with SmallLimits, of which only the cluster's own servers take any.
+func SmallAccount() Account { return Account{usageUnknown: SmallLimits, Assumed: true} }
 
 func newAccount(account upcloud.Account, usage upcloud.Resources, claims []karpv1.NodeClaim) Account {
 	a := Account{Credits: account.Credits, Trial: account.Trial, claims: claims}
@@ -86,7 +91,7 @@ func (a Account) Headroom() Amounts {
 
 // Exceeded returns the first resource of which the server needs more than the Headroom.
 func (a Account) Exceeded(server pricing.Node) (Resource, bool) {
-	return Of(server).firstOver(a.Headroom())
+	return Of(server).FirstOver(a.Headroom())
 }
 
 // Without returns the account as it would be read once some servers are deleted, and only these NodeClaims remain.
@@ -109,9 +114,10 @@ type Cluster struct {
 	UsageOf func(*karpv1.NodeClaim) Amounts
 }
 
-// Room is what is free of each quota. Neither part is ever negative.
+// Room is what is free of each quota. No part is ever negative, and all are infinite for a resource that has no limit.
 type Room struct {
 	All, BeyondReserve Amounts
+	Limits             Amounts
 }
 
 // Room returns what is free now. It corrects the reading for the servers that the cluster has launched and deleted
@@ -138,7 +144,7 @@ func (a Account) Room(cluster Cluster) Room {
 	}
 
 	unlimited := Account{}.Headroom()
-	room := Room{All: unlimited, BeyondReserve: unlimited}
+	room := Room{All: unlimited, BeyondReserve: unlimited, Limits: unlimited}
 	for _, quota := range a.Quotas {
 		room.limit(quota, float64(quota.Used)+change[quota.Resource])
 	}
@@ -152,6 +158,7 @@ func (a Account) Room(cluster Cluster) Room {
 }
 
 func (r *Room) limit(quota Quota, taken float64) {
+	r.Limits[quota.Resource] = float64(quota.Limit)
 	r.All[quota.Resource] = max(float64(quota.Limit)-taken, 0)
 	r.BeyondReserve[quota.Resource] = max(float64(quota.Limit)*(1-Reserve)-taken, 0)
 }

@@ -1,6 +1,8 @@
 package quota
 
 import (
+	"fmt"
+
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/pricing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
@@ -26,18 +28,19 @@ const (
 // smallestStarter is the one plan on sale that has a quota of its own.
 const smallestStarter = "STARTER-1xCPU-1GB"
 
-// names has each resource's key in UpCloud's API, its label in metrics and reports, and its name in a sentence.
-var names = [resourceCount]struct{ key, label, noun string }{
-	Nodes:            {"", "nodes", "nodes"},
-	Cores:            {"cores", "cores", "cores"},
-	MemoryMiB:        {"memory", "memory_mib", "memory"},
-	GPUs:             {"gpus", "gpus", "GPUs"},
-	PublicIPv4:       {"public_ipv4", "public_ipv4", "public IPv4 addresses"},
-	MaxIOPSGB:        {"storage_maxiops", "storage_maxiops_gb", "disk space"},
-	StandardGB:       {"storage_standard", "storage_standard_gb", "disk space"},
-	HDDGB:            {"storage_hdd", "storage_hdd_gb", "disk space"},
-	DiskGB:           {"storage_total", "storage_total_gb", "disk space"},
-	SmallestStarters: {"cloud_server_starter_1xcpu_1gb_plans", "smallest_starter_servers", "plan"},
+// names has each resource's key in UpCloud's API, its label in metrics and reports, its name in a sentence, and the words
+// that follow an amount of it.
+var names = [resourceCount]struct{ key, label, noun, unit string }{
+	Nodes:            {"", "nodes", "nodes", "nodes"},
+	Cores:            {"cores", "cores", "cores", "cores"},
+	MemoryMiB:        {"memory", "memory_mib", "memory", "MiB of memory"},
+	GPUs:             {"gpus", "gpus", "GPUs", "GPUs"},
+	PublicIPv4:       {"public_ipv4", "public_ipv4", "public IPv4 addresses", "public IPv4 addresses"},
+	MaxIOPSGB:        {"storage_maxiops", "storage_maxiops_gb", "disk space", "GB of MaxIOPS disks"},
+	StandardGB:       {"storage_standard", "storage_standard_gb", "disk space", "GB of Standard disks"},
+	HDDGB:            {"storage_hdd", "storage_hdd_gb", "disk space", "GB of HDD disks"},
+	DiskGB:           {"storage_total", "storage_total_gb", "disk space", "GB of disks"},
+	SmallestStarters: {"cloud_server_starter_1xcpu_1gb_plans", "smallest_starter_servers", "plan", smallestStarter + " servers"},
 }
 
 // String is the resource's label in metrics and reports. It ends in the unit, if there is one.
@@ -45,6 +48,9 @@ func (r Resource) String() string { return names[r].label }
 
 // Noun names the resource in a sentence, such as "the quota has no room for its memory".
 func (r Resource) Noun() string { return names[r].noun }
+
+// Amount puts an amount of the resource in words, such as "20 public IPv4 addresses".
+func (r Resource) Amount(amount int) string { return fmt.Sprint(amount, " ", names[r].unit) }
 
 // Amounts holds an amount of each Resource.
 type Amounts [resourceCount]float64
@@ -89,6 +95,13 @@ func (a Amounts) Minus(other Amounts) Amounts {
 	return a
 }
 
+func (a Amounts) Times(factor float64) Amounts {
+	for resource := range a {
+		a[resource] *= factor
+	}
+	return a
+}
+
 // AtLeast returns the larger amount of each resource.
 func (a Amounts) AtLeast(other Amounts) Amounts {
 	for resource := range a {
@@ -97,13 +110,22 @@ func (a Amounts) AtLeast(other Amounts) Amounts {
 	return a
 }
 
+// AtMost returns the smaller amount of each resource.
+func (a Amounts) AtMost(other Amounts) Amounts {
+	for resource := range a {
+		a[resource] = min(a[resource], other[resource])
+	}
+	return a
+}
+
 // Within reports whether the amounts fit the room. An amount of zero fits even where the room is negative.
 func (a Amounts) Within(room Amounts) bool {
-	_, exceeds := a.firstOver(room)
+	_, exceeds := a.FirstOver(room)
 	return !exceeds
 }
 
-func (a Amounts) firstOver(room Amounts) (Resource, bool) {
+// FirstOver returns the first resource whose amount does not fit the room.
+func (a Amounts) FirstOver(room Amounts) (Resource, bool) {
 	for resource := range resourceCount {
 		if a[resource] > max(room[resource], 0) {
 			return resource, true

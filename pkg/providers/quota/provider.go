@@ -117,7 +117,7 @@ func (p *Provider) ForPlanning(ctx context.Context) Account {
 				"error", current.err.Error())
 		})
 	}
-	return Account{usageUnknown: SmallLimits}
+	return SmallAccount()
 }
 
 // Stale reports whether the account should be read again before the usual time. That is so after a temporary failure that

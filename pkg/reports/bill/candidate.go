@@ -12,7 +12,6 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/pdb"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
@@ -45,17 +44,10 @@ func candidateOf(ctx context.Context, planner *packing.Planner, node *Node, budg
 	disruptable := lo.EveryBy(pods, func(pod *corev1.Pod) bool { return podutils.IsDisruptable(pod, planner.Clock, nil) })
 	evictable := lo.EveryBy(moving, func(pod *corev1.Pod) bool { return budgets.IsCurrentlyReschedulable(pod, planner.Clock, nil) })
 	priced := node.Hourly != 0 && node.listed.Hourly != 0
-	held := protected(joined) || planner.Cluster.HasBufferPods(node.providerID)
+	held := packing.Protected(joined) || planner.Cluster.HasBufferPods(node.providerID)
 	return &candidate{Node: node, pods: moving, stays: held || !disruptable || !evictable || !priced}, nil
 }
 
 func providerIDs(candidates []candidate) sets.Set[string] {
 	return sets.New(lo.Map(candidates, func(c candidate, _ int) string { return c.providerID })...)
-}
-
-// protected reports whether a Node has do-not-disrupt. It is false if the only reason is the paid hour, since that
-// protection expires.
-func protected(node *corev1.Node) bool {
-	prepaid := lo.HasKey(node.Annotations, v1alpha1.AnnotationPaidUntil) && !lo.HasKey(node.Annotations, v1alpha1.AnnotationParked)
-	return node.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true" && !prepaid
 }

@@ -26,7 +26,8 @@ const (
 type group struct {
 	nodes []candidate
 	// open holds the provider IDs of the nodes that stay, and whose free room the group's pods may use.
-	open sets.Set[string]
+	open   sets.Set[string]
+	ignore packing.Ignore
 	// stuck counts the nodes that were taken out of the group, because a pod of theirs found no place.
 	stuck int
 
@@ -77,7 +78,7 @@ func (g *group) plan(ctx context.Context, snapshot *packing.Snapshot) ([]*corev1
 		Pods:    lo.FlatMap(g.nodes, func(c candidate, _ int) []*corev1.Pod { return c.pods }),
 		Without: providerIDs(g.nodes), FreeQuota: true,
 		Full:    func(node *state.StateNode) bool { return !g.open.Has(node.ProviderID()) },
-		Packing: packing.PackAll, Ignore: packing.Ignore{Caps: true},
+		Packing: packing.PackAll, Ignore: packing.Ignore{Limits: g.ignore.Limits, Quotas: g.ignore.Quotas, Caps: true},
 		// As in estimate, the pods are taken to be pending while the new nodes come up.
 		PodsWait: true,
 		// One worker leaves the other cores to the provisioner.

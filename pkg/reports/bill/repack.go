@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -34,13 +35,19 @@ type Saving struct {
 	Staying int
 	// Err says why there is no figure.
 	Err error
+
+	// servers would be bought in place of the nodes with the provider IDs in replaced.
+	servers  []packing.Server
+	replaced sets.Set[string]
 }
 
 // Repacker asks the planner what repacking would save. It plans again only for the NodePools that have changed since
 // its last call. It is not safe for concurrent use.
 type Repacker struct {
 	planner *packing.Planner
-	last    map[string]remembered
+	// ignore names the limits that its plans leave out.
+	ignore packing.Ignore
+	last   map[string]remembered
 }
 
 type remembered struct {
@@ -94,11 +101,14 @@ type runningPool struct {
 	*karpv1.NodePool
 	class            *v1alpha1.UpCloudNodeClass
 	movable, staying []candidate
+	ignore           packing.Ignore
+	// spentQuota names a quota that has no room for another of its servers, if there is one.
+	spentQuota string
 }
 
 // readPool returns nil for a NodePool that is gone or static.
 func (r *Repacker) readPool(ctx context.Context, name string, nodes []Node, budgets pdb.Limits) (*runningPool, error) {
-	p := &runningPool{NodePool: &karpv1.NodePool{}, class: &v1alpha1.UpCloudNodeClass{}}
+	p := &runningPool{NodePool: &karpv1.NodePool{}, class: &v1alpha1.UpCloudNodeClass{}, ignore: r.ignore}
 	err := r.planner.Kube.Get(ctx, client.ObjectKey{Name: name}, p.NodePool)
 	classRef := p.Spec.Template.Spec.NodeClassRef
 	if err != nil || nodepoolutils.IsStatic(p.NodePool) || !v1alpha1.IsNodeClassRef(classRef) {
@@ -106,6 +116,9 @@ func (r *Repacker) readPool(ctx context.Context, name string, nodes []Node, budg
 	}
 	if err := r.planner.Kube.Get(ctx, client.ObjectKey{Name: classRef.Name}, p.class); client.IgnoreNotFound(err) != nil {
 		return nil, err
+	}
+	if resource, spent := r.planner.InstanceTypes.SpentQuota(p.class); spent {
+		p.spentQuota = resource.Noun()
 	}
 	for _, node := range lo.ToSlicePtr(nodes) {
 		found, err := candidateOf(ctx, r.planner, node, budgets)
@@ -130,7 +143,7 @@ func (p *runningPool) saving(ctx context.Context, takeSnapshot func() (*packing.
 	var replaced []candidate
 	var servers []packing.Server
 	for _, nodes := range groups(p.movable) {
-		g := &group{nodes: nodes, open: open}
+		g := &group{nodes: nodes, open: open, ignore: p.ignore}
 		snapshot, err := takeSnapshot()
 		if err == nil {
 			err = g.replace(ctx, snapshot)
@@ -149,6 +162,7 @@ func (p *runningPool) saving(ctx context.Context, takeSnapshot func() (*packing.
 	if len(replaced) == 0 {
 		return s
 	}
+	s.servers, s.replaced = servers, providerIDs(replaced)
 	s.From = lo.CountValuesBy(replaced, func(c candidate) string { return c.Plan })
 	s.To = lo.CountValuesBy(servers, func(server packing.Server) string { return server.InstanceType.Name })
 	for _, server := range servers {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	savingsmetrics "github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/metrics/savings"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/estimate"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
@@ -43,6 +44,29 @@ var _ = Describe("Repacking", func() {
 		Expect(found).NotTo(ContainElement(HaveField("Err", HaveOccurred())))
 		return found
 	}
+
+	DescribeTable("says what the quota of addresses costs", func(addresses int, saved, lost func() float64, step OmegaMatcher) {
+		s.pool("default", "")
+		s.large("one")
+		s.Simulator.SeedServer(simulator.Server{})
+		s.Simulator.SetQuota(simulator.QuotaPublicIPv4, addresses)
+		s.InstanceTypes.Quota = quota.NewProvider(quota.Config{
+			Client: s.Client, Kube: s.kube, Clock: s.Clock, OnRefresh: s.InstanceTypes.Availability.SetAccount,
+		})
+		Expect(s.InstanceTypes.Quota.Refresh(context.Background())).To(Succeed())
+		found := savings(false)
+		Expect(found).To(ConsistOf(And(HaveField("Cost.Hourly", about(saved())), HaveField("Staying", 0), HaveField("Steps", step))))
+		ctx, world := s.world()
+		cost, err := bill.CostOfLimits(ctx, world.Planner, s.bill(false), found)
+		Expect(err).NotTo(HaveOccurred())
+		Expect(lo.FromPtr(cost).Hourly).To(about(lost()))
+		if cost != nil {
+			Expect(cost.Limits).To(ConsistOf(HaveField("Description", "the account's quota of 1 public IPv4 addresses")))
+		}
+	},
+		Entry("at it", 1, func() float64 { return 0 }, func() float64 { return split }, BeEmpty()),
+		Entry("far from it", 20, func() float64 { return split }, func() float64 { return 0 }, Not(ContainElement(ContainSubstring("quota")))),
+	)
 
 	It("saves what the planner's fleet costs less, and changes no pod", func() {
 		s.pool("default", "")

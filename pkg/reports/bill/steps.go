@@ -44,6 +44,9 @@ func (p *runningPool) steps(s *Saving, clk clock.Clock) []string {
 	if splits && s.Cost.Hourly < packing.LeastSplitSaving*lo.SumBy(p.movable, func(c candidate) float64 { return c.Hourly }) {
 		steps = append(steps, "wait for expiry or drift to replace the nodes that a split would make less than 10% cheaper")
 	}
+	if p.spentQuota != "" && len(s.To) > 0 {
+		steps = append(steps, "free or raise the account's quota of "+p.spentQuota+", as a new node is bought before the old ones go")
+	}
 	if len(steps) == 0 {
 		steps = append(steps, "wait for consolidation, which goes at the pace of consolidateAfter, the budgets and the paid hour")
 	}

@@ -103,6 +103,7 @@ func Installation(ctx context.Context, s *session.Session) ([]Finding, error) {
 	run("CRDs", c.checkCRDs, cluster)
 	run("controller", c.checkController, cluster, prerequisite{!s.Options.Core.DisableLeaderElection, "leader election, which is off"})
 	run("cloud controller manager", c.checkCloudController, cluster)
+	run("replicas", c.checkReplicas, cluster)
 	installed := prerequisite{c.hasCRDs, "the CRDs"}
 	run("NodeClasses and NodePools", c.checkClassesAndPools, installed)
 	run("NodeClaims", c.checkClaims, installed)

@@ -33,7 +33,9 @@ type Report struct {
 	Namespaces  []Namespace `json:"namespaces"`
 	// Repacking is nil if it could not be worked out.
 	Repacking *Repacking `json:"repacking,omitempty"`
-	Notes     []string   `json:"notes"`
+	// LimitCost is how much more repacking would save without the limits that it names. It is nil if none costs money.
+	LimitCost *bill.LimitCost `json:"limitCost,omitempty"`
+	Notes     []string        `json:"notes"`
 }
 
 // Part has a share, from 0 to 1, of the total hourly cost.
@@ -79,10 +81,15 @@ func Read(ctx context.Context, s *session.Session) (*Report, error) {
 		return nil, err
 	}
 	report := newReport(b, spend.ClusterCap(s.Options.MaxHourlyCost))
-	if savings, err := repackingSavings(ctx, s, snapshot, b); err != nil {
+	if err := report.addRepacking(ctx, s, snapshot, b); err != nil {
 		report.Notes = append(report.Notes, fmt.Sprintf("What repacking would save is unknown: %v.", err))
-	} else {
-		report.Repacking = newRepacking(savings, b.Total)
+	}
+	for _, q := range s.InstanceTypes.Quota.Account().Quotas {
+		if q.Used > 0 && q.Used >= q.Limit {
+			report.Notes = append(report.Notes, fmt.Sprintf(
+				"The account's quota of %s is used up, so no server that needs more can be bought, even as a replacement.",
+				q.Resource.Amount(q.Limit)))
+		}
 	}
 	if s.ListPrices {
 		report.ListPricesOf = published.Date
@@ -90,14 +97,22 @@ func Read(ctx context.Context, s *session.Session) (*Report, error) {
 	return report, nil
 }
 
-func repackingSavings(ctx context.Context, s *session.Session, snapshot *memclient.Client, b *bill.Bill) ([]bill.Saving, error) {
+func (r *Report) addRepacking(ctx context.Context, s *session.Session, snapshot *memclient.Client, b *bill.Bill) error {
 	ctx, world, err := dryrun.New(ctx, snapshot, s.DryRun())
 	if err != nil {
-		return nil, err
+		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, repackingTime)
 	defer cancel()
-	return bill.NewRepacker(world.Planner).Savings(ctx, b)
+	savings, err := bill.NewRepacker(world.Planner).Savings(ctx, b)
+	if err != nil {
+		return err
+	}
+	r.Repacking = newRepacking(savings, b.Total)
+	if r.LimitCost, err = bill.CostOfLimits(ctx, world.Planner, b, savings); err != nil {
+		r.Notes = append(r.Notes, fmt.Sprintf("What the limits cost is unknown: %v.", err))
+	}
+	return nil
 }
 
 func newReport(b *bill.Bill, clusterCap spend.Cap) *Report {

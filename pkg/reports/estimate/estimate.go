@@ -52,7 +52,7 @@ func Run(ctx context.Context, workloads *Workloads, config Config) (*Report, err
 	e := &estimator{Config: config, Workloads: workloads, servers: map[string]server{}}
 	steps := []func(context.Context) error{e.providePools, e.podObstacles, e.selectorObstacles, e.freeQuota}
 	if e.cluster != nil {
-		steps = append([]func(context.Context) error{e.readServers, e.evictionObstacles}, steps...)
+		steps = append([]func(context.Context) error{e.readServers, e.findNodeLimit, e.evictionObstacles}, steps...)
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
@@ -70,10 +70,16 @@ func Run(ctx context.Context, workloads *Workloads, config Config) (*Report, err
 	if err := e.unplacedObstacles(ctx, ours); err != nil {
 		return nil, err
 	}
-	e.quotaObstacles(ours)
+	limitCost, err := e.limitCost(ctx, ours)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.quotaObstacles(ctx, ours); err != nil {
+		return nil, err
+	}
 	report := &Report{
 		Currency: e.Providers.InstanceTypes.Currency(), Fleet: ours.fleet(), PlainKarpenter: plain.fleet(),
-		Obstacles: e.obstacles.sorted(),
+		LimitCost: limitCost, Obstacles: e.obstacles.sorted(),
 	}
 	if e.ListPrices {
 		report.ListPricesOf = published.Date

@@ -226,7 +226,7 @@ func (e *estimator) unplacedObstacles(ctx context.Context, b *buyer) error {
 // the scheduler's error.
 func (e *estimator) explain(ctx context.Context, b *buyer, pod *corev1.Pod) (message, fix string, err error) {
 	cause, fix := fmt.Sprint(b.unplaced[pod.UID]), "change the pods or a NodePool"
-	if b.Provisioner.Validate(ctx, pod) == nil {
+	if b.Validate(ctx, pod) == nil {
 		config := why.Config{World: b.World}
 		if !e.ListPrices {
 			config.Client = e.Providers.Client

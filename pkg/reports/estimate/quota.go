@@ -3,10 +3,13 @@ package estimate
 import (
 	"context"
 	"fmt"
+	"strings"
 
+	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
 // freeQuota makes the planner count the quota used by the nodes to be replaced as free.
@@ -30,15 +33,11 @@ func (e *estimator) freeQuota(ctx context.Context) error {
 }
 
 // quotaObstacles reports each quota that the fleet does not fit.
-func (e *estimator) quotaObstacles(b *buyer) {
-	var needs quota.Amounts
-	for _, node := range b.bought {
-		needs = needs.Plus(quota.Of(node.Shape.Node))
-	}
+func (e *estimator) quotaObstacles(ctx context.Context, b *buyer) error {
 	if e.ListPrices {
-		e.smallAccountObstacles(needs)
-		return
+		return e.trySmallAccount(ctx, b)
 	}
+	needs := b.usage()
 	const raise = "ask UpCloud to raise the quota"
 	for _, q := range e.quotas {
 		need := int(needs[q.Resource])
@@ -56,16 +55,51 @@ func (e *estimator) quotaObstacles(b *buyer) {
 			}, fmt.Sprintf("%s (needs %d, and %d are free)", q.Resource, need, freeNow))
 		}
 	}
+	return nil
 }
 
-func (e *estimator) smallAccountObstacles(needs quota.Amounts) {
-	for _, q := range quota.SmallLimits {
-		if need := needs[q.Resource]; need > float64(q.Limit)*(1-quota.Reserve) {
-			e.obstacles.add(Obstacle{
-				Kind:    Quota,
-				Message: "on a small account's quotas the fleet would cost more, or would not fit",
-				Fix:     "set UPCLOUD_TOKEN to estimate with your own quotas",
-			}, fmt.Sprintf("%s (needs %d of %d)", q.Resource, int(need), q.Limit))
+// trySmallAccount says how a fleet that was planned with no quotas would fare on a small account's. It leaves the
+// providers with those quotas.
+func (e *estimator) trySmallAccount(ctx context.Context, ours *buyer) error {
+	room := quota.SmallAccount().Room(quota.Cluster{})
+	if ours.usage().Within(room.BeyondReserve) {
+		return nil
+	}
+	small := ours
+	// Planning again takes long for a large fleet, and no other packing would halve its cores.
+	if ours.usage()[quota.Cores] <= 2*room.All[quota.Cores] {
+		e.Providers.InstanceTypes.Quota.Set(quota.SmallAccount())
+		var err error
+		if small, err = e.buy(ctx, packing.Request{PodsWait: true}); err != nil {
+			return err
 		}
 	}
+	const ownQuotas = "set UPCLOUD_TOKEN to estimate with your own quotas"
+	if needs := small.usage(); !needs.Within(room.All) {
+		for _, q := range quota.SmallLimits {
+			if need := int(needs[q.Resource]); need > q.Limit {
+				e.obstacles.add(Obstacle{Kind: Quota, Message: "a small account's quotas have no room for the fleet", Fix: ownQuotas},
+					fmt.Sprintf("%s (needs %d of %d)", q.Resource, need, q.Limit))
+			}
+		}
+		return nil
+	}
+	near := lo.FilterMap(quota.SmallLimits, func(q quota.Quota, _ int) (string, bool) {
+		return q.Resource.Amount(q.Limit), ours.usage()[q.Resource] > room.BeyondReserve[q.Resource]
+	})
+	remark := "It fits a small account's quota of " + strings.Join(near, " and ")
+	if extra := small.fleet().Monthly - ours.fleet().Monthly; extra > 0 {
+		remark += fmt.Sprintf(", on other plans that cost %.2f %s a month more", extra, e.Providers.InstanceTypes.Currency())
+	}
+	e.assume("%s; %s.", remark, ownQuotas)
+	return nil
+}
+
+// usage returns what the servers that were bought take of the account's quotas.
+func (b *buyer) usage() quota.Amounts {
+	var usage quota.Amounts
+	for _, server := range b.bought {
+		usage = usage.Plus(quota.Of(server.Shape.Node))
+	}
+	return usage
 }

@@ -11,6 +11,8 @@ type Report struct {
 	ListPricesOf string `json:"listPricesOf,omitempty"`
 	Fleet
 	PlainKarpenter Fleet `json:"plainKarpenter"`
+	// LimitCost is nil if no quota or limit makes the fleet dearer.
+	LimitCost *bill.LimitCost `json:"limitCost,omitempty"`
 	// Today is nil for workloads from files, and Saving also when some node's price is unknown.
 	Today       *Today     `json:"today,omitempty"`
 	Saving      *Saving    `json:"saving,omitempty"`

@@ -47,7 +47,7 @@ func (e *estimator) buy(ctx context.Context, request packing.Request) (*buyer, e
 	b := &buyer{World: world, podsOn: map[string]int{}, unplaced: map[types.UID]error{}}
 	request.Budget = packing.Budget{Search: world.Timeout}
 	for _, pod := range e.pods {
-		b.unplaced[pod.UID] = world.Provisioner.Validate(ctx, pod)
+		b.unplaced[pod.UID] = world.Validate(ctx, pod)
 		if b.unplaced[pod.UID] == nil {
 			request.Pods = append(request.Pods, pod)
 		}

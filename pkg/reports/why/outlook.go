@@ -29,6 +29,7 @@ const (
 	Budget           Code = "Budget"
 	NoPlaceForPod    Code = "NoPlaceForPod"
 	NothingCheaper   Code = "NothingCheaper"
+	KeepsSpread      Code = "KeepsSpread"
 	CanGo            Code = "CanGo"
 )
 
@@ -135,7 +136,7 @@ func (s *nodeExplainer) simulate(ctx context.Context, delayed bool) (Reason, err
 	var own *disruption.Candidate
 	for _, alone := range []bool{true, false} {
 		// These are new instances, so they know nothing of the wait between two splits, which the controller remembers.
-		config := replacement.Config{Planner: packing.NewPlanner(planning), Provisioner: w.Provisioner, Queue: queue, Recorder: recorder}
+		config := replacement.Config{Planner: packing.NewPlanner(planning), ProvisionerFor: w.ProvisionerFor, Queue: queue, Recorder: recorder}
 		for _, method := range replacement.NewMethods(ctx, config).All {
 			if !alone && !takesSeveralNodes(method) {
 				continue
@@ -164,7 +165,7 @@ func (s *nodeExplainer) simulate(ctx context.Context, delayed bool) (Reason, err
 			}
 		}
 	}
-	return s.whyKept(ctx, own, recorder.last)
+	return s.whyKept(ctx, own, queue, recorder.last)
 }
 
 func takesSeveralNodes(method disruption.Method) bool {

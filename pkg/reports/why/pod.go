@@ -64,10 +64,6 @@ func Settled(pod *corev1.Pod) (*PodAnswer, bool) {
 	case podutils.IsScheduled(pod):
 		a.Reason = because(Scheduled, "it has a place on node %s, and has not started there yet", pod.Spec.NodeName).
 			fixedBy("if that lasts, see the events in `kubectl -n %s describe pod %s`", pod.Namespace, pod.Name)
-	case podutils.IsOwnedByDaemonSet(pod):
-		a.Reason = because(DaemonSetPod, "it belongs to a DaemonSet, so it can run on one node only, and no node is bought for it%s",
-			schedulerSays(pod)).
-			fixedBy("give the DaemonSet a higher priority, or replace that node: a new one has room for it")
 	case podutils.IsPreempting(pod):
 		a.Node = pod.Status.NominatedNodeName
 		a.Reason = because(Preempting, "kube-scheduler is making room for it on node %s, so no node is bought", a.Node)
@@ -92,7 +88,11 @@ func (c Config) Pod(ctx context.Context, pod *corev1.Pod) (*PodAnswer, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.World.Provisioner.Validate(ctx, pod); err != nil {
+	if podutils.IsOwnedByDaemonSet(pod) {
+		a.Reason, err = e.daemonSetPod(ctx, pod)
+		return a, err
+	}
+	if err := c.World.Validate(ctx, pod); err != nil {
 		a.Reason, err = e.ignored(ctx, pod, err)
 		return a, err
 	}
@@ -172,6 +172,8 @@ func (e *explainer) onNewNode(ctx context.Context, a *PodAnswer, pod *corev1.Pod
 	case len(a.NodePools) == 0:
 		a.Reason = because(NoNodePools, "the cluster has no NodePool, so no node can be bought").
 			fixedBy("apply a NodePool and an UpCloudNodeClass; `controller import` prints them for a UKS cluster")
+	case e.waitsForFreeing(pod):
+		a.Reason = e.freeing()
 	case len(willing) == 0:
 		a.Reason = because(RuledOut, "no NodePool can take it")
 	case waits:

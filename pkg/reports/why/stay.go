@@ -80,6 +80,9 @@ func (s *nodeExplainer) reasons(ctx context.Context) ([]Reason, error) {
 	if err != nil {
 		return nil, err
 	}
+	if merge, found, err := s.merged(ctx); found {
+		return append(protections, merge), err
+	}
 	outlook, err := s.outlook(ctx, len(protections) > 0, len(blockers) > 0)
 	return slices.Concat(protections, blockers, outlook), err
 }
@@ -150,15 +153,13 @@ func (s *nodeExplainer) outOfService() (Reason, bool) {
 // that are expected on it.
 func (s *nodeExplainer) protections(ctx context.Context) ([]Reason, error) {
 	var reasons []Reason
+	results, err := s.round(ctx)
 	if until, prepaid := s.paidUntil(); prepaid {
-		reasons = append(reasons, because(PaidHour, "its hour is paid until %s, so it is kept from consolidation until shortly before",
-			s.when(until)).
-			fixedBy("none is needed, as removing it sooner saves nothing; spec.usePaidHour of the class turns this off"))
+		reasons = append(reasons, s.paidHour(s.when(until)))
 	} else if s.node.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true" {
 		reasons = append(reasons, because(DoNotDisrupt, "the Node has the annotation %s", karpv1.DoNotDisruptAnnotationKey).
 			fixedBy("kubectl annotate node %s %s-", s.node.Name, karpv1.DoNotDisruptAnnotationKey))
 	}
-	results, err := s.round(ctx)
 	target, found := lo.Find(results.ExistingNodes, func(node *scheduler.ExistingNode) bool { return node.Name() == s.node.Name })
 	if found && len(target.Pods) > 0 {
 		reasons = append(reasons, because(Nominated, "it is expected to take %s (%s)",

@@ -21,6 +21,8 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/preference"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/replacement"
 )
 
 // describeServers lists the servers that a set of NodeClaims would launch, and returns their hourly price.
@@ -75,13 +77,16 @@ func (s *nodeExplainer) canGo(ctx context.Context, cause karpv1.DisruptionReason
 
 // whyKept explains why no disruption method would remove the node. The candidate is nil if no method even considered
 // it.
-func (s *nodeExplainer) whyKept(ctx context.Context, candidate *disruption.Candidate, coreSays string) (Reason, error) {
+func (s *nodeExplainer) whyKept(
+	ctx context.Context, candidate *disruption.Candidate, queue *disruption.Queue, coreSays string,
+) (Reason, error) {
 	if candidate == nil || s.pool.Spec.Replicas != nil {
 		return because(Other, "Karpenter passes it over: %s", cmp.Or(coreSays, "it gives no reason")), nil
 	}
 	w := s.World
-	results, err := disruption.SimulateScheduling(ctx, w.Kube, w.Cluster, w.Provisioner, w.Clock, dryrun.NoEvents{},
-		[]scheduler.Options{scheduler.IsConsolidationSimulation}, disruption.SimulationOptions{}, candidate)
+	config := replacement.Config{Planner: w.Planner, ProvisionerFor: w.ProvisionerFor, Queue: queue, Recorder: dryrun.NoEvents{}}
+	simulation, err := replacement.Simulate(ctx, config, candidate)
+	results := simulation.Results
 	if err != nil {
 		return because(NoPlaceForPod, "no NodePool is ready, so Karpenter cannot tell where its pods would go").
 			fixedBy("run `controller check`"), ignoreNoPools(err)
@@ -91,11 +96,21 @@ func (s *nodeExplainer) whyKept(ctx context.Context, candidate *disruption.Candi
 		pod := lo.MinBy(stuck, func(a, b *corev1.Pod) bool { return nameOf(a) < nameOf(b) })
 		return s.noPlace(ctx, pod, results.PodErrors[pod])
 	}
+	if len(simulation.Spread) > 0 && s.cause() != karpv1.DisruptionReasonDrifted {
+		workload := simulation.Spread[0]
+		return because(KeepsSpread, "pod %s and its replicas prefer different nodes, and keep %d of them, and no cheaper node can take its place",
+			nameOf(workload.OnePerNode(preference.BoundTo)[s.node.Name]), workload.Nodes).
+			fixedBy("to let them share fewer nodes, lower settings.softSpreadNodes"), nil
+	}
 	if len(results.NewNodeClaims) == 0 {
 		return because(NothingCheaper, "its pods would just fit on other nodes, but moving them is not expected to pay: "+
 			"kube-scheduler might leave some over, or the NodePool's policy asks for a larger saving"), nil
 	}
 	plan, err := w.Repack(ctx, packing.Request{Solved: &results, Consolidation: true, Replaces: []string{s.claim.Name}})
+	if errors.Is(err, packing.ErrNearQuota) {
+		return because(NearQuota, "a smaller node would hold its pods, but %v", err).
+			fixedBy("raise the quota of public IPv4 addresses, settings.packingNodeLimit or spec.limits.nodes, whichever is near"), nil
+	}
 	if err != nil {
 		return Reason{}, err
 	}

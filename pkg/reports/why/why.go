@@ -59,6 +59,8 @@ type explainer struct {
 	claims  []*karpv1.NodeClaim
 	// pauses holds, by name, why the controller has paused a whole NodePool.
 	pauses map[string]*status.Condition
+	// shortage is what the latest call of round found, and may be nil.
+	shortage *packing.Shortage
 }
 
 func (c Config) newExplainer(ctx context.Context) (*explainer, error) {
@@ -104,6 +106,7 @@ func (e *explainer) round(ctx context.Context, extra ...*corev1.Pod) (scheduler.
 		return scheduler.Results{}, err
 	}
 	pods = lo.UniqBy(append(pods, extra...), func(pod *corev1.Pod) client.ObjectKey { return client.ObjectKeyFromObject(pod) })
-	plan, err := snapshot.Plan(ctx, packing.Request{Pods: pods, PodsWait: true, Budget: w.Budget()})
+	plan, err := snapshot.Plan(ctx, packing.Request{Pods: pods, PodsWait: true, FreeLimits: true, Budget: w.Budget()})
+	e.shortage = plan.Shortage
 	return plan.Chosen.Results, ignoreNoPools(err)
 }

@@ -31,6 +31,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/preference"
 )
 
 // planningTime is longer than the controller's timeout, so that the result does not depend on the machine's speed.
@@ -62,13 +63,21 @@ func New(ctx context.Context, objects *memclient.Client, config Config) (context
 	planner := packing.Config{
 		Kube: objects, Cloud: cloud, Cluster: state.NewCluster(config.Clock, objects, cloud), Clock: config.Clock,
 		InstanceTypes: config.Providers.InstanceTypes, ClusterCap: spend.ClusterCap(config.Options.MaxHourlyCost),
-		NodeLimit: config.Options.PackingNodeLimit, Timeout: planningTime,
+		NodeLimit: config.Options.PackingNodeLimit, SpreadNodes: config.Options.SoftSpreadNodes, Timeout: planningTime,
 	}
-	w := &World{
-		Planner: packing.NewPlanner(planner), Objects: objects,
-		Provisioner: provisioning.NewProvisioner(objects, NoEvents{}, cloud, planner.Cluster, config.Clock, nil, nil, nil),
-	}
+	w := &World{Planner: packing.NewPlanner(planner), Objects: objects}
+	w.Provisioner = w.ProvisionerFor(objects)
 	return ctx, w, w.sync(ctx)
+}
+
+// ProvisionerFor returns one like the World's that reads from kube.
+func (w *World) ProvisionerFor(kube client.Client) *provisioning.Provisioner {
+	return provisioning.NewProvisioner(packing.ClientForCore(kube, w.Cloud), NoEvents{}, w.Cloud, w.Cluster, w.Clock, nil, nil, nil)
+}
+
+// Validate returns why the controller would not even try to find a pod a node, or nil.
+func (w *World) Validate(ctx context.Context, pod *corev1.Pod) error {
+	return w.Provisioner.Validate(ctx, preference.AllowNodePools(pod))
 }
 
 // Context adds core's options, without the features that need one of its controllers to be running.

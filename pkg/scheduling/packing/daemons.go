@@ -7,6 +7,7 @@ import (
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
@@ -15,7 +16,6 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 )
 
 // daemon is a DaemonSet's pod, with each set of requirements under which it runs.
@@ -51,9 +51,10 @@ func (s *search) daemonsOf(ctx context.Context, pool *pool) ([]daemon, error) {
 	if s.Ignore.DaemonSets {
 		return nil, nil
 	}
-	daemonSets, err := memclient.All[appsv1.DaemonSet](ctx, s.objects)
+	daemonSets := &appsv1.DaemonSetList{}
+	err := daemons.ForScheduler(s.objects, marketCloud{market: s.market}).List(ctx, daemonSets, client.UnsafeDisableDeepCopy)
 	var found []daemon
-	for _, set := range daemonSets {
+	for _, set := range lo.ToSlicePtr(daemonSets.Items) {
 		// A running pod shows what admission has added to the template.
 		pod := s.cluster.GetDaemonSetPod(set)
 		if pod == nil {

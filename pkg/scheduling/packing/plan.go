@@ -39,7 +39,10 @@ type Request struct {
 	// PodsWait is true for pending pods, for which their nodes are reserved. It is false for the pods of a node that is
 	// drained only once all its replacements are open, which kube-scheduler places as it likes.
 	PodsWait bool
-	// Consolidation keeps running pods off the nodes whose consolidateAfter has not passed.
+	// FreeLimits looks for a Shortage, and may leave the account's last address to its Merge. It is for the pending pods.
+	FreeLimits bool
+	// Consolidation keeps running pods off the nodes whose consolidateAfter has not passed. Such a plan may fail with
+	// ErrNearQuota.
 	Consolidation bool
 	// NoMoreNodes forbids buying more nodes than core would.
 	NoMoreNodes bool
@@ -57,6 +60,8 @@ type Request struct {
 type Ignore struct {
 	// Limits are those of NodePools, and Caps those on spend.
 	Limits, Caps bool
+	// Quotas are those of the account, and the limit on the cluster's nodes.
+	Quotas bool
 	// Availability makes every offering available, whatever its stock, quota or past failures.
 	Availability bool
 	DaemonSets   bool
@@ -96,8 +101,11 @@ type Plan struct {
 	Events []events.Event
 	// Fallback, if set, says why some of core's NodeClaims were kept without a search for cheaper ones.
 	Fallback error
+	// Shortage is nil unless the request has FreeLimits, and pods wait for a quota or a limit.
+	Shortage *Shortage
 
 	market     *Market
+	freeLimits bool
 	searched   bool
 	searchTime time.Duration
 }
@@ -121,11 +129,20 @@ type planning struct {
 //
 // It fails if ctx ends, or if core's scheduler cannot run, as with provisioning.ErrNodePoolsNotFound. If the search for a
 // cheaper fleet fails, core's is used. Each pod that a spend cap leaves out gets a *spend.CapError.
-func (s *Snapshot) Plan(ctx context.Context, request Request) (Plan, error) {
+func (s *Snapshot) Plan(ctx context.Context, request Request) (plan Plan, err error) {
 	ctx = coreoptions.ToContext(log.IntoContext(ctx, logging.NopLogger), s.settings)
-	p := &planning{Snapshot: s, Request: request, market: s.market.changedFor(&request)}
+	err = catchPanic(func() (err error) {
+		plan, err = s.planSpread(ctx, request)
+		return err
+	})
+	return plan, err
+}
+
+// plan takes the pods' rules as they are.
+func (s *Snapshot) plan(ctx context.Context, request Request) (Plan, error) {
+	p := &planning{Snapshot: s, Request: request, market: s.marketFor(&request)}
 	plan := Plan{market: p.market}
-	if err := catchPanic(func() error { return p.solveFirst(ctx, &plan) }); err != nil {
+	if err := p.solveFirst(ctx, &plan); err != nil {
 		return Plan{}, err
 	}
 	plan.Core = p.market.Priced(plan.Core.Results)
@@ -138,9 +155,10 @@ func (s *Snapshot) Plan(ctx context.Context, request Request) (Plan, error) {
 		plan.searchTime = s.clock.Since(began)
 	}
 	if !request.Ignore.Caps && s.budgets != nil && len(plan.Chosen.NewNodeClaims) > 0 {
-		if err := catchPanic(func() error { p.holdToCaps(ctx, &plan); return nil }); err != nil {
-			return Plan{}, err
-		}
+		p.holdToCaps(ctx, &plan)
+	}
+	if err := p.fitToQuotas(ctx, &plan); err != nil {
+		return Plan{}, err
 	}
 	if err := ctx.Err(); err != nil {
 		return Plan{}, err

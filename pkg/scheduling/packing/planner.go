@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	coreoptions "sigs.k8s.io/karpenter/pkg/operator/options"
 	"sigs.k8s.io/karpenter/pkg/state/prediction"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
@@ -48,8 +50,11 @@ type Config struct {
 	Cluster       *state.Cluster
 	Clock         clock.Clock
 	InstanceTypes *instancetype.Provider
-	// NodeLimit counts as one more quota, on all of the cluster's nodes. 0 is no limit.
+	// NodeLimit counts as one more quota, on all of the cluster's nodes. With 0, that of the UKS plan applies, if any.
 	NodeLimit int
+	// SpreadNodes is how many nodes a workload gets that only prefers to be spread over nodes. With 0, core's scheduler
+	// takes the preference as required for as long as it can.
+	SpreadNodes int
 	// ClusterCap is the cluster's cap on spend. Those of NodePools are read from their annotations.
 	ClusterCap spend.Cap
 	// Ledger adds the launches under way, and has the cluster's cap itself. It is nil outside the controller.
@@ -65,7 +70,8 @@ type Config struct {
 // It is safe for concurrent use.
 type Planner struct {
 	Config
-	turns turns
+	turns    turns
+	shortage atomic.Pointer[observedShortage]
 }
 
 func NewPlanner(config Config) *Planner {
@@ -77,6 +83,14 @@ func NewPlanner(config Config) *Planner {
 
 // Budget returns the time that the controller's settings allow a plan.
 func (p *Planner) Budget() Budget { return Budget{Solve: solveTimeout, Search: p.Timeout} }
+
+// NodesForSpread returns SpreadNodes, or 0 if core's options in ctx have its scheduler ignore all preferences.
+func (p *Planner) NodesForSpread(ctx context.Context) int {
+	if coreoptions.FromContext(ctx).PreferencePolicy == coreoptions.PreferencePolicyIgnore {
+		return 0
+	}
+	return p.SpreadNodes
+}
 
 // Repack plans on a new snapshot within the usual Budget, and calls Observe.
 func (p *Planner) Repack(ctx context.Context, request Request) (Plan, error) {
@@ -90,8 +104,11 @@ func (p *Planner) Repack(ctx context.Context, request Request) (Plan, error) {
 	return plan, err
 }
 
-// Observe records how long a plan's search took, and logs and counts its Fallback.
-func (*Planner) Observe(ctx context.Context, plan Plan) {
+// Observe records how long a plan's search took and its Shortage, and logs and counts its Fallback.
+func (p *Planner) Observe(ctx context.Context, plan Plan) {
+	if plan.freeLimits {
+		p.shortage.Store(&observedShortage{Shortage: plan.Shortage, at: p.Clock.Now()})
+	}
 	if plan.searched {
 		metrics.PackingDuration.Observe(plan.searchTime.Seconds())
 	}

@@ -104,7 +104,7 @@ var _ = Describe("The planned fleet", func() {
 		Expect(testutil.ToFloat64(counter)).To(Equal(before + 1))
 	},
 		Entry("when there is no time to search", "timeout", func(w *world, _ *scheduler.NodeClaim) { w.Timeout = time.Nanosecond }),
-		Entry("after a panic", "error", func(_ *world, claim *scheduler.NodeClaim) { claim.Pods[0] = nil }),
+		Entry("after a panic", "error", func(w *world, claim *scheduler.NodeClaim) { w.SpreadNodes, claim.Pods[0] = 0, nil }),
 	)
 
 	It("is refused if core solved for a NodePool that has gone since, whose price no spend cap could check", func() {

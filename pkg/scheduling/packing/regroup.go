@@ -71,32 +71,6 @@ func (s *search) regroup(ctx context.Context, r *regrouping) (*regrouped, error)
 	return nil, nil
 }
 
-// allowances returns how much of the account's quotas a regrouping may use, in the order to try. It may have more nodes
-// than core's fleet only while quota.Reserve stays free. If core's fleet already uses some of the reserve, the second
-// allowance lets a regrouping use as much as that fleet does.
-func (s *search) allowances(others, core quota.Amounts) []quota.Amounts {
-	free := s.quotaRoom(nil)
-	if s.FreeQuota {
-		free = s.quotaRoom(s.Without)
-	}
-	saving := free.BeyondReserve
-	if s.priceOnly {
-		saving = free.All
-	}
-	saving = saving.Minus(others).AtLeast(quota.Amounts{})
-	if s.NoMoreNodes {
-		saving[quota.Nodes] = min(saving[quota.Nodes], core[quota.Nodes])
-	}
-	// If even core's fleet exceeds the quotas, there is no second allowance: its large nodes fit the most pods into the
-	// quota that is left.
-	if core.Within(saving) || !core.Within(free.All.Minus(others)) {
-		return []quota.Amounts{saving}
-	}
-	likeCore := saving.AtLeast(core)
-	likeCore[quota.Nodes] = core[quota.Nodes]
-	return []quota.Amounts{saving, likeCore}
-}
-
 // beats compares a solution with core's grouping. Of two fleets with about the same price, the smaller wins.
 func beats(solution binpack.Solution, nodes int, price float64) bool {
 	switch {

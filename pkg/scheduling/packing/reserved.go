@@ -19,8 +19,9 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/reservation"
 )
 
-// assign returns each booting node by its provider ID, with those of the pods that it is reserved for.
-func (s *Snapshot) assign(ctx context.Context, pods []*corev1.Pod) (map[string]*reservation.Booting, error) {
+// assign returns each booting node by its provider ID, with those of the pods that it is reserved for. Unless allWait is
+// set, that leaves out the pods of a node that might only be disrupted.
+func (s *Snapshot) assign(ctx context.Context, pods []*corev1.Pod, allWait bool) (map[string]*reservation.Booting, error) {
 	booting := map[string]*reservation.Booting{}
 	leaving := sets.New[string]()
 	for _, node := range s.nodes {
@@ -36,8 +37,9 @@ func (s *Snapshot) assign(ctx context.Context, pods []*corev1.Pod) (map[string]*
 		}
 	}
 	if len(booting) > 0 {
-		// The pods of a node that might only be disrupted have no claim to a reservation yet.
-		waits := func(pod *corev1.Pod, _ int) bool { return !podutils.IsScheduled(pod) || leaving.Has(pod.Spec.NodeName) }
+		waits := func(pod *corev1.Pod, _ int) bool {
+			return allWait || !podutils.IsScheduled(pod) || leaving.Has(pod.Spec.NodeName)
+		}
 		reservation.Assign(lo.Values(booting), lo.Filter(pods, waits))
 	}
 	return booting, nil
@@ -54,7 +56,7 @@ func anyWaiting(booting map[string]*reservation.Booting) bool {
 // placeReserved puts pods on the booting nodes that are reserved for them, and returns the pods that are left. Core's
 // scheduler would fit them all anew, less well than the plan did, and buy more nodes for those that it left over.
 func (p *planning) placeReserved(ctx context.Context, solver *scheduler.Scheduler, pods []*corev1.Pod) ([]*corev1.Pod, error) {
-	booting, err := p.assign(ctx, pods)
+	booting, err := p.assign(ctx, pods, p.PodsWait && len(p.Without) == 0)
 	if err != nil || !anyWaiting(booting) {
 		return pods, err
 	}
@@ -91,7 +93,7 @@ func (p *planning) placeIfRoom(ctx context.Context, node *scheduler.ExistingNode
 // ChangedReservations returns the booting NodeClaims on which a result puts other pods than they are reserved for, each
 // with its new counts.
 func (s *Snapshot) ChangedReservations(ctx context.Context, results scheduler.Results) (map[*karpv1.NodeClaim]reservation.Counts, error) {
-	booting, err := s.assign(ctx, allPods(results))
+	booting, err := s.assign(ctx, allPods(results), true)
 	changed := map[*karpv1.NodeClaim]reservation.Counts{}
 	for _, node := range results.ExistingNodes {
 		reserved := booting[node.ProviderID()]

@@ -35,8 +35,10 @@ type Snapshot struct {
 	clock    clock.Clock
 	taken    time.Time
 	settings *coreoptions.Options
-	objects  *memclient.Client
-	nodes    state.StateNodes
+	// spreadNodes is that of Planner.NodesForSpread.
+	spreadNodes int
+	objects     *memclient.Client
+	nodes       state.StateNodes
 	// cluster holds only what core's scheduler reads from core's cluster state. See copyClusterState.
 	cluster *state.Cluster
 	// devices and predictions are nil while core's settings turn them off.
@@ -46,6 +48,8 @@ type Snapshot struct {
 	market  *Market
 	account quota.Account
 	servers quota.Cluster
+	// overQuota has what each offering would take that only a quota rules out.
+	overQuota map[poolOffering]quota.Amounts
 	// budgets is nil if there is no cap on spend.
 	budgets *spend.Budgets
 }
@@ -53,7 +57,7 @@ type Snapshot struct {
 // Snapshot reads the cluster, the offerings, the quotas and the spend caps. It shares its objects with the cache, which
 // replaces an object rather than change it.
 func (p *Planner) Snapshot(ctx context.Context) (*Snapshot, error) {
-	s := &Snapshot{clock: p.Clock, taken: p.Clock.Now(), settings: coreoptions.FromContext(ctx)}
+	s := &Snapshot{clock: p.Clock, taken: p.Clock.Now(), settings: coreoptions.FromContext(ctx), spreadNodes: p.NodesForSpread(ctx)}
 	// The nodes are read before the pods, so that a pod that is bound in between does not both take room and need a node.
 	s.nodes = p.Cluster.DeepCopyNodes()
 	slices.SortFunc(s.nodes, func(a, b *state.StateNode) int { return cmp.Compare(a.Name(), b.Name()) })

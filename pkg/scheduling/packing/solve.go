@@ -27,7 +27,9 @@ import (
 	coreoptions "sigs.k8s.io/karpenter/pkg/operator/options"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/preference"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/reservation"
 )
 
@@ -69,7 +71,7 @@ func (p *planning) adoptSolved(ctx context.Context, plan *Plan) error {
 		return nil
 	}
 	pods := allPods(*p.Solved)
-	booting, err := p.assign(ctx, pods)
+	booting, err := p.assign(ctx, pods, false)
 	if err == nil && anyWaiting(booting) {
 		plan.Core.Results, err = p.solveAgain(ctx, p.market, pods, *p.Solved)
 	}
@@ -107,8 +109,9 @@ func (p *planning) solve(
 			reservation.Release(node.Node)
 		}
 	}
+	cloud := marketCloud{market: market}
 	provisioner := provisioning.NewProvisioner(
-		objects, recorder, marketCloud{market: market}, p.cluster, p.clock, p.devices, nil, p.predictions)
+		daemons.ForScheduler(objects, cloud), recorder, cloud, p.cluster, p.clock, p.devices, nil, p.predictions)
 	solver, err := provisioner.NewScheduler(ctx, pods, nodes, moving, p.schedulerOptions()...)
 	if err != nil {
 		return scheduler.Results{}, fmt.Errorf("creating a scheduler, %w", err)
@@ -121,6 +124,11 @@ func (p *planning) solve(
 		err = fmt.Errorf("scheduling pods, %w", err)
 	}
 	return results.TruncateInstanceTypes(ctx, scheduler.MaxInstanceTypes), err
+}
+
+// ClientForCore returns the client to build core's Provisioner with. It corrects how core reads DaemonSets and preferences.
+func ClientForCore(kube client.Client, cloud cloudprovider.CloudProvider) client.Client {
+	return preference.ProvisionerClient(daemons.ForScheduler(kube, cloud))
 }
 
 func dropSolverMetrics() {

@@ -9,6 +9,8 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/preference"
 )
 
 type termKind int
@@ -69,7 +71,8 @@ func termsOf(pod *corev1.Pod, ignorePreferences bool) []term {
 		}
 	}
 	for _, each := range pod.Spec.TopologySpreadConstraints {
-		if !ignorePreferences || each.WhenUnsatisfiable == corev1.DoNotSchedule {
+		applies := !ignorePreferences || each.WhenUnsatisfiable == corev1.DoNotSchedule
+		if applies && each.MaxSkew != preference.AnySkew {
 			t := term{kind: spread, key: each.TopologyKey, maxSkew: int64(each.MaxSkew), namespaces: []string{pod.Namespace}}
 			add(t, each.LabelSelector)
 		}

@@ -85,6 +85,7 @@ func newWorld(g Gomega, t cleaner, config simulator.Config, changes ...func(*sim
 	cloud := cloudprovider.New(cloudprovider.Config{Kube: kube, InstanceTypes: catalogue})
 	w.Planner = packing.NewPlanner(packing.Config{
 		Kube: kube, Cloud: cloud, Cluster: state.NewCluster(w.clock, kube, cloud), Clock: w.clock, InstanceTypes: catalogue, Timeout: time.Minute,
+		SpreadNodes: 3,
 	})
 	return w
 }

@@ -1,6 +1,7 @@
 package replacement
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -25,7 +26,7 @@ const (
 )
 
 var (
-	errNotCheaper = errors.New("the replacement saves too little with the root disk that its pods need")
+	errNotCheaper = errors.New("the replacement saves too little with the size and the root disk that its pods need")
 	errStrands    = errors.New("kube-scheduler would probably leave pods over, and their node would undo the saving")
 	errSamePlan   = errors.New("the replacement has the plan of one of the nodes, which could stay instead")
 )
@@ -33,6 +34,7 @@ var (
 type consolidator interface {
 	disruption.Method
 	disruption.NodePoolTotalsSetter
+	IsConsolidated() bool
 }
 
 // consolidation wraps one of Karpenter core's consolidation methods, and adds the costs that core ignores: grown root
@@ -48,6 +50,9 @@ type consolidation struct {
 	totals  poolTotals
 	market  *packing.Market
 	refused []*disruption.Candidate
+	// order has the pass's candidates in the order in which multi-node consolidation takes them.
+	order  []*disruption.Candidate
+	spread spread
 }
 
 func (c *consolidation) SetNodePoolTotals(totals poolTotals) {
@@ -59,15 +64,14 @@ func (c *consolidation) SetNodePoolTotals(totals poolTotals) {
 func (c *consolidation) ComputeCommands(
 	ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate,
 ) ([]disruption.Command, error) {
-	var err error
-	if c.market, err = c.Planner.Market(ctx); err != nil {
+	if c.IsConsolidated() {
+		return nil, nil
+	}
+	candidates, err := c.begin(ctx, candidates)
+	if err != nil {
 		return nil, err
 	}
-	correctPrices(c.market, candidates)
 	for began := c.Planner.Clock.Now(); c.Planner.Clock.Since(began) < retryTime; {
-		if err := c.refresh(ctx); err != nil {
-			return nil, err
-		}
 		c.refused = nil
 		commands, err := c.consolidator.ComputeCommands(ctx, maps.Clone(budgets), candidates...)
 		switch {
@@ -80,6 +84,37 @@ func (c *consolidation) ComputeCommands(
 		}
 	}
 	return nil, nil
+}
+
+// begin sets up a pass, and returns the candidates as core is to see them.
+func (c *consolidation) begin(ctx context.Context, candidates []*disruption.Candidate) ([]*disruption.Candidate, error) {
+	var err error
+	if c.market, err = c.Planner.Market(ctx); err != nil {
+		return nil, err
+	}
+	c.order = slices.SortedFunc(slices.Values(candidates), func(a, b *disruption.Candidate) int {
+		return cmp.Or(cmp.Compare(a.DisruptionCost, b.DisruptionCost), cmp.Compare(a.Name(), b.Name()))
+	})
+	if err := c.readSpread(ctx); err != nil {
+		return nil, err
+	}
+	if c.spread.apart != nil {
+		if candidates, err = c.reload(ctx, c.order); err != nil {
+			return nil, err
+		}
+	}
+	correctPrices(c.market, candidates)
+	return candidates, nil
+}
+
+// readSpread must be called before core simulates, and again after any wait.
+func (c *consolidation) readSpread(ctx context.Context) (err error) {
+	atOnce := len(c.order)
+	if c.ConsolidationType() == disruption.SingleNodeConsolidationType.Name {
+		atOnce = 1
+	}
+	c.spread, err = c.refreshSpread(ctx, c.order, atOnce)
+	return err
 }
 
 // untried returns the candidates for another try after a command was refused. Core stops at the first command that it
@@ -115,18 +150,24 @@ func (c *consolidation) Validate(ctx context.Context, command disruption.Command
 
 // validateNow has core check that a command still holds.
 func (c *consolidation) validateNow(ctx context.Context, command disruption.Command) (disruption.Command, error) {
-	if err := c.refresh(ctx); err != nil {
+	if err := c.readSpread(ctx); err != nil {
 		return disruption.Command{}, err
 	}
 	return c.validator.Validate(ctx, command, 0)
 }
 
 func (c *consolidation) checkSaving(ctx context.Context, command *disruption.Command) error {
+	enlarged := !c.spread.keptBy(c.market, command.Candidates, command.Results)
+	if enlarged {
+		if err := c.spread.enlarge(c.market, command); err != nil {
+			return err
+		}
+	}
 	for _, replacement := range command.Replacements {
 		if len(command.Candidates) > 1 && repeatsPlan(replacement, command.Candidates) {
 			return errSamePlan
 		}
-		if !c.market.GrowsDisks(replacement.NodePoolName) {
+		if !enlarged && !c.market.GrowsDisks(replacement.NodePoolName) {
 			continue
 		}
 		cheaper, ok := c.market.Below(replacement.NodeClaim, command.SourceCost())
@@ -201,7 +242,7 @@ func (c *consolidation) repack(ctx context.Context, command disruption.Command) 
 		return command, plan, errCannotDrain
 	}
 	results, cheaper := cheaperThan(c.market, plan.Chosen, command.SourceCost())
-	if cheaper && plan.Changed && len(results.NewNodeClaims) <= 1 {
+	if cheaper && plan.Changed && len(results.NewNodeClaims) <= 1 && c.spread.keptBy(c.market, command.Candidates, results) {
 		command = withResults(command, results)
 	} else {
 		plan.Chosen = plan.Core

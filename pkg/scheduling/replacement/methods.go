@@ -1,13 +1,15 @@
-// Package replacement adapts Karpenter core's disruption methods to the planner and the spend caps, and adds a method
-// that splits nodes. The methods compute commands, and carry none out.
+// Package replacement adapts Karpenter core's disruption methods to the planner and the spend caps, and adds methods
+// that merge and split nodes. The methods compute commands, and carry none out.
 package replacement
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/samber/lo"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	"sigs.k8s.io/karpenter/pkg/events"
@@ -22,7 +24,7 @@ type Config struct {
 	Planner *packing.Planner
 	// Provisioner is core's, and reads the live cluster.
 	Provisioner *provisioning.Provisioner
-	// ProvisionerFor returns one like it that reads from kube. It is needed only if the Planner has a Ledger.
+	// ProvisionerFor returns one like it that reads from kube.
 	ProvisionerFor func(kube client.Client) *provisioning.Provisioner
 	Queue          *disruption.Queue
 	Recorder       events.Recorder
@@ -32,7 +34,7 @@ type Config struct {
 
 // Methods are the disruption methods of one controller. Only one may run at a time.
 type Methods struct {
-	// All has core's methods in their order, and then splitting.
+	// All has core's methods in their order, with merging before the consolidations and splitting after them.
 	All   []disruption.Method
 	split *split
 	// queued has the commands that were under way when the last pass began.
@@ -42,10 +44,10 @@ type Methods struct {
 // NewMethods returns the methods that core's options in ctx turn on.
 func NewMethods(ctx context.Context, config Config) *Methods {
 	p := config.Planner
-	simulator := &simulator{Config: config, current: new(*config.Provisioner)}
-	shared := disruption.MakeConsolidation(p.Clock, p.Cluster, p.Kube, simulator.current, p.Cloud, config.Recorder, config.Queue)
+	simulator := newSimulator(config)
+	shared := disruption.MakeConsolidation(p.Clock, p.Cluster, simulator.kube, simulator.current, p.Cloud, config.Recorder, config.Queue)
 	split := newSplit(simulator, disruption.NewSingleNodeConsolidation(shared).ShouldDisrupt)
-	all := disruption.NewMethods(ctx, p.Clock, p.Cluster, p.Kube, simulator.current, p.Cloud, config.Recorder, config.Queue)
+	all := disruption.NewMethods(ctx, p.Clock, p.Cluster, simulator.kube, simulator.current, p.Cloud, config.Recorder, config.Queue)
 	for i, method := range all {
 		switch core := method.(type) {
 		case *disruption.Repair:
@@ -62,7 +64,13 @@ func NewMethods(ctx context.Context, config Config) *Methods {
 			all[i] = c
 		}
 	}
+	// A merge comes before the consolidations, which could use up the budget or the address that it needs.
+	all = slices.Insert(all, slices.IndexFunc(all, isConsolidation), disruption.Method(merge{simulator}))
 	return &Methods{All: append(all, split), split: split}
+}
+
+func isConsolidation(method disruption.Method) bool {
+	return method.Reason() == karpv1.DisruptionReasonUnderutilized
 }
 
 // NoteOutcomes must be called before each pass. It records how the splits that have finished went. The split method

@@ -74,10 +74,10 @@ var _ = Describe("The disruption methods", func() {
 	}
 	BeforeEach(func() { start(coreoptions.FeatureGates{}) })
 
-	It("are core's in their order, each adapted if it may buy a node, and then splitting", func() {
+	It("are core's in their order, each adapted if it may buy a node, with merging and splitting", func() {
 		start(coreoptions.FeatureGates{NodeRepair: true})
 		Expect(lo.Map(methods, func(method disruption.Method, _ int) string { return fmt.Sprintf("%T", method) })).To(Equal([]string{
-			"replacement.repair", "*disruption.Emptiness", "*replacement.repacking", "*replacement.repacking",
+			"replacement.repair", "*disruption.Emptiness", "*replacement.repacking", "*replacement.repacking", "replacement.merge",
 			"*replacement.consolidation", "*replacement.consolidation", "*replacement.split",
 		}))
 	})

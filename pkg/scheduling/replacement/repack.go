@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/preference"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
 )
 
@@ -33,9 +35,7 @@ func (r *repacking) ComputeCommands(
 		return nil, err
 	}
 	for began := r.Planner.Clock.Now(); r.Planner.Clock.Since(began) < passTime; {
-		if err := r.refresh(ctx); err != nil {
-			return nil, err
-		}
+		r.refresh()
 		proposals, err := r.Method.ComputeCommands(ctx, maps.Clone(budgets), lo.Reject(candidates, r.isRefused)...)
 		if err != nil {
 			return nil, err
@@ -56,7 +56,7 @@ func (r *repacking) repackAll(
 		switch {
 		case command.Candidates[0].OwnedByStaticNodePool():
 			command, err = r.payForStatic(budget, command)
-		case len(command.Replacements) > 0:
+		case len(command.Replacements) > 0 || r.movesSpread(ctx, command):
 			command, err = r.repack(ctx, budget, command)
 		}
 		refusal, capped := errors.AsType[*spend.CapError](err)
@@ -71,6 +71,16 @@ func (r *repacking) repackAll(
 		}
 	}
 	return commands, anyRefused
+}
+
+// movesSpread reports whether a command moves a replica that prefers a node of its own. Core may have put it beside another.
+func (r *repacking) movesSpread(ctx context.Context, command disruption.Command) bool {
+	if r.Planner.NodesForSpread(ctx) == 0 || len(command.Results.ExistingNodes) == 0 {
+		return false
+	}
+	// Core has removed the terms that it could not meet from the pods of its results.
+	pods, err := stateNodes(command.Candidates).Pods(ctx, r.Planner.Kube)
+	return err != nil || slices.ContainsFunc(preference.WithDefaults(ctx, r.Planner.Kube, pods), preference.Spreads)
 }
 
 // payForStatic checks a static NodePool's command against the spend caps. The launch chooses the replacement's plan.

@@ -2,49 +2,46 @@ package replacement
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
-
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 )
 
-// simulator holds the Provisioner with which core's disruption methods simulate scheduling.
-//
-// Core sizes every replacement for all pending pods too. While pods wait at a spend cap, it would find no replacement
-// that is cheaper or that the cap allows. It then simulates on a copy of the cluster that lacks those pods.
+// simulator holds the client and the Provisioner with which core's disruption methods simulate scheduling.
 type simulator struct {
 	Config
-	// current keeps its address, since core's methods hold on to it. Nothing else shares it.
+	kube    *simulatedClient
 	current *provisioning.Provisioner
 }
 
+func newSimulator(config Config) *simulator {
+	kube := &simulatedClient{Client: config.Planner.Kube}
+	return &simulator{Config: config, kube: kube, current: config.ProvisionerFor(kube)}
+}
+
 // refresh must be called before core simulates, and again after any wait.
-func (s *simulator) refresh(ctx context.Context) error {
-	*s.current = *s.Provisioner
-	if s.Planner.Ledger == nil {
-		return nil
+func (s *simulator) refresh() {
+	*s.kube = simulatedClient{Client: s.Planner.Kube}
+	if s.Planner.Ledger != nil {
+		s.kube.waiting = sets.KeySet(s.Planner.Ledger.WaitingPods())
 	}
-	waiting := s.Planner.Ledger.WaitingPods()
-	if len(waiting) == 0 {
-		return nil
+}
+
+// simulatedClient hides the pods that wait at a spend cap. Core sizes every replacement for all pending pods too, so it
+// would find none that is cheaper or that the cap allows.
+type simulatedClient struct {
+	client.Client
+	waiting sets.Set[types.UID]
+}
+
+func (c *simulatedClient) List(ctx context.Context, list client.ObjectList, options ...client.ListOption) error {
+	err := c.Client.List(ctx, list, options...)
+	if pods, isPods := list.(*corev1.PodList); isPods {
+		pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" && c.waiting.Has(pod.UID) })
 	}
-	pods := &corev1.PodList{}
-	if err := s.Planner.Kube.List(ctx, pods, client.UnsafeDisableDeepCopy); err != nil {
-		return fmt.Errorf("listing pods, %w", err)
-	}
-	all := len(pods.Items)
-	pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" && waiting[pod.UID] != nil })
-	if len(pods.Items) == all {
-		return nil
-	}
-	objects := memclient.Of(s.Planner.Kube)
-	if err := objects.Replace(pods); err != nil {
-		return err
-	}
-	*s.current = *s.ProvisionerFor(objects)
-	return nil
+	return err
 }

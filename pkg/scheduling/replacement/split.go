@@ -203,10 +203,8 @@ type clusterView struct {
 	pods []*corev1.Pod
 }
 
-func (s *split) look(ctx context.Context) (clusterView, error) {
-	if err := s.refresh(ctx); err != nil {
-		return clusterView{}, err
-	}
+func (s *simulator) look(ctx context.Context) (clusterView, error) {
+	s.refresh()
 	pending, err := s.current.GetPendingPods(ctx)
 	if err != nil {
 		return clusterView{}, err

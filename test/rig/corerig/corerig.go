@@ -28,6 +28,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/state/virtualpods"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/rig"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
@@ -100,7 +101,7 @@ func New(gates coreoptions.FeatureGates) *Rig {
 	r.VirtualPods = virtualpods.NewVirtualPodCache(r.API)
 	r.Planner = packing.NewPlanner(packing.Config{
 		Kube: r.API, Cloud: r.Cloud, Cluster: r.State, Clock: r.Clock, InstanceTypes: r.InstanceTypes, Ledger: r.Ledger,
-		Predictions: prediction.NewStore(r.API),
+		Predictions: prediction.NewStore(r.API), SpreadNodes: options.DefaultSoftSpreadNodes,
 	})
 	return r
 }
@@ -119,6 +120,7 @@ func patchWhole(
 
 // ProvisionerFor returns core's provisioner.
 func (r *Rig) ProvisionerFor(kube client.Client) *provisioning.Provisioner {
+	kube = packing.ClientForCore(kube, r.Cloud)
 	return provisioning.NewProvisioner(kube, r.Events, r.Cloud, r.State, r.Clock, nil, r.VirtualPods, r.Planner.Predictions)
 }
 

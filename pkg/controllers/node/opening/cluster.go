@@ -19,6 +19,7 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/reservation"
 )
 
@@ -30,6 +31,8 @@ type cluster struct {
 	// pending are the pods that kube-scheduler could bind at any moment, other than those of DaemonSets.
 	pending    []*corev1.Pod
 	daemonSets []appsv1.DaemonSet
+	// waitingDaemons has a pod of a DaemonSet that kube-scheduler has failed to place, by the name of its node.
+	waitingDaemons map[string]*corev1.Pod
 	// hasVolume reports whether a pod has a volume of UpCloud's CSI driver.
 	hasVolume func(*corev1.Pod) bool
 }
@@ -55,6 +58,7 @@ func (c *Controller) read(ctx context.Context) (*cluster, error) {
 		return nil, err
 	}
 	found := &cluster{now: c.Clock.Now(), daemonSets: daemonSets.Items, pending: lo.Filter(unbound, isOrdinary)}
+	found.waitingDaemons = lo.KeyBy(unbound, daemons.WaitsOn)
 	found.hasVolume = func(pod *corev1.Pod) bool {
 		// A pod whose volumes cannot be read cannot be bound either.
 		volumes, _ := scheduling.GetVolumes(log.IntoContext(ctx, logr.Discard()), c.Kube, pod)

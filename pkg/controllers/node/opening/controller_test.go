@@ -373,3 +373,32 @@ var _ = Describe("A new node", func() {
 		Expect(w.waitingFor()).To(ContainSubstring("NodeClaim b"))
 	})
 })
+
+var _ = Describe("A running node that is cordoned to make room", func() {
+	var w *world
+	var daemon *corev1.Pod
+	BeforeEach(func() {
+		w = newWorld()
+		create[corev1.Node](w, "metadata: {name: a}")
+		w.edit("a", func(node *corev1.Node) { reservation.Hold(node, &karpv1.NodeClaim{}, forDaemonSet) })
+		daemon = w.pod("agent", 0, "1", "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: "+
+			"{nodeSelectorTerms: [{matchFields: [{key: metadata.name, operator: In, values: [a]}]}]}}}")
+		w.change(daemon, func(pod *corev1.Pod) {
+			pod.OwnerReferences[0].Kind = "DaemonSet"
+			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Reason: corev1.PodReasonUnschedulable}}
+		})
+		Expect(w.after(0)).To(Equal(forDaemonSet))
+	})
+
+	It("opens once the DaemonSet's pod is bound", func() {
+		Expect(w.waitingFor()).To(ContainSubstring("default/agent-0"))
+		w.bind(daemon, "a")
+		Expect(w.after(1)).To(Equal(open))
+		Expect(w.node("a").Spec.Unschedulable).To(BeFalse())
+	})
+
+	It("opens after two minutes in any case", func() {
+		Expect(w.after(119)).To(Equal(forDaemonSet))
+		Expect(w.after(1)).To(Equal(open))
+	})
+})

@@ -29,6 +29,8 @@ const (
 	driverDeadline    = time.Minute
 	// podsDeadline counts from the start of the stage ForOwnPods.
 	podsDeadline = 90 * time.Second
+	// roomDeadline counts from when a running node is cordoned.
+	roomDeadline = 2 * time.Minute
 )
 
 // step is the state that a node should be in now.
@@ -44,19 +46,32 @@ type step struct {
 }
 
 func (c *cluster) next(node *heldNode) step {
-	if node.Claim == nil {
-		return step{stage: reservation.Open}
-	}
-	released := node.Node.DeepCopy()
-	reservation.Release(released)
 	var waited time.Duration
 	if since := reservation.Taint(node.Node).TimeAdded; since != nil {
 		waited = c.now.Sub(since.Time)
 	}
+	if node.Claim == nil {
+		return c.forRoom(node.Node, waited)
+	}
+	released := node.Node.DeepCopy()
+	reservation.Release(released)
 	if reservation.StageOf(node.Node) == reservation.ForOwnPods {
 		return c.forOwnPods(node, released, waited)
 	}
 	return c.forDaemonSets(node, released, waited)
+}
+
+// forRoom keeps a running node cordoned until a DaemonSet's pod has the room that provisioning is making for it.
+func (c *cluster) forRoom(node *corev1.Node, waited time.Duration) step {
+	pod := c.waitingDaemons[node.Name]
+	if pod == nil || reservation.StageOf(node) != reservation.ForDaemonSets {
+		return step{stage: reservation.Open}
+	}
+	obstacle := fmt.Sprintf("other pods to leave, so that DaemonSet pod %s/%s has room", pod.Namespace, pod.Name)
+	if waited >= roomDeadline {
+		return step{stage: reservation.Open, gaveUp: tooLong(obstacle)}
+	}
+	return step{stage: reservation.ForDaemonSets, waitingFor: obstacle, timed: true}
 }
 
 // forDaemonSets keeps a node cordoned until it is ready for ordinary pods. released is the Node without our taint and cordon.

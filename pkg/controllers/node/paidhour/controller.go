@@ -1,7 +1,8 @@
 // Package paidhour keeps nodes from consolidation until shortly before the end of the hour that is already paid for.
 //
 // A prepaid node has core's do-not-disrupt annotation. Core's repair ignores it, and expiry and interruption delete
-// the NodeClaim without looking at it. Drift obeys it, so a drifted node is released.
+// the NodeClaim without looking at it. Drift obeys it, so a drifted node is released. So is a node that must go
+// for waiting pods to get a server.
 package paidhour
 
 import (
@@ -30,6 +31,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/protection"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
 const (
@@ -46,12 +48,24 @@ const (
 // Consolidation is core's cluster state, which does not notice a change of annotation by itself.
 type Consolidation interface{ MarkUnconsolidated() time.Time }
 
+type Config struct {
+	Kube     client.Client
+	Recorder events.Recorder
+	Cluster  Consolidation
+	Clock    clock.Clock
+	// Hour is what the account bills by.
+	Hour time.Duration
+	// Shortage returns the quota or limit that pods wait for, or nil. The nodes that would free some of it are not kept.
+	Shortage func() *packing.Shortage
+}
+
 type Controller struct {
 	recorder      events.Recorder
 	kube          client.Client
 	consolidation Consolidation
 	clock         clock.Clock
 	billing       billing
+	shortage      func() *packing.Shortage
 
 	// released has the end of the paid hour for each node that may already be consolidated, so that a change in its
 	// NodePool cannot protect it again within that hour.
@@ -59,9 +73,11 @@ type Controller struct {
 	wakeUntil time.Time
 }
 
-// NewController returns a Controller for an account that bills by the given hour.
-func NewController(kube client.Client, recorder events.Recorder, cluster Consolidation, clk clock.Clock, hour time.Duration) *Controller {
-	return &Controller{kube: kube, recorder: recorder, consolidation: cluster, clock: clk, billing: billing{hour: hour}}
+func NewController(config Config) *Controller {
+	return &Controller{
+		kube: config.Kube, recorder: config.Recorder, consolidation: config.Cluster, clock: config.Clock,
+		billing: billing{hour: config.Hour}, shortage: config.Shortage,
+	}
 }
 
 // Reconcile brings every Node's protection up to date. It makes no call to UpCloud.
@@ -75,6 +91,9 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	}
 	byName := lo.KeyBy(classes.Items, func(class v1alpha1.UpCloudNodeClass) string { return class.Name })
 	prepaid := c.prepaid(pools.Items, byName, c.paidHours(claims.Items, byName))
+	for _, node := range c.shortage().Nodes() {
+		delete(prepaid, node)
+	}
 	var anyReleased atomic.Bool
 	errs := make([]error, len(nodes.Items))
 	workqueue.ParallelizeUntil(ctx, parallelPatches, len(nodes.Items), func(i int) {

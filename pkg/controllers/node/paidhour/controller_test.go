@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
 )
 
@@ -60,7 +61,14 @@ var _ = Describe("Controller", func() {
 		woken      wakeUps
 		controller *Controller
 		claim      *karpv1.NodeClaim
+		shortage   *packing.Shortage
 	)
+	start := func() {
+		controller = NewController(Config{
+			Kube: api.Client, Recorder: events.NewRecorder(&record.FakeRecorder{}), Cluster: &woken, Clock: clk, Hour: time.Hour,
+			Shortage: func() *packing.Shortage { return shortage },
+		})
+	}
 	setClass := func(on bool) {
 		GinkgoHelper()
 		Expect(api.Apply(ctx, fmt.Sprintf(`{apiVersion: karpenter.k8s.upcloud/v1alpha1, kind: UpCloudNodeClass, metadata: {name: default},
@@ -118,11 +126,25 @@ var _ = Describe("Controller", func() {
 		// The server is ten minutes younger than its claim, as after a long queue.
 		created, woken = time.Now().UTC().Truncate(time.Second).Add(10*time.Minute), 0
 		clk = clocktesting.NewFakeClock(created)
-		controller = NewController(api.Client, events.NewRecorder(&record.FakeRecorder{}), &woken, clk, time.Hour)
+		shortage = nil
+		start()
 		setClass(true)
 		setPool("disruption: {consolidateAfter: 0s}")
 		claim = addNode("a")
 	})
+
+	DescribeTable("releases a node at once while waiting pods need it gone, and holds it again afterwards", func(wanted *packing.Shortage) {
+		shortage = &packing.Shortage{Empty: []string{"b"}}
+		Expect(at(2 * time.Minute)).To(heldFor(1))
+		shortage = wanted
+		Expect(at(3 * time.Minute)).To(BeEmpty())
+		Expect(woken).To(BeEquivalentTo(1))
+		shortage = nil
+		Expect(at(4 * time.Minute)).To(heldFor(1))
+	},
+		Entry("as it is empty", &packing.Shortage{Empty: []string{"a"}}),
+		Entry("as it is merged", &packing.Shortage{Merge: &packing.Merge{Nodes: []string{"a"}}}),
+	)
 
 	It("holds a node, releases it before its hour ends, and holds it again when it is too late to go", func() {
 		Expect(at(2 * time.Minute)).To(heldFor(1))
@@ -165,7 +187,7 @@ var _ = Describe("Controller", func() {
 
 	It("lifts a hold from before a restart", func() {
 		Expect(at(0)).To(heldFor(1))
-		controller = NewController(api.Client, events.NewRecorder(&record.FakeRecorder{}), &woken, clk, time.Hour)
+		start()
 		Expect(at(57 * time.Minute)).To(BeEmpty())
 	})
 

@@ -1,4 +1,4 @@
-// Package daemons tells on which plans a DaemonSet runs.
+// Package daemons tells on which plans and nodes a DaemonSet runs.
 package daemons
 
 import (
@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	"sigs.k8s.io/karpenter/pkg/utils/daemonset"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 )
 
@@ -70,4 +71,16 @@ func ExtraStorage(
 func selects(wanted scheduling.Requirements, plan *cloudprovider.InstanceType) bool {
 	return plan.Requirements.Intersects(wanted) == nil &&
 		slices.ContainsFunc(lo.Without(lo.Keys(wanted), corev1.LabelOSStable, corev1.LabelArchStable), plan.Requirements.Has)
+}
+
+// WaitsOn returns the node on which kube-scheduler has failed to place a DaemonSet's pod, or "" for any other pod.
+func WaitsOn(pod *corev1.Pod) string {
+	waits := podutils.FailedToSchedule(pod) && podutils.IsActive(pod) && !podutils.IsScheduled(pod) && !podutils.IsPreempting(pod)
+	if !waits || !podutils.IsOwnedByDaemonSet(pod) {
+		return ""
+	}
+	affinity := lo.FromPtr(lo.FromPtr(pod.Spec.Affinity).NodeAffinity)
+	term := lo.FirstOrEmpty(lo.FromPtr(affinity.RequiredDuringSchedulingIgnoredDuringExecution).NodeSelectorTerms)
+	// The only field that a term can select is the node's name.
+	return lo.FirstOrEmpty(lo.FirstOrEmpty(term.MatchFields).Values)
 }

@@ -1,0 +1,46 @@
+package packing
+
+import (
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/reservation"
+)
+
+// Protected reports whether a Node has do-not-disrupt. It is false if the only reason is the paid hour, since that
+// protection expires.
+func Protected(node *corev1.Node) bool {
+	prepaid := lo.HasKey(node.Annotations, v1alpha1.AnnotationPaidUntil) && !lo.HasKey(node.Annotations, v1alpha1.AnnotationParked)
+	return node.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true" && !prepaid
+}
+
+// isRunning reports whether a node is ready, and is not about to go.
+func isRunning(node *state.StateNode) bool {
+	if node.Node == nil || !node.Initialized() || node.MarkedForDeletion() || node.RebootInProgress() {
+		return false
+	}
+	return nodeutils.GetCondition(node.Node, corev1.NodeReady).Status == corev1.ConditionTrue
+}
+
+// inService is isRunning for a node that we have not closed.
+func inService(node *state.StateNode) bool {
+	return isRunning(node) && reservation.StageOf(node.Node) == reservation.Open
+}
+
+// budgetOf returns how many of a NodePool's nodes its disruption budgets let be out of service now, and how many are.
+func (s *Snapshot) budgetOf(pool *karpv1.NodePool, reason karpv1.DisruptionReason) (allowed, disrupted int) {
+	nodes := lo.Filter(s.nodes, func(node *state.StateNode, _ int) bool {
+		return node.Initialized() && node.Labels()[karpv1.NodePoolLabelKey] == pool.Name
+	})
+	return pool.MustGetAllowedDisruptions(s.clock, len(nodes), reason), len(nodes) - lo.CountBy(nodes, inService)
+}
+
+// disruptionsAllowed returns how many more of a NodePool's nodes its disruption budgets let go now.
+func (s *Snapshot) disruptionsAllowed(pool *karpv1.NodePool, reason karpv1.DisruptionReason) int {
+	allowed, disrupted := s.budgetOf(pool, reason)
+	return allowed - disrupted
+}
