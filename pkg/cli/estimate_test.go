@@ -98,7 +98,8 @@ var _ = Describe("estimate, on files", func() {
 		})
 
 		It("says that a small account's quota would be in the way", func() {
-			Expect(obstaclesOf(estimated(webPods(21, ownNode)))).To(HaveKeyWithValue(estimate.Quota, ConsistOf("public_ipv4 (needs 21 of 20)")))
+			Expect(obstaclesOf(estimated(webPods(21, ownNode)))).
+				To(HaveKeyWithValue(estimate.Quota, ConsistOf("public_ipv4 (needs 21 of 20)")))
 		})
 
 		DescribeTable("says that a fleet fits a small account's quota", func(remark string, manifests ...string) {
@@ -119,9 +120,11 @@ var _ = Describe("estimate, on files", func() {
 			free, bound := estimated(within("cpu: 500, nodes: 50")...), estimated(within("cpu: 500, nodes: 2")...)
 			Expect(free.LimitCost).To(BeNil())
 			Expect(bound.LimitCost.Monthly).To(BeNumerically("~", bound.Monthly-free.Monthly, 0.011))
-			Expect(bound.LimitCost.Limits).To(ConsistOf(And(HaveField("NodePool", "mine"), HaveField("Resource", "nodes"), HaveField("Value", "2"))))
+			Expect(bound.LimitCost.Limits).
+				To(ConsistOf(And(HaveField("NodePool", "mine"), HaveField("Resource", "nodes"), HaveField("Value", "2"))))
 			Expect(run("estimate", "-f", fileOf(within("nodes: 2")...)).stdout).To(ContainSubstring(fmt.Sprintf(
-				"%.2f EUR a month. A cheaper fleet is ruled out by:\n- NodePool mine's limit of 2 for nodes\n  fix: raise spec.limits.nodes",
+				"%.2f EUR a month. A cheaper fleet is ruled out by:\n- NodePool mine's limit of 2 for nodes\n"+
+					"  fix: raise spec.limits.nodes",
 				bound.LimitCost.Monthly)))
 		})
 

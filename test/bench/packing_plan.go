@@ -10,7 +10,8 @@ import (
 
 // measurePlans reads the planner's own benchmarks, as only they can call it without a cluster.
 func measurePlans(ctx context.Context) ([]row, error) {
-	output, err := goTest(ctx, "./pkg/scheduling/packing", "-run=^$", "-bench=^Benchmark(Price|Limit|Round)$", "-benchtime=1x", "-timeout=0")
+	output, err := goTest(ctx, "./pkg/scheduling/packing", "-run=^$", "-bench=^Benchmark(Price|Limit|Round)$", "-benchtime=1x",
+		"-timeout=0")
 	if err != nil {
 		return nil, err
 	}

@@ -63,7 +63,7 @@ func (r *rig) startComparison(seed int64) comparison {
 	c := comparison{rig: r, Scenario: workloads.Constrained(seed)}
 	c.cheapest, c.fewest = fmt.Sprint("cheapest-", seed), fmt.Sprint("fewest-", seed)
 	replay := fmt.Sprintf("replay with make test SEED=%d FOCUS='in scenario %d$'", max(seed/100, 1), seed)
-	AddReportEntry(replay, c.Scenario.String(), ReportEntryVisibilityFailureOrVerbose)
+	AddReportEntry(replay, c.String(), ReportEntryVisibilityFailureOrVerbose)
 	DeferCleanup(func() { AddReportEntry("pods by node", c.placement(), ReportEntryVisibilityFailureOrVerbose) })
 
 	r.Nodes.SetJoinSpread(6*time.Second, seed)
@@ -151,7 +151,7 @@ func (c comparison) awaitSettled() {
 			g.Expect(claim.StatusConditions().IsTrue(karpv1.ConditionTypeInitialized)).To(BeTrue(), "%s is initialized", claim.Name)
 		}
 		pods := lo.Reject(c.podsIn(c.cheapest, c.fewest), func(pod corev1.Pod, _ int) bool { return podutils.IsOwnedByDaemonSet(&pod) })
-		g.Expect(len(pods)).To(Equal(count), "pods")
+		g.Expect(rigNames(pods)).To(HaveLen(count), "pods")
 		waiting := lo.Filter(pods, func(pod corev1.Pod, _ int) bool { return pod.Status.Phase != corev1.PodRunning })
 		for _, pod := range waiting {
 			g.Expect(pod.Spec.NodeName+pod.Status.NominatedNodeName).To(BeEmpty(), "%s has a node, but does not run", pod.Name)

@@ -15,7 +15,8 @@ import (
 
 func startRigWithAddresses(addresses int) *rig {
 	GinkgoHelper()
-	return startRig(cluster.BedOptions{Env: rigAlone(), Account: simulator.Config{Quotas: simulator.Quotas{simulator.QuotaPublicIPv4: addresses}}})
+	return startRig(cluster.BedOptions{Env: rigAlone(),
+		Account: simulator.Config{Quotas: simulator.Quotas{simulator.QuotaPublicIPv4: addresses}}})
 }
 
 var _ = Describe("A limit on the number of servers", long, func() {

@@ -23,9 +23,11 @@ var _ = Describe("A DaemonSet", func() {
 	It("gets room on a full fleet when it is added and when it grows, with no node replaced", long, func() {
 		r := startTightRig()
 		r.apply(workload{name: "web", replicas: 21, resources: "requests: {cpu: 500m}"}.manifest(),
-			"{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, spec: {maxUnavailable: 1, selector: {matchLabels: {app: web}}}}")
+			"{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web}, "+
+				"spec: {maxUnavailable: 1, selector: {matchLabels: {app: web}}}}")
 		r.awaitWaiting("web", 21)
-		r.apply(tightClass("default"), pool{name: "default", requirements: onlyPlans(smallPlan), disruption: `consolidateAfter: 0s, budgets: [{nodes: "1"}]`}.manifest())
+		r.apply(tightClass("default"), pool{name: "default", requirements: onlyPlans(smallPlan),
+			disruption: `consolidateAfter: 0s, budgets: [{nodes: "1"}]`}.manifest())
 		first := r.awaitRunning("web", 21)
 		full := rigNames(r.claims("default"))
 		Expect(full).To(HaveLen(3))
@@ -33,7 +35,9 @@ var _ = Describe("A DaemonSet", func() {
 		everywhere := func(cpu string) func() int {
 			return func() int {
 				Expect(len(r.running("web"))).To(BeNumerically(">=", 20))
-				return lo.CountBy(r.running("agent"), func(pod corev1.Pod) bool { return pod.Spec.Containers[0].Resources.Requests.Cpu().String() == cpu })
+				return lo.CountBy(r.running("agent"), func(pod corev1.Pod) bool {
+					return pod.Spec.Containers[0].Resources.Requests.Cpu().String() == cpu
+				})
 			}
 		}
 		r.apply(agent("requests: {cpu: 600m}", "nodeSelector: {"+inPool("default")+"}"))
@@ -57,7 +61,8 @@ var _ = Describe("A DaemonSet", func() {
 		}
 		r.apply(agent("requests: {cpu: 600m}", "priorityClassName: system-node-critical, affinity: {nodeAffinity: "+
 			"{requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: ["+term("batch")+", "+term("default")+"]}}}"))
-		r.apply(tightClass("default"), pool{name: "default", spec: "weight: 10"}.manifest(), pool{name: "batch", class: "default"}.manifest())
+		r.apply(tightClass("default"), pool{name: "default", spec: "weight: 10"}.manifest(),
+			pool{name: "batch", class: "default"}.manifest())
 		r.awaitPools("default", "batch")
 		r.apply(workload{name: "job", replicas: 1, selector: inPool("batch"), resources: "requests: {cpu: 1600m}"}.manifest())
 		r.awaitRunning("job", 1)

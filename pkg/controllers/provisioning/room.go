@@ -65,7 +65,8 @@ func (c *Controller) evict(ctx context.Context, node *packing.CrowdedNode) error
 	if reservation.StageOf(node.Node) == reservation.Open {
 		held := node.Node.DeepCopy()
 		reservation.Hold(held, node.NodeClaim, reservation.ForDaemonSets)
-		if err := c.planner.Kube.Patch(ctx, held, client.MergeFromWithOptions(node.Node, client.MergeFromWithOptimisticLock{})); err != nil {
+		patch := client.MergeFromWithOptions(node.Node, client.MergeFromWithOptimisticLock{})
+		if err := c.planner.Kube.Patch(ctx, held, patch); err != nil {
 			return fmt.Errorf("cordoning the node, %w", err)
 		}
 	}
@@ -75,7 +76,8 @@ func (c *Controller) evict(ctx context.Context, node *packing.CrowdedNode) error
 			return fmt.Errorf("evicting pod %s, %w", klog.KObj(pod), err)
 		}
 		log.FromContext(ctx).Info("evicted a pod to make room for a DaemonSet", "evicted", klog.KObj(pod))
-		c.publish(pod, corev1.EventTypeNormal, "Evicted", fmt.Sprintf("Evicted to make room for DaemonSet pod %s", klog.KObj(node.Daemons[0])))
+		c.publish(pod, corev1.EventTypeNormal, "Evicted",
+			fmt.Sprintf("Evicted to make room for DaemonSet pod %s", klog.KObj(node.Daemons[0])))
 	}
 	return nil
 }

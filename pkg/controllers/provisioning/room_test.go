@@ -47,9 +47,12 @@ var _ = Describe("A DaemonSet's pod that lacks room", func() {
 			r.Pod("agent-"+name, cpu, "", ownedBy("DaemonSet"), func(pod *corev1.Pod) {
 				pod.Spec.NodeSelector = selector
 				set.Spec.Template.Spec = *pod.Spec.DeepCopy()
-				field := corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn, Values: []string{name}}
-				required := &corev1.NodeSelector{NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{field}}}}
-				pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: required}}
+				field := corev1.NodeSelectorRequirement{Key: metav1.ObjectNameField, Operator: corev1.NodeSelectorOpIn,
+					Values: []string{name}}
+				terms := []corev1.NodeSelectorTerm{{MatchFields: []corev1.NodeSelectorRequirement{field}}}
+				pod.Spec.Affinity = &corev1.Affinity{NodeAffinity: &corev1.NodeAffinity{
+					RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{NodeSelectorTerms: terms},
+				}}
 			})
 		}
 		Expect(r.API.Create(r.Context, set)).To(Succeed())
@@ -163,7 +166,8 @@ var _ = Describe("A DaemonSet's pod that lacks room", func() {
 	It("gets it on a prepaid node", func() {
 		evicted := fill(node, replica, "3", "800m")
 		r.EditNode(node, func(node *corev1.Node) {
-			node.Annotations = map[string]string{karpv1.DoNotDisruptAnnotationKey: "true", v1alpha1.AnnotationPaidUntil: "2030-01-01T00:00:00Z"}
+			node.Annotations = map[string]string{karpv1.DoNotDisruptAnnotationKey: "true",
+				v1alpha1.AnnotationPaidUntil: "2030-01-01T00:00:00Z"}
 		})
 		r.Node(corerig.Large)
 		addDaemonSet("500m", nil, node)
@@ -185,15 +189,16 @@ var _ = Describe("A DaemonSet's pod that lacks room", func() {
 		}
 	})
 
-	DescribeTable("has a node deleted that is too small even when empty", func(selector map[string]string, change func(*corev1.Pod), deleted bool) {
-		small := r.Node(corerig.Small)
-		fill(small, change, "500m")
-		addDaemonSet("1500m", selector, small)
-		round()
-		claim := &karpv1.NodeClaim{}
-		err := r.API.Get(r.Context, client.ObjectKey{Name: small}, claim)
-		Expect(err != nil || !claim.DeletionTimestamp.IsZero()).To(Equal(deleted))
-	},
+	DescribeTable("has a node deleted that is too small even when empty",
+		func(selector map[string]string, change func(*corev1.Pod), deleted bool) {
+			small := r.Node(corerig.Small)
+			fill(small, change, "500m")
+			addDaemonSet("1500m", selector, small)
+			round()
+			claim := &karpv1.NodeClaim{}
+			err := r.API.Get(r.Context, client.ObjectKey{Name: small}, claim)
+			Expect(err != nil || !claim.DeletionTimestamp.IsZero()).To(Equal(deleted))
+		},
 		Entry("once its pods have a place", nil, replica, true),
 		Entry("but not with a pod that must stay", nil, undisturbed, false),
 		Entry("nor if the next could be as small", map[string]string{"example.com/by-hand": "true"}, replica, false),

@@ -49,7 +49,8 @@ func (o *Options) validate() []error {
 	check(o.RepairToleration >= 0, "REPAIR_TOLERATION is %s, and must not be negative", o.RepairToleration)
 	check(o.PackingNodeLimit >= 0, "PACKING_NODE_LIMIT is %d, and must be a number of nodes, or 0 for the default", o.PackingNodeLimit)
 	check(o.PackingTimeout > 0, "PACKING_TIMEOUT is %s, and must be positive, such as 10s", o.PackingTimeout)
-	check(o.SoftSpreadNodes >= 0, "SOFT_SPREAD_NODES is %d, and must be a number of nodes, or 0 for one for each replica", o.SoftSpreadNodes)
+	check(o.SoftSpreadNodes >= 0, "SOFT_SPREAD_NODES is %d, and must be a number of nodes, or 0 for one for each replica",
+		o.SoftSpreadNodes)
 	check(o.BillingHour >= time.Minute && o.BillingHour <= time.Hour,
 		"BILLING_HOUR is %s, and must be from 1m to 1h; it is for tests, so leave it unset on UpCloud", o.BillingHour)
 	if err := spend.ClusterCap(o.MaxHourlyCost).Err; err != nil {

@@ -65,7 +65,8 @@ var _ = Describe("Repacking", func() {
 		}
 	},
 		Entry("at it", 1, func() float64 { return 0 }, func() float64 { return split }, BeEmpty()),
-		Entry("far from it", 20, func() float64 { return split }, func() float64 { return 0 }, Not(ContainElement(ContainSubstring("quota")))),
+		Entry("far from it", 20, func() float64 { return split }, func() float64 { return 0 },
+			Not(ContainElement(ContainSubstring("quota")))),
 	)
 
 	It("saves what the planner's fleet costs less, and changes no pod", func() {

@@ -136,7 +136,9 @@ func (s *nodeExplainer) simulate(ctx context.Context, delayed bool) (Reason, err
 	var own *disruption.Candidate
 	for _, alone := range []bool{true, false} {
 		// These are new instances, so they know nothing of the wait between two splits, which the controller remembers.
-		config := replacement.Config{Planner: packing.NewPlanner(planning), ProvisionerFor: w.ProvisionerFor, Queue: queue, Recorder: recorder}
+		config := replacement.Config{
+			Planner: packing.NewPlanner(planning), ProvisionerFor: w.ProvisionerFor, Queue: queue, Recorder: recorder,
+		}
 		for _, method := range replacement.NewMethods(ctx, config).All {
 			if !alone && !takesSeveralNodes(method) {
 				continue

@@ -47,8 +47,10 @@ var _ = Describe("At a limit on the number of servers", func() {
 	It("an empty prepaid node goes for a pod of another NodePool", func() {
 		empty, busy, pod := prepaid(), full(0), waiting()
 		s.Simulator.SetQuota(simulator.QuotaPublicIPv4, 2)
-		Expect(told(s.whyPod(pod).Reason)).To(MatchRegexp(`^FreeingLimit: it waits for the account's quota of 2 public IPv4 addresses; .* empty node ` + empty.Name))
-		Expect(reasons(empty)).To(HaveExactElements(MatchRegexp(`^FreeingLimit: .* \(shop/batch\), so it is released at once`), HavePrefix("CanGo")))
+		Expect(told(s.whyPod(pod).Reason)).
+			To(MatchRegexp(`^FreeingLimit: it waits for the account's quota of 2 public IPv4 addresses; .* empty node ` + empty.Name))
+		Expect(reasons(empty)).
+			To(HaveExactElements(MatchRegexp(`^FreeingLimit: .* \(shop/batch\), so it is released at once`), HavePrefix("CanGo")))
 		Expect(reasons(busy)[0]).To(MatchRegexp(`^PaidHour: .* => the account's quota .* other nodes go first`))
 	})
 

@@ -98,7 +98,8 @@ func (s *nodeExplainer) whyKept(
 	}
 	if len(simulation.Spread) > 0 && s.cause() != karpv1.DisruptionReasonDrifted {
 		workload := simulation.Spread[0]
-		return because(KeepsSpread, "pod %s and its replicas prefer different nodes, and keep %d of them, and no cheaper node can take its place",
+		return because(KeepsSpread,
+			"pod %s and its replicas prefer different nodes, so %d are kept for them, and nothing cheaper can replace this one",
 			nameOf(workload.OnePerNode(preference.BoundTo)[s.node.Name]), workload.Nodes).
 			fixedBy("to let them share fewer nodes, lower settings.softSpreadNodes"), nil
 	}

@@ -59,7 +59,8 @@ var _ = Describe("A new node's room for a DaemonSet of 600m", func() {
 	)
 
 	It("is left only on the plans that a term selects", func() {
-		w.addDaemonSet("agent", "cpu: 600m", anyOf(families("premium"), "{key: karpenter.k8s.upcloud/instance-cpu, operator: Gt, values: ['2']}"))
+		w.addDaemonSet("agent", "cpu: 600m",
+			anyOf(families("premium"), "{key: karpenter.k8s.upcloud/instance-cpu, operator: Gt, values: ['2']}"))
 		claim := w.plan(w.pods("job", 1, "cpu: 1600m", "nodeSelector: {karpenter.sh/nodepool: batch}")).Chosen.NewNodeClaims[0]
 		Expect(first(claim).Name).To(HavePrefix("STARTER-2xCPU"))
 		for _, plan := range claim.InstanceTypeOptions {

@@ -28,7 +28,7 @@ func (s *search) addWaves(ctx context.Context, first start) (scheduler.Results, 
 		})
 		wave, err := s.solveRest(ctx, market, s.turnedAway(all.PodErrors), all)
 		if ctx.Err() != nil {
-			return all, nil
+			return all, nil //nolint:nilerr // the waves so far are a whole result
 		}
 		if err != nil || len(wave.NewNodeClaims) == 0 {
 			return all, err

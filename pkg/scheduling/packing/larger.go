@@ -174,7 +174,9 @@ func (p *planning) serversLeft(pool *pool, claims []*scheduler.NodeClaim) (float
 		count(left[quota.PublicIPv4], room.Limits[quota.PublicIPv4])
 	}
 	if limit, limited := pool.Spec.Limits[resources.Node]; limited {
-		nodes := lo.CountBy(p.nodes.Active(), func(node *state.StateNode) bool { return node.Labels()[karpv1.NodePoolLabelKey] == pool.Name })
+		nodes := lo.CountBy(p.nodes.Active(), func(node *state.StateNode) bool {
+			return node.Labels()[karpv1.NodePoolLabelKey] == pool.Name
+		})
 		count(limit.AsApproximateFloat64()-float64(nodes+len(claimsOf(claims, pool.Name))), limit.AsApproximateFloat64())
 	}
 	return least, !math.IsInf(least, 1)

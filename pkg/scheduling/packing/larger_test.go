@@ -18,7 +18,8 @@ var _ = Describe("Near a limit on the number of servers", func() {
 	addresses := simulator.Config{Quotas: simulator.RealQuotas()}
 	// twoOrLarge makes two-core servers the best value, so that a pool gets many of them.
 	twoOrLarge := "{key: node.kubernetes.io/instance-type, operator: In, values: [STARTER-2xCPU-4GB, " +
-		"CLOUDNATIVE-6xCPU-16GB, CLOUDNATIVE-8xCPU-16GB, CLOUDNATIVE-12xCPU-24GB, CLOUDNATIVE-16xCPU-32GB, CLOUDNATIVE-20xCPU-64GB, CLOUDNATIVE-32xCPU-128GB]}"
+		"CLOUDNATIVE-6xCPU-16GB, CLOUDNATIVE-8xCPU-16GB, CLOUDNATIVE-12xCPU-24GB, " +
+		"CLOUDNATIVE-16xCPU-32GB, CLOUDNATIVE-20xCPU-64GB, CLOUDNATIVE-32xCPU-128GB]}"
 
 	// grow buys for 30 pods and then for each wave of 2, on servers that are still booting. It returns each server's cores.
 	grow := func(w *world, waves int, spec string) []int64 {
@@ -62,7 +63,10 @@ var _ = Describe("Near a limit on the number of servers", func() {
 		Expect(grow(w, 2, "")).To(And(HaveLen(17), HaveEach(BeEquivalentTo(2))))
 	},
 		Entry("far from any", simulator.Config{}, "", func(*world) {}),
-		Entry("if a higher limit on nodes is set than the UKS plan's", simulator.Config{}, "", func(w *world) { uks(w); w.NodeLimit = 100 }),
+		Entry("if a higher limit on nodes is set than the UKS plan's", simulator.Config{}, "", func(w *world) {
+			uks(w)
+			w.NodeLimit = 100
+		}),
 		Entry("if they need no address", addresses, "network: {interfaces: [{type: utility}]}", func(*world) {}),
 	)
 

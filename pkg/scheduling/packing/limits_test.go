@@ -116,7 +116,8 @@ var _ = Describe("A NodePool's limits", func() {
 		}}
 		best, err := optimum.SolveWithin(optimum.Servers(catalogue), workload.Groups, limit)
 		Expect(err).NotTo(HaveOccurred())
-		w := newSpecWorld(simulator.Config{}, pool{requirements: families(catalogue.Families...), spec: fmt.Sprintf("limits: {cpu: %d}", limit)})
+		w := newSpecWorld(simulator.Config{},
+			pool{requirements: families(catalogue.Families...), spec: fmt.Sprintf("limits: {cpu: %d}", limit)})
 		chosen := w.plan(w.podsOf(workload)).Chosen
 		Expect(podCount(chosen)).To(Equal(60))
 		Expect(mostCores(chosen.NewNodeClaims)).To(BeNumerically("<=", limit))
@@ -149,8 +150,7 @@ var _ = Describe("A NodePool's limits", func() {
 		pods := w.pods("app", 9, web, apartFrom("app"))
 		w.launch("early", w.plan(pods[:1]).Chosen.NewNodeClaims[0])
 		bought, unplaced := w.buyInRounds(pods)
-		Expect(len(bought)).To(Equal(2))
-		Expect(unplaced).To(Equal(6))
+		Expect([]int{len(bought), unplaced}).To(Equal([]int{2, 6}))
 	},
 		Entry("in Cheapest", ""),
 		Entry("in FewestNodes", fewestNodes),
@@ -190,7 +190,8 @@ var _ = Describe("A NodePool's limits", func() {
 					pods = append(pods, w.pods(app, min(group.Count, 25), requestsOf(group), spec)...)
 				}
 				bought, unplaced := w.buyInRounds(pods)
-				Expect(cores(packing.Fleet{Results: scheduler.Results{NewNodeClaims: bought}})).To(BeNumerically("<=", limit), "seed %d", seed)
+				Expect(cores(packing.Fleet{Results: scheduler.Results{NewNodeClaims: bought}})).
+					To(BeNumerically("<=", limit), "seed %d", seed)
 				return unplaced
 			}
 			Expect(unplacedIn("")).To(BeNumerically("<=", unplacedIn(fewestNodes)), "seed %d", seed)

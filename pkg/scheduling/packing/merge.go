@@ -42,7 +42,7 @@ type removable struct {
 func (p *planning) shortageOf(ctx context.Context, need *need, results scheduler.Results) (*Shortage, error) {
 	shortage := &Shortage{Limit: need.limit, Pods: podsOnClaims(need.claims)}
 	taking := lo.Filter(p.nodes, func(node *state.StateNode, _ int) bool { return need.takes(node) })
-	for _, node := range state.StateNodes(taking).Deleting() {
+	for _, node := range taking.Deleting() {
 		deleted := lo.FromPtr(node.NodeClaim).DeletionTimestamp
 		if deleted == nil || p.taken.Sub(deleted.Time) < patience {
 			shortage.Leaving = append(shortage.Leaving, node.Name())

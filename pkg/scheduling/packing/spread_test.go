@@ -41,7 +41,8 @@ var _ = Describe("A workload that prefers different nodes", func() {
 
 	DescribeTable("costs about what it would without, whatever the limit", func(limit int) {
 		w := newSpecWorld(simulator.Config{}, pool{spec: fmt.Sprintf("limits: {cpu: %d}", limit)})
-		sizes := []string{"cpu: 250m, memory: 256Mi", web, "cpu: 750m, memory: 1Gi", "cpu: 1, memory: 1Gi", "cpu: 1, memory: 2Gi", "cpu: 1500m, memory: 2Gi"}
+		sizes := []string{"cpu: 250m, memory: 256Mi", web, "cpu: 750m, memory: 1Gi", "cpu: 1, memory: 1Gi", "cpu: 1, memory: 2Gi",
+			"cpu: 1500m, memory: 2Gi"}
 		planned := func(rule func(string) string) packing.Fleet {
 			return w.plan(lo.FlatMap(sizes, func(size string, i int) []*corev1.Pod {
 				return w.pods(fmt.Sprint("app-", i), 5, size, rule(fmt.Sprint("app-", i)))

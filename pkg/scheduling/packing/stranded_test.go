@@ -60,7 +60,8 @@ var _ = Describe("The price of the pods that a drain strands", func() {
 	}
 	share := func(class string, empty int, large, small, selector string) float64 {
 		return shareOf(class, empty, func(w *world) []*corev1.Pod {
-			return append(w.pods("large", 1, "cpu: "+large, "nodeName: old, nodeSelector: {"+selector+"}"), w.pods("small", 3, "cpu: "+small, "nodeName: old")...)
+			return append(w.pods("large", 1, "cpu: "+large, "nodeName: old, nodeSelector: {"+selector+"}"),
+				w.pods("small", 3, "cpu: "+small, "nodeName: old")...)
 		})
 	}
 

@@ -23,7 +23,7 @@ func units(pods []*podInfo) [][]*podInfo {
 	all := lo.Chunk(pods, 1)
 	for _, t := range ties {
 		tied, others := lo.FilterReject(all, func(unit []*podInfo, _ int) bool { return owns(unit, t) || selects(t, unit) })
-		all = append(others, join(tied, t)...)
+		all = slices.Concat(others, join(tied, t))
 	}
 	return all
 }

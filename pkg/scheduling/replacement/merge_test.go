@@ -24,6 +24,9 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 )
 
+// nodeCount keeps whole NodeClaims, which run to megabytes, out of a failure's message.
+func nodeCount(plan packing.Plan) int { return len(plan.Chosen.NewNodeClaims) }
+
 // onePass runs core's controller with new methods, and returns the commands that it has started.
 func onePass(r *corerig.Rig) []*disruption.Command {
 	GinkgoHelper()
@@ -108,7 +111,7 @@ var _ = Describe("At a limit on the number of servers", func() {
 		addresses(6)
 		lo.Times(4, func(i int) *corev1.Pod { return r.Pod(fmt.Sprint("new-", i), "3500m", "") })
 		plan := round()
-		Expect(len(plan.Chosen.NewNodeClaims)).To(Equal(2))
+		Expect(nodeCount(plan)).To(Equal(2))
 		Expect(lo.Values(plan.Chosen.PodErrors)).To(And(HaveLen(2), HaveEach(MatchError(ContainSubstring("last public IPv4 address")))))
 	})
 
@@ -126,7 +129,7 @@ var _ = Describe("At a limit on the number of servers", func() {
 		addresses(4)
 		r.Pod("new", "700m", "")
 		prevent()
-		Expect(len(round().Chosen.NewNodeClaims)).To(Equal(1))
+		Expect(nodeCount(round())).To(Equal(1))
 		Expect(onePass(r)).To(BeEmpty())
 	},
 		Entry("if the budget allows nothing", func() { budget("0") }),
@@ -140,7 +143,9 @@ var _ = Describe("At a limit on the number of servers", func() {
 				pool.Spec.Disruption.ConsolidateAfter = karpv1.MustParseNillableDuration("Never")
 			})
 		}),
-		Entry("if the nodes have do-not-disrupt", func() { annotate(map[string]string{karpv1.DoNotDisruptAnnotationKey: "true"}, full[1:]...) }),
+		Entry("if the nodes have do-not-disrupt", func() {
+			annotate(map[string]string{karpv1.DoNotDisruptAnnotationKey: "true"}, full[1:]...)
+		}),
 		Entry("if a PodDisruptionBudget allows no eviction", func() {
 			Expect(r.API.Create(r.Context, &policyv1.PodDisruptionBudget{
 				ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "web"},

@@ -94,7 +94,8 @@ func (s *simulator) reload(ctx context.Context, candidates []*disruption.Candida
 	p := s.Planner
 	names := nodeNames(candidates)
 	wanted := func(_ context.Context, candidate *disruption.Candidate) bool { return names.Has(candidate.Name()) }
-	all, err := disruption.GetCandidates(ctx, p.Cluster, s.kube, s.Recorder, p.Clock, p.Cloud, wanted, disruption.GracefulDisruptionClass, s.Queue)
+	all, err := disruption.GetCandidates(
+		ctx, p.Cluster, s.kube, s.Recorder, p.Clock, p.Cloud, wanted, disruption.GracefulDisruptionClass, s.Queue)
 	if err != nil {
 		return nil, fmt.Errorf("reading the nodes to consolidate, %w", err)
 	}
@@ -115,7 +116,7 @@ func (s spread) enlarge(market *packing.Market, command *disruption.Command) err
 		return errUnspreads
 	}
 	replacement := command.Replacements[0]
-	var plans cloudprovider.InstanceTypes = lo.Filter(replacement.InstanceTypeOptions, func(plan *cloudprovider.InstanceType, _ int) bool {
+	plans := lo.Filter(replacement.InstanceTypeOptions, func(plan *cloudprovider.InstanceType, _ int) bool {
 		claim := *replacement.NodeClaim
 		claim.InstanceTypeOptions = cloudprovider.InstanceTypes{plan}
 		results := command.Results

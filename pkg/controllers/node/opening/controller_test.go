@@ -133,9 +133,9 @@ func (w *world) bind(pod *corev1.Pod, node string) {
 }
 
 // after runs a pass once the time has gone by, and returns the stage of node "a".
-func (w *world) after(seconds time.Duration) reservation.Stage {
+func (w *world) after(seconds int) reservation.Stage {
 	GinkgoHelper()
-	w.clock.Step(seconds * time.Second)
+	w.clock.Step(time.Duration(seconds) * time.Second)
 	Expect(w.controller().Reconcile(w.ctx, reconcile.Request{})).Error().NotTo(HaveOccurred())
 	return reservation.StageOf(w.node("a"))
 }
@@ -358,7 +358,8 @@ var _ = Describe("A new node", func() {
 		Entry("stays closed to a pod with affinity", "1", besideCache, forOwnPods),
 		Entry("stays closed to a pod with a soft spread", "1", softSpread, forOwnPods),
 		Entry("stays closed to a pod with preferred anti-affinity", "1", ratherApart, forOwnPods),
-		Entry("stays closed to a pod with a hard spread", "1", strings.Replace(softSpread, "ScheduleAnyway", "DoNotSchedule", 1), forOwnPods),
+		Entry("stays closed to a pod with a hard spread", "1", strings.Replace(softSpread, "ScheduleAnyway", "DoNotSchedule", 1),
+			forOwnPods),
 		Entry("stays closed to a pod with anti-affinity by zone", "1", apartBy(corev1.LabelTopologyZone), forOwnPods),
 		Entry("opens to a pod with anti-affinity by node", "1", apartBy(corev1.LabelHostname), open),
 		Entry("opens if a spread pod does not fit", "2", softSpread, open),
