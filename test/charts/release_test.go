@@ -80,7 +80,7 @@ var _ = Describe("A release", Ordered, ContinueOnFailure, func() {
 			"get crd/nodepools.karpenter.sh":                       "yes",
 			"list crd":                                             "no",
 			"create nodes":                                         "no",
-			"patch pods":                                           "no",
+			"create pods/binding":                                  "no",
 			"delete nodepools":                                     "no",
 		} {
 			// kubectl exits with 1 when the answer is no.

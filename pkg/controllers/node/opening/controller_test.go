@@ -262,7 +262,7 @@ var _ = Describe("A new node", func() {
 		prepare()
 		Expect(w.after(2)).To(Equal(stage))
 		Expect(w.waitingFor()).To(ContainSubstring(words))
-		Expect(w.after(time.Duration(deadline) - 1)).To(Equal(stage))
+		Expect(w.after(deadline - 1)).To(Equal(stage))
 		Expect(w.after(1)).To(Equal(open))
 	},
 		Entry("for the Node to be Ready", func() {
