@@ -97,6 +97,8 @@ const (
 	TaintReserved = Group + "/reserved"
 	// AnnotationWaitingFor is on such a Node, and says in words what it waits for.
 	AnnotationWaitingFor = Group + "/waiting-for"
+	// AnnotationHeld marks a Node's cordon as the controller's.
+	AnnotationHeld = Group + "/held"
 )
 
 // Annotations that mark a Node's do-not-disrupt annotation as the controller's, and say why it is there.

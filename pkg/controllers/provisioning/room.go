@@ -63,6 +63,12 @@ func (c *Controller) makeRoom(ctx context.Context, nodes []*packing.CrowdedNode)
 // evict cordons the node first, so that only the DaemonSet can take the room. controllers/node/opening opens it again.
 func (c *Controller) evict(ctx context.Context, node *packing.CrowdedNode) error {
 	if reservation.StageOf(node.Node) == reservation.Open {
+		// A pod that an admission policy keeps in place would have its node cordoned again and again.
+		for _, pod := range node.Leaving {
+			if err := c.requestEviction(ctx, pod, client.DryRunAll); err != nil {
+				return err
+			}
+		}
 		held := node.Node.DeepCopy()
 		reservation.Hold(held, node.NodeClaim, reservation.ForDaemonSets)
 		patch := client.MergeFromWithOptions(node.Node, client.MergeFromWithOptimisticLock{})
@@ -71,13 +77,20 @@ func (c *Controller) evict(ctx context.Context, node *packing.CrowdedNode) error
 		}
 	}
 	for _, pod := range node.Leaving {
-		eviction := &policyv1.Eviction{DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}}}
-		if err := c.planner.Kube.SubResource("eviction").Create(ctx, pod.DeepCopy(), eviction); err != nil {
-			return fmt.Errorf("evicting pod %s, %w", klog.KObj(pod), err)
+		if err := c.requestEviction(ctx, pod); err != nil {
+			return err
 		}
 		log.FromContext(ctx).Info("evicted a pod to make room for a DaemonSet", "evicted", klog.KObj(pod))
 		c.publish(pod, corev1.EventTypeNormal, "Evicted",
 			fmt.Sprintf("Evicted to make room for DaemonSet pod %s", klog.KObj(node.Daemons[0])))
+	}
+	return nil
+}
+
+func (c *Controller) requestEviction(ctx context.Context, pod *corev1.Pod, options ...client.SubResourceCreateOption) error {
+	eviction := &policyv1.Eviction{DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}}}
+	if err := c.planner.Kube.SubResource("eviction").Create(ctx, pod.DeepCopy(), eviction, options...); err != nil {
+		return fmt.Errorf("evicting pod %s, %w", klog.KObj(pod), err)
 	}
 	return nil
 }

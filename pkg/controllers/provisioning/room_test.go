@@ -1,6 +1,7 @@
 package provisioning_test
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -162,6 +163,38 @@ var _ = Describe("A DaemonSet's pod that lacks room", func() {
 		Expect(cordoned(node)).To(BeFalse())
 		Expect(r.State.IsNodeNominated(r.EditNode(other, func(*corev1.Node) {}).Spec.ProviderID)).To(BeTrue())
 	})
+
+	It("has no node cordoned for an eviction that would be refused", func() {
+		fill(node, replica, "3", "800m")
+		r.Node(corerig.Large)
+		addDaemonSet("500m", nil, node)
+		r.EvictionError = errors.New("denied by a webhook")
+		round()
+		Expect(cordoned(node)).To(BeFalse())
+		r.EvictionError = nil
+		round()
+		Expect(cordoned(node)).To(BeTrue())
+	})
+
+	DescribeTable("has no empty node deleted", func(cpu string, prepare func(small string)) {
+		small := r.Node(corerig.Small)
+		prepare(small)
+		addDaemonSet(cpu, nil, small)
+		round()
+		Expect(r.Events.Reasons("agent-" + small)).To(ConsistOf("NoRoom"))
+		Expect(r.Events.Reasons(small)).NotTo(ContainElement("TooSmall"))
+	},
+		Entry("if it fits no plan", "500", func(string) {}),
+		Entry("if another DaemonSet's pod has do-not-disrupt", "1500m", func(small string) {
+			r.Pod("kept", "10m", small, ownedBy("DaemonSet"), undisturbed)
+		}),
+		Entry("if the node reports less than its plan has", "500m", func(small string) {
+			node := r.EditNode(small, func(*corev1.Node) {})
+			node.Status.Allocatable[corev1.ResourceCPU] = resource.MustParse("100m")
+			Expect(r.API.Status().Update(r.Context, node)).To(Succeed())
+			Expect(r.State.UpdateNode(r.Context, node)).To(Succeed())
+		}),
+	)
 
 	It("gets it on a prepaid node", func() {
 		evicted := fill(node, replica, "3", "800m")

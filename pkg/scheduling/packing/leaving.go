@@ -16,6 +16,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/karpenter/pkg/cloudprovider"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 	"sigs.k8s.io/karpenter/pkg/utils/pdb"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
@@ -35,7 +36,7 @@ var (
 		Fix: "let one of them be evicted, or give the DaemonSet a higher priority than theirs",
 	}
 	errTooSmall = &advice.Error{
-		Cause: "the node is too small for its DaemonSets, and its NodePool could buy the same plan again",
+		Cause: "the node is too small for its DaemonSets, and its NodePool would buy no plan that holds them",
 		Fix:   "lower the DaemonSets' requests, or allow only larger plans in the NodePool",
 	}
 )
@@ -46,10 +47,10 @@ func (c Crowding) chooseLeaving(ctx context.Context, node *CrowdedNode) error {
 	movable := lo.Filter(ordinary, func(pod *corev1.Pod, _ int) bool { return c.stuck[pod.UID] == nil && c.eviction.allowSoon(pod) })
 	refusal := cmp.Or[error](c.stuckAmong(ordinary), errPodsStay)
 	if node.TooSmall = len(node.lacking(fixed)) > 0; node.TooSmall {
-		if !c.snapshot.plansFor(ctx, node) {
+		if !c.snapshot.plansFor(ctx, node, fixed) {
 			return errTooSmall
 		}
-		if len(movable) < len(ordinary) {
+		if len(movable) < len(ordinary) || !lo.EveryBy(fixed, c.eviction.disruptable) {
 			return refusal
 		}
 		node.Leaving = ordinary
@@ -111,9 +112,20 @@ func troubleToMove(pod *corev1.Pod, ties []term) int {
 }
 
 // plansFor reports whether a new node of the same NodePool would be bought with room for the waiting pods of DaemonSets.
-func (s *Snapshot) plansFor(ctx context.Context, node *CrowdedNode) bool {
+func (s *Snapshot) plansFor(ctx context.Context, node *CrowdedNode, fixed []*corev1.Pod) bool {
 	pool := s.market.pools[node.pool.Name]
-	return pool != nil && lo.EveryBy(node.Daemons, func(pod *corev1.Pod) bool {
+	if pool == nil {
+		return false
+	}
+	requests := resources.RequestsForPods(slices.Concat(fixed, node.Daemons)...)
+	holding := lo.FilterMap(pool.usable, func(plan *cloudprovider.InstanceType, _ int) (string, bool) {
+		return plan.Name, resources.Fits(requests, plan.Allocatable())
+	})
+	// If the node's own plan should hold them, as when a device plugin is down, a new node would be no better.
+	if len(holding) == 0 || slices.Contains(holding, node.Labels()[corev1.LabelInstanceTypeStable]) {
+		return false
+	}
+	return lo.EveryBy(node.Daemons, func(pod *corev1.Pod) bool {
 		set := &appsv1.DaemonSet{}
 		key := client.ObjectKey{Namespace: pod.Namespace, Name: lo.FromPtr(metav1.GetControllerOfNoCopy(pod)).Name}
 		return s.objects.Get(ctx, key, set) == nil && lo.SomeBy(daemons.Alternatives(pod, set), func(wanted scheduling.Requirements) bool {
@@ -151,6 +163,10 @@ func (s *Snapshot) evictionRules(ctx context.Context) (evictionRules, error) {
 func (r evictionRules) allowSoon(pod *corev1.Pod) bool {
 	_, allowed := r.lasting.CanEvictPods([]*corev1.Pod{pod}, r.clock, &eventList{})
 	return allowed && metav1.GetControllerOfNoCopy(pod) != nil && podutils.IsEvictable(pod, r.clock, &eventList{})
+}
+
+func (r evictionRules) disruptable(pod *corev1.Pod) bool {
+	return podutils.IsDisruptable(pod, r.clock, &eventList{})
 }
 
 func (r evictionRules) allowNow(pods []*corev1.Pod) bool {

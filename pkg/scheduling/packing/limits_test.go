@@ -84,6 +84,14 @@ var _ = Describe("A NodePool's limits", func() {
 		Entry("by half", 90),
 	)
 
+	It("leave room for the pods that must be in different zones", func() {
+		w := newSpecWorld(simulator.Config{}, pool{class: threeZones, requirements: families("cloudnative", "premium"), spec: "limits: {memory: 47Gi}"})
+		apart := w.pods("db", 3, "cpu: 2, memory: 4Gi", "affinity: {"+podTerm("podAntiAffinity", corev1.LabelTopologyZone, "db")+"}")
+		chosen := w.plan(apart, w.pods("web", 21, "cpu: 750m, memory: 768Mi", "")).Chosen
+		Expect(lo.Values(chosen.PodErrors)).To(BeEmpty())
+		Expect(perValue(chosen, corev1.LabelTopologyZone, "db")).To(Equal(map[string]int{"fi-hel1": 1, "fi-hel2": 1, "se-sto1": 1}))
+	})
+
 	It("delay no pod of another NodePool when they bind", func() {
 		w := newSpecWorld(simulator.Config{}, pool{name: "full", spec: `weight: 50, limits: {cpu: "4"}`}, pool{name: "overflow", spec: "weight: 10"}, pool{name: "roomy", spec: limit})
 		plan := w.plan(w.pods("spilling", 3, "cpu: 3", ""), w.pods("app", 10, web, "nodeSelector: {karpenter.sh/nodepool: roomy}, "+apartFrom("app")))

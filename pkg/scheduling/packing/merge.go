@@ -7,12 +7,14 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/utils/pdb"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 )
@@ -22,6 +24,8 @@ const (
 	mostMerged = 8
 	// mergeTrials bounds the nodes of a NodePool that are tried for a merge, since each trial runs core's scheduler.
 	mergeTrials = 12
+	// mostWaiting is more pods than a node takes, and spares a trial of thousands.
+	mostWaiting = 250
 )
 
 // Merge moves the pods of some nodes of one NodePool onto other nodes, and onto at most one new node.
@@ -65,6 +69,7 @@ func (p *planning) shortageOf(ctx context.Context, need *need, results scheduler
 	free := p.quotaRoom(nil).All.Minus(p.market.usage(results.NewNodeClaims))
 	for _, ofPool := range lo.PartitionBy(used, func(node removable) string { return node.pool.Name }) {
 		m := &merging{planning: p, pool: ofPool[0].pool, need: need, free: free}
+		m.waiting = rivals(podsOnClaims(claimsOf(need.claims, m.pool.Name)), results)
 		if shortage.Merge, err = m.find(ctx, lo.Slice(ofPool, 0, mergeTrials)); err != nil || shortage.Merge != nil {
 			break
 		}
@@ -109,6 +114,15 @@ func (p *planning) removable(ctx context.Context, nodes []*state.StateNode, resu
 	return found, nil
 }
 
+// rivals returns the waiting pods that could all land on one new node, given a sample of each workload's.
+func rivals(sample []*corev1.Pod, results scheduler.Results) []*corev1.Pod {
+	owners := lo.Keyify(lo.Map(sample, func(pod *corev1.Pod, _ int) types.UID { return ownerOf(pod) }))
+	others := lo.Filter(lo.Keys(results.PodErrors), func(pod *corev1.Pod, _ int) bool { return lo.HasKey(owners, ownerOf(pod)) })
+	return lo.UniqBy(slices.Concat(sample, others), func(pod *corev1.Pod) types.UID {
+		return lo.Ternary(needsOwnNode(pod), ownerOf(pod), pod.UID)
+	})
+}
+
 func namesOf(nodes []removable) []string {
 	return lo.Map(nodes, func(node removable, _ int) string { return node.Name() })
 }
@@ -120,6 +134,8 @@ type merging struct {
 	need *need
 	// free is what a new node may take of the account's quotas.
 	free quota.Amounts
+	// waiting are the pods that would compete for a new node's room.
+	waiting []*corev1.Pod
 }
 
 // find returns nil if none of the nodes can be merged. It prefers to remove a node whose pods fit on others.
@@ -136,45 +152,76 @@ func (m *merging) find(ctx context.Context, nodes []removable) (*Merge, error) {
 		}
 	}
 	// If the budget allows one node at a time, the new node gets room for a second one's pods, which the next merge moves.
-	group, merge, err := m.largestGroup(ctx, nodes, min(len(m.need.claims)+1, max(allowed, 2)), allowed)
-	if err != nil || merge == nil {
-		return nil, err
+	group, err := m.largestGroup(ctx, nodes, min(len(m.need.claims)+1, max(allowed, 2)), allowed)
+	var merge *Merge
+	for ; len(group) > 1 && merge == nil && err == nil; group = group[:len(group)-1] {
+		merge, err = m.withWaiting(ctx, group, allowed)
 	}
-	// The waiting pods need no server of their own if the new node can take them too.
-	withWaiting, err := m.try(ctx, group, allowed, podsOnClaims(claimsOf(m.need.claims, m.pool.Name)))
-	return cmp.Or(withWaiting, merge), err
+	return merge, err
+}
+
+// withWaiting plans a group's new node with room for all the waiting pods, or else for all that could land on it. It
+// opens before the drain begins, so they would otherwise take the place of running pods.
+func (m *merging) withWaiting(ctx context.Context, group []removable, allowed int) (*Merge, error) {
+	if merge, err := m.try(ctx, group, allowed, m.waiting); err != nil || merge != nil {
+		return merge, err
+	}
+	var held []*corev1.Pod
+	for {
+		merge, err := m.try(ctx, group, allowed, held)
+		if err != nil || merge == nil {
+			return nil, err
+		}
+		fitting := m.fitting(merge)
+		if len(fitting) <= len(held) {
+			return merge, nil
+		}
+		held = fitting
+	}
+}
+
+// fitting returns the waiting pods that a merge's new node has room for, each on its own.
+func (m *merging) fitting(merge *Merge) []*corev1.Pod {
+	return lo.FlatMap(merge.Plan.Chosen.NewNodeClaims, func(claim *scheduler.NodeClaim, _ int) []*corev1.Pod {
+		server, priced := m.market.cheapest(claim)
+		return lo.Filter(m.waiting, func(pod *corev1.Pod, _ int) bool {
+			return !priced || resources.Fits(resources.RequestsForPods(pod), server.instanceType.Allocatable())
+		})
+	})
 }
 
 // largestGroup returns at least two nodes, and up to size, that one new node can replace. It adds one node at a time.
-func (m *merging) largestGroup(ctx context.Context, nodes []removable, size, allowed int) ([]removable, *Merge, error) {
+func (m *merging) largestGroup(ctx context.Context, nodes []removable, size, allowed int) ([]removable, error) {
 	// The first node may be the one that fits with no other, as when it is alone in its zone.
 	const starts = 3
 	for start := range min(starts, len(nodes)) {
 		group := nodes[start : start+1]
-		var best *Merge
 		for _, node := range nodes[start+1:] {
 			larger := append(slices.Clone(group), node)
 			merge, err := m.try(ctx, larger, allowed, nil)
 			if err != nil {
-				return nil, nil, err
+				return nil, err
 			}
 			if merge != nil {
-				group, best = larger, merge
+				group = larger
 			}
 			if len(group) == size {
 				break
 			}
 		}
-		if best != nil {
-			return group, best, nil
+		if len(group) > 1 {
+			return group, nil
 		}
 	}
-	return nil, nil, nil
+	return nil, nil
 }
 
 // try plans for a group's pods and some waiting ones, and removes as many of the group as allowed. It returns nil unless
 // all the pods fit on ready nodes and one new node.
 func (m *merging) try(ctx context.Context, group []removable, allowed int, waiting []*corev1.Pod) (*Merge, error) {
+	if len(waiting) > mostWaiting {
+		return nil, nil
+	}
 	removed := lo.Slice(group, 0, allowed)
 	request := Request{
 		Pods:     append(lo.FlatMap(group, func(node removable, _ int) []*corev1.Pod { return node.pods }), waiting...),
@@ -183,7 +230,10 @@ func (m *merging) try(ctx context.Context, group []removable, allowed int, waiti
 		Replaces: lo.Map(removed, func(node removable, _ int) string { return node.NodeClaim.Name }),
 		Pool:     m.pool.Name, NoMoreNodes: true, Budget: m.Budget,
 	}
-	plan, err := m.Plan(ctx, request)
+	// No pod waits for a soft spread, which would keep the number of nodes as it is.
+	loose := *m.Snapshot
+	loose.spreadNodes = min(loose.spreadNodes, 1)
+	plan, err := loose.Plan(ctx, request)
 	fleet := plan.Chosen
 	if err != nil || plan.Partial || len(fleet.PodErrors) > 0 || len(fleet.NewNodeClaims) > 1 {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -19,6 +20,10 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/reservation"
 )
 
+// reservationTime counts from registration, and outlasts every stage of opening. A pod that is still pending by then may
+// be one that kube-scheduler refuses there.
+const reservationTime = 6 * time.Minute
+
 // assign returns each booting node by its provider ID, with those of the pods that it is reserved for. Unless allWait is
 // set, that leaves out the pods of a node that might only be disrupted.
 func (s *Snapshot) assign(ctx context.Context, pods []*corev1.Pod, allWait bool) (map[string]*reservation.Booting, error) {
@@ -27,7 +32,7 @@ func (s *Snapshot) assign(ctx context.Context, pods []*corev1.Pod, allWait bool)
 	for _, node := range s.nodes {
 		if node.MarkedForDeletion() {
 			leaving.Insert(node.Name())
-		} else if isBooting(node) {
+		} else if s.isBooting(node) {
 			bound, err := node.Pods(ctx, s.objects)
 			if err != nil {
 				return nil, fmt.Errorf("listing the pods of node %s, %w", node.Name(), err)
@@ -45,8 +50,12 @@ func (s *Snapshot) assign(ctx context.Context, pods []*corev1.Pod, allWait bool)
 	return booting, nil
 }
 
-func isBooting(node *state.StateNode) bool {
-	return !node.Initialized() && reservation.IsBooting(node.NodeClaim)
+func (s *Snapshot) isBooting(node *state.StateNode) bool {
+	if node.Initialized() || !reservation.IsBooting(node.NodeClaim) {
+		return false
+	}
+	registered := reservation.RegisteredAt(node.NodeClaim)
+	return registered.IsZero() || s.taken.Sub(registered) < reservationTime
 }
 
 func anyWaiting(booting map[string]*reservation.Booting) bool {

@@ -3,6 +3,7 @@ package packing_test
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -74,6 +75,15 @@ var _ = Describe("While a planned fleet boots", func() {
 	It("nothing more is bought for its pods, although core would fit them less well", func() {
 		expectNothing()
 		withoutReservations()
+		Expect(nodeCount(w.plan(pods).Chosen.Results)).To(Equal(1))
+	})
+
+	It("a reservation ends on a node that has registered and never starts", func() {
+		for i := range 4 {
+			edit(fmt.Sprint("booting-", i), func(claim *karpv1.NodeClaim) { claim.StatusConditions().SetTrue(karpv1.ConditionTypeRegistered) })
+		}
+		expectNothing()
+		w.clock.Step(10 * time.Minute)
 		Expect(nodeCount(w.plan(pods).Chosen.Results)).To(Equal(1))
 	})
 

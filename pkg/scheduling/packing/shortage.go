@@ -1,6 +1,7 @@
 package packing
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -179,11 +180,14 @@ func waitingSample(results scheduler.Results) []*corev1.Pod {
 	byOwner := map[types.UID][]*corev1.Pod{}
 	for pod, err := range results.PodErrors {
 		if _, capped := errors.AsType[*spend.CapError](err); !capped && !provisioning.IsVirtualPod(pod) {
-			owner := lo.FromPtr(metav1.GetControllerOfNoCopy(pod)).UID
-			byOwner[lo.CoalesceOrEmpty(owner, pod.UID)] = append(byOwner[lo.CoalesceOrEmpty(owner, pod.UID)], pod)
+			byOwner[ownerOf(pod)] = append(byOwner[ownerOf(pod)], pod)
 		}
 	}
 	return lo.FlatMap(lo.Values(byOwner), func(pods []*corev1.Pod, _ int) []*corev1.Pod { return pods[:min(len(pods), perWorkload)] })
+}
+
+func ownerOf(pod *corev1.Pod) types.UID {
+	return cmp.Or(lo.FromPtr(metav1.GetControllerOfNoCopy(pod)).UID, pod.UID)
 }
 
 // needFor returns the limit that rules out a server, or nil. One on the number of servers comes first, since it rules out

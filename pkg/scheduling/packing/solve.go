@@ -67,7 +67,7 @@ func (p *planning) adoptSolved(ctx context.Context, plan *Plan) error {
 	}
 	// Core knows of no reservations, so it may have added nodes for pods that have one booting. That cannot happen in a
 	// consolidation, which has at most one new node, at a lower price.
-	if p.Consolidation || !slices.ContainsFunc(p.nodes, isBooting) {
+	if p.Consolidation || !slices.ContainsFunc(p.nodes, p.isBooting) {
 		return nil
 	}
 	pods := allPods(*p.Solved)
@@ -83,9 +83,9 @@ func (p *planning) solveAgain(ctx context.Context, market *Market, pods []*corev
 	return p.solve(injection.WithControllerName(ctx, ""), market, pods, nodesBefore(on), &eventList{})
 }
 
-// solve runs core's scheduler, which changes the nodes. If ctx ends while it places pods, it returns the results so far
+// solveOnce runs core's scheduler, which changes the nodes. If ctx ends while it places pods, it returns the results so far
 // together with the error.
-func (p *planning) solve(
+func (p *planning) solveOnce(
 	ctx context.Context, market *Market, pods []*corev1.Pod, nodes []*state.StateNode, recorder events.Recorder,
 ) (scheduler.Results, error) {
 	if injection.GetControllerName(ctx) == "" {

@@ -2,6 +2,7 @@ package replacement_test
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -11,6 +12,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	coreoptions "sigs.k8s.io/karpenter/pkg/operator/options"
@@ -212,6 +214,32 @@ var _ = Describe("At a limit on the number of servers", func() {
 		round()
 		Expect(onePass(r)).To(merges(2, 1))
 	})
+
+	It("a soft spread gives way to a waiting pod", func() {
+		for i := range 3 {
+			r.Pod(fmt.Sprint("spread-", i), "10m", full[i], softSpread, func(pod *corev1.Pod) { pod.Labels["app"] = "spread" })
+		}
+		r.EditPool(func(pool *karpv1.NodePool) { pool.Spec.Limits = karpv1.Limits{"nodes": resource.MustParse("3")} })
+		r.Pod("new", "700m", "")
+		round()
+		Expect(onePass(r)).To(merges(2, 1))
+	})
+
+	DescribeTable("waiting pods take no running pod's place", func(cpus []string, commands OmegaMatcher, bought int) {
+		r.EditPool(func(pool *karpv1.NodePool) { pool.Spec.Limits = karpv1.Limits{"nodes": resource.MustParse("3")} })
+		for i, cpu := range cpus {
+			r.Pod(fmt.Sprint("new-", i), cpu, "", func(pod *corev1.Pod) {
+				pod.OwnerReferences = []metav1.OwnerReference{{Kind: "Job", Name: cpu, UID: types.UID(cpu), Controller: new(true)}}
+			})
+		}
+		round()
+		started := onePass(r)
+		Expect(started).To(commands)
+		Expect(lo.SumBy(started, func(command *disruption.Command) int { return len(command.Replacements[0].Pods) })).To(Equal(bought))
+	},
+		Entry("when they would fill any new node", slices.Repeat([]string{"700m"}, 10), BeEmpty(), 0),
+		Entry("when only some fit the new node", []string{"250m", "3500m"}, merges(2, 1), 3),
+	)
 
 	DescribeTable("consolidation shrinks a node with spare room", func(limit int, commands OmegaMatcher) {
 		for i := range 3 {

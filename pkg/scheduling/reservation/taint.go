@@ -7,6 +7,7 @@ import (
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/scheduling"
 
@@ -18,7 +19,7 @@ type Stage corev1.TaintEffect
 
 const (
 	// ForDaemonSets is a cordoned node. DaemonSet pods tolerate a cordon, but would not even be created for a node with a
-	// NoSchedule taint of ours. So here the taint only marks the cordon as ours.
+	// NoSchedule taint of ours. So here the taint only keeps core from calling the node initialized.
 	ForDaemonSets = Stage(corev1.TaintEffectPreferNoSchedule)
 	// ForOwnPods is a node that takes only the pods that have been given its Toleration.
 	ForOwnPods       = Stage(corev1.TaintEffectNoSchedule)
@@ -43,12 +44,19 @@ func Taint(node *corev1.Node) *corev1.Taint {
 
 func isReserved(taint corev1.Taint) bool { return taint.Key == v1alpha1.TaintReserved }
 
-func StageOf(node *corev1.Node) Stage { return Stage(lo.FromPtr(Taint(node)).Effect) }
+// StageOf knows our cordon by its annotation too, since a patch of a node's taints replaces them all.
+func StageOf(node *corev1.Node) Stage {
+	if lo.HasKey(node.Annotations, v1alpha1.AnnotationHeld) {
+		return ForDaemonSets
+	}
+	return Stage(lo.FromPtr(Taint(node)).Effect)
+}
 
 // Release takes our taint and our cordon off a node.
 func Release(node *corev1.Node) {
 	if StageOf(node) == ForDaemonSets {
 		node.Spec.Unschedulable = false
+		delete(node.Annotations, v1alpha1.AnnotationHeld)
 		// Kubernetes would remove this one too, but only a moment later.
 		node.Spec.Taints = lo.Reject(node.Spec.Taints, func(t corev1.Taint, _ int) bool { return t.Key == corev1.TaintNodeUnschedulable })
 	}
@@ -58,7 +66,10 @@ func Release(node *corev1.Node) {
 // Hold puts a NodeClaim's node in a stage other than Open.
 func Hold(node *corev1.Node, claim *karpv1.NodeClaim, stage Stage) {
 	Release(node)
-	node.Spec.Unschedulable = node.Spec.Unschedulable || stage == ForDaemonSets
+	if stage == ForDaemonSets {
+		node.Spec.Unschedulable = true
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1alpha1.AnnotationHeld, "true")
+	}
 	taint := corev1.Taint{Key: v1alpha1.TaintReserved, Value: string(claim.UID), Effect: corev1.TaintEffect(stage)}
 	node.Spec.Taints = append(node.Spec.Taints, taint)
 }

@@ -54,6 +54,8 @@ type Rig struct {
 	Planner     *packing.Planner
 	VirtualPods *virtualpods.Cache
 	Events      *Events
+	// EvictionError, if set, answers every eviction, as an admission policy would.
+	EvictionError error
 }
 
 // Events is a recorder that keeps what it is given.
@@ -83,7 +85,9 @@ func New(gates coreoptions.FeatureGates) *Rig {
 	GinkgoHelper()
 	r := &Rig{Rig: rig.New(simulator.Config{}), Events: &Events{}}
 	r.Context = coreoptions.ToContext(context.Background(), &coreoptions.Options{IgnoreDRARequests: true, FeatureGates: gates})
-	r.API = interceptor.NewClient(r.Kube.(client.WithWatch), interceptor.Funcs{Create: r.create, SubResourcePatch: patchWhole})
+	r.API = interceptor.NewClient(r.Kube.(client.WithWatch), interceptor.Funcs{
+		Create: r.create, SubResourcePatch: patchWhole, SubResourceCreate: r.evict,
+	})
 	r.NodeClass = r.Class(v1alpha1.UpCloudNodeClassSpec{})
 	r.NodePool = r.Pool(r.NodeClass, rig.In(corev1.LabelInstanceTypeStable, Small, Medium, Large))
 	r.EditPool(func(pool *karpv1.NodePool) {
@@ -104,6 +108,16 @@ func New(gates coreoptions.FeatureGates) *Rig {
 		Predictions: prediction.NewStore(r.API), SpreadNodes: options.DefaultSoftSpreadNodes,
 	})
 	return r
+}
+
+// evict honours a dry run, which the fake client does not.
+func (r *Rig) evict(
+	ctx context.Context, kube client.Client, name string, pod, eviction client.Object, options ...client.SubResourceCreateOption,
+) error {
+	if r.EvictionError != nil || len((&client.SubResourceCreateOptions{}).ApplyOptions(options).DryRun) > 0 {
+		return r.EvictionError
+	}
+	return kube.SubResource(name).Create(ctx, pod, eviction, options...)
 }
 
 func (r *Rig) create(ctx context.Context, kube client.WithWatch, object client.Object, options ...client.CreateOption) error {

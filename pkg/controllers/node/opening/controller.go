@@ -74,7 +74,7 @@ func (c *Controller) advance(ctx context.Context, node *heldNode, next step) err
 			delete(edited.Annotations, v1alpha1.AnnotationReservedFor)
 			return
 		}
-		if next.stage != reservation.StageOf(edited) {
+		if next.stage != reservation.StageOf(edited) || reservation.Taint(edited) == nil {
 			reservation.Hold(edited, node.Claim, next.stage)
 		}
 		if taint := reservation.Taint(edited); next.timed && taint.TimeAdded == nil {

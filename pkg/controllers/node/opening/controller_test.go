@@ -224,6 +224,20 @@ var _ = Describe("A new node", func() {
 		Expect(w.node("a").Spec.Unschedulable).To(BeFalse())
 	})
 
+	DescribeTable("lifts its cordon after a patch has removed every taint", func(forgotten bool) {
+		claim := w.launch("a")
+		w.join(claim, "")
+		w.edit("a", func(node *corev1.Node) { node.Spec.Taints = nil })
+		if forgotten {
+			Expect(w.kube.Delete(w.ctx, claim)).To(Succeed())
+		}
+		Expect(w.after(2)).To(Equal(open))
+		Expect(w.node("a").Spec.Unschedulable).To(BeFalse())
+	},
+		Entry("while it boots", false),
+		Entry("once no NodeClaim is booting for it", true),
+	)
+
 	It("keeps a cordon that is someone else's", func() {
 		w.join(w.launch("a"), "unschedulable: true")
 		Expect(w.after(2)).To(Equal(open))

@@ -47,7 +47,7 @@ type step struct {
 
 func (c *cluster) next(node *heldNode) step {
 	var waited time.Duration
-	if since := reservation.Taint(node.Node).TimeAdded; since != nil {
+	if since := lo.FromPtr(reservation.Taint(node.Node)).TimeAdded; since != nil {
 		waited = c.now.Sub(since.Time)
 	}
 	if node.Claim == nil {
@@ -64,7 +64,7 @@ func (c *cluster) next(node *heldNode) step {
 // forRoom keeps a running node cordoned until a DaemonSet's pod has the room that provisioning is making for it.
 func (c *cluster) forRoom(node *corev1.Node, waited time.Duration) step {
 	pod := c.waitingDaemons[node.Name]
-	if pod == nil || reservation.StageOf(node) != reservation.ForDaemonSets {
+	if pod == nil || reservation.Taint(node) == nil || reservation.StageOf(node) != reservation.ForDaemonSets {
 		return step{stage: reservation.Open}
 	}
 	obstacle := fmt.Sprintf("other pods to leave, so that DaemonSet pod %s/%s has room", pod.Namespace, pod.Name)
