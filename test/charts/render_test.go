@@ -98,8 +98,8 @@ controller: {resources: {requests: {memory: 4Gi}}}`)
 
 	It("sets the controller's variables, keeping false and zero", func(ctx context.Context) {
 		env := environment(render(ctx, `
-settings: {clusterName: 12345678, clusterIdentity: old, cloudControllerManager: false, vmMemoryOverheadPercent: 0, garbageCollectionDryRun: true,
-  softSpreadNodes: 0, preferencePolicy: Ignore}
+settings: {clusterName: 12345678, clusterIdentity: old, cloudControllerManager: false, vmMemoryOverheadPercent: 0,
+  garbageCollectionDryRun: true, softSpreadNodes: 0, preferencePolicy: Ignore}
 controller: {env: [{name: LOG_LEVEL, value: debug}]}`).deployment())
 		for name, value := range map[string]string{
 			"CLUSTER_NAME": "12345678", "CLUSTER_ZONE": "fi-hel1", "CLUSTER_IDENTITY": "old", "CLOUD_CONTROLLER_MANAGER": "false",

@@ -85,7 +85,8 @@ var _ = Describe("A NodePool's limits", func() {
 	)
 
 	It("leave room for the pods that must be in different zones", func() {
-		w := newSpecWorld(simulator.Config{}, pool{class: threeZones, requirements: families("cloudnative", "premium"), spec: "limits: {memory: 47Gi}"})
+		w := newSpecWorld(simulator.Config{},
+			pool{class: threeZones, requirements: families("cloudnative", "premium"), spec: "limits: {memory: 47Gi}"})
 		apart := w.pods("db", 3, "cpu: 2, memory: 4Gi", "affinity: {"+podTerm("podAntiAffinity", corev1.LabelTopologyZone, "db")+"}")
 		chosen := w.plan(apart, w.pods("web", 21, "cpu: 750m, memory: 768Mi", "")).Chosen
 		Expect(lo.Values(chosen.PodErrors)).To(BeEmpty())

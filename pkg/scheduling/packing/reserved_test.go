@@ -80,7 +80,9 @@ var _ = Describe("While a planned fleet boots", func() {
 
 	It("a reservation ends on a node that has registered and never starts", func() {
 		for i := range 4 {
-			edit(fmt.Sprint("booting-", i), func(claim *karpv1.NodeClaim) { claim.StatusConditions().SetTrue(karpv1.ConditionTypeRegistered) })
+			edit(fmt.Sprint("booting-", i), func(claim *karpv1.NodeClaim) {
+				claim.StatusConditions().SetTrue(karpv1.ConditionTypeRegistered)
+			})
 		}
 		expectNothing()
 		w.clock.Step(10 * time.Minute)
