@@ -37,6 +37,10 @@ type liveFleet struct {
 func (r rig) buyFor(ctx context.Context, workload workloads.Workload) (liveFleet, []time.Duration, error) {
 	r.Nodes.SetJoinSpread(joinSpread, *joinSeed)
 	r.Nodes.SetDriverDelay(driverDelay)
+	// A real cluster has a node for the controller. With none at all, kube-scheduler tries a pod only every 10 s.
+	if err := r.Apply(ctx, "{apiVersion: v1, kind: Node, metadata: {name: system}, spec: {unschedulable: true}}"); err != nil {
+		return liveFleet{}, nil, err
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	opened, err := r.watchOpenings(ctx)
