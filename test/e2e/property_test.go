@@ -83,12 +83,18 @@ func (c comparison) expectNoWorse() {
 }
 
 // replaceNodes drifts every node of the pool with Cheapest. The other pool goes on showing which pods can run.
+// Karpenter itself keeps a node if its scheduler finds no other place for one of the pods, as can happen with affinity.
 func (c comparison) replaceNodes() {
 	GinkgoHelper()
 	By("replacing the nodes of\n" + c.placement())
 	old := rigNames(c.claims(c.cheapest))
 	c.patch(c.class(c.cheapest), `{"spec":{"timeZone":"Europe/Helsinki"}}`)
-	Eventually(func() []string { return lo.Intersect(old, rigNames(c.claims(c.cheapest))) }).WithTimeout(10 * time.Minute).Should(BeEmpty())
+	Eventually(func() []string {
+		blocked := strings.Join(c.events("DisruptionBlocked"), "\n")
+		return lo.Reject(lo.Intersect(old, rigNames(c.claims(c.cheapest))), func(name string, _ int) bool {
+			return strings.Contains(blocked, name+": Not all pods would schedule")
+		})
+	}).WithTimeout(10 * time.Minute).Should(BeEmpty())
 }
 
 // start gives each pool its first pods in one batch, and the late ones before any of its servers has joined.

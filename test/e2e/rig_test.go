@@ -202,7 +202,8 @@ func (r *rig) events(reason string) []string {
 
 func (r *rig) awaitEvent(reason, pattern string) {
 	GinkgoHelper()
-	Eventually(r.events).WithArguments(reason).Should(ContainElement(MatchRegexp(pattern)), "%s events", reason)
+	// Karpenter drops an object's events for two minutes after one with the same reason.
+	Eventually(r.events).WithArguments(reason).WithTimeout(3*time.Minute).Should(ContainElement(MatchRegexp(pattern)), "%s events", reason)
 }
 
 // metric returns a function that reads one of the provider's metrics. The labels are names and values in turn.

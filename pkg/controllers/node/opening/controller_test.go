@@ -238,6 +238,14 @@ var _ = Describe("A new node", func() {
 		Entry("once no NodeClaim is booting for it", true),
 	)
 
+	It("does not wait for a startup taint that its pods tolerate", func() {
+		claim := w.launch("a", w.pod("installer", 0, "1", "tolerations: [{key: driver, operator: Exists}]"))
+		claim.Spec.StartupTaints = []corev1.Taint{{Key: "driver", Effect: corev1.TaintEffectNoSchedule}}
+		w.join(claim, "")
+		w.edit("a", func(node *corev1.Node) { node.Spec.Taints = append(node.Spec.Taints, claim.Spec.StartupTaints...) })
+		Expect(w.after(2)).To(Equal(open))
+	})
+
 	It("keeps a cordon that is someone else's", func() {
 		w.join(w.launch("a"), "unschedulable: true")
 		Expect(w.after(2)).To(Equal(open))

@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/lifecycle"
 	"sigs.k8s.io/karpenter/pkg/utils/daemonset"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
@@ -110,7 +111,13 @@ func notStarted(node *heldNode, released *corev1.Node) string {
 	if nodeutils.GetCondition(released, corev1.NodeReady).Status != corev1.ConditionTrue {
 		return "the Node to be Ready, which needs the network plugin's pod"
 	}
-	if taint, removed := lifecycle.StartupTaintsRemoved(released, node.Claim); !removed {
+	// A taint that all of the node's own pods tolerate may be theirs to remove.
+	claim := &karpv1.NodeClaim{}
+	claim.Spec.StartupTaints = lo.Reject(node.Claim.Spec.StartupTaints, func(taint corev1.Taint, _ int) bool {
+		tolerates := func(pod *corev1.Pod) bool { return daemons.Tolerates(pod, []corev1.Taint{taint}) }
+		return len(node.Waiting) > 0 && lo.EveryBy(node.Waiting, tolerates)
+	})
+	if taint, removed := lifecycle.StartupTaintsRemoved(released, claim); !removed {
 		return "the startup taint " + taint.Key + " to be removed"
 	}
 	if taint, removed := lifecycle.KnownEphemeralTaintsRemoved(released); !removed {
