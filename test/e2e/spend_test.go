@@ -3,12 +3,15 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
@@ -79,12 +82,17 @@ var _ = Describe("Caps on spend", Ordered, startFirst, func() {
 		for name, text := range map[string]string{"drift": "0", "interruption": "0,50", "dearer": "0.01", "static": "0.01", "cheaper": "0.01"} {
 			setCap(name, text)
 		}
-		// Karpenter does not replace a node whose pod it expects to put on a booting node, and it places the largest pod
-		// first. So this one fills the first replacement in Karpenter's plan, and the second is bought while that boots.
-		r.apply(workload{name: "large", replicas: 1, selector: inPool("drift"), resources: "requests: {cpu: 1700m}"}.manifest())
+		// Karpenter does not replace a node whose pod it expects to put on a booting node, and it places pods by age and
+		// then UID. So the last pod's node goes second, and its replacement is bought while the first one boots.
+		last := slices.MaxFunc(r.running("drift"), func(a, b corev1.Pod) int {
+			return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.UID, b.UID))
+		})
+		r.patch(&last, fmt.Sprintf(`{"metadata":{"annotations":{%q:"true"}}}`, karpv1.DoNotDisruptAnnotationKey))
 		// A restart makes Karpenter forget these replacements, and the waiting pods then take the new nodes.
 		r.holdBack(func(s simulator.Server) bool { return poolOf(s) == "drift" })
 		r.apply(nodeClass("drift", "timeZone: Europe/Helsinki"))
+		Eventually(r.plans).WithArguments("drift").Should(ConsistOf(plan, plan, plan))
+		r.patch(&last, fmt.Sprintf(`{"metadata":{"annotations":{%q:null}}}`, karpv1.DoNotDisruptAnnotationKey))
 		Eventually(r.plans).WithArguments("drift").Should(ConsistOf(plan, plan, plan, plan))
 		r.restart()
 		r.letJoin()
