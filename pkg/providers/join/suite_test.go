@@ -181,6 +181,10 @@ var _ = Describe("Provider", Ordered, ContinueOnFailure, func() {
 	It("follows the oldest API server during an upgrade", func() {
 		Expect(api.Apply(ctx, `{apiVersion: v1, kind: Pod, metadata: {name: old, namespace: kube-system, labels: {tier: control-plane}}, `+
 			`spec: {containers: [{name: a, image: "registry.k8s.io/kube-apiserver:v1.30.7"}]}}`)).To(Succeed())
-		Expect(provider.Resolve(ctx, classOf(kubeadm))).To(HaveField("KubernetesVersion", "v1.30.7"))
+		// The pods are listed from the API server's cache, which may lag.
+		Eventually(func(g Gomega) {
+			clock.Step(time.Hour)
+			g.Expect(provider.Resolve(ctx, classOf(kubeadm))).To(HaveField("KubernetesVersion", "v1.30.7"))
+		}).Should(Succeed())
 	})
 })
