@@ -3,6 +3,7 @@ package packing_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -84,14 +85,21 @@ var _ = Describe("A NodePool's limits", func() {
 		Entry("by half", 90),
 	)
 
-	It("leave room for the pods that must be in different zones", func() {
+	DescribeTable("leave room for the pods that must be in different zones", func(otherZones ...string) {
 		w := newSpecWorld(simulator.Config{},
 			pool{class: threeZones, requirements: families("cloudnative", "premium"), spec: "limits: {memory: 47Gi}"})
 		apart := w.pods("db", 3, "cpu: 2, memory: 4Gi", "affinity: {"+podTerm("podAntiAffinity", corev1.LabelTopologyZone, "db")+"}")
-		chosen := w.plan(apart, w.pods("web", 21, "cpu: 750m, memory: 768Mi", "")).Chosen
+		others := w.pods("web", 21, "cpu: 750m, memory: 768Mi", "")
+		for i, zone := range slices.Repeat(otherZones, 7) {
+			others[i].Spec.NodeSelector = map[string]string{corev1.LabelTopologyZone: zone}
+		}
+		chosen := w.plan(apart, others).Chosen
 		Expect(lo.Values(chosen.PodErrors)).To(BeEmpty())
 		Expect(perValue(chosen, corev1.LabelTopologyZone, "db")).To(Equal(map[string]int{"fi-hel1": 1, "fi-hel2": 1, "se-sto1": 1}))
-	})
+	},
+		Entry("beside pods that may be in any zone"),
+		Entry("beside pods that are tied to one", "fi-hel1", "fi-hel2", "se-sto1"),
+	)
 
 	It("delay no pod of another NodePool when they bind", func() {
 		w := newSpecWorld(simulator.Config{}, pool{name: "full", spec: `weight: 50, limits: {cpu: "4"}`}, pool{name: "overflow", spec: "weight: 10"}, pool{name: "roomy", spec: limit})

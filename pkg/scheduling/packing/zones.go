@@ -48,16 +48,14 @@ func (p *planning) solve(
 	return best, err
 }
 
-// openZones returns the cheapest zone for each involved pod whose new node could be in several.
+// openZones returns the cheapest zone of its new node for each involved pod that selects none. It does so even if the node
+// has only one left, since core goes on counting the pod in every zone that the node had when the pod was added.
 func openZones(market *Market, results scheduler.Results, involved func(*corev1.Pod) bool) map[types.UID]string {
 	zones := map[types.UID]string{}
 	for _, claim := range results.NewNodeClaims {
 		first, priced := market.cheapest(claim)
-		if !priced || claim.Requirements.Get(corev1.LabelTopologyZone).Len() == 1 {
-			continue
-		}
 		for _, pod := range claim.Pods {
-			if involved(pod) {
+			if priced && involved(pod) && !lo.HasKey(pod.Spec.NodeSelector, corev1.LabelTopologyZone) {
 				zones[pod.UID] = first.zone
 			}
 		}
