@@ -82,7 +82,7 @@ linters:
       rules:
         base:
           list-mode: lax
-          files: ["**/pkg/advice/**", "**/pkg/apis/**", "**/pkg/metrics/**", "**/pkg/upcloud/**", "!$test"]
+          files: ["**/pkg/advice/**", "**/pkg/apis/**", "**/pkg/metrics/**", "**/pkg/optimum/**", "**/pkg/upcloud/**", "!$test"]
           allow:
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice
             - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis
@@ -189,7 +189,9 @@ linters:
               desc: the controller never uses the built-in prices
         optimum:
           list-mode: lax
-          files: ["**/test/optimum/**", "**/test/workloads/**", "!$test"]
+          files: ["**/pkg/optimum/**", "**/test/optimum/**", "**/test/workloads/**", "!$test"]
+          allow:
+            - github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/optimum
           deny:
             - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg
               desc: the solver that measures the planner must not share its mistakes

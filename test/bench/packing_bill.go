@@ -11,6 +11,7 @@ import (
 
 	"github.com/samber/lo"
 
+	solver "github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/optimum"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/optimum"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
@@ -42,7 +43,7 @@ type batchResult struct {
 	started, settled liveFleet
 	// openings has each node's time from Ready until its pods were bound.
 	openings           []time.Duration
-	assumed, simulated optimum.Result
+	assumed, simulated solver.Result
 	// estimate is what the subcommand said beforehand, in cents an hour.
 	estimate float64
 }

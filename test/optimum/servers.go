@@ -1,3 +1,4 @@
+// Package optimum puts the simulator's plans and the test workloads to the solver in pkg/optimum.
 package optimum
 
 import (
@@ -5,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/optimum"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/workloads"
 )
@@ -21,14 +23,14 @@ const (
 
 // Servers returns the catalogue's published plans as whole nodes in fi-hel1, in cents an hour. Their room is what is
 // left after a memory overhead of 7.5%, the default reservations and workloads.DaemonSet.
-func Servers(catalogue workloads.Catalogue) []Server {
+func Servers(catalogue workloads.Catalogue) []optimum.Server {
 	return ServersWithOverhead(catalogue, memoryOverhead)
 }
 
 // ServersWithOverhead is Servers for a kernel that keeps another share of the memory.
-func ServersWithOverhead(catalogue workloads.Catalogue, overhead float64) []Server {
+func ServersWithOverhead(catalogue workloads.Catalogue, overhead float64) []optimum.Server {
 	account := simulator.New(simulator.Config{})
-	var servers []Server
+	var servers []optimum.Server
 	for _, plan := range account.Plans() {
 		price := account.Price(plan.Name, zone)
 		if price == 0 || plan.Discontinued || !slices.Contains(catalogue.Families, strings.ReplaceAll(plan.Family, "_", "")) {
@@ -38,7 +40,7 @@ func ServersWithOverhead(catalogue workloads.Catalogue, overhead float64) []Serv
 			price += unbundledPrice
 		}
 		memory := float64(plan.MemoryMiB)
-		servers = append(servers, Server{
+		servers = append(servers, optimum.Server{
 			Name: plan.Name, Price: price, Cores: int64(plan.Cores), Pods: maxPods - int64(workloads.DaemonSet.Count),
 			MilliCPU:  int64(plan.Cores)*1000 - reservedMilliCPU(float64(plan.Cores)) - workloads.DaemonSet.MilliCPU,
 			MemoryMiB: int64(memory*(1-overhead)) - reservedMiB(memory) - evictionMiB - workloads.DaemonSet.MemoryMiB,

@@ -41,6 +41,9 @@ func (p *problem) relax(demand counts, cores int64, exact bool, hints ...load) (
 		if len(found) == 0 && exact {
 			found = p.gainful(k, cores, perCore, math.MaxInt)
 		}
+		if p.overworked() {
+			break
+		}
 		if len(found) == 0 {
 			r := &relaxation{price: demand.worth(values)/(1+2*tolerance) - perCore*float64(cores), values: values}
 			for i, l := range s.basis {

@@ -7,6 +7,8 @@ type size [3]int64
 
 func (s Server) room() size { return size{s.MilliCPU, s.MemoryMiB, s.Pods} }
 
+func (g Group) shape() size { return size{g.MilliCPU, g.MemoryMiB, 1} }
+
 func (s size) holds(other size) bool { return s[0] >= other[0] && s[1] >= other[1] && s[2] >= other[2] }
 
 func (s size) plus(other size, times int64) size {
@@ -70,7 +72,11 @@ type problem struct {
 	shapes  []size
 	// work counts steps. Unlike a clock, it ends the search at the same point on every machine.
 	work int
+	// limit is the work after which a relaxation fails.
+	limit int
 }
+
+func (p *problem) overworked() bool { return p.work > p.limit }
 
 func (p *problem) sizeOf(pods counts) size {
 	var total size

@@ -85,7 +85,8 @@ func gcd(a, b int64) int64 {
 	return a
 }
 
-// fill returns the best pods for the room, or nil if none are worth more than floor. It is exact unless it runs out of steps.
+// fill returns the best pods for the room, or nil if none are worth more than floor. It is exact unless it runs out of steps,
+// or the problem out of work.
 func (k *knapsack) fill(room size, floor float64, steps int) counts {
 	k.best, k.bestValue, k.stepsLeft = nil, floor, steps
 	if k.bound(0, room) > floor {
@@ -110,7 +111,7 @@ func (k *knapsack) descend(depth int, room size, value float64) {
 	slices.SortStableFunc(it.branches, func(a, b branch) int { return cmp.Compare(b.bound, a.bound) })
 	for _, b := range it.branches {
 		// Without the margin, rounding would have every tie explored.
-		if k.stepsLeft < 0 || b.bound <= k.bestValue*(1+tolerance/10) {
+		if k.stepsLeft < 0 || k.problem.overworked() || b.bound <= k.bestValue*(1+tolerance/10) {
 			return
 		}
 		k.taken[it.index] = b.count
