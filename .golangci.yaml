@@ -157,6 +157,14 @@ linters:
               desc: a folder imports only those that docs/architecture.md lists before it
             - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/cli
               desc: a folder imports only those that docs/architecture.md lists before it
+        replay:
+          list-mode: lax
+          files: ["**/pkg/replay/**", "!$test"]
+          deny:
+            - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/operator
+              desc: a folder imports only those that docs/architecture.md lists before it
+            - pkg: github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/cli
+              desc: a folder imports only those that docs/architecture.md lists before it
         operator:
           list-mode: lax
           files: ["**/pkg/operator/**", "!$test"]

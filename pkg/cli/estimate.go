@@ -24,24 +24,30 @@ func estimateCommand() command {
 		details: "" +
 			"The workloads are those in the files given with -f, or else those of the cluster, where nothing need be installed. For a\n" +
 			"cluster it also gives today's bill, the saving and what stands in the way. NodePools and NodeClasses come from the files\n" +
-			"or the cluster, or are defaults. With no credentials it uses a built-in list of published prices.",
+			"or the cluster, or are defaults. With no credentials it uses a built-in list of published prices.\n\n" +
+			"With --trace it replays pods over time, and gives the whole bill beside plain Karpenter's. The trace has a header, and\n" +
+			"a row for each pod: start,minutes,millicpu,mebibytes,kind. No cluster is read.",
 		files: "Files or folders with workloads, NodePools and NodeClasses.",
 		define: func(flags *pflag.FlagSet) runner {
 			zones := flags.StringSlice("zone", nil, "Zones for a NodeClass that names none. The default is the cluster's.")
 			flags.Bool(flagListPrices, false, "Use the built-in list of published prices even if there are credentials.")
 			flags.Bool(flagNoCluster, false, "Do not look at any cluster.")
-			return func(ctx context.Context, in *invocation) error { return runEstimate(ctx, in, *zones) }
+			trace := flags.String(flagTrace, "", "A CSV file of pods over time, to replay in place of workloads.")
+			return func(ctx context.Context, in *invocation) error { return runEstimate(ctx, in, *trace, *zones) }
 		},
 	}
 }
 
-func runEstimate(ctx context.Context, in *invocation, zones []string) error {
+func runEstimate(ctx context.Context, in *invocation, trace string, zones []string) error {
 	files, err := in.loadFiles(ctx)
 	if err != nil {
 		return err
 	}
 	if err := in.reportFlaws(files.Flaws); err != nil {
 		return err
+	}
+	if in.flags.Changed(flagTrace) {
+		return runReplay(ctx, in, files, trace, zones)
 	}
 	// If the files have workloads the cluster is not read, so the result does not depend on the kubeconfig.
 	live := !estimate.HasWorkloads(files.Others)

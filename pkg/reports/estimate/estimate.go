@@ -4,16 +4,19 @@ package estimate
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/published"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
@@ -90,6 +93,17 @@ func Run(ctx context.Context, workloads *Workloads, config Config) (*Report, err
 	}
 	report.Assumptions = lo.Uniq(e.assumptions)
 	return report, nil
+}
+
+// EmptyCluster returns the ready NodePools and NodeClasses that Run would use, with the DaemonSets and NodeOverlays of the
+// workloads, and what it has assumed. It leaves out all pods.
+func EmptyCluster(ctx context.Context, workloads *Workloads, config Config) (*memclient.Client, []string, error) {
+	e := &estimator{Config: config, Workloads: &Workloads{objects: workloads.objects}}
+	if len(workloads.pods) > 0 {
+		e.assume("Of the workloads in the files, only DaemonSets count. The trace has all other pods.")
+	}
+	err := errors.Join(e.providePools(config.Context(ctx)), e.objects.Replace(&corev1.PodList{}))
+	return e.objects, lo.Uniq(e.assumptions), err
 }
 
 func (w *Workloads) assume(format string, args ...any) {

@@ -95,6 +95,11 @@ func isOurs(pool *karpv1.NodePool, _ int) bool {
 func (e *estimator) defaultNodePools(class string) []*karpv1.NodePool {
 	pool := func(name string, families ...string) *karpv1.NodePool {
 		pool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		// These are the CRD's defaults.
+		pool.Spec.Disruption = karpv1.Disruption{
+			ConsolidateAfter: karpv1.MustParseNillableDuration("0s"), Budgets: []karpv1.Budget{{Nodes: "10%"}},
+			ConsolidationPolicy: karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized,
+		}
 		pool.Spec.Template.Spec.NodeClassRef = &karpv1.NodeClassReference{Group: v1alpha1.Group, Kind: v1alpha1.Kind, Name: class}
 		pool.Spec.Template.Spec.Requirements = []karpv1.NodeSelectorRequirementWithMinValues{
 			{Key: karpv1.CapacityTypeLabelKey, Operator: corev1.NodeSelectorOpIn, Values: []string{karpv1.CapacityTypeOnDemand}},

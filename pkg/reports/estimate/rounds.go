@@ -9,12 +9,10 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
@@ -104,19 +102,8 @@ func (b *buyer) round(ctx context.Context, request packing.Request) error {
 // join adds the NodeClaim and the Node that a planned server becomes.
 func (b *buyer) join(ctx context.Context, name string, bought packing.Server, claim *karpv1.NodeClaim) error {
 	claim.Name, claim.UID = name, types.UID(name)
-	claim.Labels = lo.Assign(claim.Labels, b.InstanceTypes.Labels(bought.Shape.Plan.Name, bought.Shape.Zone))
-	metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha1.AnnotationBilling, b.InstanceTypes.Billing(bought.Shape.Node).String())
-	claim.Status = karpv1.NodeClaimStatus{
-		NodeName: name, ProviderID: name,
-		Capacity: bought.InstanceType.Capacity, Allocatable: bought.InstanceType.Allocatable(),
-	}
-	node := &corev1.Node{
-		ObjectMeta: metav1.ObjectMeta{Name: name, UID: claim.UID, Labels: lo.Assign(claim.Labels, map[string]string{
-			corev1.LabelHostname: name, karpv1.NodeRegisteredLabelKey: "true", karpv1.NodeInitializedLabelKey: "true",
-		})},
-		Spec:   corev1.NodeSpec{ProviderID: name, Taints: claim.Spec.Taints},
-		Status: corev1.NodeStatus{Capacity: claim.Status.Capacity, Allocatable: claim.Status.Allocatable},
-	}
+	node := dryrun.Launch(claim, bought, b.InstanceTypes)
+	claim.Status.NodeName = name
 	if err := b.Objects.Add(ctx, claim, node); err != nil {
 		return err
 	}

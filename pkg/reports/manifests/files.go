@@ -72,6 +72,18 @@ func Load(ctx context.Context, names []string, recursive bool) (*Set, error) {
 	return m, ctx.Err()
 }
 
+// ParseFile reads one file of another kind as Load would, and names it in any error of the parser.
+func ParseFile[T any](ctx context.Context, path string, parse func(text string) (T, error)) (parsed T, err error) {
+	texts, err := readAll(ctx, []string{path})
+	if err != nil {
+		return parsed, err
+	}
+	if parsed, err = parse(lineFeeds.Replace(texts[0])); err != nil {
+		err = fmt.Errorf("%s: %w", sourceName(path), err)
+	}
+	return parsed, err
+}
+
 // readAll applies the limits on size, so that input over them is refused before any time goes into decoding it.
 func readAll(ctx context.Context, paths []string) ([]string, error) {
 	var texts []string

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 
@@ -96,6 +97,24 @@ func (c *Client) Add(ctx context.Context, objects ...client.Object) error {
 		found.add(object)
 	}
 	return nil
+}
+
+// Put adds an object, or puts it in place of the one with its name. The object must not be changed afterwards.
+func (c *Client) Put(ctx context.Context, object client.Object) error {
+	found, err := c.load(ctx, object)
+	if err == nil {
+		found.swap(client.ObjectKeyFromObject(object), object)
+	}
+	return err
+}
+
+// Remove takes away the object with the same name, if there is one.
+func (c *Client) Remove(ctx context.Context, object client.Object) error {
+	found, err := c.load(ctx, object)
+	if err == nil {
+		found.swap(client.ObjectKeyFromObject(object))
+	}
+	return err
 }
 
 func (c *Client) Get(ctx context.Context, key client.ObjectKey, object client.Object, _ ...client.GetOption) error {
@@ -219,6 +238,22 @@ func (s *store) add(object client.Object) {
 		s.byKey[key] = object
 		clear(s.byField)
 	}
+}
+
+// swap puts one object or none in a key's place. It copies the list, which readers may still hold.
+func (s *store) swap(key client.ObjectKey, objects ...client.Object) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if i := slices.Index(s.objects, s.byKey[key]); i >= 0 {
+		s.objects = slices.Concat(s.objects[:i], objects, s.objects[i+1:])
+	} else {
+		s.objects = append(s.objects, objects...)
+	}
+	s.byKey[key] = lo.FirstOrEmpty(objects)
+	if len(objects) == 0 {
+		delete(s.byKey, key)
+	}
+	clear(s.byField)
 }
 
 func (s *store) get(key client.ObjectKey) client.Object {
