@@ -29,7 +29,8 @@ var defaultSize = Size{MilliCPU: 500, MemoryMiB: 1024}
 
 // Parse reads the text of a file. An error names the line, and says what to write there.
 func Parse(text string) (*Trace, error) {
-	reader := csv.NewReader(strings.NewReader(text))
+	// A spreadsheet may begin its export with a byte order mark.
+	reader := csv.NewReader(strings.NewReader(strings.TrimPrefix(text, "\ufeff")))
 	reader.Comment = '#'
 	reader.FieldsPerRecord = -1
 	reader.TrimLeadingSpace = true
@@ -39,20 +40,24 @@ func Parse(text string) (*Trace, error) {
 		if errors.Is(err, io.EOF) {
 			break
 		}
+		if malformed, ok := errors.AsType[*csv.ParseError](err); ok {
+			return nil, fmt.Errorf("line %d: %w; remove the quotes", malformed.StartLine, malformed.Err)
+		}
 		if err != nil {
 			return nil, err
 		}
+		p.line, _ = reader.FieldPos(0)
 		if err := p.add(lo.Map(cells, func(cell string, _ int) string { return strings.TrimSpace(cell) })); err != nil {
-			line, _ := reader.FieldPos(0)
-			return nil, fmt.Errorf("line %d: %w", line, err)
+			return nil, fmt.Errorf("line %d: %w", p.line, err)
 		}
 	}
 	if p.End() == 0 {
-		return nil, errors.New("there are no pods; write a header such as start,minutes,millicpu,mebibytes,kind and then a row for each pod")
+		return nil, errors.New("there are no pods; write a header such as start,minutes,millicpu,mebibytes,kind, then a row for each pod")
 	}
-	for _, rollout := range p.Rollouts {
+	for i, rollout := range p.Rollouts {
 		if !lo.HasKey(p.sizes, rollout.Workload) {
-			return nil, fmt.Errorf("there is a rollout of %q, but no replica has that workload; correct the name", rollout.Workload)
+			return nil, fmt.Errorf("line %d: there is a rollout of %q, but no replica has that workload; correct the name",
+				p.rolloutLines[i], rollout.Workload)
 		}
 	}
 	slices.SortStableFunc(p.Pods, func(a, b Pod) int { return cmp.Compare(a.Start, b.Start) })
@@ -65,6 +70,9 @@ type parser struct {
 	header []string
 	// sizes has that of each workload's replicas.
 	sizes map[string]Size
+	// line is that of the current row, and rolloutLines has that of each rollout.
+	line         int
+	rolloutLines []int
 }
 
 func (p *parser) add(cells []string) error {
@@ -75,7 +83,8 @@ func (p *parser) add(cells []string) error {
 	case p.header == nil:
 		return p.setHeader(cells)
 	case len(cells) > len(p.header):
-		return fmt.Errorf("the row has %d values and the header %d; write numbers with a decimal point and no comma", len(cells), len(p.header))
+		return fmt.Errorf("the row has %d values and the header %d; write numbers with a decimal point and no comma",
+			len(cells), len(p.header))
 	}
 	r := &row{header: p.header, cells: cells}
 	start, workload := r.minutes("start"), r.text("workload")
@@ -85,6 +94,7 @@ func (p *parser) add(cells []string) error {
 	switch kind := strings.ToLower(r.text("kind")); kind {
 	case "rollout":
 		p.Rollouts = append(p.Rollouts, Rollout{At: start, Workload: workload})
+		p.rolloutLines = append(p.rolloutLines, p.line)
 		if workload == "" {
 			return errors.New("a rollout has no workload; name the one to update")
 		}
