@@ -23,19 +23,19 @@ var policies = []policy{{"paid-hour", true, 0}, {"after-0", false, 0}, {"after-5
 
 // measureBills gives each trace a cluster, and each policy a pool in it.
 func measureBills(ctx context.Context) ([]row, error) {
-	traces, err := loadTraces()
+	traces, err := loadTraces("ci", "wave", "steady")
 	if err != nil {
 		return nil, err
 	}
 	errs := make([]error, len(traces))
-	rows := lop.Map(traces, func(t trace, i int) (rows []row) {
-		rows, errs[i] = withShortHour(ctx, cluster.BedOptions{}, func(r rig) ([]row, error) { return r.bill(ctx, &t) })
+	rows := lop.Map(traces, func(t *namedTrace, i int) (rows []row) {
+		rows, errs[i] = withShortHour(ctx, cluster.BedOptions{}, func(r rig) ([]row, error) { return r.bill(ctx, t) })
 		return rows
 	})
 	return lo.Flatten(rows), errors.Join(errs...)
 }
 
-func (r rig) bill(ctx context.Context, t *trace) ([]row, error) {
+func (r rig) bill(ctx context.Context, t *namedTrace) ([]row, error) {
 	for _, p := range policies {
 		if err := r.addClass(ctx, p.name, fmt.Sprintf("%s, usePaidHour: %t", ubuntu, p.paidHour)); err != nil {
 			return nil, err
@@ -61,9 +61,9 @@ func (r rig) hourlyCents() float64 {
 	})
 }
 
-func billRows(t *trace, outcomes map[string]*outcome, hourlyCents float64) []row {
-	optimum := float64(t.optimum()) * hourlyCents
-	rows := []row{{what: t.name + ": offline optimum", result: fmt.Sprintf("%.1f cents, %d server hours", optimum, t.optimum())}}
+func billRows(t *namedTrace, outcomes map[string]*outcome, hourlyCents float64) []row {
+	optimum := float64(t.fewestHours()) * hourlyCents
+	rows := []row{{what: t.name + ": offline optimum", result: fmt.Sprintf("%.1f cents, %d server hours", optimum, t.fewestHours())}}
 	for _, p := range policies {
 		o := outcomes[p.name]
 		rows = append(rows, row{what: t.name + ": " + p.name, result: fmt.Sprintf("%.1f cents (%.2f x optimum), %d servers, %d server hours, wait p50 %s p95 %s",

@@ -39,7 +39,7 @@ var measures = []measure{
 	{"bill", measureBills},
 	{"packing-plan", measurePlans},
 	{"packing-bill", measureBatches},
-	{"packing-trace", measureMixedTrace},
+	{"day", measureDays},
 }
 
 // row is one line of the results. A figure that is only reported has no target.

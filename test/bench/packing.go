@@ -15,7 +15,7 @@ import (
 
 const packingPool = "default"
 
-var casePattern = flag.String("case", "", "Regular expression that picks cases: catalogue/workload for packing-bill, and catalogue/mixed for packing-trace.")
+var casePattern = flag.String("case", "", "Regular expression for cases: catalogue/workload of packing-bill, trace/policy of day.")
 
 // withKubeadm is for helm. Simulated kubelets reserve CPU and memory only if a generated join step tells them to, and
 // otherwise kube-scheduler would have more room than on a real node.
@@ -34,8 +34,9 @@ func pickCases[T any](cases []T, name func(T) string) ([]T, error) {
 	return picked, nil
 }
 
-// addPackingPool applies the DaemonSet, a class with the given fields added, and a pool of the catalogue's plans.
-func (r rig) addPackingPool(ctx context.Context, catalogue workloads.Catalogue, fields ...string) error {
+// addPackingPool applies the DaemonSet, a class with the given fields added, and a pool of the catalogue's plans with
+// that disruption budget.
+func (r rig) addPackingPool(ctx context.Context, catalogue workloads.Catalogue, budget string, fields ...string) error {
 	if err := r.Apply(ctx, fmt.Sprintf(`{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {selector: {matchLabels: {app: agent}},
   template: {metadata: {labels: {app: agent}}, spec: {tolerations: [{operator: Exists}], priorityClassName: system-node-critical,
   containers: [{name: agent, image: pause, resources: {requests: {cpu: %dm, memory: %dMi}}}]}}}}`,
@@ -53,7 +54,7 @@ func (r rig) addPackingPool(ctx context.Context, catalogue workloads.Catalogue, 
 	// Core replaces several nodes with one in a single step only in a pool that rules out spot.
 	requirements := fmt.Sprintf("{key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}, "+
 		"{key: karpenter.k8s.upcloud/instance-family, operator: In, values: [%s]}", strings.Join(catalogue.Families, ", "))
-	return r.addPool(ctx, packingPool, requirements, `consolidateAfter: 0s, budgets: [{nodes: "100%"}]`)
+	return r.addPool(ctx, packingPool, requirements, fmt.Sprintf("consolidateAfter: 0s, budgets: [{nodes: %q}]", budget))
 }
 
 // atMost is a row for a ratio with a limit.

@@ -92,7 +92,7 @@ func (b batch) measure(ctx context.Context, makeWay func()) (_ *batchResult, err
 	}
 	options := cluster.BedOptions{Set: withKubeadm, Account: simulator.Config{Delays: simulator.RealDelays().Scaled(batchPace)}}
 	result.settled, err = withRig(ctx, options, func(r rig) (liveFleet, error) {
-		if err := r.addPackingPool(ctx, b.catalogue); err != nil {
+		if err := r.addPackingPool(ctx, b.catalogue, "100%"); err != nil {
 			return liveFleet{}, err
 		}
 		if result.estimate, err = r.estimate(ctx, b.workload); err != nil {

@@ -3,48 +3,51 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
+	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/tools/cache"
-	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/simulator"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/workloads"
 )
 
-// outcome is the cost and the pod waits of one trace under one policy.
+// outcome is the cost, the evictions and the pod waits of one trace under one policy.
 type outcome struct {
-	cents          float64
-	servers, hours int
-	// waits are from a pod's arrival until it first runs, in the trace's time.
+	cents                     float64
+	servers, hours, evictions int
+	// waits are from a pod's arrival until it first runs or is removed, in the trace's time.
 	waits []time.Duration
 }
 
-func (o *outcome) wait(p float64) time.Duration { return percentile(o.waits, p).Round(time.Second) }
+func (o *outcome) wait(p float64) time.Duration {
+	if len(o.waits) == 0 {
+		return 0
+	}
+	return percentile(o.waits, p).Round(time.Second)
+}
 
 // replay plays one trace to several pools at once.
 type replay struct {
 	rig
-	trace *trace
+	trace *namedTrace
 	began time.Time
-
-	mu       sync.Mutex
-	started  map[string]bool
-	outcomes map[string]*outcome
 	// poolOf is by the UUID of a server or disk.
 	poolOf map[string]string
+
+	// mu guards the replicas, pods and waits of the apps, which are by name.
+	mu   sync.Mutex
+	apps map[string]*app
 }
 
-func (r rig) replay(ctx context.Context, t *trace, pools ...string) (map[string]*outcome, error) {
-	p := &replay{rig: r, trace: t, started: map[string]bool{}, outcomes: map[string]*outcome{}, poolOf: map[string]string{}}
-	for _, pool := range pools {
-		p.outcomes[pool] = &outcome{}
-	}
+func (r rig) replay(ctx context.Context, t *namedTrace, pools ...string) (map[string]*outcome, error) {
+	apps := lo.FlatMap(pools, func(pool string, _ int) []*app { return appsOf(t.Trace, pool) })
+	p := &replay{rig: r, trace: t, poolOf: map[string]string{}, apps: lo.KeyBy(apps, func(a *app) string { return a.name })}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if err := p.watchPods(ctx); err != nil {
@@ -52,77 +55,136 @@ func (r rig) replay(ctx context.Context, t *trace, pools ...string) (map[string]
 	}
 	p.began = time.Now()
 	group, groupCtx := errgroup.WithContext(ctx)
-	for _, pool := range pools {
-		for i, pod := range t.pods {
-			group.Go(func() error { return p.play(groupCtx, pool, i, pod) })
-		}
+	for _, a := range apps {
+		group.Go(func() error { return p.play(groupCtx, a) })
 	}
-	var bill simulator.Bill
-	group.Go(func() error {
-		for time.Now().Before(p.at(horizon)) {
-			if err := sleep(groupCtx, 250*time.Millisecond); err != nil {
-				return err
-			}
-			bill = r.Simulator.Bill()
-			p.noteServers()
+	var outcomes map[string]*outcome
+	group.Go(func() (err error) {
+		if err := p.awaitEnd(groupCtx); err != nil {
+			return err
 		}
-		return nil
+		outcomes, err = p.outcomes(pools)
+		return err
 	})
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	return p.outcomes, p.divide(bill)
+	err := group.Wait()
+	return outcomes, err
 }
 
-func (p *replay) at(minute int) time.Time { return p.began.Add(minutes(minute)) }
+func (p *replay) at(offset time.Duration) time.Time { return p.began.Add(shortened(offset)) }
 
 func (p *replay) watchPods(ctx context.Context) error {
-	note := func(object any) {
-		if pod, ok := object.(*corev1.Pod); ok && pod.Status.Phase == corev1.PodRunning {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			p.started[pod.Labels["app"]] = true
-		}
-	}
 	factory := informers.NewSharedInformerFactory(p.Clientset, 0)
-	_, err := factory.Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{AddFunc: note, UpdateFunc: func(_, object any) { note(object) }})
+	_, err := factory.Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc:    func(object any) { p.notePod(object, false) },
+		UpdateFunc: func(_, object any) { p.notePod(object, false) },
+		DeleteFunc: func(object any) { p.notePod(object, true) },
+	})
 	factory.Start(ctx.Done())
 	factory.WaitForCacheSync(ctx.Done())
 	return err
 }
 
-func (p *replay) play(ctx context.Context, pool string, index int, pod tracePod) error {
-	if err := sleep(ctx, time.Until(p.at(pod.start))); err != nil {
-		return err
+func (p *replay) notePod(object any, gone bool) {
+	if missed, ok := object.(cache.DeletedFinalStateUnknown); ok {
+		object = missed.Obj
 	}
-	set := groupSet(fmt.Sprintf("%s-%d", pool, index), pool, workloads.Group{Count: 1, MilliCPU: pod.milliCPU, MemoryMiB: pod.memoryMiB})
-	if pod.job {
-		set.Spec.Template.Annotations = map[string]string{karpv1.DoNotDisruptAnnotationKey: "true"}
-	}
-	if err := p.Client.Create(ctx, set); err != nil {
-		return err
-	}
-	if err := await(ctx, "pod "+set.Name, *billingPeriod, func() (bool, error) {
-		p.mu.Lock()
-		defer p.mu.Unlock()
-		return p.started[set.Name], nil
-	}); err != nil {
-		return err
+	pod, ok := object.(*corev1.Pod)
+	if !ok || p.apps[pod.Labels["app"]] == nil {
+		return
 	}
 	p.mu.Lock()
-	p.outcomes[pool].waits = append(p.outcomes[pool].waits, lengthened(time.Since(p.at(pod.start))))
-	p.mu.Unlock()
-	end := p.at(pod.start + pod.minutes)
-	if pod.job {
-		end = time.Now().Add(minutes(pod.minutes))
+	defer p.mu.Unlock()
+	a := p.apps[pod.Labels["app"]]
+	// An eviction or a preemption sets this condition. Scaling down and rolling out do not.
+	if slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.DisruptionTarget }) {
+		a.evicted.Insert(pod.UID)
 	}
-	if !end.Before(p.at(horizon)) {
+	a.running.Delete(pod.UID)
+	if !gone && pod.DeletionTimestamp == nil && pod.Status.Phase == corev1.PodRunning {
+		a.running.Insert(pod.UID)
+	}
+	a.serve(time.Now())
+}
+
+// play leaves out whatever would happen once the bill has been read.
+func (p *replay) play(ctx context.Context, a *app) error {
+	objects := a.objects(p.trace.Budgets)
+	take := func(s step, first bool) error {
+		if s.at >= p.trace.end {
+			return nil
+		}
+		if err := sleep(ctx, time.Until(p.at(s.at))); err != nil {
+			return err
+		}
+		p.mu.Lock()
+		a.scale(s.replicas, p.at(s.at))
+		p.mu.Unlock()
+		if !first {
+			return p.Client.Patch(ctx, objects[0], s.patch())
+		}
+		for _, object := range objects {
+			if err := p.Client.Create(ctx, object); err != nil {
+				return err
+			}
+		}
 		return nil
 	}
-	if err := sleep(ctx, time.Until(end)); err != nil {
-		return err
+	for i, s := range a.steps {
+		if err := take(s, i == 0); err != nil {
+			return err
+		}
 	}
-	return p.Client.Delete(ctx, set)
+	if !a.pod.Job {
+		return nil
+	}
+	for time.Now().Before(p.at(p.trace.end)) {
+		p.mu.Lock()
+		waits := slices.Clone(a.waits)
+		p.mu.Unlock()
+		if len(waits) > 0 {
+			return take(step{at: a.pod.Start + lengthened(waits[0]) + a.pod.Length}, false)
+		}
+		if err := sleep(ctx, 250*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaitEnd fails if a pod waits for an hour, since a pod that never runs would make the bill look low.
+func (p *replay) awaitEnd(ctx context.Context) error {
+	for end := p.at(p.trace.end); time.Now().Before(end); {
+		if err := sleep(ctx, min(250*time.Millisecond, time.Until(end))); err != nil {
+			return err
+		}
+		p.noteServers()
+		p.mu.Lock()
+		name, stuck := lo.FindKeyBy(p.apps, func(_ string, a *app) bool {
+			return len(a.arrivals) > 0 && time.Since(a.arrivals[0]) > *billingPeriod
+		})
+		p.mu.Unlock()
+		if stuck {
+			return fmt.Errorf("a pod of %s has waited for an hour of the trace", name)
+		}
+	}
+	return nil
+}
+
+func (p *replay) outcomes(pools []string) (map[string]*outcome, error) {
+	bill := p.Simulator.Bill()
+	p.noteServers()
+	outcomes := lo.SliceToMap(pools, func(pool string) (string, *outcome) { return pool, &outcome{} })
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, a := range p.apps {
+		a.scale(0, time.Now())
+		o := outcomes[a.pool]
+		o.evictions += len(a.evicted)
+		for _, wait := range a.waits {
+			o.waits = append(o.waits, lengthened(wait))
+		}
+	}
+	return outcomes, p.divide(bill, outcomes)
 }
 
 func (p *replay) noteServers() {
@@ -135,9 +197,9 @@ func (p *replay) noteServers() {
 	}
 }
 
-func (p *replay) divide(bill simulator.Bill) error {
+func (p *replay) divide(bill simulator.Bill, outcomes map[string]*outcome) error {
 	for _, charge := range bill {
-		o, ok := p.outcomes[p.poolOf[charge.UUID]]
+		o, ok := outcomes[p.poolOf[charge.UUID]]
 		if !ok {
 			return fmt.Errorf("%s %s was billed and belongs to no pool", charge.Kind, charge.UUID)
 		}

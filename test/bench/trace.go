@@ -2,98 +2,103 @@ package main
 
 import (
 	"embed"
-	"encoding/csv"
-	"errors"
 	"fmt"
-	"strconv"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/samber/lo"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/optimum"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/replay/trace"
 )
 
-// horizon is the minute at which the bill is read. It is half an hour from the renewal of nodes bought at the start.
-const horizon = 390
+const (
+	// ciEnd is after the last job of ci.csv, and half an hour from the renewal of nodes bought at the start. It is when
+	// the other traces of the measure bill end.
+	ciEnd = 390 * time.Minute
+	// planMilliCPU is about the room on the one plan of the measure bill.
+	planMilliCPU = 1900
+)
 
 //go:embed traces/*.csv
 var traceFiles embed.FS
 
-type trace struct {
+type namedTrace struct {
+	*trace.Trace
 	name string
-	// podsPerNode is set only if all pods have one size.
-	podsPerNode int
-	pods        []tracePod
+	// end is when the bill is read.
+	end time.Duration
 }
 
-type tracePod struct {
-	start, minutes      int
-	milliCPU, memoryMiB int64
-	// A job runs for its time once started, and cannot be moved. Other pods are replicas, which end on time.
-	job bool
+// loadTraces returns the built-in traces of those names, or all if none is named.
+func loadTraces(names ...string) ([]*namedTrace, error) {
+	paths := lo.Map(names, func(name string, _ int) string { return "traces/" + name + ".csv" })
+	if len(names) == 0 {
+		// Glob fails only on a malformed pattern.
+		paths, _ = fs.Glob(traceFiles, "traces/*.csv")
+	}
+	var traces []*namedTrace
+	for _, path := range paths {
+		t, err := readTrace(traceFiles.ReadFile, path)
+		if err != nil {
+			return nil, err
+		}
+		if t.name == "ci" {
+			t.end = ciEnd
+		}
+		traces = append(traces, t)
+	}
+	return traces, nil
 }
 
-// loadTraces returns the traces whose pods have one size.
-func loadTraces() ([]trace, error) {
-	ci, ciErr := readTrace("ci", tracePod{milliCPU: 1500, job: true})
-	wave, waveErr := readTrace("wave", tracePod{milliCPU: 800})
-	steady, steadyErr := readTrace("steady", tracePod{milliCPU: 800})
-	return []trace{{"ci", 1, ci}, {"wave", 2, wave}, {"steady", 2, steady}}, errors.Join(ciErr, waveErr, steadyErr)
-}
-
-// readTrace takes from defaults whatever the file has no column for.
-func readTrace(name string, defaults tracePod) ([]tracePod, error) {
-	file, err := traceFiles.Open("traces/" + name + ".csv")
+func readTrace(read func(string) ([]byte, error), path string) (*namedTrace, error) {
+	text, err := read(path)
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	reader := csv.NewReader(file)
-	reader.Comment = '#'
-	records, err := reader.ReadAll()
+	t, err := trace.Parse(string(text))
 	if err != nil {
-		return nil, fmt.Errorf("reading trace %s: %w", name, err)
+		return nil, fmt.Errorf("reading %s: %w", path, err)
 	}
-	pods := make([]tracePod, len(records)-1)
-	for i, record := range records[1:] {
-		pods[i] = defaults
-		for column, value := range record {
-			if err := pods[i].set(records[0][column], value); err != nil {
-				return nil, fmt.Errorf("reading pod %d of trace %s: %w", i+1, name, err)
-			}
-		}
-	}
-	return pods, nil
+	return &namedTrace{Trace: t, name: strings.TrimSuffix(filepath.Base(path), ".csv"), end: t.End()}, nil
 }
 
-func (p *tracePod) set(column, value string) (err error) {
-	switch column {
-	case "start":
-		p.start, err = strconv.Atoi(value)
-	case "minutes":
-		p.minutes, err = strconv.Atoi(value)
-	case "millicpu":
-		p.milliCPU, err = strconv.ParseInt(value, 10, 64)
-	case "mebibytes":
-		p.memoryMiB, err = strconv.ParseInt(value, 10, 64)
-	case "kind":
-		if p.job = value == "job"; !p.job && value != "replica" {
-			err = fmt.Errorf("the kind %q is neither job nor replica", value)
-		}
-	default:
-		err = fmt.Errorf("unknown column %q", column)
-	}
-	return err
-}
-
-// optimum is the fewest server hours that run every pod from its arrival, were servers to start and stop at once and
-// pods to move freely. With one plan, buying an hour only when the paid ones fall short is optimal, since any hour
-// bought earlier also ends earlier.
-func (t *trace) optimum() int {
-	var bought []int
-	for minute := range horizon {
-		pods := lo.CountBy(t.pods, func(p tracePod) bool { return p.start <= minute && minute < p.start+p.minutes })
-		paid := lo.CountBy(bought, func(start int) bool { return minute < start+60 })
-		for ; paid*t.podsPerNode < pods; paid++ {
-			bought = append(bought, minute)
+// fewestHours is the fewest server hours that run every pod from its arrival, were servers to start and stop at once
+// and pods to move freely. It is for pods of one size on one plan. Buying an hour only when the paid ones fall short is
+// then optimal, since any hour bought earlier also ends earlier.
+func (t *namedTrace) fewestHours() int {
+	podsPerNode := int(planMilliCPU / t.Pods[0].MilliCPU)
+	var bought []time.Duration
+	for now := time.Duration(0); now < t.end; now += time.Minute {
+		pods := lo.CountBy(t.Pods, func(p trace.Pod) bool { return p.Start <= now && now < p.Start+p.Length })
+		paid := lo.CountBy(bought, func(start time.Duration) bool { return now < start+time.Hour })
+		for ; paid*podsPerNode < pods; paid++ {
+			bought = append(bought, now)
 		}
 	}
 	return len(bought)
+}
+
+// bound is the price of the trace if servers were bought in fractions and by the second, and pods moved freely.
+func (t *namedTrace) bound(servers []optimum.Server) float64 {
+	arriving := lo.GroupBy(t.Pods, func(pod trace.Pod) time.Duration { return pod.Start })
+	leaving := lo.GroupBy(t.Pods, func(pod trace.Pod) time.Duration { return pod.Start + pod.Length })
+	times := slices.Sorted(slices.Values(lo.UniqKeys(arriving, leaving)))
+	bounder, live, total := optimum.NewBounder(servers), map[trace.Size]int{}, 0.0
+	for i, now := range times[:len(times)-1] {
+		for _, pod := range arriving[now] {
+			live[pod.Size]++
+		}
+		for _, pod := range leaving[now] {
+			live[pod.Size]--
+		}
+		groups := lo.MapToSlice(live, func(size trace.Size, count int) optimum.Group {
+			return optimum.Group{Count: count, MilliCPU: size.MilliCPU, MemoryMiB: size.MemoryMiB}
+		})
+		total += bounder.Bound(groups) * (times[i+1] - now).Hours()
+	}
+	return total
 }
