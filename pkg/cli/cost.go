@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/samber/lo"
 	"github.com/spf13/pflag"
@@ -61,6 +62,7 @@ func (p *page) cost(report *cost.Report) {
 	p.tables(r.poolTable(), r.nodeTable(), r.namespaceTable())
 	if r.Repacking != nil && len(r.Nodes) > 0 {
 		p.paragraph(r.repackingLines()...)
+		p.paragraph(r.moveLines()...)
 	}
 	p.limitCost(r.LimitCost, r.Currency)
 	for _, pool := range r.NodePools {
@@ -150,6 +152,30 @@ func (r costText) namespaceTable() [][]string {
 	return append(rows, slices.Concat([]string{"(unrequested)", "-"}, costCells(rest.Cost), []string{percent(rest.Share)}))
 }
 
+func planCounts(plans map[string]int) string {
+	var parts []string
+	for _, plan := range slices.Sorted(maps.Keys(plans)) {
+		parts = append(parts, fmt.Sprintf("%d x %s", plans[plan], plan))
+	}
+	return cmp.Or(strings.Join(parts, ", "), "no new node")
+}
+
+func (r costText) moveLines() []string {
+	if len(r.Moves) == 0 {
+		return []string{"No move is planned."}
+	}
+	lines := []string{"Planned next, if the load stays as it is:"}
+	for _, move := range r.Moves {
+		lines = append(lines, fmt.Sprintf("  %s: at %s, %s in place of %s, which saves %.4f %s an hour.", move.NodePool,
+			move.At.Format(time.RFC3339), planCounts(move.Buys), advice.Count(len(move.Nodes), "node"), move.HourlySaving, r.Currency))
+		for _, node := range move.Nodes {
+			lines = append(lines, fmt.Sprintf("    - %s (%s, %s) goes at %s",
+				node.Name, node.Plan, advice.Count(node.Pods, "pod"), node.At.Format(time.RFC3339)))
+		}
+	}
+	return lines
+}
+
 func (r costText) repackingLines() []string {
 	lines := []string{"Repacking found nothing to save."}
 	if slices.ContainsFunc(r.Repacking.NodePools, func(pool cost.PoolSaving) bool { return pool.Error != "" }) {
@@ -159,20 +185,13 @@ func (r costText) repackingLines() []string {
 		lines[0] = fmt.Sprintf("Repacking would save %s (%s).",
 			r.rate(r.Repacking.Hourly, r.Repacking.Monthly), percent(r.Repacking.Share))
 	}
-	fleet := func(plans map[string]int) string {
-		var parts []string
-		for _, plan := range slices.Sorted(maps.Keys(plans)) {
-			parts = append(parts, fmt.Sprintf("%d x %s", plans[plan], plan))
-		}
-		return cmp.Or(strings.Join(parts, ", "), "no new node")
-	}
 	for _, pool := range r.Repacking.NodePools {
 		if pool.Error != "" {
 			lines = append(lines, fmt.Sprintf("  %s: unknown: %s", pool.Name, pool.Error))
 		}
 		if pool.Hourly > 0 {
 			lines = append(lines, fmt.Sprintf("  %s: %.2f %s a month, with %s in place of %s. To get there:",
-				pool.Name, pool.Monthly, r.Currency, fleet(pool.To), fleet(pool.From)))
+				pool.Name, pool.Monthly, r.Currency, planCounts(pool.To), planCounts(pool.From)))
 			lines = append(lines, lo.Map(pool.Steps, func(step string, _ int) string { return "    - " + step })...)
 		}
 		if pool.NodesStaying > 0 {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"sync"
@@ -23,6 +24,7 @@ const (
 	flagTrace = "trace"
 	// progressInterval keeps a quick replay silent, and a slow one from filling a log.
 	progressInterval = 2 * time.Second
+	replayGCPercent  = 400
 )
 
 // replayReport is the output of estimate with a trace.
@@ -55,6 +57,8 @@ func runReplay(ctx context.Context, in *invocation, files *manifests.Set, path s
 	if err != nil {
 		return s.Advised(err)
 	}
+	// Core's scheduler makes much garbage and keeps little, so collecting less often saves a third of the time.
+	defer debug.SetGCPercent(debug.SetGCPercent(replayGCPercent))
 	report := &replayReport{Currency: s.InstanceTypes.Currency(), Assumptions: slices.Concat(pods.Assumptions, assumptions)}
 	report.Replay, err = replay.Run(ctx, replay.Config{Config: s.DryRun(), Objects: objects, Trace: pods, Progress: in.progress()})
 	if err != nil {

@@ -2,7 +2,6 @@ package operator
 
 import (
 	"context"
-	"time"
 
 	"github.com/awslabs/operatorpkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -33,9 +32,8 @@ import (
 type substitutes struct {
 	planner *packing.Planner
 	// cloud is the cloud provider without the metrics and NodeOverlays that the planner's has.
-	cloud       *cloudprovider.CloudProvider
-	recorder    events.Recorder
-	billingHour time.Duration
+	cloud    *cloudprovider.CloudProvider
+	recorder events.Recorder
 }
 
 // substitute returns core's controllers with ours in place of those that buy nodes, shrink static NodePools or set the
@@ -56,7 +54,7 @@ func (s substitutes) substitute(ctx context.Context, cores []controller.Controll
 	triggers := provisioning.NewTriggers(p.Clock, p.Cluster)
 	costs := cost.NewClusterCost(ctx, p.Cloud, p.Kube)
 	driftBackoff := nodepoolbackoff.NewState(p.Clock)
-	queue := coredisruption.NewQueue(p.Kube, s.recorder, p.Cluster, p.Clock, provisioner, driftBackoff)
+	queue := replacement.NewQueue(p, provisioner, s.recorder, driftBackoff)
 
 	all := []controller.Controller{triggers}
 	for _, c := range cores {
@@ -68,8 +66,7 @@ func (s substitutes) substitute(ctx context.Context, cores []controller.Controll
 			c = provisioning.NewController(provisioner, p, triggers, s.recorder)
 		case *coredisruption.Controller:
 			c = disruption.NewController(ctx, replacement.Config{
-				Planner: p, Provisioner: provisioner, ProvisionerFor: provisionerFor, Queue: queue,
-				Recorder: s.recorder, BillingHour: s.billingHour,
+				Planner: p, Provisioner: provisioner, ProvisionerFor: provisionerFor, Queue: queue, Recorder: s.recorder,
 			}, costs)
 		case *corestatic.Controller:
 			c = static.NewController(static.Config{

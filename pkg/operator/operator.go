@@ -48,6 +48,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/history"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
@@ -149,7 +150,7 @@ func controllers(
 	planner := packing.NewPlanner(packing.Config{
 		Kube: kube, Cloud: overlaid, Cluster: cluster, Clock: core.Clock, InstanceTypes: p.InstanceTypes, Ledger: p.Ledger,
 		Predictions: core.PredictionStore, NodeLimit: opts.PackingNodeLimit, Timeout: opts.PackingTimeout,
-		SpreadNodes: opts.SoftSpreadNodes,
+		SpreadNodes: opts.SoftSpreadNodes, History: history.New(opts.BillingHour),
 	})
 	firewalls := &firewall.Controller{
 		Kube: kube, Recorder: recorder, Clock: core.Clock, Client: p.Client, Servers: p.Servers, Availability: p.InstanceTypes.Availability,
@@ -161,7 +162,7 @@ func controllers(
 		corecontrollers.WithRegistrationHook(firewalls),
 		corecontrollers.WithRegistrationHook(openings),
 	)
-	all := substitutes{planner: planner, cloud: cloud, recorder: recorder, billingHour: opts.BillingHour}.substitute(ctx, cores)
+	all := substitutes{planner: planner, cloud: cloud, recorder: recorder}.substitute(ctx, cores)
 	all = append(all,
 		savings.NewController(planner),
 		status.NewController(kube, recorder, p.NodeClasses),
@@ -184,7 +185,7 @@ func controllers(
 		}, rules.Policy{DryRun: opts.GarbageCollectionDryRun, InitializationTimeout: opts.InitializationTimeout}),
 		capacity.NewController(kube, core.KubernetesInterface.CoreV1().ConfigMaps(opts.Namespace), p.InstanceTypes),
 		paidhour.NewController(paidhour.Config{
-			Kube: kube, Recorder: recorder, Cluster: cluster, Clock: core.Clock, Hour: opts.BillingHour, Shortage: planner.Shortage,
+			Kube: kube, Recorder: recorder, Cluster: cluster, Clock: core.Clock, History: planner.History, Shortage: planner.Shortage,
 		}),
 		&metrics.Controller{Kube: kube, InstanceTypes: p.InstanceTypes},
 		refresh.NewPlans(kube, p.InstanceTypes),

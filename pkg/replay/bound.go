@@ -50,7 +50,9 @@ func (all bounds) total() float64 {
 	return total
 }
 
+// at gives the end of the trace the price of just before, as the pods that last are still there.
 func (all bounds) at(moment time.Duration) float64 {
+	moment = min(moment, all[len(all)-1].from-1)
 	after, _ := slices.BinarySearchFunc(all, moment+1, func(b bound, t time.Duration) int { return cmp.Compare(b.from, t) })
 	if after == 0 {
 		return 0

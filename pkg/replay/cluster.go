@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -31,6 +32,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/replay/trace"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/history"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/replacement"
@@ -75,6 +77,8 @@ type cluster struct {
 	changed     []*deployment
 	pending     []*pod
 
+	// random orders the pods of a drain.
+	random  *rand.Rand
 	outcome Outcome
 	waits   []time.Duration
 	played  atomic.Int64
@@ -84,7 +88,8 @@ type cluster struct {
 func newCluster(ctx context.Context, config Config, edit func(*v1alpha1.UpCloudNodeClass)) (*cluster, error) {
 	c := &cluster{timeline: &timeline{FakeClock: clocktesting.NewFakeClock(start)}, trace: config.Trace, end: config.Trace.End()}
 	c.settle = c.settleAll
-	c.store = &store{Client: memclient.Of(config.Objects), clock: c.timeline}
+	c.random = rand.New(rand.NewPCG(1, 1)) //nolint:gosec // a replay should repeat itself
+	c.store = &store{Client: memclient.Of(config.Objects), clock: c.timeline, evict: c.evictByUID}
 	classes, pools, sets := &v1alpha1.UpCloudNodeClassList{}, &karpv1.NodePoolList{}, &appsv1.DaemonSetList{}
 	if err := errors.Join(c.store.List(ctx, classes), c.store.List(ctx, pools), c.store.List(ctx, sets)); err != nil {
 		return nil, err
@@ -113,7 +118,7 @@ func (c *cluster) startController(config packing.Config) (err error) {
 		return err
 	}
 	c.store.state = state.NewCluster(c.timeline, c.store, config.Cloud)
-	config.Kube, config.Cluster = c.store, c.store.state
+	config.Kube, config.Cluster, config.History = c.store, c.store.state, history.New(time.Hour)
 	config.Ledger = spend.NewLedger(spend.Config{
 		Kube: c.store, InstanceTypes: config.InstanceTypes, Clock: c.timeline, ClusterCap: config.ClusterCap,
 	})
@@ -125,7 +130,8 @@ func (c *cluster) startController(config packing.Config) (err error) {
 	c.provisioning = provisioning.NewController(c.provisionerFor(c.store), c.planner, triggers, dryrun.NoEvents{})
 	c.startDisruption()
 	paidHours := paidhour.NewController(paidhour.Config{
-		Kube: c.store, Recorder: dryrun.NoEvents{}, Cluster: config.Cluster, Clock: c.timeline, Hour: time.Hour, Shortage: c.planner.Shortage,
+		Kube: c.store, Recorder: dryrun.NoEvents{}, Cluster: config.Cluster, Clock: c.timeline, History: config.History,
+		Shortage: c.planner.Shortage,
 	})
 	c.every(poll, func() { c.check(errorOf(paidHours.Reconcile(c.ctx))) })
 	return nil
@@ -133,10 +139,9 @@ func (c *cluster) startController(config packing.Config) (err error) {
 
 func (c *cluster) startDisruption() {
 	provisioner := c.provisionerFor(c.store)
-	c.queue = coredisruption.NewQueue(c.store, dryrun.NoEvents{}, c.store.state, c.timeline, provisioner, nodepoolbackoff.NewState(c.timeline))
+	c.queue = replacement.NewQueue(c.planner, provisioner, dryrun.NoEvents{}, nodepoolbackoff.NewState(c.timeline))
 	c.disruption = disruption.NewController(c.ctx, replacement.Config{
 		Planner: c.planner, Provisioner: provisioner, ProvisionerFor: c.provisionerFor, Queue: c.queue, Recorder: dryrun.NoEvents{},
-		BillingHour: time.Hour,
 	}, nil)
 }
 

@@ -198,7 +198,9 @@ func (c *cluster) mayBeDisrupted(s *server) bool {
 
 // drain evicts the pods that may go now, and stops the server once there are none.
 func (c *cluster) drain(s *server) {
-	for _, p := range slices.Clone(s.pods) {
+	pods := slices.Clone(s.pods)
+	c.random.Shuffle(len(pods), func(i, j int) { pods[i], pods[j] = pods[j], pods[i] })
+	for _, p := range pods {
 		c.evict(p)
 	}
 	if len(s.pods) > 0 {

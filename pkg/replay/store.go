@@ -21,6 +21,7 @@ type store struct {
 	*memclient.Client
 	clock clock.PassiveClock
 	state *state.Cluster
+	evict func(types.UID)
 	// writes counts the changes so far.
 	writes atomic.Int64
 }
@@ -87,6 +88,19 @@ func (s *store) List(ctx context.Context, list client.ObjectList, options ...cli
 		options = append(options, client.UnsafeDisableDeepCopy)
 	}
 	return s.Client.List(ctx, list, options...)
+}
+
+// SubResource is for evictions.
+func (s *store) SubResource(string) client.SubResourceClient { return evictions{store: s} }
+
+type evictions struct {
+	client.SubResourceClient
+	store *store
+}
+
+func (e evictions) Create(_ context.Context, pod, _ client.Object, _ ...client.SubResourceCreateOption) error {
+	e.store.evict(pod.GetUID())
+	return nil
 }
 
 func (s *store) Status() client.SubResourceWriter { return statusWriter{store: s} }

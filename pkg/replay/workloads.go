@@ -199,6 +199,13 @@ func (c *cluster) syncBudget(d *deployment) {
 	c.check(c.store.Update(c.ctx, d.budget))
 }
 
+func (c *cluster) evictByUID(uid types.UID) {
+	pods := lo.FlatMap(c.servers, func(s *server, _ int) []*pod { return s.pods })
+	if p, found := lo.Find(pods, func(p *pod) bool { return p.UID == uid }); found {
+		c.evict(p)
+	}
+}
+
 // evict leaves a job, and a replica that its budget protects.
 func (c *cluster) evict(p *pod) {
 	d := p.owner

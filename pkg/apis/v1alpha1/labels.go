@@ -85,6 +85,8 @@ const (
 	AnnotationQuarantined = Group + "/quarantined"
 	// AnnotationAwaitsInitialization is set at launch and removed once the node has initialised, which a reboot does not undo.
 	AnnotationAwaitsInitialization = Group + "/awaits-initialization"
+	// AnnotationRoom says, in JSON, what a node's spare room was bought for.
+	AnnotationRoom = Group + "/room"
 	// AnnotationServerCreated is when UpCloud created the server and began to bill it, in RFC 3339.
 	AnnotationServerCreated = Group + "/server-created"
 )

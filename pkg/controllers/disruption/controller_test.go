@@ -73,7 +73,7 @@ var _ = Describe("Drift and provisioning buy one node for the pod of a leaving n
 		core := r.ProvisionerFor(r.API)
 		provisioner = provisioning.NewController(core, r.Planner, provisioning.NewTriggers(r.Clock, r.State), r.Events)
 		disrupter = disruption.NewController(r.Context, replacement.Config{
-			Planner: r.Planner, Provisioner: core, ProvisionerFor: r.ProvisionerFor, Recorder: r.Events, BillingHour: time.Hour,
+			Planner: r.Planner, Provisioner: core, ProvisionerFor: r.ProvisionerFor, Recorder: r.Events,
 			Queue: coredisruption.NewQueue(kube, r.Events, r.State, r.Clock, core, nodepoolbackoff.NewState(r.Clock)),
 		}, nil)
 
@@ -123,7 +123,7 @@ var _ = It("looks for savings again as soon as a command has failed", func() {
 	core := r.ProvisionerFor(r.API)
 	queue := coredisruption.NewQueue(r.API, r.Events, r.State, r.Clock, core, nodepoolbackoff.NewState(r.Clock))
 	disrupter := disruption.NewController(r.Context, replacement.Config{
-		Planner: r.Planner, Provisioner: core, ProvisionerFor: r.ProvisionerFor, Recorder: r.Events, BillingHour: time.Hour, Queue: queue,
+		Planner: r.Planner, Provisioner: core, ProvisionerFor: r.ProvisionerFor, Recorder: r.Events, Queue: queue,
 	}, nil)
 	pass := func() time.Time {
 		GinkgoHelper()

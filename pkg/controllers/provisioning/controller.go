@@ -116,7 +116,8 @@ func (c *Controller) schedule(ctx context.Context) (packing.Plan, error) {
 	log.FromContext(ctx).V(1).Info("computing scheduling decision for provisionable pod(s)",
 		"pending-pods", len(pods)-leaving, "deleting-pods", leaving)
 	plan, err := snapshot.Plan(ctx, packing.Request{
-		Pods: pods, Full: crowded.Has, PodsWait: true, FreeLimits: true, Budget: c.planner.Budget(), Log: log.FromContext(ctx),
+		Pods: pods, Full: crowded.Has, PodsWait: true, Ahead: true, FreeLimits: true,
+		Budget: c.planner.Budget(), Log: log.FromContext(ctx),
 	})
 	if errors.Is(err, provisioning.ErrNodePoolsNotFound) {
 		c.reportNoNodePools(ctx, pods)
@@ -167,7 +168,14 @@ func (c *Controller) snapshot(ctx context.Context) (*packing.Snapshot, []*corev1
 	if !c.planner.Cluster.Synced(ctx) {
 		return nil, nil, errOutdated
 	}
-	pods, err := snapshot.PodsToSchedule(ctx, pending, c.recorder)
+	surge, err := snapshot.Surge(ctx, pending)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, pod := range surge {
+		c.publish(pod, corev1.EventTypeNormal, "RollingUpdate", "No server is bought for up to a minute, as the rolling update is freeing room")
+	}
+	pods, err := snapshot.PodsToSchedule(ctx, lo.Without(pending, surge...), c.recorder)
 	return snapshot, pods, err
 }
 

@@ -41,8 +41,8 @@ func (p *runningPool) steps(s *Saving, clk clock.Clock) []string {
 	if splits && !settings.Split {
 		steps = append(steps, "set packing.split to true in NodeClass "+p.class.Name)
 	}
-	if splits && s.Cost.Hourly < packing.LeastSplitSaving*lo.SumBy(p.movable, func(c candidate) float64 { return c.Hourly }) {
-		steps = append(steps, "wait for expiry or drift to replace the nodes that a split would make less than 10% cheaper")
+	if len(s.To) > 0 && settings.Cheapest() && s.Cost.Hourly < packing.LeastSaving*lo.SumBy(p.movable, func(c candidate) float64 { return c.Hourly }) {
+		steps = append(steps, "wait for expiry or drift to replace the nodes that a move would make less than 10% cheaper")
 	}
 	if p.spentQuota != "" && len(s.To) > 0 {
 		steps = append(steps, "free or raise the account's quota of "+p.spentQuota+", as a new node is bought before the old ones go")

@@ -35,6 +35,7 @@ type Report struct {
 	Repacking *Repacking `json:"repacking,omitempty"`
 	// LimitCost is how much more repacking would save without the limits that it names. It is nil if none costs money.
 	LimitCost *bill.LimitCost `json:"limitCost,omitempty"`
+	Moves     []Move          `json:"moves"`
 	Notes     []string        `json:"notes"`
 }
 
@@ -104,6 +105,9 @@ func (r *Report) addRepacking(ctx context.Context, s *session.Session, snapshot 
 	}
 	ctx, cancel := context.WithTimeout(ctx, repackingTime)
 	defer cancel()
+	if r.Moves, err = plannedMoves(ctx, world.Planner); err != nil {
+		r.Notes = append(r.Notes, fmt.Sprintf("The planned moves are unknown: %v.", err))
+	}
 	savings, err := bill.NewRepacker(world.Planner).Savings(ctx, b)
 	if err != nil {
 		return err
@@ -116,7 +120,7 @@ func (r *Report) addRepacking(ctx context.Context, s *session.Session, snapshot 
 }
 
 func newReport(b *bill.Bill, clusterCap spend.Cap) *Report {
-	r := &Report{Cost: b.Total, Currency: b.Currency, Cap: bill.CapOf(clusterCap), Notes: notesOn(b)}
+	r := &Report{Cost: b.Total, Currency: b.Currency, Cap: bill.CapOf(clusterCap), Notes: notesOn(b), Moves: []Move{}}
 	// An empty list is printed as one, and not as null.
 	r.NodePools = lo.CoalesceSliceOrEmpty(b.Pools)
 	r.Nodes = lo.CoalesceSliceOrEmpty(b.Nodes)

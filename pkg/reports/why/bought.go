@@ -9,6 +9,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
 )
 
@@ -17,6 +18,8 @@ type Bought struct {
 	Reason
 	At     time.Time        `json:"at"`
 	Record *purchase.Record `json:"record,omitempty"`
+	// Room is nil unless the purchase left room on purpose.
+	Room *packing.Room `json:"room,omitempty"`
 }
 
 func bought(claim *karpv1.NodeClaim, pool *karpv1.NodePool, currency string) *Bought {
@@ -37,6 +40,10 @@ func bought(claim *karpv1.NodeClaim, pool *karpv1.NodePool, currency string) *Bo
 	}
 	b.Record = &record
 	b.Message += comparison(&record, currency)
+	if room, left := packing.RoomOf(claim); left {
+		b.Room = &room
+		b.Message += roomLeft(&room, currency)
+	}
 	return b
 }
 

@@ -69,7 +69,8 @@ var _ = Describe("A node", func() {
 			s.claim.DeletionTimestamp = new(metav1.NewTime(s.Clock.Now()))
 			s.claim.Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey] = s.Clock.Now().Add(-time.Minute).UTC().Format(time.RFC3339)
 		}, `^Deleting: .*removed by force since`),
-		Entry("though its pods fit elsewhere", func(s site) { s.busy(); s.node(large) }, `^CanGo: .*its pods fit on other nodes`),
+		Entry("though its pods fit elsewhere", func(s site) { s.busy(); s.node(large) }, `^MovePlanned: .* goes at 20\S+Z \(in 5\dm\): its pods fit on other nodes, which saves 0.0387`),
+		Entry("though it is nearly empty", func(s site) { s.running("web", s.own, requesting("cpu: 100m")); s.node(large) }, `^CanGo: .*its pods fit on other nodes`),
 		Entry("though a cheaper plan would do", func(s site) { s.busy(); s.allow(small, "PREMIUM-2xCPU-2GB") }, `^CanGo: .*replaced by 1 of PREMIUM-2xCPU-2GB at`),
 		Entry("though it and another could become one", func(s site) {
 			other, _ := s.node(small)
@@ -78,7 +79,7 @@ var _ = Describe("A node", func() {
 			s.allow(small, "PREMIUM-4xCPU-8GB")
 			s.pool.Spec.Template.Spec.Requirements = append(s.pool.Spec.Template.Spec.Requirements, rig.In(karpv1.CapacityTypeLabelKey, karpv1.CapacityTypeOnDemand))
 			s.Simulator.SetPrice("PREMIUM-4xCPU-8GB", "fi-hel1", 1.2*s.Simulator.Price(small, "fi-hel1"))
-		}, `^CanGo: .*together with claim-\S+, it would be replaced by 1 of PREMIUM-4xCPU-8GB`),
+		}, `^MovePlanned: .*together with claim-\S+, it would be replaced by 1 of PREMIUM-4xCPU-8GB`),
 		Entry("for its own annotation", func(s site) { s.own.Annotations[karpv1.DoNotDisruptAnnotationKey] = "true" }, `^DoNotDisrupt: .* => kubectl annotate node claim-`, `^CanGo: apart`),
 		Entry("for a pod's annotation", func(s site) { s.busy().Annotations = map[string]string{karpv1.DoNotDisruptAnnotationKey: "true"} }, `^PodDoNotDisrupt: .* shop/web`),
 		Entry("for a PodDisruptionBudget", func(s site) { s.busy(); s.guard() }, `^PodDisruptionBudget: PodDisruptionBudget shop/keep allows no eviction of pod shop/web`),

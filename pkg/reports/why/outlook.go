@@ -31,6 +31,8 @@ const (
 	NothingCheaper   Code = "NothingCheaper"
 	KeepsSpread      Code = "KeepsSpread"
 	CanGo            Code = "CanGo"
+	MovePlanned      Code = "MovePlanned"
+	KeepsRoom        Code = "KeepsRoom"
 )
 
 // outlook returns the NodePool's settings that prevent or delay the node's disruption, and then what the disruption
@@ -135,7 +137,7 @@ func (s *nodeExplainer) simulate(ctx context.Context, delayed bool) (Reason, err
 	isOurs := func(candidate *disruption.Candidate) bool { return candidate.Name() == s.node.Name }
 	var own *disruption.Candidate
 	for _, alone := range []bool{true, false} {
-		// These are new instances, so they know nothing of the wait between two splits, which the controller remembers.
+		// These are new instances, so they know nothing of a split that is under way.
 		config := replacement.Config{
 			Planner: packing.NewPlanner(planning), ProvisionerFor: w.ProvisionerFor, Queue: queue, Recorder: recorder,
 		}
@@ -166,6 +168,9 @@ func (s *nodeExplainer) simulate(ctx context.Context, delayed bool) (Reason, err
 				}
 			}
 		}
+	}
+	if planned, found, err := s.plannedMove(ctx, own); found || err != nil {
+		return planned, err
 	}
 	return s.whyKept(ctx, own, queue, recorder.last)
 }

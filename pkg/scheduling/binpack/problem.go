@@ -26,8 +26,9 @@ type Item struct {
 	Needs []Need
 	// Allowed says, for each offer, whether the item may go there.
 	Allowed []bool
-	// Ties count only in Leftovers.
+	// Ties and Lead count only in Leftovers. Items with a higher Lead arrive first.
 	Ties []Tie
+	Lead float64
 }
 
 // Tie allows an item only in the bins that it lists, and in those that hold one of the items that it lists. If it lists

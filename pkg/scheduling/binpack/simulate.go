@@ -49,6 +49,7 @@ func (s *search) drawQueues(orders ...order) [][]int {
 func Leftovers(items []Item, bins []Offer) [][]Lot {
 	s := &search{Problem: &Problem{Items: items, Offers: bins}, random: newRandom(1)}
 	return lo.Map(s.drawQueues(anyOrder, byWorkload), func(queue []int, _ int) []Lot {
+		slices.SortStableFunc(queue, func(a, b int) int { return cmp.Compare(items[b].Lead, items[a].Lead) })
 		_, left := s.scatter(lo.Range(len(bins)), queue)
 		return left
 	})

@@ -29,6 +29,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/history"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/preference"
@@ -64,6 +65,7 @@ func New(ctx context.Context, objects *memclient.Client, config Config) (context
 		Kube: objects, Cloud: cloud, Cluster: state.NewCluster(config.Clock, objects, cloud), Clock: config.Clock,
 		InstanceTypes: config.Providers.InstanceTypes, ClusterCap: spend.ClusterCap(config.Options.MaxHourlyCost),
 		NodeLimit: config.Options.PackingNodeLimit, SpreadNodes: config.Options.SoftSpreadNodes, Timeout: planningTime,
+		History: history.New(config.Options.BillingHour),
 	}
 	w := &World{Planner: packing.NewPlanner(planner), Objects: objects}
 	w.Provisioner = w.ProvisionerFor(objects)

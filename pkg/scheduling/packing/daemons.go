@@ -26,8 +26,8 @@ type daemon struct {
 
 // daemonGroups sorts a NodePool's plans by the DaemonSets that would run on them. Core's NodeClaim needs the groups,
 // and core does not export its own way to make them.
-func (s *search) daemonGroups(ctx context.Context, pool *pool) ([]scheduler.DaemonOverheadGroup, error) {
-	all, err := s.daemonsOf(ctx, pool)
+func (p *planning) daemonGroups(ctx context.Context, pool *pool) ([]scheduler.DaemonOverheadGroup, error) {
+	all, err := p.daemonsOf(ctx, pool)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +38,7 @@ func (s *search) daemonGroups(ctx context.Context, pool *pool) ([]scheduler.Daem
 		group := scheduler.DaemonOverheadGroup{InstanceTypes: plans, HostPortUsage: scheduling.NewHostPortUsage()}
 		for _, d := range all {
 			if d.runsOn(plans[0]) {
-				group.DaemonOverhead = resources.Merge(group.DaemonOverhead, s.predictedRequests(ctx, d.pod))
+				group.DaemonOverhead = resources.Merge(group.DaemonOverhead, p.predictedRequests(ctx, d.pod))
 				group.HostPortUsage.Add(d.pod, scheduling.GetHostPorts(d.pod))
 			}
 		}
@@ -47,20 +47,20 @@ func (s *search) daemonGroups(ctx context.Context, pool *pool) ([]scheduler.Daem
 }
 
 // daemonsOf returns the DaemonSets that may run on a NodePool's nodes.
-func (s *search) daemonsOf(ctx context.Context, pool *pool) ([]daemon, error) {
-	if s.Ignore.DaemonSets {
+func (p *planning) daemonsOf(ctx context.Context, pool *pool) ([]daemon, error) {
+	if p.Ignore.DaemonSets {
 		return nil, nil
 	}
 	daemonSets := &appsv1.DaemonSetList{}
-	err := daemons.ForScheduler(s.objects, marketCloud{market: s.market}).List(ctx, daemonSets, client.UnsafeDisableDeepCopy)
+	err := daemons.ForScheduler(p.objects, marketCloud{market: p.market}).List(ctx, daemonSets, client.UnsafeDisableDeepCopy)
 	var found []daemon
 	for _, set := range lo.ToSlicePtr(daemonSets.Items) {
 		// A running pod shows what admission has added to the template.
-		pod := s.cluster.GetDaemonSetPod(set)
+		pod := p.cluster.GetDaemonSetPod(set)
 		if pod == nil {
 			pod = daemonset.PodForDaemonSet(set.DeepCopy())
 		}
-		ignored := s.settings.IgnoreDRARequests && podutils.HasDRARequirements(pod)
+		ignored := p.settings.IgnoreDRARequests && podutils.HasDRARequirements(pod)
 		if ignored || !daemons.Tolerates(pod, pool.Spec.Template.Spec.Taints) {
 			continue
 		}

@@ -1,9 +1,13 @@
 package packing
 
 import (
+	"slices"
+
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 
@@ -43,4 +47,15 @@ func (s *Snapshot) budgetOf(pool *karpv1.NodePool, reason karpv1.DisruptionReaso
 func (s *Snapshot) disruptionsAllowed(pool *karpv1.NodePool, reason karpv1.DisruptionReason) int {
 	allowed, disrupted := s.budgetOf(pool, reason)
 	return allowed - disrupted
+}
+
+// CanDrain reports whether each pod of the named nodes has a place on a ready node, or on a new one. Core's queue waits for
+// the new ones only.
+func CanDrain(nodes sets.Set[string], results scheduler.Results) bool {
+	leaves := func(pod *corev1.Pod) bool { return nodes.Has(pod.Spec.NodeName) }
+	needsUnreadyNode := slices.ContainsFunc(results.ExistingNodes, func(node *scheduler.ExistingNode) bool {
+		ready := node.Initialized() && !node.RebootReturning()
+		return !ready && slices.ContainsFunc(node.Pods, leaves)
+	})
+	return results.AllNonPendingPodsScheduled() && !needsUnreadyNode
 }

@@ -70,9 +70,7 @@ func (p *Planner) readMarket(ctx context.Context, kube client.Client) (*Market, 
 	m := &Market{nodePools: nodePools, pools: map[string]*pool{}, static: map[string]*pool{}, failures: map[string]error{}}
 	m.pricer = p.InstanceTypes.Frozen()
 	for _, nodePool := range nodePools {
-		// Core's scheduler passes over these too.
-		inactive := !nodePool.StatusConditions().Root().IsTrue() || !nodePool.DeletionTimestamp.IsZero()
-		if inactive && !nodepoolutils.IsStatic(nodePool) {
+		if !IsActive(nodePool) && !nodepoolutils.IsStatic(nodePool) {
 			continue
 		}
 		pool, err := p.readPool(ctx, kube, m.pricer, nodePool)
@@ -86,6 +84,11 @@ func (p *Planner) readMarket(ctx context.Context, kube client.Client) (*Market, 
 		}
 	}
 	return m, nil
+}
+
+// IsActive is false for a NodePool that core's scheduler passes over.
+func IsActive(pool *karpv1.NodePool) bool {
+	return pool.StatusConditions().Root().IsTrue() && pool.DeletionTimestamp.IsZero()
 }
 
 // readPool returns nil for a NodePool without instance types.
@@ -173,9 +176,11 @@ func (m *Market) cheapest(claim *scheduler.NodeClaim) (choice, bool) {
 
 func (p *pool) cheapest(claim *scheduler.NodeClaim) (choice, bool) {
 	choices := p.choices(claim)
-	return lo.MinBy(choices, func(a, b choice) bool {
-		return cmp.Or(cmp.Compare(a.price, b.price), cmp.Compare(a.instanceType.Name, b.instanceType.Name)) < 0
-	}), len(choices) > 0
+	return lo.MinBy(choices, func(a, b choice) bool { return a.compare(b) < 0 }), len(choices) > 0
+}
+
+func (c choice) compare(other choice) int {
+	return cmp.Or(cmp.Compare(c.price, other.price), cmp.Compare(c.instanceType.Name, other.instanceType.Name))
 }
 
 // Priced adds up the first choices of a result's NodeClaims.
@@ -265,4 +270,27 @@ func (m *Market) Server(claim *scheduler.NodeClaim) (Server, bool) {
 		Pool: claim.NodePoolName, InstanceType: first.instanceType, Shape: first.quote.Shape,
 		Price: billed.Hourly, MonthlyPrice: billed.Monthly,
 	}, true
+}
+
+// countedSurcharge is the share that counts of what a node costs beyond its offering, when it might be replaced. At the
+// full price, a node with a grown disk would be replaced each time that its pods needed one gigabyte less.
+const countedSurcharge = 0.9
+
+// Corrected corrects core's price of a running node, which is that of the server that its class would launch now with the
+// usual disk. No node counts for more than it costs, so a replacement that seems cheaper is.
+func (m *Market) Corrected(claim *karpv1.NodeClaim, price float64) float64 {
+	surcharge := m.Surcharge(claim)
+	return max(price+min(surcharge, countedSurcharge*surcharge), 0)
+}
+
+// runningPrice is 0 for a node whose plan is no longer offered.
+func (m *Market) runningPrice(ctx context.Context, claim *karpv1.NodeClaim) float64 {
+	plan, found := lo.Find(m.pools[claim.Labels[karpv1.NodePoolLabelKey]].all, func(plan *cloudprovider.InstanceType) bool {
+		return plan.Name == claim.Labels[corev1.LabelInstanceTypeStable]
+	})
+	if !found {
+		return 0
+	}
+	price, _ := cloudprovider.PriceNodeClaim(ctx, claim, plan)
+	return m.Corrected(claim, price)
 }

@@ -13,12 +13,12 @@ import (
 
 // narrow removes the plans that NodeClaims must not fall back on: a GPU plan where an ordinary one will do, and a plan
 // so large that the NodePool's limits could be exceeded. A NodeClaim that loses a plan is replaced by a copy.
-func (s *search) narrow(start scheduler.Results, claims []*scheduler.NodeClaim) ([]*scheduler.NodeClaim, error) {
+func (p *planning) narrow(start scheduler.Results, claims []*scheduler.NodeClaim) ([]*scheduler.NodeClaim, error) {
 	claims = lo.Map(claims, func(claim *scheduler.NodeClaim, _ int) *scheduler.NodeClaim {
 		ordinary, _ := only(claim, func(instanceType *cloudprovider.InstanceType) bool { return !hasGPU(instanceType) })
 		return ordinary
 	})
-	for _, pool := range s.market.pools {
+	for _, pool := range p.market.pools {
 		if len(pool.Spec.Limits) > 0 {
 			if err := pool.holdToLimits(start, claims); err != nil {
 				return nil, err
@@ -95,4 +95,26 @@ func only(claim *scheduler.NodeClaim, passes func(*cloudprovider.InstanceType) b
 	narrowed := *claim
 	narrowed.InstanceTypeOptions = options
 	return &narrowed, true
+}
+
+// CheaperThan returns a fleet whose total stays below the ceiling, whichever plans its NodeClaims fall back on. Each
+// NodeClaim may use a share of the difference in proportion to its price.
+func (m *Market) CheaperThan(fleet Fleet, ceiling float64) (scheduler.Results, bool) {
+	if fleet.Price >= ceiling {
+		return scheduler.Results{}, false
+	}
+	results := fleet.Results
+	results.NewNodeClaims = nil
+	for _, claim := range fleet.NewNodeClaims {
+		share := 1 / float64(len(fleet.NewNodeClaims))
+		if fleet.Price > 0 {
+			share = m.Price(claim) / fleet.Price
+		}
+		narrowed, possible := m.Below(claim, m.Price(claim)+share*(ceiling-fleet.Price))
+		if !possible {
+			return scheduler.Results{}, false
+		}
+		results.NewNodeClaims = append(results.NewNodeClaims, narrowed)
+	}
+	return results, true
 }

@@ -1,6 +1,7 @@
 package packing
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime/debug"
@@ -39,6 +40,8 @@ type Request struct {
 	// PodsWait is true for pending pods, for which their nodes are reserved. It is false for the pods of a node that is
 	// drained only once all its replacements are open, which kube-scheduler places as it likes.
 	PodsWait bool
+	// Ahead lets a NodePool that is growing buy room for the pods that will come next.
+	Ahead bool
 	// FreeLimits looks for a Shortage, and may leave the account's last address to its Merge. It is for the pending pods.
 	FreeLimits bool
 	// Consolidation keeps running pods off the nodes whose consolidateAfter has not passed. Such a plan may fail with
@@ -153,6 +156,10 @@ func (s *Snapshot) plan(ctx context.Context, request Request) (Plan, error) {
 		plan.Fallback = catchPanic(func() error { return p.findCheaper(ctx, &plan) })
 		plan.searched = true
 		plan.searchTime = s.clock.Since(began)
+	}
+	if request.Ahead && !plan.Partial {
+		// Pending pods get their nodes even if this fails.
+		plan.Fallback = cmp.Or(plan.Fallback, catchPanic(func() error { return p.buyAhead(ctx, &plan) }))
 	}
 	if !request.Ignore.Caps && s.budgets != nil && len(plan.Chosen.NewNodeClaims) > 0 {
 		p.holdToCaps(ctx, &plan)

@@ -24,6 +24,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/history"
 )
 
 // The reasons for which core's own result is used.
@@ -36,8 +37,6 @@ const (
 const (
 	// rounding is below any real difference between two prices.
 	rounding = 1e-9
-	// LeastSplitSaving is the share of the old nodes' price that a split must save.
-	LeastSplitSaving = 0.1
 	// solveTimeout is what core's provisioner allows its scheduler.
 	solveTimeout = time.Minute
 )
@@ -59,6 +58,8 @@ type Config struct {
 	ClusterCap spend.Cap
 	// Ledger adds the launches under way, and has the cluster's cap itself. It is nil outside the controller.
 	Ledger *spend.Ledger
+	// History is empty outside the controller, where every NodePool counts as steady. It may be nil.
+	History *history.History
 	// Predictions is needed only with core's PredictionEnabled gate. Core offers no way to copy it, so plans read it as
 	// it is at the time.
 	Predictions *prediction.Store

@@ -27,6 +27,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/history"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 )
 
@@ -52,6 +53,9 @@ type Snapshot struct {
 	overQuota map[poolOffering]quota.Amounts
 	// budgets is nil if there is no cap on spend.
 	budgets *spend.Budgets
+	// histories and fleets are by NodePool. A fleet is read when it is first needed.
+	histories map[string]history.Pool
+	fleets    map[string]*runningFleet
 }
 
 // Snapshot reads the cluster, the offerings, the quotas and the spend caps. It shares its objects with the cache, which
@@ -66,6 +70,8 @@ func (p *Planner) Snapshot(ctx context.Context) (*Snapshot, error) {
 	if s.market, err = p.readMarket(ctx, s.objects); err != nil {
 		return nil, err
 	}
+	s.histories = lo.MapValues(s.market.pools, func(_ *pool, name string) history.Pool { return p.History.Pool(name) })
+	s.fleets = map[string]*runningFleet{}
 	if err := s.readQuotas(ctx, p); err != nil {
 		return nil, err
 	}

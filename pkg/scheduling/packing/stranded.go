@@ -1,13 +1,13 @@
 package packing
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
@@ -17,7 +17,6 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/binpack"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 )
 
 // simulated are the resources that the simulation of a drain counts. binpack expects CPU and memory first.
@@ -32,37 +31,32 @@ type destination struct {
 	planned []*corev1.Pod
 }
 
-// StrandedPrice returns the likely price of a node for the pods that kube-scheduler would leave over, if the nodes were
-// drained into a result. Core fits pods of mixed sizes into gaps that kube-scheduler will not find, and on a tightly
-// packed fleet it would replace one node after another for no saving. The price is infinite if a pod could be left that
-// no new node would help: one that must be beside another pod, or one for which the limits or the quotas have no room.
-// It is 0 with FewestNodes.
-func (p *Planner) StrandedPrice(ctx context.Context, m *Market, drained state.StateNodes, results scheduler.Results) (float64, error) {
-	var pools []*pool
-	names := sets.New[string]()
-	for _, node := range drained {
-		names.Insert(node.Name())
-		if pool, known := m.pools[node.Labels()[karpv1.NodePoolLabelKey]]; known && !slices.Contains(pools, pool) {
-			pools = append(pools, pool)
-		}
-	}
-	if !slices.ContainsFunc(pools, func(each *pool) bool { return each.class.Spec.Packing.Cheapest() }) {
-		return 0, nil
-	}
+// strandedPrice returns the likely price of a node for the pods that kube-scheduler would leave over, if some nodes of one
+// NodePool were drained into a result. Core fits pods of mixed sizes into gaps that kube-scheduler will not find, and on a
+// tightly packed fleet it would replace one node after another for no saving. The price is infinite if a pod could be left
+// that no new node would help: one that must be beside another pod, or one for which the limits or the quotas have no room.
+func (s *Snapshot) strandedPrice(drained state.StateNodes, results scheduler.Results) float64 {
+	m, names := s.market, nodeNames(drained)
+	pool := m.pools[drained[0].Labels()[karpv1.NodePoolLabelKey]]
+	// kube-scheduler also uses the nodes that the plan was told are full.
+	byID := lo.KeyBy(s.nodes, (*state.StateNode).ProviderID)
+	results.ExistingNodes = lo.Map(results.ExistingNodes, func(node *scheduler.ExistingNode, _ int) *scheduler.ExistingNode {
+		return &scheduler.ExistingNode{StateNode: byID[node.ProviderID()], Pods: node.Pods}
+	})
 	places := m.destinations(results, func(pod *corev1.Pod, _ int) bool { return names.Has(pod.Spec.NodeName) })
 	moving := lo.FlatMap(places, func(place destination, _ int) []*corev1.Pod { return place.planned })
-	ties := nodeTies(moving)
+	ties, leads := nodeTies(moving), Leads(moving)
 	alike := sortedValues(lo.GroupBy(moving, func(pod *corev1.Pod) string { return drainedKind(pod, ties) }))
-	items := lo.Map(alike, func(pods []*corev1.Pod, _ int) binpack.Item { return drainedItem(pods, alike, places) })
+	items := lo.Map(alike, func(pods []*corev1.Pod, _ int) binpack.Item {
+		item := drainedItem(pods, alike, places)
+		item.Lead = leads[pods[0].UID]
+		return item
+	})
 	bins := lo.Map(places, func(place destination, _ int) binpack.Offer {
 		return binpack.Offer{Room: simulatedAmounts(place.free), Whole: simulatedAmounts(place.allocatable)}
 	})
-	account := &Snapshot{objects: memclient.Of(p.Kube), market: m}
-	if err := account.readQuotas(ctx, p); err != nil {
-		return 0, err
-	}
 	gone := sets.New(lo.Map(drained, func(node *state.StateNode, _ int) string { return node.ProviderID() })...)
-	quotas := account.quotaRoom(gone).All.Minus(m.usage(results.NewNodeClaims))
+	quotas := s.quotaRoom(gone).All.Minus(m.usage(results.NewNodeClaims))
 	return lo.MeanBy(binpack.Leftovers(items, bins), func(leftover []binpack.Lot) float64 {
 		pods := lo.FlatMap(leftover, func(lot binpack.Lot, _ int) []*corev1.Pod { return alike[lot.Item][:lot.Count] })
 		switch {
@@ -72,10 +66,8 @@ func (p *Planner) StrandedPrice(ctx context.Context, m *Market, drained state.St
 			return math.Inf(1)
 		}
 		requests := resources.Merge(drained[0].DaemonSetRequests(), resources.RequestsForPods(pods...))
-		return lo.Min(lo.Map(pools, func(each *pool, _ int) float64 {
-			return each.priceFor(requests, each.limitsLeft(results, results.NewNodeClaims), quotas)
-		}))
-	}), nil
+		return pool.priceFor(requests, pool.limitsLeft(results, results.NewNodeClaims), quotas)
+	})
 }
 
 func (m *Market) destinations(results scheduler.Results, isDrained func(*corev1.Pod, int) bool) []destination {
@@ -150,4 +142,17 @@ func (p *pool) priceFor(requests, limits corev1.ResourceList, quotas quota.Amoun
 		}
 	}
 	return least
+}
+
+// leastLead is how many times the average a pod must request to be evicted ahead of the others.
+const leastLead = 1.5
+
+// Leads returns the size of each large pod, as a multiple of the average. A move evicts those first, in order of size,
+// because kube-scheduler would otherwise break up every gap that could hold them with small pods.
+func Leads(pods []*corev1.Pod) map[types.UID]float64 {
+	all := loadOf(pods)
+	return lo.FilterSliceToMap(pods, func(pod *corev1.Pod) (types.UID, float64, bool) {
+		size := loadOf([]*corev1.Pod{pod}).ShareOf(all) * float64(len(pods))
+		return pod.UID, size, size > leastLead
+	})
 }

@@ -7,7 +7,6 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
-	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -45,8 +44,8 @@ var _ = Describe("The price of the pods that a drain strands", func() {
 	BeforeEach(func() { account, limits = simulator.Config{}, "" })
 
 	// The pods leave a node for empty ones that have 3.9 CPUs free, and for any that core adds.
-	shareOf := func(class string, empty int, pods func(*world) []*corev1.Pod) float64 {
-		w := newSpecWorld(account, pool{class: class, requirements: onlyPlan("STARTER-4xCPU-8GB"), spec: limits})
+	shareOf := func(empty int, pods func(*world) []*corev1.Pod) float64 {
+		w := newSpecWorld(account, pool{requirements: onlyPlan("STARTER-4xCPU-8GB"), spec: limits})
 		one := w.plan(w.pods("first", 1, "cpu: 1", "")).Chosen
 		for i := range empty {
 			w.launch(fmt.Sprint("empty-", i), one.NewNodeClaims[0])
@@ -54,46 +53,44 @@ var _ = Describe("The price of the pods that a drain strands", func() {
 		old := state.NewNode()
 		old.Node = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "old", Labels: map[string]string{karpv1.NodePoolLabelKey: "default"}}}
 		results := w.core(pods(w))
-		market, err := w.Market(w.ctx)
-		Expect(err).NotTo(HaveOccurred())
-		return lo.Must(w.StrandedPrice(w.ctx, market, state.StateNodes{old}, results)) / one.Price
+		return w.snapshot().StrandedPrice(state.StateNodes{old}, results) / one.Price
 	}
-	share := func(class string, empty int, large, small, selector string) float64 {
-		return shareOf(class, empty, func(w *world) []*corev1.Pod {
-			return append(w.pods("large", 1, "cpu: "+large, "nodeName: old, nodeSelector: {"+selector+"}"),
+	share := func(empty int, large, small, selector string) float64 {
+		return shareOf(empty, func(w *world) []*corev1.Pod {
+			return append(w.pods("large", 2, "cpu: "+large, "nodeName: old, nodeSelector: {"+selector+"}"),
 				w.pods("small", 3, "cpu: "+small, "nodeName: old")...)
 		})
 	}
 
-	DescribeTable("is half a node's where every other order fills the room of a large pod with small ones", func(empty int) {
-		Expect(share("", empty, "3500m", "1200m", "")).To(BeNumerically("~", 0.5, 0.25))
+	DescribeTable("is a node's where pods fit only if the large ones share a node", func(empty int) {
+		Expect(share(empty, "1800m", "1200m", "")).To(BeNumerically("~", 1))
 	},
 		Entry("on existing nodes", 2),
 		Entry("with a replacement among them", 1),
 	)
 
-	DescribeTable("is nothing", func(class, large, small string) {
-		Expect(share(class, 2, large, small, "")).To(BeZero())
+	DescribeTable("is nothing", func(large, small string) {
+		Expect(share(2, large, small, "")).To(BeZero())
 	},
-		Entry("for pods of one size, however tight", "", "1900m", "1900m"),
-		Entry("for mixed pods that fit in any order", "", "1500m", "500m"),
-		Entry("with FewestNodes", "packing: {mode: FewestNodes}", "3500m", "1200m"),
+		Entry("for pods of one size, however tight", "1200m", "1200m"),
+		Entry("for mixed pods that fit in any order", "1500m", "500m"),
+		Entry("for pods so much larger than the others that they are evicted first", "3000m", "400m"),
 	)
 
 	It("is infinite if the limits leave no room for the node that they would need", func() {
 		limits = "limits: {nodes: 3}"
-		Expect(share("", 2, "3500m", "1200m", "")).To(BeNumerically("<", 1))
+		Expect(share(2, "1800m", "1200m", "")).To(BeNumerically("~", 1))
 		limits = "limits: {nodes: 2}"
-		Expect(share("", 2, "3500m", "1200m", "")).To(Equal(math.Inf(1)))
+		Expect(share(2, "1800m", "1200m", "")).To(Equal(math.Inf(1)))
 	})
 
 	It("is infinite if a quota leaves no room for that node", func() {
 		account.Quotas = simulator.Quotas{simulator.QuotaPublicIPv4: 2}
-		Expect(share("", 1, "3500m", "1200m", "")).To(Equal(math.Inf(1)))
+		Expect(share(1, "1800m", "1200m", "")).To(Equal(math.Inf(1)))
 	})
 
 	DescribeTable("where a pod must be beside another", func(others string, expected float64) {
-		Expect(shareOf("", 2, func(w *world) []*corev1.Pod {
+		Expect(shareOf(2, func(w *world) []*corev1.Pod {
 			return slices.Concat(w.pods("cache", 1, "cpu: 1", "nodeName: old"), w.pods("web", 4, "cpu: "+others, "nodeName: old"),
 				w.pods("reader", 1, "cpu: 1", "nodeName: old, "+besideOnNode("cache")))
 		})).To(Equal(expected))
@@ -103,6 +100,6 @@ var _ = Describe("The price of the pods that a drain strands", func() {
 	)
 
 	It("lets a pod that selects a label of every plan go to any replacement", func() {
-		Expect(share("", 0, "1900m", "1900m", "kubernetes.io/os: linux")).To(BeZero())
+		Expect(share(0, "1200m", "1200m", "kubernetes.io/os: linux")).To(BeZero())
 	})
 })

@@ -18,20 +18,13 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
 )
 
-// countedSurcharge is the share that counts of what a node costs beyond its offering, when it might be replaced. At the
-// full price, a node with a grown disk would be replaced each time that its pods needed one gigabyte less.
-const countedSurcharge = 0.9
-
 var errCannotDrain = errors.New("a pod of the node would have no ready node to go to")
 
 type poolTotals = map[string]disruption.NodePoolTotals
 
-// correctPrices corrects core's price of each candidate, which is that of the server that its class would launch now
-// with the usual disk. No candidate counts for more than it costs, so a replacement that seems cheaper is.
 func correctPrices(market *packing.Market, candidates []*disruption.Candidate) {
 	for _, candidate := range candidates {
-		surcharge := market.Surcharge(candidate.NodeClaim)
-		candidate.Price = max(candidate.Price+min(surcharge, countedSurcharge*surcharge), 0)
+		candidate.Price = market.Corrected(candidate.NodeClaim, candidate.Price)
 	}
 }
 
@@ -71,45 +64,12 @@ func withResults(command disruption.Command, results scheduler.Results) disrupti
 	return command
 }
 
-// canDrain reports whether each of the candidates' pods has a place on a ready node, or on a replacement. Core's queue
-// waits for the replacements only.
-func canDrain(candidates []*disruption.Candidate, results scheduler.Results) bool {
-	leaves := func(pod *corev1.Pod) bool { return runsOn(pod, candidates) }
-	needsUnreadyNode := slices.ContainsFunc(results.ExistingNodes, func(node *scheduler.ExistingNode) bool {
-		ready := node.Initialized() && !node.RebootReturning()
-		return !ready && slices.ContainsFunc(node.Pods, leaves)
-	})
-	return results.AllNonPendingPodsScheduled() && !needsUnreadyNode
-}
-
 func runsOn(pod *corev1.Pod, candidates []*disruption.Candidate) bool {
 	return slices.ContainsFunc(candidates, func(candidate *disruption.Candidate) bool { return candidate.Node.Name == pod.Spec.NodeName })
 }
 
-// cheaperThan returns a fleet whose total stays below the ceiling, whichever plans its NodeClaims fall back on. Each
-// NodeClaim may use a share of the difference in proportion to its price.
-func cheaperThan(market *packing.Market, fleet packing.Fleet, ceiling float64) (scheduler.Results, bool) {
-	if fleet.Price >= ceiling {
-		return scheduler.Results{}, false
-	}
-	results := fleet.Results
-	results.NewNodeClaims = nil
-	for _, claim := range fleet.NewNodeClaims {
-		share := 1 / float64(len(fleet.NewNodeClaims))
-		if fleet.Price > 0 {
-			share = market.Price(claim) / fleet.Price
-		}
-		narrowed, possible := market.Below(claim, market.Price(claim)+share*(ceiling-fleet.Price))
-		if !possible {
-			return scheduler.Results{}, false
-		}
-		results.NewNodeClaims = append(results.NewNodeClaims, narrowed)
-	}
-	return results, true
-}
-
 // worthDisrupting applies the Balanced policy of the candidates' NodePools, if they have it, to a saving.
-func worthDisrupting(ctx context.Context, command *disruption.Command, saving float64, totals poolTotals) bool {
+func (c *Config) worthDisrupting(ctx context.Context, command *disruption.Command, saving float64, totals poolTotals) bool {
 	// For a command without replacements, Karpenter core takes the candidates' price as the saving. So their prices are
 	// scaled to add up to the real saving.
 	scaled := lo.Map(command.Candidates, func(candidate *disruption.Candidate, _ int) *disruption.Candidate {
@@ -117,7 +77,7 @@ func worthDisrupting(ctx context.Context, command *disruption.Command, saving fl
 		copied.Price *= saving / command.SourceCost()
 		return &copied
 	})
-	approved, _ := disruption.EvaluateBalancedMove(ctx, disruption.Command{Candidates: scaled}, totals)
+	approved, _ := disruption.NewBalancedEvaluator(totals, c.Recorder).ApproveCommand(ctx, disruption.Command{Candidates: scaled})
 	return approved
 }
 

@@ -17,17 +17,11 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
-const (
-	// retryTime bounds the search for another command after one has been refused.
-	retryTime = time.Minute
-	// strandedWeight weights the price of an extra node for pods that kube-scheduler leaves over, because the pods have
-	// to wait for that node, and it starts a new billed hour.
-	strandedWeight = 1.5
-)
+// retryTime bounds the search for another command after one has been refused.
+const retryTime = time.Minute
 
 var (
 	errNotCheaper = errors.New("the replacement saves too little with the size and the root disk that its pods need")
-	errStrands    = errors.New("kube-scheduler would probably leave pods over, and their node would undo the saving")
 	errSamePlan   = errors.New("the replacement has the plan of one of the nodes, which could stay instead")
 )
 
@@ -37,12 +31,11 @@ type consolidator interface {
 	IsConsolidated() bool
 }
 
-// consolidation wraps one of Karpenter core's consolidation methods, and adds the costs that core ignores: grown root
-// disks on both the old and the new nodes, and a node for the pods that kube-scheduler would leave over.
+// consolidation wraps one of Karpenter core's consolidation methods, for the nodes that moves do not apply to. It adds what
+// core ignores: grown root disks on both the old and the new nodes, soft spread, and the caps on spend.
 type consolidation struct {
 	consolidator
 	*simulator
-	split *split
 	// validator is core's.
 	validator disruption.Validator
 
@@ -58,13 +51,13 @@ type consolidation struct {
 func (c *consolidation) SetNodePoolTotals(totals poolTotals) {
 	c.totals = totals
 	c.consolidator.SetNodePoolTotals(totals)
-	c.split.SetNodePoolTotals(totals)
 }
 
 func (c *consolidation) ComputeCommands(
 	ctx context.Context, budgets map[string]int, candidates ...*disruption.Candidate,
 ) ([]disruption.Command, error) {
-	if c.IsConsolidated() {
+	candidates = lo.Reject(candidates, func(candidate *disruption.Candidate, _ int) bool { return c.movesApply(ctx, candidate) })
+	if len(candidates) == 0 || c.IsConsolidated() {
 		return nil, nil
 	}
 	candidates, err := c.begin(ctx, candidates)
@@ -171,17 +164,10 @@ func (c *consolidation) checkSaving(ctx context.Context, command *disruption.Com
 			continue
 		}
 		cheaper, ok := c.market.Below(replacement.NodeClaim, command.SourceCost())
-		if !ok || !worthDisrupting(ctx, command, command.SourceCost()-c.market.Price(cheaper), c.totals) {
+		if !ok || !c.worthDisrupting(ctx, command, command.SourceCost()-c.market.Price(cheaper), c.totals) {
 			return errNotCheaper
 		}
 		replacement.InstanceTypeOptions = cheaper.InstanceTypeOptions
-	}
-	stranded, err := c.Planner.StrandedPrice(ctx, c.market, stateNodes(command.Candidates), command.Results)
-	if err != nil {
-		return err
-	}
-	if stranded > 0 && strandedWeight*stranded >= command.SourceCost()-c.market.Priced(command.Results).Price {
-		return errStrands
 	}
 	return nil
 }
@@ -198,26 +184,8 @@ func repeatsPlan(replacement *disruption.Replacement, candidates []*disruption.C
 	})
 }
 
-// replace finishes a command that has a replacement. It prefers a split into several nodes, because core's single
-// replacement would itself be split later.
+// replace finishes a command that has a replacement.
 func (c *consolidation) replace(ctx context.Context, command disruption.Command) ([]disruption.Command, error) {
-	if c.split.allowsTogether(ctx, command.Candidates) {
-		view, err := c.split.look(ctx)
-		if err != nil {
-			return nil, err
-		}
-		if several := c.split.propose(ctx, view, command.Candidates); several != nil && len(several.command.Replacements) > 1 {
-			return c.split.validate(ctx, command.Candidates)
-		}
-		// Planning has taken time since core's last look at the nodes.
-		_, err = c.validateNow(ctx, command)
-		if disruption.IsValidationError(err) {
-			return nil, nil
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
 	command, plan, err := c.repack(ctx, command)
 	if err == nil {
 		err = c.commit(ctx, c.Reason(), command, &plan)
@@ -238,10 +206,10 @@ func (c *consolidation) repack(ctx context.Context, command disruption.Command) 
 	if err != nil {
 		return command, plan, err
 	}
-	if !canDrain(command.Candidates, plan.Chosen.Results) {
+	if !packing.CanDrain(nodeNames(command.Candidates), plan.Chosen.Results) {
 		return command, plan, errCannotDrain
 	}
-	results, cheaper := cheaperThan(c.market, plan.Chosen, command.SourceCost())
+	results, cheaper := c.market.CheaperThan(plan.Chosen, command.SourceCost())
 	if cheaper && plan.Changed && len(results.NewNodeClaims) <= 1 && c.spread.keptBy(c.market, command.Candidates, results) {
 		command = withResults(command, results)
 	} else {

@@ -1,5 +1,5 @@
 // Package replacement adapts Karpenter core's disruption methods to the planner and the spend caps, and adds methods
-// that merge and split nodes. The methods compute commands, and carry none out.
+// that merge nodes and make the planner's moves. The methods compute commands, and carry none out.
 package replacement
 
 import (
@@ -28,15 +28,13 @@ type Config struct {
 	ProvisionerFor func(kube client.Client) *provisioning.Provisioner
 	Queue          *disruption.Queue
 	Recorder       events.Recorder
-	// BillingHour is an hour, except in tests.
-	BillingHour time.Duration
 }
 
 // Methods are the disruption methods of one controller. Only one may run at a time.
 type Methods struct {
-	// All has core's methods in their order, with merging before the consolidations and splitting after them.
+	// All has core's methods in their order, with merging before the consolidations and moves after them.
 	All   []disruption.Method
-	split *split
+	moves *moves
 	// queued has the commands that were under way when the last pass began.
 	queued []*disruption.Command
 }
@@ -46,7 +44,10 @@ func NewMethods(ctx context.Context, config Config) *Methods {
 	p := config.Planner
 	simulator := newSimulator(config)
 	shared := disruption.MakeConsolidation(p.Clock, p.Cluster, simulator.kube, simulator.current, p.Cloud, config.Recorder, config.Queue)
-	split := newSplit(simulator, disruption.NewSingleNodeConsolidation(shared).ShouldDisrupt)
+	moves := &moves{
+		simulator: simulator, consolidatable: disruption.NewSingleNodeConsolidation(shared).ShouldDisrupt,
+		splits: map[string]disruption.Command{},
+	}
 	all := disruption.NewMethods(ctx, p.Clock, p.Cluster, simulator.kube, simulator.current, p.Cloud, config.Recorder, config.Queue)
 	for i, method := range all {
 		switch core := method.(type) {
@@ -55,33 +56,33 @@ func NewMethods(ctx context.Context, config Config) *Methods {
 		case *disruption.Drift, *disruption.StaticDrift:
 			all[i] = &repacking{Method: core, simulator: simulator}
 		case *disruption.MultiNodeConsolidation:
-			c := &consolidation{simulator: simulator, split: split, validator: disruption.NewMultiConsolidationValidator(shared)}
+			c := &consolidation{simulator: simulator, validator: disruption.NewMultiConsolidationValidator(shared)}
 			c.consolidator = disruption.NewMultiNodeConsolidation(shared, disruption.WithValidator(c))
 			all[i] = c
 		case *disruption.SingleNodeConsolidation:
-			c := &consolidation{simulator: simulator, split: split, validator: disruption.NewSingleConsolidationValidator(shared)}
+			c := &consolidation{simulator: simulator, validator: disruption.NewSingleConsolidationValidator(shared)}
 			c.consolidator = disruption.NewSingleNodeConsolidation(shared, disruption.WithValidator(c))
 			all[i] = c
 		}
 	}
 	// A merge comes before the consolidations, which could use up the budget or the address that it needs.
 	all = slices.Insert(all, slices.IndexFunc(all, isConsolidation), disruption.Method(merge{simulator}))
-	return &Methods{All: append(all, split), split: split}
+	return &Methods{All: append(all, moves), moves: moves}
 }
 
 func isConsolidation(method disruption.Method) bool {
 	return method.Reason() == karpv1.DisruptionReasonUnderutilized
 }
 
-// NoteOutcomes must be called before each pass. It records how the splits that have finished went. The split method
+// NoteOutcomes must be called before each pass. It records how the splits that have finished went. The method
 // cannot do that itself, because core does not call a method that has no candidates.
 func (m *Methods) NoteOutcomes(ctx context.Context) {
-	m.split.noteOutcomes(ctx)
-	queued := m.split.Queue.GetCommands()
+	m.moves.noteOutcomes(ctx)
+	queued := m.moves.Queue.GetCommands()
 	if !lo.Every(queued, m.queued) {
 		// The last pass had to place the pods of a command's nodes too, and may have found no saving because of them. If
 		// the command has failed, core sees no change in the cluster, and would not look again for five minutes.
-		m.split.Planner.Cluster.MarkUnconsolidated()
+		m.moves.Planner.Cluster.MarkUnconsolidated()
 	}
 	m.queued = queued
 }

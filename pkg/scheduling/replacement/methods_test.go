@@ -40,10 +40,9 @@ var _ = Describe("The disruption methods", func() {
 		r = corerig.New(gates)
 		backoff = nodepoolbackoff.NewState(r.Clock)
 		provisioner := r.ProvisionerFor(r.API)
-		queue = disruption.NewQueue(r.API, r.Events, r.State, r.Clock, provisioner, backoff)
+		queue = replacement.NewQueue(r.Planner, provisioner, r.Events, backoff)
 		methods = replacement.NewMethods(r.Context, replacement.Config{
 			Planner: r.Planner, Provisioner: provisioner, ProvisionerFor: r.ProvisionerFor, Queue: queue, Recorder: r.Events,
-			BillingHour: time.Hour,
 		}).All
 	}
 	// pass runs core's controller with the methods, and returns the commands that it has started.
@@ -74,11 +73,11 @@ var _ = Describe("The disruption methods", func() {
 	}
 	BeforeEach(func() { start(coreoptions.FeatureGates{}) })
 
-	It("are core's in their order, each adapted if it may buy a node, with merging and splitting", func() {
+	It("are core's in their order, each adapted if it may buy a node, with merging and moves", func() {
 		start(coreoptions.FeatureGates{NodeRepair: true})
 		Expect(lo.Map(methods, func(method disruption.Method, _ int) string { return fmt.Sprintf("%T", method) })).To(Equal([]string{
 			"replacement.repair", "*disruption.Emptiness", "*replacement.repacking", "*replacement.repacking", "replacement.merge",
-			"*replacement.consolidation", "*replacement.consolidation", "*replacement.split",
+			"*replacement.consolidation", "*replacement.consolidation", "*replacement.moves",
 		}))
 	})
 
@@ -138,10 +137,12 @@ var _ = Describe("The disruption methods", func() {
 		Entry("but not to one that is being rebooted", []string{karpv1.ConditionTypeRebooting}, 0),
 	)
 
-	It("keep a node with a grown disk rather than buy its plan again", func() {
+	It("keep a node with a grown disk rather than buy its plan again, with FewestNodes", func() {
 		r.Edit(r.NodeClass, func(spec *v1alpha1.UpCloudNodeClassSpec) { spec.Storage.Size = 300 })
 		grown := r.Node(corerig.Medium, consolidatable)
-		r.Edit(r.NodeClass, func(spec *v1alpha1.UpCloudNodeClassSpec) { spec.Storage.Size = 0 })
+		r.Edit(r.NodeClass, func(spec *v1alpha1.UpCloudNodeClassSpec) {
+			spec.Storage.Size, spec.Packing.Mode = 0, v1alpha1.PackingFewestNodes
+		})
 		other := r.Node(corerig.Small, consolidatable)
 		r.Pod("web", "1200m", grown)
 		r.Pod("side", "300m", other)

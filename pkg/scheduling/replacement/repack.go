@@ -119,7 +119,7 @@ func (r *repacking) repack(ctx context.Context, budget *packing.SpendBudget, com
 		}
 	}
 	results.PodErrors = lo.OmitBy(results.PodErrors, overCap)
-	if !canDrain(command.Candidates, results) {
+	if !packing.CanDrain(nodeNames(command.Candidates), results) {
 		return command, errCannotDrain
 	}
 	command = withResults(command, results)

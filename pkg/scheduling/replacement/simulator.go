@@ -8,7 +8,12 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
 // simulator holds the client and the Provisioner with which core's disruption methods simulate scheduling.
@@ -44,4 +49,36 @@ func (c *simulatedClient) List(ctx context.Context, list client.ObjectList, opti
 		pods.Items = slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return pod.Spec.NodeName == "" && c.waiting.Has(pod.UID) })
 	}
 	return err
+}
+
+// clusterView is a snapshot, with the pods that need a place whichever nodes are removed.
+type clusterView struct {
+	*packing.Snapshot
+	pods []*corev1.Pod
+}
+
+func (s *simulator) look(ctx context.Context) (clusterView, error) {
+	s.refresh()
+	pending, err := s.current.GetPendingPods(ctx)
+	if err != nil {
+		return clusterView{}, err
+	}
+	snapshot, err := s.Planner.Snapshot(ctx)
+	if err != nil {
+		return clusterView{}, err
+	}
+	pods, err := snapshot.PodsToSchedule(ctx, pending, s.Recorder)
+	return clusterView{Snapshot: snapshot, pods: pods}, err
+}
+
+// classOf returns an empty class if the NodePool's is gone.
+func (s *simulator) classOf(ctx context.Context, pool *karpv1.NodePool) *v1alpha1.UpCloudNodeClass {
+	class := &v1alpha1.UpCloudNodeClass{}
+	_ = s.Planner.Kube.Get(ctx, client.ObjectKey{Name: v1alpha1.ClassNameOf(pool)}, class, client.UnsafeDisableDeepCopy)
+	return class
+}
+
+// movesApply leaves to core the nodes of a NodePool that cannot buy, for which the planner has no prices.
+func (s *simulator) movesApply(ctx context.Context, candidate *disruption.Candidate) bool {
+	return packing.IsActive(candidate.NodePool) && packing.MovesApply(s.classOf(ctx, candidate.NodePool), candidate.NodeClaim)
 }

@@ -179,7 +179,7 @@ func (r *Rig) Node(plan string, conditions ...string) string {
 	claim.Labels = map[string]string{karpv1.NodePoolLabelKey: r.NodePool.Name}
 	r.Launch(claim)
 	claim.Status.NodeName = claim.Name
-	for _, condition := range append(conditions, karpv1.ConditionTypeInitialized) {
+	for _, condition := range append(conditions, karpv1.ConditionTypeRegistered, karpv1.ConditionTypeInitialized) {
 		claim.StatusConditions(status.WithClock(r.Clock)).SetTrue(condition)
 	}
 	Expect(r.API.Update(r.Context, claim)).To(Succeed())

@@ -1,4 +1,5 @@
-// Package paidhour keeps nodes from consolidation until shortly before the end of the hour that is already paid for.
+// Package paidhour keeps nodes from consolidation until shortly before the end of the hour that is already paid for. It also
+// keeps the history that says when that is, and wakes consolidation whenever a node is due, prepaid or not.
 //
 // A prepaid node has core's do-not-disrupt annotation. Core's repair ignores it, and expiry and interruption delete
 // the NodeClaim without looking at it. Drift obeys it, so a drifted node is released. So is a node that must go
@@ -31,6 +32,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/protection"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/history"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
@@ -53,8 +55,7 @@ type Config struct {
 	Recorder events.Recorder
 	Cluster  Consolidation
 	Clock    clock.Clock
-	// Hour is what the account bills by.
-	Hour time.Duration
+	History  *history.History
 	// Shortage returns the quota or limit that pods wait for, or nil. The nodes that would free some of it are not kept.
 	Shortage func() *packing.Shortage
 }
@@ -64,7 +65,7 @@ type Controller struct {
 	kube          client.Client
 	consolidation Consolidation
 	clock         clock.Clock
-	billing       billing
+	history       *history.History
 	shortage      func() *packing.Shortage
 
 	// released has the end of the paid hour for each node that may already be consolidated, so that a change in its
@@ -76,7 +77,7 @@ type Controller struct {
 func NewController(config Config) *Controller {
 	return &Controller{
 		kube: config.Kube, recorder: config.Recorder, consolidation: config.Cluster, clock: config.Clock,
-		billing: billing{hour: config.Hour}, shortage: config.Shortage,
+		history: config.History, shortage: config.Shortage,
 	}
 }
 
@@ -89,8 +90,10 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 			return reconciler.Result{}, fmt.Errorf("listing %T, %w", list, err)
 		}
 	}
-	byName := lo.KeyBy(classes.Items, func(class v1alpha1.UpCloudNodeClass) string { return class.Name })
-	prepaid := c.prepaid(pools.Items, byName, c.paidHours(claims.Items, byName))
+	if err := c.remember(ctx, nodes.Items, claims.Items); err != nil {
+		return reconciler.Result{}, err
+	}
+	prepaid, anyDue := c.prepaid(pools.Items, classes.Items, claims.Items)
 	for _, node := range c.shortage().Nodes() {
 		delete(prepaid, node)
 	}
@@ -105,7 +108,7 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 			anyReleased.Store(true)
 		}
 	})
-	if anyReleased.Load() {
+	if anyDue || anyReleased.Load() {
 		c.wakeUntil = c.clock.Now().Add(wakeFor)
 	}
 	if c.clock.Now().Before(c.wakeUntil) {
@@ -117,61 +120,49 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	return reconciler.Result{RequeueAfter: interval}, nil
 }
 
-type classesByName = map[string]v1alpha1.UpCloudNodeClass
-
-// paidHours returns the paid hours of the nodes that may be kept, by pool.
-func (c *Controller) paidHours(claims []karpv1.NodeClaim, classes classesByName) map[string][]paidHour {
-	hours := map[string][]paidHour{}
+func (c *Controller) remember(ctx context.Context, nodes []corev1.Node, claims []karpv1.NodeClaim) error {
 	now := c.clock.Now()
-	for i := range claims {
-		claim := &claims[i]
-		if !v1alpha1.IsLive(claim) || !classes[claim.Spec.NodeClassRef.Name].Spec.UsePaidHour {
-			continue
-		}
-		// Until registration is over, core may yet copy a do-not-disrupt of the user's from the NodeClaim.
-		conditions := claim.StatusConditions(status.WithObservedOnly())
-		if conditions.IsTrue(karpv1.ConditionTypeRegistered) && !conditions.IsTrue(karpv1.ConditionTypeDrifted) {
-			pool := claim.Labels[karpv1.NodePoolLabelKey]
-			until := c.billing.paidUntil(serverCreated(claim), now)
-			hours[pool] = append(hours[pool], paidHour{node: claim.Status.NodeName, until: until})
-		}
+	c.history.NoteNodeClaims(now, claims)
+	if !c.history.WantsPods(now) {
+		return nil
 	}
-	return hours
+	pods := &corev1.PodList{}
+	if err := c.kube.List(ctx, pods, client.UnsafeDisableDeepCopy); err != nil {
+		return fmt.Errorf("listing pods, %w", err)
+	}
+	c.history.NotePods(now, nodes, pods.Items)
+	return nil
 }
 
-// prepaid returns the end of the paid hour for each node that should be kept now.
-func (c *Controller) prepaid(pools []karpv1.NodePool, classes classesByName, hours map[string][]paidHour) map[string]time.Time {
+// prepaid returns the end of the paid hour for each node that should be kept now, and whether any node has just become due.
+func (c *Controller) prepaid(
+	pools []karpv1.NodePool, classes []v1alpha1.UpCloudNodeClass, claims []karpv1.NodeClaim,
+) (_ map[string]time.Time, anyDue bool) {
+	byName := lo.KeyBy(lo.ToSlicePtr(classes), (*v1alpha1.UpCloudNodeClass).GetName)
 	prepaid, released := map[string]time.Time{}, map[string]time.Time{}
 	now := c.clock.Now()
-	for i := range pools {
-		pool := &pools[i]
-		if pool.Spec.Replicas != nil || pool.Spec.Disruption.ConsolidateAfter.Duration == nil {
+	for _, pool := range lo.ToSlicePtr(pools) {
+		class := byName[lo.FromPtr(pool.Spec.Template.Spec.NodeClassRef).Name]
+		if class == nil || pool.Spec.Replicas != nil || pool.Spec.Disruption.ConsolidateAfter.Duration == nil {
 			continue
 		}
-		class := classes[lo.FromPtr(pool.Spec.Template.Spec.NodeClassRef).Name]
-		poolBilling := billing{hour: c.billing.hour, firewallDelay: class.FirewallDelay()}
-		poolBilling.schedule(hours[pool.Name], func(nodes int) int {
-			return pool.MustGetAllowedDisruptions(c.clock, nodes, karpv1.DisruptionReasonEmpty)
-		})
-		for _, l := range hours[pool.Name] {
-			if now.Before(l.opens) && !c.released[l.node].Equal(l.until) {
-				prepaid[l.node] = l.until
-			} else {
-				released[l.node] = l.until
+		for node, hour := range c.history.Pool(pool.Name).PaidHours(c.clock, pool, class, claims) {
+			wasReleased := c.released[node].Equal(hour.Until)
+			if wasReleased || !now.Before(hour.Due) {
+				released[node] = hour.Until
+				anyDue = anyDue || (!wasReleased && class.Spec.Packing.Cheapest())
+			} else if class.Spec.UsePaidHour {
+				prepaid[node] = hour.Until
 			}
 		}
 	}
-	c.released = released
-	return prepaid
-}
-
-// serverCreated falls back, for a server that an earlier provider bought, on the NodeClaim's creation. That is a little
-// earlier, so the node is still released in time.
-func serverCreated(claim *karpv1.NodeClaim) time.Time {
-	if created, err := time.Parse(time.RFC3339, claim.Annotations[v1alpha1.AnnotationServerCreated]); err == nil {
-		return created
+	for _, claim := range lo.ToSlicePtr(claims) {
+		if claim.StatusConditions(status.WithObservedOnly()).IsTrue(karpv1.ConditionTypeDrifted) {
+			delete(prepaid, claim.Status.NodeName)
+		}
 	}
-	return claim.CreationTimestamp.Time
+	c.released = released
+	return prepaid, anyDue
 }
 
 // protect reports whether the Node had to change. After a conflict the next pass tries again.

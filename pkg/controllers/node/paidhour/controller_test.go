@@ -18,6 +18,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/history"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
 )
@@ -65,7 +66,7 @@ var _ = Describe("Controller", func() {
 	)
 	start := func() {
 		controller = NewController(Config{
-			Kube: api.Client, Recorder: events.NewRecorder(&record.FakeRecorder{}), Cluster: &woken, Clock: clk, Hour: time.Hour,
+			Kube: api.Client, Recorder: events.NewRecorder(&record.FakeRecorder{}), Cluster: &woken, Clock: clk, History: history.New(time.Hour),
 			Shortage: func() *packing.Shortage { return shortage },
 		})
 	}
@@ -150,7 +151,7 @@ var _ = Describe("Controller", func() {
 		Expect(at(2 * time.Minute)).To(heldFor(1))
 		Expect(at(55 * time.Minute)).To(heldFor(1))
 		Expect(woken).To(BeZero())
-		Expect(at(56 * time.Minute)).To(BeEmpty())
+		Expect(at(55*time.Minute + 30*time.Second)).To(BeEmpty())
 		Expect(woken).To(BeEquivalentTo(1))
 		Expect(at(58 * time.Minute)).To(BeEmpty())
 		Expect(at(59*time.Minute + time.Second)).To(heldFor(2))
@@ -164,8 +165,8 @@ var _ = Describe("Controller", func() {
 		Expect(at(opens)).To(BeEmpty())
 		Expect(at(59*time.Minute + time.Second)).To(heldFor(2))
 	},
-		Entry("by releasing that much earlier", "{direction: in, action: drop}", 54*time.Minute),
-		Entry("unless there are no rules to wait for", "", 56*time.Minute),
+		Entry("by releasing that much earlier", "{direction: in, action: drop}", 53*time.Minute+30*time.Second),
+		Entry("unless there are no rules to wait for", "", 55*time.Minute+30*time.Second),
 	)
 
 	It("explains each paid hour in the Node's events, unless the annotation is the user's", func() {

@@ -1,7 +1,8 @@
-package paidhour
+package history
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -12,16 +13,15 @@ import (
 )
 
 var _ = Describe("The release window", func() {
-	hourly, start := billing{hour: time.Hour}, time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	hourly, start := timing{hour: time.Hour, boot: 2 * time.Minute, removal: time.Minute, margin: 30 * time.Second}, time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	tenPercent := func(nodes int) int { return (nodes + 9) / 10 }
-	due := func(nodes int, spread time.Duration, budget func(int) int) []paidHour {
-		hours := lo.Times(nodes, func(i int) paidHour {
-			return paidHour{node: fmt.Sprint(i), until: start.Add(time.Hour + spread*time.Duration(i)/time.Duration(nodes))}
+	due := func(nodes int, spread time.Duration, budget func(int) int) []PaidHour {
+		until := lo.SliceToMap(lo.Range(nodes), func(i int) (string, time.Time) {
+			return fmt.Sprint(i), start.Add(time.Hour + spread*time.Duration(i)/time.Duration(nodes))
 		})
-		hourly.schedule(hours, budget)
-		return hours
+		return slices.SortedFunc(maps.Values(hourly.schedule(until, budget)), func(a, b PaidHour) int { return a.Due.Compare(b.Due) })
 	}
-	window := func(l paidHour) time.Duration { return l.until.Sub(l.opens) }
+	window := func(l PaidHour) time.Duration { return l.Until.Sub(l.Due) }
 
 	DescribeTable("belongs to the first hour whose end a removal can still meet", func(age time.Duration, hours int) {
 		Expect(hourly.paidUntil(start, start.Add(age))).To(Equal(start.Add(time.Duration(hours) * time.Hour)))
@@ -52,12 +52,12 @@ var _ = Describe("The release window", func() {
 		for now := start; len(waiting) > 0; now = now.Add(25*time.Second + time.Duration(random.IntN(5000))*time.Millisecond) {
 			random.Shuffle(len(waiting), func(i, j int) { waiting[i], waiting[j] = waiting[j], waiting[i] })
 			allowed := tenPercent(len(waiting))
-			waiting = slices.DeleteFunc(waiting, func(l paidHour) bool {
-				if allowed == 0 || l.opens.After(now.Add(-15*time.Second)) {
+			waiting = slices.DeleteFunc(waiting, func(l PaidHour) bool {
+				if allowed == 0 || l.Due.After(now.Add(-15*time.Second)) {
 					return false
 				}
 				allowed--
-				late += lo.Ternary(now.Add(50*time.Second).After(l.until), 1, 0)
+				late += lo.Ternary(now.Add(50*time.Second).After(l.Until), 1, 0)
 				return true
 			})
 		}
