@@ -17,6 +17,12 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/estimate"
 )
 
+type estimateFlags struct {
+	zones     []string
+	trace     string
+	skipPlain bool
+}
+
 func estimateCommand() command {
 	return command{
 		name: "estimate", summary: "Work out the fleet that would be bought for some workloads, and its cost.",
@@ -29,16 +35,18 @@ func estimateCommand() command {
 			"a row for each pod: start,minutes,millicpu,mebibytes,kind. No cluster is read.",
 		files: "Files or folders with workloads, NodePools and NodeClasses.",
 		define: func(flags *pflag.FlagSet) runner {
-			zones := flags.StringSlice("zone", nil, "Zones for a NodeClass that names none. The default is the cluster's.")
+			given := &estimateFlags{}
+			flags.StringSliceVar(&given.zones, "zone", nil, "Zones for a NodeClass that names none. The default is the cluster's.")
 			flags.Bool(flagListPrices, false, "Use the built-in list of published prices even if there are credentials.")
 			flags.Bool(flagNoCluster, false, "Do not look at any cluster.")
-			trace := flags.String(flagTrace, "", "A CSV file of pods over time, to replay in place of workloads.")
-			return func(ctx context.Context, in *invocation) error { return runEstimate(ctx, in, *trace, *zones) }
+			flags.BoolVar(&given.skipPlain, "skip-plain", false, "With --trace, leave out plain Karpenter, which is slow for many nodes.")
+			flags.StringVar(&given.trace, flagTrace, "", "A CSV file of pods over time, to replay in place of workloads.")
+			return func(ctx context.Context, in *invocation) error { return runEstimate(ctx, in, given) }
 		},
 	}
 }
 
-func runEstimate(ctx context.Context, in *invocation, trace string, zones []string) error {
+func runEstimate(ctx context.Context, in *invocation, flags *estimateFlags) error {
 	files, err := in.loadFiles(ctx)
 	if err != nil {
 		return err
@@ -47,7 +55,7 @@ func runEstimate(ctx context.Context, in *invocation, trace string, zones []stri
 		return err
 	}
 	if in.flags.Changed(flagTrace) {
-		return runReplay(ctx, in, files, trace, zones)
+		return runReplay(ctx, in, files, flags)
 	}
 	// If the files have workloads the cluster is not read, so the result does not depend on the kubeconfig.
 	live := !estimate.HasWorkloads(files.Others)
@@ -71,7 +79,7 @@ func runEstimate(ctx context.Context, in *invocation, trace string, zones []stri
 		return err
 	}
 	report, err := estimate.Run(ctx, workloads, estimate.Config{
-		Config: s.DryRun(), Pools: files.Pools, Classes: files.Classes, Zones: zones, ListPrices: s.ListPrices,
+		Config: s.DryRun(), Pools: files.Pools, Classes: files.Classes, Zones: flags.zones, ListPrices: s.ListPrices,
 	})
 	if err != nil {
 		return s.Advised(err)

@@ -35,7 +35,8 @@ type replayReport struct {
 	Assumptions  []string       `json:"assumptions"`
 }
 
-func runReplay(ctx context.Context, in *invocation, files *manifests.Set, path string, zones []string) error {
+func runReplay(ctx context.Context, in *invocation, files *manifests.Set, flags *estimateFlags) error {
+	path := flags.trace
 	if path == "" || (path == "-" && slices.Contains(in.filenames, "-")) {
 		return usagef("--trace needs a CSV file, a URL, or - for standard input unless -f reads that")
 	}
@@ -52,7 +53,7 @@ func runReplay(ctx context.Context, in *invocation, files *manifests.Set, path s
 		return err
 	}
 	objects, assumptions, err := estimate.EmptyCluster(ctx, workloads, estimate.Config{
-		Config: s.DryRun(), Pools: files.Pools, Classes: files.Classes, Zones: zones, ListPrices: s.ListPrices,
+		Config: s.DryRun(), Pools: files.Pools, Classes: files.Classes, Zones: flags.zones, ListPrices: s.ListPrices,
 	})
 	if err != nil {
 		return s.Advised(err)
@@ -60,7 +61,9 @@ func runReplay(ctx context.Context, in *invocation, files *manifests.Set, path s
 	// Core's scheduler makes much garbage and keeps little, so collecting less often saves a third of the time.
 	defer debug.SetGCPercent(debug.SetGCPercent(replayGCPercent))
 	report := &replayReport{Currency: s.InstanceTypes.Currency(), Assumptions: slices.Concat(pods.Assumptions, assumptions)}
-	report.Replay, err = replay.Run(ctx, replay.Config{Config: s.DryRun(), Objects: objects, Trace: pods, Progress: in.progress()})
+	report.Replay, err = replay.Run(ctx, replay.Config{
+		Config: s.DryRun(), Objects: objects, Trace: pods, SkipPlain: flags.skipPlain, Progress: in.progress(),
+	})
 	if err != nil {
 		return err
 	}
@@ -99,15 +102,17 @@ func (p *page) replay(report *replayReport) {
 		return append(cells, lo.Compact([]string{cmp.Or(countRemark("%s never ran", outcome.UnplacedPods, "pod"), remark)})...)
 	}
 	var cheaper string
-	if plain := &r.PlainKarpenter; plain.Billed > r.Billed && plain.UnplacedPods == r.UnplacedPods {
+	if plain := r.PlainKarpenter; plain != nil && plain.Billed > r.Billed && plain.UnplacedPods == r.UnplacedPods {
 		cheaper = percent(1-r.Billed/plain.Billed) + " less than plain Karpenter"
 	}
-	p.tables([][]string{
+	rows := [][]string{
 		{"FLEET", cmp.Or(report.Currency, "PRICE"), "OVER BOUND", "LAUNCHES", "EVICTIONS", "P95 WAIT"},
 		row("This provider", &r.Outcome, cheaper),
-		row("Plain Karpenter", &r.PlainKarpenter, ""),
-		{"Lower bound", fmt.Sprintf("%.2f", r.LowerBound)},
-	})
+	}
+	if r.PlainKarpenter != nil {
+		rows = append(rows, row("Plain Karpenter", r.PlainKarpenter, ""))
+	}
+	p.tables(append(rows, []string{"Lower bound", fmt.Sprintf("%.2f", r.LowerBound)}))
 	if r.UnplacedPods > 0 {
 		p.lines("A pod never runs if no plan of a NodePool holds it, or if limits, taints or caps keep it out.")
 	}

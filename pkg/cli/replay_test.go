@@ -51,6 +51,11 @@ var _ = Describe("estimate --trace", func() {
 		Expect(r.PlainKarpenter.Launches).To(Equal(3))
 	})
 
+	It("leaves plain Karpenter out if asked to", func() {
+		r := run("estimate", "--trace", file(header+"0,5,500,512\n"), "--skip-plain")
+		Expect(r.stdout).To(And(ContainSubstring("This provider"), Not(ContainSubstring("Karpenter"))))
+	})
+
 	It("leaves DaemonSets their room", func() {
 		agent := appsObject("DaemonSet", "agent", "", "containers: [{name: app, resources: {requests: {cpu: 1}}}]")
 		r := replayed(header+"0,60,1500,1024\n", agent)

@@ -25,6 +25,8 @@ type Config struct {
 	// Objects has ready NodePools and NodeClasses, and any DaemonSets and NodeOverlays. It is not changed.
 	Objects *memclient.Client
 	Trace   *trace.Trace
+	// SkipPlain leaves out the comparison, which takes most of the time for a large cluster.
+	SkipPlain bool
 	// Progress is told the share of the work that is done. It may be called from several goroutines.
 	Progress func(share float64)
 }
@@ -36,7 +38,7 @@ type Report struct {
 	// LowerBound is the bill if servers were sold in fractions and by the second, and pods moved freely.
 	LowerBound float64 `json:"lowerBound"`
 	Outcome
-	PlainKarpenter Outcome `json:"plainKarpenter"`
+	PlainKarpenter *Outcome `json:"plainKarpenter,omitempty"`
 }
 
 // Outcome is what one policy made of a trace.
@@ -71,9 +73,13 @@ func Run(ctx context.Context, config Config) (*Report, error) {
 		class.Spec.UsePaidHour = false
 		class.Spec.Packing = v1alpha1.Packing{Mode: v1alpha1.PackingFewestNodes}
 	}
+	edits := []func(*v1alpha1.UpCloudNodeClass){func(*v1alpha1.UpCloudNodeClass) {}}
+	if !config.SkipPlain {
+		edits = append(edits, plain)
+	}
 	group, ctx := errgroup.WithContext(ctx)
 	var clusters []*cluster
-	for _, edit := range []func(*v1alpha1.UpCloudNodeClass){func(*v1alpha1.UpCloudNodeClass) {}, plain} {
+	for _, edit := range edits {
 		c, err := newCluster(ctx, config, edit)
 		if err != nil {
 			return nil, err
@@ -89,10 +95,14 @@ func Run(ctx context.Context, config Config) (*Report, error) {
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	return &Report{
+	report := &Report{
 		Minutes: config.Trace.End().Minutes(), Pods: len(config.Trace.Pods), LowerBound: rounded(bounds.total()),
-		Outcome: clusters[0].result(bounds), PlainKarpenter: clusters[1].result(bounds),
-	}, nil
+		Outcome: clusters[0].result(bounds),
+	}
+	if !config.SkipPlain {
+		report.PlainKarpenter = new(clusters[1].result(bounds))
+	}
+	return report, nil
 }
 
 func (c *cluster) sample() {
