@@ -35,7 +35,7 @@ type Config struct {
 type Report struct {
 	Minutes float64 `json:"minutes"`
 	Pods    int     `json:"pods"`
-	// LowerBound is the bill if servers were sold in fractions and by the second, and pods moved freely.
+	// LowerBound is that of the function, for the plans that the NodePools allow.
 	LowerBound float64 `json:"lowerBound"`
 	Outcome
 	PlainKarpenter *Outcome `json:"plainKarpenter,omitempty"`

@@ -11,6 +11,7 @@ import (
 	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/replay"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/optimum"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/workloads"
@@ -18,6 +19,8 @@ import (
 
 // daysAtOnce is how many clusters two cores can carry.
 const daysAtOnce = 3
+
+var production, _ = lo.Find(workloads.Catalogues, func(c workloads.Catalogue) bool { return c.Name == "production" })
 
 var tracePath = flag.String("trace", "", "Path of a trace for day to play in place of those in test/bench/traces.")
 
@@ -82,7 +85,6 @@ func dayTraces() ([]*namedTrace, error) {
 }
 
 func (d day) measure(ctx context.Context) ([]row, error) {
-	production, _ := lo.Find(workloads.Catalogues, func(c workloads.Catalogue) bool { return c.Name == "production" })
 	// Pods are created no faster in a short hour. With a shortened window, chance would cut a batch in two, and the rest
 	// would wait for core's next look, 10 real seconds later.
 	options := cluster.BedOptions{Set: withKubeadm, Env: map[string]string{"BATCH_IDLE_DURATION": "1s", "BATCH_MAX_DURATION": "10s"}}
@@ -96,7 +98,7 @@ func (d day) measure(ctx context.Context) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows := d.rows(o, d.trace.bound(optimum.Servers(production)))
+	rows := d.rows(o, replay.LowerBound(d.trace.Trace, optimum.Servers(production)))
 	log.Printf("%s: %s; %s; %s", d.name(), rows[0].result, rows[1].result, rows[2].result)
 	return rows, nil
 }

@@ -39,6 +39,7 @@ var measures = []measure{
 	{"bill", measureBills},
 	{"packing-plan", measurePlans},
 	{"packing-bill", measureBatches},
+	{"replay", measureReplays},
 	{"day", measureDays},
 }
 

@@ -32,8 +32,8 @@ func (o *outcome) wait(p float64) time.Duration {
 	return percentile(o.waits, p).Round(time.Second)
 }
 
-// replay plays one trace to several pools at once.
-type replay struct {
+// playback plays one trace to several pools at once.
+type playback struct {
 	rig
 	trace *namedTrace
 	began time.Time
@@ -47,7 +47,7 @@ type replay struct {
 
 func (r rig) replay(ctx context.Context, t *namedTrace, pools ...string) (map[string]*outcome, error) {
 	apps := lo.FlatMap(pools, func(pool string, _ int) []*app { return appsOf(t.Trace, pool) })
-	p := &replay{rig: r, trace: t, poolOf: map[string]string{}, apps: lo.KeyBy(apps, func(a *app) string { return a.name })}
+	p := &playback{rig: r, trace: t, poolOf: map[string]string{}, apps: lo.KeyBy(apps, func(a *app) string { return a.name })}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if err := p.watchPods(ctx); err != nil {
@@ -70,9 +70,9 @@ func (r rig) replay(ctx context.Context, t *namedTrace, pools ...string) (map[st
 	return outcomes, err
 }
 
-func (p *replay) at(offset time.Duration) time.Time { return p.began.Add(shortened(offset)) }
+func (p *playback) at(offset time.Duration) time.Time { return p.began.Add(shortened(offset)) }
 
-func (p *replay) watchPods(ctx context.Context) error {
+func (p *playback) watchPods(ctx context.Context) error {
 	factory := informers.NewSharedInformerFactory(p.Clientset, 0)
 	_, err := factory.Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc:    func(object any) { p.notePod(object, false) },
@@ -84,7 +84,7 @@ func (p *replay) watchPods(ctx context.Context) error {
 	return err
 }
 
-func (p *replay) notePod(object any, gone bool) {
+func (p *playback) notePod(object any, gone bool) {
 	if missed, ok := object.(cache.DeletedFinalStateUnknown); ok {
 		object = missed.Obj
 	}
@@ -107,7 +107,7 @@ func (p *replay) notePod(object any, gone bool) {
 }
 
 // play leaves out whatever would happen once the bill has been read.
-func (p *replay) play(ctx context.Context, a *app) error {
+func (p *playback) play(ctx context.Context, a *app) error {
 	objects := a.objects(p.trace.Budgets)
 	take := func(s step, first bool) error {
 		if s.at >= p.trace.end {
@@ -152,7 +152,7 @@ func (p *replay) play(ctx context.Context, a *app) error {
 }
 
 // awaitEnd fails if a pod waits for an hour, since a pod that never runs would make the bill look low.
-func (p *replay) awaitEnd(ctx context.Context) error {
+func (p *playback) awaitEnd(ctx context.Context) error {
 	for end := p.at(p.trace.end); time.Now().Before(end); {
 		if err := sleep(ctx, min(250*time.Millisecond, time.Until(end))); err != nil {
 			return err
@@ -170,7 +170,7 @@ func (p *replay) awaitEnd(ctx context.Context) error {
 	return nil
 }
 
-func (p *replay) outcomes(pools []string) (map[string]*outcome, error) {
+func (p *playback) outcomes(pools []string) (map[string]*outcome, error) {
 	bill := p.Simulator.Bill()
 	p.noteServers()
 	outcomes := lo.SliceToMap(pools, func(pool string) (string, *outcome) { return pool, &outcome{} })
@@ -187,7 +187,7 @@ func (p *replay) outcomes(pools []string) (map[string]*outcome, error) {
 	return outcomes, p.divide(bill, outcomes)
 }
 
-func (p *replay) noteServers() {
+func (p *playback) noteServers() {
 	for _, server := range p.Simulator.Servers() {
 		pool := server.Labels[v1alpha1.ServerLabelNodePool]
 		p.poolOf[server.UUID] = pool
@@ -197,7 +197,7 @@ func (p *replay) noteServers() {
 	}
 }
 
-func (p *replay) divide(bill simulator.Bill, outcomes map[string]*outcome) error {
+func (p *playback) divide(bill simulator.Bill, outcomes map[string]*outcome) error {
 	for _, charge := range bill {
 		o, ok := outcomes[p.poolOf[charge.UUID]]
 		if !ok {

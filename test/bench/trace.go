@@ -5,13 +5,11 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/samber/lo"
 
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/optimum"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/replay/trace"
 )
 
@@ -80,25 +78,4 @@ func (t *namedTrace) fewestHours() int {
 		}
 	}
 	return len(bought)
-}
-
-// bound is the price of the trace if servers were bought in fractions and by the second, and pods moved freely.
-func (t *namedTrace) bound(servers []optimum.Server) float64 {
-	arriving := lo.GroupBy(t.Pods, func(pod trace.Pod) time.Duration { return pod.Start })
-	leaving := lo.GroupBy(t.Pods, func(pod trace.Pod) time.Duration { return pod.Start + pod.Length })
-	times := slices.Sorted(slices.Values(lo.UniqKeys(arriving, leaving)))
-	bounder, live, total := optimum.NewBounder(servers), map[trace.Size]int{}, 0.0
-	for i, now := range times[:len(times)-1] {
-		for _, pod := range arriving[now] {
-			live[pod.Size]++
-		}
-		for _, pod := range leaving[now] {
-			live[pod.Size]--
-		}
-		groups := lo.MapToSlice(live, func(size trace.Size, count int) optimum.Group {
-			return optimum.Group{Count: count, MilliCPU: size.MilliCPU, MemoryMiB: size.MemoryMiB}
-		})
-		total += bounder.Bound(groups) * (times[i+1] - now).Hours()
-	}
-	return total
 }
