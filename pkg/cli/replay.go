@@ -92,7 +92,8 @@ func (p *page) replay(report *replayReport) {
 	p.paragraph(fmt.Sprintf("%s over %.1f hours, on a simulated cluster.", advice.Count(r.Pods, "pod"), r.Minutes/60))
 	row := func(name string, outcome *replay.Outcome, remark string) []string {
 		ratio := "-"
-		if r.LowerBound > 0 {
+		// The bound pays for pods that never ran, too.
+		if r.LowerBound > 0 && outcome.UnplacedPods == 0 {
 			ratio = fmt.Sprintf("%.2f", outcome.Billed/r.LowerBound)
 		}
 		cells := []string{

@@ -104,10 +104,14 @@ var _ = Describe("estimate --trace", func() {
 		Expect(replayed(saved)).To(Equal(replayed(header + "0,130,1500,1024\n")))
 	})
 
-	It("names the file and the line of a bad row", func() {
-		path := file(header + "0,10,500,512\n0,ten,500,512\n")
+	DescribeTable("names the file and what is wrong with it", func(rows, message string) {
+		path := file(header + rows)
 		r := run("estimate", "--trace", path)
 		Expect(r.code).To(Equal(1))
-		Expect(r.stderr).To(ContainSubstring(path + `: line 3: minutes is "ten"`))
-	})
+		Expect(r.stderr).To(ContainSubstring(path + message))
+	},
+		Entry("a word for a number", "0,10,500,512\n0,ten,500,512\n", `: line 3: minutes is "ten"`),
+		Entry("a spreadsheet's error, which is no comment", "# A comment.\n#N/A,10,500,512\n", `: line 3: start is "#N/A"`),
+		Entry("only pods that take no time", "5,0,500,512\n", ": there are no pods"),
+	)
 })

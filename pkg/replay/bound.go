@@ -21,7 +21,9 @@ type bound struct {
 }
 
 // LowerBound is the bill for a trace if servers were sold in fractions and by the second, and pods moved freely.
-func LowerBound(t *trace.Trace, servers []optimum.Server) float64 { return lowerBounds(t, servers).total() }
+func LowerBound(t *trace.Trace, servers []optimum.Server) float64 {
+	return lowerBounds(t, servers).total()
+}
 
 func lowerBounds(t *trace.Trace, servers []optimum.Server) bounds {
 	changes := map[time.Duration][]optimum.Group{}

@@ -41,8 +41,8 @@ import (
 const (
 	// poll is how often core looks for nodes to disrupt, and how often a waiting pod asks for another round.
 	poll = 10 * time.Second
-	// secondLook outlasts core's nomination of a node, which ends with no change to any object.
-	secondLook = 30 * time.Second
+	// nomination outlasts the time for which core keeps a node that a round expects pods on.
+	nomination = 21 * time.Second
 	// commandsPerQueue is below what core's queue can take while its own controller does not run.
 	commandsPerQueue = 5000
 )
@@ -65,6 +65,8 @@ type cluster struct {
 	// roundDue is true while a provisioning round is on the timeline, and provisioned counts the writes up to the last.
 	roundDue    bool
 	provisioned int64
+	// lookAgain is set by a change that may let a node go, and that core's cluster state does not count as one.
+	lookAgain bool
 	// settled counts the writes up to the last call of settleAll.
 	settled int64
 
@@ -157,19 +159,17 @@ func (c *cluster) play(report func()) error {
 	if coreoptions.FromContext(c.ctx).FeatureGates.PodDeletionCostManagement {
 		c.every(time.Minute, c.rankNodes)
 	}
-	var seen, lookAgain time.Time
-	var writes int64
+	var seen time.Time
 	for commands := 0; !c.over() && c.err == nil; c.check(c.ctx.Err()) {
 		wait := poll
 		now := c.store.state.ConsolidationState()
-		changed := !now.Equal(seen) || writes != c.store.writes.Load()
-		if (changed || c.Now().After(lookAgain)) && slices.ContainsFunc(c.servers, c.mayBeDisrupted) {
-			seen, writes, lookAgain = now, c.store.writes.Load(), c.Now().Add(lo.Ternary(changed, secondLook, time.Hour))
+		if (!now.Equal(seen) || c.lookAgain) && slices.ContainsFunc(c.servers, c.mayBeDisrupted) {
+			seen, c.lookAgain = now, false
 			result, err := c.disruption.Reconcile(c.ctx)
 			c.check(err)
 			if result.RequeueAfter < time.Second {
 				commands++
-				wait = 0
+				wait, c.lookAgain = 0, true
 			}
 		}
 		// Core tells the states of a cluster apart by their times, so time passes before the cluster reacts.
@@ -211,6 +211,7 @@ func (c *cluster) settleAll() {
 			c.roundDue = false
 			c.provisioned = c.store.writes.Load()
 			c.check(errorOf(c.provisioning.Provision(c.ctx)))
+			c.in(nomination, func() { c.lookAgain = true })
 		})
 	}
 }

@@ -178,7 +178,7 @@ func (c *cluster) notePodEvent(s *server) {
 	})
 	c.in(*delay, func() {
 		if s.lastPodEvent.Equal(now) && !s.consolidatable {
-			s.consolidatable = true
+			s.consolidatable, c.lookAgain = true, true
 			c.editClaim(s, func(_ *karpv1.NodeClaim, conditions status.ConditionSet) {
 				conditions.SetTrue(karpv1.ConditionTypeConsolidatable)
 			})
@@ -206,7 +206,8 @@ func (c *cluster) drain(s *server) {
 	if len(s.pods) > 0 {
 		return
 	}
-	s.stopping = true
+	// The node no longer counts against the budgets.
+	s.stopping, c.lookAgain = true, true
 	c.editClaim(s, func(_ *karpv1.NodeClaim, conditions status.ConditionSet) {
 		conditions.SetTrue(karpv1.ConditionTypeInstanceTerminating)
 	})

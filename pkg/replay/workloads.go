@@ -196,6 +196,7 @@ func (c *cluster) syncBudget(d *deployment) {
 		},
 	}
 	d.budget.Status.DisruptionsAllowed = int32(max(most-d.replicas+d.readyPods(), 0)) //nolint:gosec // a trace has far fewer pods
+	c.lookAgain = true
 	c.check(c.store.Update(c.ctx, d.budget))
 }
 

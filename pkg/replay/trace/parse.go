@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -27,11 +28,12 @@ var columns = []string{"start", "minutes", "millicpu", "mebibytes", "kind", "cou
 // defaultSize is for a file that has no column for sizes.
 var defaultSize = Size{MilliCPU: 500, MemoryMiB: 1024}
 
+// comment needs its space, since a spreadsheet's errors such as #N/A begin the same way.
+var comment = regexp.MustCompile(`(?m)^#([ \t].*|\r)?$`)
+
 // Parse reads the text of a file. An error names the line, and says what to write there.
 func Parse(text string) (*Trace, error) {
-	// A spreadsheet may begin its export with a byte order mark.
-	reader := csv.NewReader(strings.NewReader(strings.TrimPrefix(text, "\ufeff")))
-	reader.Comment = '#'
+	reader := csv.NewReader(strings.NewReader(comment.ReplaceAllString(text, "")))
 	reader.FieldsPerRecord = -1
 	reader.TrimLeadingSpace = true
 	p := &parser{Trace: &Trace{Budgets: map[string]int{}}, sizes: map[string]Size{}}
@@ -51,7 +53,7 @@ func Parse(text string) (*Trace, error) {
 			return nil, fmt.Errorf("line %d: %w", p.line, err)
 		}
 	}
-	if p.End() == 0 {
+	if !slices.ContainsFunc(p.Pods, func(pod Pod) bool { return pod.Length > 0 }) {
 		return nil, errors.New("there are no pods; write a header such as start,minutes,millicpu,mebibytes,kind, then a row for each pod")
 	}
 	for i, rollout := range p.Rollouts {

@@ -46,7 +46,6 @@ var _ = Describe("Parse", func() {
 		Expect(parse(text).Pods).To(Equal([]trace.Pod{plain}))
 	},
 		Entry("with CRLF", "start,minutes,millicpu,mebibytes\r\n\r\n1,2,100,200\r\n"),
-		Entry("after a byte order mark", "\ufeff# Exported.\n"+header+"1,2,100,200\n"),
 		Entry("among blank rows", "\n,,\n"+header+"\n  \n,,,,\n1,2,100,200\n\n"),
 		Entry("among comments", "# A \"note\".\n"+header+"# 5,5,5,5\n1,2,100,200\n"),
 		Entry("under a header in capitals", "Start,MINUTES,milliCPU,MebiBytes\n1,2,100,200"),

@@ -5,12 +5,17 @@ import (
 	"context"
 	"math"
 	"slices"
+	"time"
 
+	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
+	disruptionutils "sigs.k8s.io/karpenter/pkg/utils/disruption"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/history"
@@ -22,7 +27,7 @@ const (
 	steadyPayback = 6
 	leastPayback  = 1.5
 	halvingChange = 0.08
-	// evictionHours prices an eviction, as the time for which the NodePool's average pod could run for that money.
+	// evictionHours prices an eviction, as the time for which the NodePool's average pod runs for that money.
 	evictionHours = 1
 	// A move leaves room for these shares of the trend's growth and rebound.
 	growthKept  = 0.25
@@ -47,8 +52,8 @@ type runningFleet struct {
 	staging bool
 	// payback is the hours within which a move must have paid for itself.
 	payback float64
-	// evictionPrice is for one pod.
-	evictionPrice float64
+	// vacancies counts, for each workload whose pods need nodes of their own, the nodes that have none of them.
+	vacancies map[types.UID]int
 }
 
 // member is a node that may be moved.
@@ -60,6 +65,9 @@ type member struct {
 	// filled is the share in use of the resource that is the shortest, and hasRoom is true if that is low on purpose.
 	filled  float64
 	hasRoom bool
+	// evictions is the price of evicting its pods, and alone has the owners of those that need a node of their own.
+	evictions float64
+	alone     []types.UID
 }
 
 func (p *planning) readFleet(ctx context.Context, pool *pool) (*runningFleet, error) {
@@ -77,7 +85,6 @@ func (p *planning) readFleet(ctx context.Context, pool *pool) (*runningFleet, er
 	if f.sizes, err = p.sizesOf(ctx, pool); err != nil {
 		return nil, err
 	}
-	f.evictionPrice = evictionHours * p.market.LeastPrice(pool.Name, resources.RequestsForPods(f.trend.pods...)) / max(f.trend.load.Pods, 1)
 	change := f.past.Most.Less(f.past.Least).ShareOf(f.past.Most.AtLeast(f.trend.load))
 	f.payback = max(steadyPayback/(1+change/halvingChange), leastPayback)
 	free := lo.SliceToMap(f.serving, func(node *state.StateNode) (*state.StateNode, history.Load) { return node, freeOn(node) })
@@ -88,7 +95,41 @@ func (p *planning) readFleet(ctx context.Context, pool *pool) (*runningFleet, er
 		return cmp.Compare(f.trend.load.ShareOf(free[a]), f.trend.load.ShareOf(free[b]))
 	})
 	p.addMembers(ctx, f, nodes)
+	f.priceEvictions()
+	replicas := lo.CountValuesBy(lo.Filter(f.trend.pods, func(pod *corev1.Pod, _ int) bool { return needsOwnNode(pod) }), ownerOf)
+	f.vacancies = lo.MapValues(replicas, func(count int, _ types.UID) int { return max(len(f.serving)-count, 0) })
 	return f, nil
+}
+
+// priceEvictions lets no node's pods count for more than the node, since a few large pods can make the average dear.
+func (f *runningFleet) priceEvictions() {
+	used := lo.SumBy(f.members, func(m *member) float64 { return m.price * min(m.filled, 1) })
+	pods := lo.SumBy(f.members, func(m *member) int { return len(m.pods) })
+	for _, m := range f.members {
+		m.evictions = evictionHours * min(used*float64(len(m.pods))/float64(max(pods, 1)), m.price)
+	}
+}
+
+// clockAt is a clock that reads another time.
+type clockAt struct {
+	clock.Clock
+	now time.Time
+}
+
+func (c clockAt) Now() time.Time                  { return c.now }
+func (c clockAt) Since(t time.Time) time.Duration { return c.now.Sub(t) }
+
+// hourOf returns a node's paid hour, or false if consolidateAfter will keep the node beyond it.
+func (p *planning) hourOf(node removable, hours map[string]history.PaidHour) (history.PaidHour, bool) {
+	hour, known := hours[node.Name()]
+	// A budget with a schedule may be closed whenever the node is due, which would keep it for good.
+	open := node.pool.MustGetAllowedDisruptions(clockAt{p.clock, hour.LastLaunch}, 1, karpv1.DisruptionReasonUnderutilized) > 0
+	if !open && !node.pool.class.Spec.UsePaidHour {
+		hour.Due = lo.Earliest(hour.Due, p.taken)
+	}
+	free := node.NodeClaim.StatusConditions(status.WithObservedOnly()).IsTrue(karpv1.ConditionTypeConsolidatable) ||
+		!disruptionutils.IsUnderConsolidateAfter(node.pool.NodePool, node.NodeClaim, clockAt{p.clock, hour.Due})
+	return hour, known && free
 }
 
 func (p *planning) addMembers(ctx context.Context, f *runningFleet, nodes []removable) {
@@ -99,9 +140,11 @@ func (p *planning) addMembers(ctx context.Context, f *runningFleet, nodes []remo
 		return node.Labels()[karpv1.NodePoolLabelKey] == f.pool.Name && p.isBooting(node)
 	})
 	for _, node := range nodes {
-		m := &member{removable: node, hour: hours[node.Name()], used: loadOf(node.pods), price: p.market.runningPrice(ctx, node.NodeClaim)}
+		hour, inTime := p.hourOf(node, hours)
+		m := &member{removable: node, hour: hour, used: loadOf(node.pods), price: p.market.runningPrice(ctx, node.NodeClaim)}
 		m.room = m.used.Plus(freeOn(node.StateNode))
 		m.filled = serversFor(resources.RequestsForPods(node.pods...), resources.Subtract(node.Allocatable(), node.DaemonSetRequests()))
+		m.alone = lo.FilterMap(node.pods, func(pod *corev1.Pod, _ int) (types.UID, bool) { return ownerOf(pod), needsOwnNode(pod) })
 		room, bought := RoomOf(node.NodeClaim)
 		wanted := bought && (booting || !hasShrunk(room.Load, f.trend.load))
 		firstHour := m.hour.Until.Sub(history.ServerCreated(node.NodeClaim)) <= f.past.Hour
@@ -109,7 +152,7 @@ func (p *planning) addMembers(ctx context.Context, f *runningFleet, nodes []remo
 		if wanted && room.For == ForRollouts && rollouts.updatedSince(p.taken.Add(-f.past.Hour), room.Surge) {
 			f.forRollouts = append(f.forRollouts, node.Name())
 			f.serving, f.spare = lo.Without(f.serving, node.StateNode), f.spare.Less(freeOn(node.StateNode))
-		} else if MovesApply(f.pool.class, node.NodeClaim) && !m.hour.Until.IsZero() && m.price > 0 {
+		} else if MovesApply(f.pool.class, node.NodeClaim) && inTime && m.price > 0 {
 			f.members = append(f.members, m)
 		}
 	}

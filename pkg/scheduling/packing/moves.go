@@ -50,8 +50,8 @@ type Leaving struct {
 	WithFirst bool
 }
 
-// MovesApply reports whether moves take the place of core's consolidation for a node. Core has a feature gate and rules of
-// its own for spot.
+// MovesApply reports whether moves take the place of core's consolidation for a node. They do in the mode Cheapest, except
+// for spot, for which core has a feature gate and rules of its own.
 func MovesApply(class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClaim) bool {
 	return class.Spec.Packing.Cheapest() && claim.Labels[karpv1.CapacityTypeLabelKey] != karpv1.CapacityTypeSpot
 }
@@ -186,7 +186,7 @@ func (s *Snapshot) check(ctx context.Context, m *moving, sk sketch, request *Mov
 		return nil, err
 	}
 	bought := plan.Chosen.NewNodeClaims
-	if !s.mayBuy(m, sk.group, move, bought) || !m.keepsRoom(s.market, sk.group, plan.Chosen.Results) {
+	if !s.mayBuy(m, sk.group, move, bought) || m.passesLimits(sk.group, move, plan.Chosen.Results) || !m.keepsRoom(s.market, sk.group, plan.Chosen.Results) {
 		return nil, nil
 	}
 	before := lo.SumBy(sk.group, func(node *member) float64 { return node.price })
@@ -221,6 +221,15 @@ func (s *Snapshot) mayBuy(m *moving, group []*member, move *Move, bought []*sche
 		// Pending pods may use the reserve of the quotas. A move is optional, so one that adds nodes must leave it free.
 		return len(bought) <= len(move.First()) || s.LeavesReserve(bought)
 	}
+}
+
+// passesLimits reports whether the new nodes would exceed the NodePool's limits while the nodes that go later are still there.
+func (m *moving) passesLimits(group []*member, move *Move, results scheduler.Results) bool {
+	later := lo.FilterMap(group, func(node *member, _ int) (*scheduler.ExistingNode, bool) {
+		return &scheduler.ExistingNode{StateNode: node.StateNode}, !slices.Contains(move.First(), node.Name())
+	})
+	results.ExistingNodes = slices.Concat(results.ExistingNodes, later)
+	return len(claimsOf(results.NewNodeClaims, m.pool.Name)) > 0 && overdrawn(m.pool.limitsLeft(results, results.NewNodeClaims))
 }
 
 // First names the nodes that go in the first command.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/history"
@@ -57,7 +58,7 @@ func (m *moving) wait(node *member, replaced bool) float64 {
 
 // worth is what a node's removal saves within the payback time, less the price of its evictions.
 func (m *moving) worth(node *member, replaced bool) float64 {
-	return node.price*(m.payback-m.wait(node, replaced)) - m.evictionPrice*float64(len(node.pods))
+	return node.price*(m.payback-m.wait(node, replaced)) - node.evictions
 }
 
 // gain is what is left of a move's saving within the payback time, after all that it costs.
@@ -111,14 +112,14 @@ func withHalves(s sketch) []sketch {
 
 // bestFor tries each plan, and none, as the replacement for some of the nodes.
 func (m *moving) bestFor(nodes []*member, reliance float64) sketch {
-	best := m.fill(nodes, history.Load{}, 0, reliance)
+	best := m.fill(nodes, sized{}, 0, reliance)
 	for _, size := range m.sizes {
 		unlike := lo.Reject(nodes, func(node *member, _ int) bool { return node.isLike(size.choice) })
 		if slices.Contains(nodes, m.first) && !slices.Contains(unlike, m.first) {
 			continue
 		}
 		for _, count := range m.counts(size) {
-			if next := m.fill(unlike, size.room.Times(count), size.price*count, reliance); next.gain > best.gain+rounding {
+			if next := m.fill(unlike, size, count, reliance); next.gain > best.gain+rounding {
 				best = next
 			}
 		}
@@ -138,9 +139,17 @@ func (m *moving) counts(size sized) []float64 {
 	return []float64{max(enough-1, 1), enough, enough + 1, enough + 2}
 }
 
+// hasVacancies reports whether there would be a node for each pod that needs its own, if one more node joined a group.
+func (m *moving) hasVacancies(group []*member, node *member, bought int) bool {
+	return lo.EveryBy(node.alone, func(owner types.UID) bool {
+		return lo.CountBy(group, func(other *member) bool { return slices.Contains(other.alone, owner) }) < m.vacancies[owner]+bought
+	})
+}
+
 // fill takes as many of some nodes as new room and the spare room can stand in for. It is empty if that leaves out the first
 // node, or saves too little.
-func (m *moving) fill(nodes []*member, bought history.Load, price, reliance float64) sketch {
+func (m *moving) fill(nodes []*member, size sized, count, reliance float64) sketch {
+	bought, price := size.room.Times(count), size.price*count
 	s := sketch{reliance: reliance}
 	var used, room history.Load
 	var before float64
@@ -148,7 +157,8 @@ func (m *moving) fill(nodes []*member, bought history.Load, price, reliance floa
 	for _, node := range nodes {
 		moreUsed, moreRoom := used.Plus(node.used), room.Plus(node.room)
 		spare := m.spare.Less(moreRoom.Less(moreUsed))
-		if len(s.group) < mostMoved && moreRoom.Fits(droppable) && moreUsed.Fits(bought.Plus(spare.Times(reliance))) {
+		fits := moreRoom.Fits(droppable) && moreUsed.Fits(bought.Plus(spare.Times(reliance)))
+		if fits && len(s.group) < mostMoved && m.hasVacancies(s.group, node, int(count)) {
 			s.group, used, room, before = append(s.group, node), moreUsed, moreRoom, before+node.price
 		} else if node == m.first {
 			return sketch{}

@@ -8,6 +8,8 @@ import (
 	. "github.com/onsi/gomega"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
@@ -120,12 +122,61 @@ var _ = Describe("A move", func() {
 			prepay(nodes[2])
 			r.Cap("0.24")
 		}),
+		Entry("over limits that the old and the new nodes would exceed together", func(nodes []string) {
+			prepay(nodes[1])
+			prepay(nodes[2])
+			r.EditPool(func(pool *karpv1.NodePool) {
+				pool.Spec.Limits = karpv1.Limits{corev1.ResourceCPU: resource.MustParse("12")}
+			})
+		}),
+		Entry("for nodes that consolidateAfter keeps", func(nodes []string) {
+			r.EditPool(func(pool *karpv1.NodePool) {
+				pool.Spec.Disruption.ConsolidateAfter = karpv1.MustParseNillableDuration("24h")
+			})
+			for _, name := range nodes[1:] {
+				claim := &karpv1.NodeClaim{}
+				Expect(r.API.Get(r.Context, client.ObjectKey{Name: name}, claim)).To(Succeed())
+				Expect(claim.StatusConditions().Clear(consolidatable)).To(Succeed())
+				r.State.UpdateNodeClaim(claim)
+			}
+		}),
 		Entry("under WhenEmpty", func([]string) {
 			r.EditPool(func(pool *karpv1.NodePool) {
 				pool.Spec.Disruption.ConsolidationPolicy = karpv1.ConsolidationPolicyWhenEmpty
 			})
 		}),
 	)
+
+	DescribeTable("removes a node that is nearly empty", func(arrange func()) {
+		node := filled(corerig.Small, "10m", "10m", "10m")
+		arrange()
+		Expect(pass()).To(removing(node))
+	},
+		Entry("when no plan can be bought", func() {
+			filled(corerig.Large, "3")
+			allow("GPU-8xCPU-64GB-1xL40S")
+		}),
+		Entry("beside a very large pod", func() {
+			allow(corerig.Small, "CLOUDNATIVE-32xCPU-64GB")
+			filled("CLOUDNATIVE-32xCPU-64GB", "28")
+		}),
+		Entry("beside a pod with a resource that no plan lists", func() {
+			r.Pod("fuse", "3", r.Node(corerig.Large), func(pod *corev1.Pod) {
+				pod.Spec.Containers[0].Resources.Requests["example.com/fuse"] = resource.MustParse("1")
+			})
+		}),
+	)
+
+	It("does not wait for the end of an hour that a budget's schedule closes", func() {
+		r.Clock.SetTime(r.Clock.Now().Truncate(time.Hour).Add(time.Hour))
+		r.EditPool(func(pool *karpv1.NodePool) {
+			pool.Spec.Disruption.Budgets = []karpv1.Budget{{Nodes: "0", Schedule: new("30 * * * *"), Duration: &metav1.Duration{Duration: 30 * time.Minute}}}
+		})
+		node := filled(corerig.Medium, "600m", "600m")
+		r.Pod("pinned", "1", r.Node(corerig.Large))
+		r.Clock.Step(10 * time.Minute)
+		Expect(pass()).To(removing(node))
+	})
 
 	It("is not made for a saving of less than a tenth", func() {
 		allow("CLOUDNATIVE-8xCPU-16GB", "CLOUDNATIVE-8xCPU-24GB")

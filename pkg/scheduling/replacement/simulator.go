@@ -78,7 +78,8 @@ func (s *simulator) classOf(ctx context.Context, pool *karpv1.NodePool) *v1alpha
 	return class
 }
 
-// movesApply leaves to core the nodes of a NodePool that cannot buy, for which the planner has no prices.
+// movesApply leaves to core the nodes that the planner has no price for, such as those of a NodePool that cannot buy.
 func (s *simulator) movesApply(ctx context.Context, candidate *disruption.Candidate) bool {
-	return packing.IsActive(candidate.NodePool) && packing.MovesApply(s.classOf(ctx, candidate.NodePool), candidate.NodeClaim)
+	return candidate.Price > 0 && packing.IsActive(candidate.NodePool) &&
+		packing.MovesApply(s.classOf(ctx, candidate.NodePool), candidate.NodeClaim)
 }
