@@ -18,7 +18,8 @@ var _ = Describe("estimate --trace", func() {
 	// smallest is the hourly price of PREMIUM-2xCPU-4GB, the default NodePool's cheapest plan.
 	const smallest = 0.0387
 	paidHour := "{apiVersion: karpenter.k8s.upcloud/v1alpha1, kind: UpCloudNodeClass, metadata: {name: default}, " +
-		"spec: {usePaidHour: true, packing: {split: true}, bootstrap: {uks: {clusterID: 0d000000-0000-4000-8000-000000000000}}, zones: [fi-hel1]}}"
+		"spec: {usePaidHour: true, packing: {split: true}, " +
+		"bootstrap: {uks: {clusterID: 0d000000-0000-4000-8000-000000000000}}, zones: [fi-hel1]}}"
 	replayed := func(trace string, manifests ...string) replay.Report {
 		GinkgoHelper()
 		args := []string{"estimate", "--trace", file(trace)}
@@ -42,7 +43,9 @@ var _ = Describe("estimate --trace", func() {
 		Expect(r.LowerBound).To(BeNumerically("~", smallest*130/60, 0.0002))
 		Expect(r.Outcome).To(And(HaveField("Launches", 1), HaveField("Evictions", 0), HaveField("P95WaitSeconds", 126.0)))
 		Expect(r.Fleet).To(HaveLen(27))
-		Expect(r.Fleet[1:]).To(HaveEach(And(HaveField("Nodes", 1), HaveField("Pods", 1), HaveField("Hourly", smallest), HaveField("LowerBound", smallest))))
+		Expect(r.Fleet[1:]).To(HaveEach(And(
+			HaveField("Nodes", 1), HaveField("Pods", 1), HaveField("Hourly", smallest), HaveField("LowerBound", smallest),
+		)))
 	})
 
 	It("takes the class from the files, and compares it with plain Karpenter", func() {

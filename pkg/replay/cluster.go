@@ -149,7 +149,8 @@ func (c *cluster) startDisruption() {
 
 func (c *cluster) provisionerFor(kube client.Client) *coreprovisioning.Provisioner {
 	p := c.planner
-	return coreprovisioning.NewProvisioner(packing.ClientForCore(kube, p.Cloud), dryrun.NoEvents{}, p.Cloud, p.Cluster, p.Clock, nil, nil, nil)
+	kube = packing.ClientForCore(kube, p.Cloud)
+	return coreprovisioning.NewProvisioner(kube, dryrun.NoEvents{}, p.Cloud, p.Cluster, p.Clock, nil, nil, nil)
 }
 
 // play runs core's disruption loop until the trace ends. It skips the passes in which nothing can have changed.

@@ -108,11 +108,11 @@ func newPod(kind, owner string, size trace.Size) *pod {
 		corev1.ResourceMemory: *resource.NewQuantity(size.MemoryMiB<<20, resource.BinarySI),
 	}
 	version := lo.Ternary(kind == "Job", "batch/v1", "apps/v1")
+	resources := corev1.ResourceRequirements{Requests: requests}
+	owners := []metav1.OwnerReference{{APIVersion: version, Kind: kind, Name: owner, UID: types.UID(owner), Controller: new(true)}}
 	return &pod{needs: room{milliCPU: size.MilliCPU, memoryMiB: size.MemoryMiB, pods: 1}, Pod: &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, GenerateName: owner + "-", OwnerReferences: []metav1.OwnerReference{
-			{APIVersion: version, Kind: kind, Name: owner, UID: types.UID(owner), Controller: new(true)},
-		}},
-		Spec: corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Resources: corev1.ResourceRequirements{Requests: requests}}}},
+		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, GenerateName: owner + "-", OwnerReferences: owners},
+		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Resources: resources}}},
 		Status: corev1.PodStatus{Phase: corev1.PodPending, Conditions: []corev1.PodCondition{
 			{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable},
 		}},
@@ -192,7 +192,8 @@ func (c *cluster) syncBudget(d *deployment) {
 	d.budget = &policyv1.PodDisruptionBudget{
 		ObjectMeta: metav1.ObjectMeta{Namespace: metav1.NamespaceDefault, Name: d.name},
 		Spec: policyv1.PodDisruptionBudgetSpec{
-			MaxUnavailable: new(intstr.FromInt(most)), Selector: &metav1.LabelSelector{MatchLabels: map[string]string{workloadLabel: d.name}},
+			MaxUnavailable: new(intstr.FromInt(most)),
+			Selector:       &metav1.LabelSelector{MatchLabels: map[string]string{workloadLabel: d.name}},
 		},
 	}
 	d.budget.Status.DisruptionsAllowed = int32(max(most-d.replicas+d.readyPods(), 0)) //nolint:gosec // a trace has far fewer pods

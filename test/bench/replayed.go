@@ -24,11 +24,14 @@ import (
 const replayPool = `
 {apiVersion: karpenter.k8s.upcloud/v1alpha1, kind: UpCloudNodeClass, metadata: {name: default}, spec: {zones: [fi-hel1], %s}}
 ---
-{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: default}, spec: {disruption: {consolidateAfter: 0s, budgets: [{nodes: "30%%"}]},
+{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: default},
+  spec: {disruption: {consolidateAfter: 0s, budgets: [{nodes: "30%%"}]},
   template: {spec: {nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: default}, requirements: [
-    {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]}, {key: karpenter.k8s.upcloud/instance-family, operator: In, values: [%s]}]}}}}
+    {key: karpenter.sh/capacity-type, operator: In, values: [on-demand]},
+    {key: karpenter.k8s.upcloud/instance-family, operator: In, values: [%s]}]}}}}
 ---
-{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent}, spec: {template: {spec: {containers: [{name: agent, resources: {requests: {cpu: %dm, memory: %dMi}}}]}}}}
+{apiVersion: apps/v1, kind: DaemonSet, metadata: {name: agent},
+  spec: {template: {spec: {containers: [{name: agent, resources: {requests: {cpu: %dm, memory: %dMi}}}]}}}}
 `
 
 // measureReplays runs estimate --trace. Its cases are those of day.
@@ -51,13 +54,15 @@ func measureReplays(ctx context.Context) ([]row, error) {
 		if err != nil {
 			return rows, fmt.Errorf("%s: %w", d.name(), err)
 		}
-		o := &outcome{cents: 100 * r.Billed, servers: r.Launches, evictions: r.Evictions, waits: []time.Duration{time.Duration(r.P95WaitSeconds) * time.Second}}
+		o := &outcome{cents: 100 * r.Billed, servers: r.Launches, evictions: r.Evictions}
+		o.waits = []time.Duration{time.Duration(r.P95WaitSeconds) * time.Second}
 		more, err := d.atRest(r)
 		if err != nil {
 			return rows, err
 		}
 		more = append(d.rows(o, 100*r.LowerBound), more...)
-		log.Printf("%s in %s: %v", d.name(), time.Since(began).Round(time.Second), lo.Map(more, func(r row, _ int) string { return r.result + ";" }))
+		results := lo.Map(more, func(r row, _ int) string { return r.result })
+		log.Printf("%s in %s: %s", d.name(), time.Since(began).Round(time.Second), strings.Join(results, "; "))
 		rows = append(rows, more...)
 	}
 	return rows, nil
@@ -70,7 +75,8 @@ func (d day) estimate(ctx context.Context) (*replay.Report, error) {
 	}
 	defer os.RemoveAll(dir)
 	pool := filepath.Join(dir, "pool.yaml")
-	manifests := fmt.Sprintf(replayPool, strings.Join(append([]string{ubuntu}, d.policy.fields...), ", "), strings.Join(production.Families, ", "),
+	class := strings.Join(append([]string{ubuntu}, d.policy.fields...), ", ")
+	manifests := fmt.Sprintf(replayPool, class, strings.Join(production.Families, ", "),
 		workloads.DaemonSet.MilliCPU, workloads.DaemonSet.MemoryMiB)
 	if err := os.WriteFile(pool, []byte(manifests), 0o600); err != nil {
 		return nil, err
@@ -89,11 +95,13 @@ func (d day) estimate(ctx context.Context) (*replay.Report, error) {
 // atRest measures a trace whose load ends with 26 steady hours, and gives no rows for any other.
 func (d day) atRest(r *replay.Report) ([]row, error) {
 	lasting, passing := lo.FilterReject(d.trace.Pods, func(pod trace.Pod, _ int) bool { return pod.Start+pod.Length == d.trace.End() })
-	lastChange := max(lo.LastOrEmpty(lasting).Start, lo.Max(lo.Map(passing, func(pod trace.Pod, _ int) time.Duration { return pod.Start + pod.Length })))
+	ends := lo.Map(passing, func(pod trace.Pod, _ int) time.Duration { return pod.Start + pod.Length })
+	lastChange := max(lo.LastOrEmpty(lasting).Start, lo.Max(ends))
 	if d.trace.End()-lastChange < 25*time.Hour {
 		return nil, nil
 	}
-	groups := lo.Map(lo.PartitionBy(lasting, func(pod trace.Pod) trace.Size { return pod.Size }), func(pods []trace.Pod, _ int) workloads.Group {
+	alike := lo.PartitionBy(lasting, func(pod trace.Pod) trace.Size { return pod.Size })
+	groups := lo.Map(alike, func(pods []trace.Pod, _ int) workloads.Group {
 		return workloads.Group{Count: len(pods), MilliCPU: pods[0].MilliCPU, MemoryMiB: pods[0].MemoryMiB}
 	})
 	best, err := optimum.Solve(optimum.Servers(production), groups)

@@ -8,6 +8,7 @@ import (
 	"github.com/samber/lo"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/optimum"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/replay"
 )
 
 func traceOf(text string) *namedTrace {
@@ -31,7 +32,7 @@ var _ = Describe("A trace", func() {
 
 	It("has a bound that sums each stretch of time", func() {
 		t := traceOf("start,minutes,millicpu,count\n0,60,10,1\n30,30,10,2\n90,30,10,1\n")
-		Expect(t.bound([]optimum.Server{{Price: 2, MilliCPU: 10, Pods: 10}})).To(BeNumerically("~", 1+3+0+1, 1e-4))
+		Expect(replay.LowerBound(t.Trace, []optimum.Server{{Price: 2, MilliCPU: 10, Pods: 10}})).To(BeNumerically("~", 1+3+0+1, 1e-4))
 	})
 
 	It("has one Deployment for the replicas of a workload, and one for each other pod", func() {

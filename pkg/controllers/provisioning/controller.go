@@ -173,7 +173,8 @@ func (c *Controller) snapshot(ctx context.Context) (*packing.Snapshot, []*corev1
 		return nil, nil, err
 	}
 	for _, pod := range surge {
-		c.publish(pod, corev1.EventTypeNormal, "RollingUpdate", "No server is bought for up to a minute, as the rolling update is freeing room")
+		c.publish(pod, corev1.EventTypeNormal, "RollingUpdate",
+			"No server is bought for up to a minute, as the rolling update is freeing room")
 	}
 	pods, err := snapshot.PodsToSchedule(ctx, lo.Without(pending, surge...), c.recorder)
 	return snapshot, pods, err

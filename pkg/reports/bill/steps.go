@@ -41,7 +41,8 @@ func (p *runningPool) steps(s *Saving, clk clock.Clock) []string {
 	if splits && !settings.Split {
 		steps = append(steps, "set packing.split to true in NodeClass "+p.class.Name)
 	}
-	if len(s.To) > 0 && settings.Cheapest() && s.Cost.Hourly < packing.LeastSaving*lo.SumBy(p.movable, func(c candidate) float64 { return c.Hourly }) {
+	slight := s.Cost.Hourly < packing.LeastSaving*lo.SumBy(p.movable, func(c candidate) float64 { return c.Hourly })
+	if slight && len(s.To) > 0 && settings.Cheapest() {
 		steps = append(steps, "wait for expiry or drift to replace the nodes that a move would make less than 10% cheaper")
 	}
 	if p.spentQuota != "" && len(s.To) > 0 {

@@ -69,8 +69,10 @@ var _ = Describe("A node", func() {
 			s.claim.DeletionTimestamp = new(metav1.NewTime(s.Clock.Now()))
 			s.claim.Annotations[karpv1.NodeClaimTerminationTimestampAnnotationKey] = s.Clock.Now().Add(-time.Minute).UTC().Format(time.RFC3339)
 		}, `^Deleting: .*removed by force since`),
-		Entry("though its pods fit elsewhere", func(s site) { s.busy(); s.node(large) }, `^MovePlanned: .* goes at 20\S+Z \(in 5\dm\): its pods fit on other nodes, which saves 0.0387`),
-		Entry("though it is nearly empty", func(s site) { s.running("web", s.own, requesting("cpu: 100m")); s.node(large) }, `^CanGo: .*its pods fit on other nodes`),
+		Entry("though its pods fit elsewhere", func(s site) { s.busy(); s.node(large) },
+			`^MovePlanned: .* goes at 20\S+Z \(in 5\dm\): its pods fit on other nodes, which saves 0.0387`),
+		Entry("though it is nearly empty", func(s site) { s.running("web", s.own, requesting("cpu: 100m")); s.node(large) },
+			`^CanGo: .*its pods fit on other nodes`),
 		Entry("though a cheaper plan would do", func(s site) { s.busy(); s.allow(small, "PREMIUM-2xCPU-2GB") }, `^CanGo: .*replaced by 1 of PREMIUM-2xCPU-2GB at`),
 		Entry("though it and another could become one", func(s site) {
 			other, _ := s.node(small)

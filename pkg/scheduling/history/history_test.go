@@ -31,10 +31,11 @@ var _ = Describe("A NodePool's history", func() {
 
 	// The readings are ten minutes apart.
 	DescribeTable("has the load of the last hour", func(cpus []int64, least, lately, most, swing float64) {
+		nodes := []corev1.Node{{ObjectMeta: metav1.ObjectMeta{Name: "a", Labels: inPool}}}
 		for i, cpu := range cpus {
-			requests := corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: *resource.NewQuantity(cpu, resource.DecimalSI)}}
+			requests := corev1.ResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse(fmt.Sprint(cpu))}}
 			pods := []corev1.Pod{{Spec: corev1.PodSpec{NodeName: "a", Containers: []corev1.Container{{Resources: requests}}}}}
-			h.NotePods(start.Add(time.Duration(i)*10*time.Minute), []corev1.Node{{ObjectMeta: metav1.ObjectMeta{Name: "a", Labels: inPool}}}, pods)
+			h.NotePods(start.Add(time.Duration(i)*10*time.Minute), nodes, pods)
 		}
 		p := h.Pool("web")
 		Expect([]float64{p.Least.CPUs, p.Lately.CPUs, p.Most.CPUs, p.Swing.CPUs}).To(Equal([]float64{least, lately, most, swing}))
@@ -47,7 +48,8 @@ var _ = Describe("A NodePool's history", func() {
 	)
 
 	claim := func(name string, created time.Time, boot time.Duration) karpv1.NodeClaim {
-		c := karpv1.NodeClaim{ObjectMeta: metav1.ObjectMeta{UID: types.UID(name), Labels: inPool, CreationTimestamp: metav1.NewTime(created)}}
+		c := karpv1.NodeClaim{ObjectMeta: metav1.ObjectMeta{UID: types.UID(name), Labels: inPool}}
+		c.CreationTimestamp = metav1.NewTime(created)
 		c.Spec.NodeClassRef = &karpv1.NodeClassReference{Group: v1alpha1.Group, Kind: v1alpha1.Kind}
 		c.Status.NodeName, c.Status.ProviderID = name, name
 		conditions := c.StatusConditions(status.WithClock(clocktesting.NewFakeClock(created.Add(boot))))
@@ -66,7 +68,8 @@ var _ = Describe("A NodePool's history", func() {
 			h.NoteNodeClaims(start.Add(removal), nil)
 		}
 		claims := []karpv1.NodeClaim{claim("a", start, boot)}
-		hour := h.Pool("web").PaidHours(clocktesting.NewFakeClock(start), &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "web"}}, &v1alpha1.UpCloudNodeClass{}, claims)["a"]
+		pool := &karpv1.NodePool{ObjectMeta: metav1.ObjectMeta{Name: "web"}}
+		hour := h.Pool("web").PaidHours(clocktesting.NewFakeClock(start), pool, &v1alpha1.UpCloudNodeClass{}, claims)["a"]
 		Expect(hour.Until).To(Equal(start.Add(time.Hour)))
 		Expect(hour.Until.Sub(hour.Due)).To(Equal(window))
 	},

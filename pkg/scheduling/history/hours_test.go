@@ -13,7 +13,8 @@ import (
 )
 
 var _ = Describe("The release window", func() {
-	hourly, start := timing{hour: time.Hour, boot: 2 * time.Minute, removal: time.Minute, margin: 30 * time.Second}, time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+	hourly := timing{hour: time.Hour, boot: 2 * time.Minute, removal: time.Minute, margin: 30 * time.Second}
+	start := time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 	tenPercent := func(nodes int) int { return (nodes + 9) / 10 }
 	due := func(nodes int, spread time.Duration, budget func(int) int) []PaidHour {
 		until := lo.SliceToMap(lo.Range(nodes), func(i int) (string, time.Time) {

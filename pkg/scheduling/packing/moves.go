@@ -186,7 +186,8 @@ func (s *Snapshot) check(ctx context.Context, m *moving, sk sketch, request *Mov
 		return nil, err
 	}
 	bought := plan.Chosen.NewNodeClaims
-	if !s.mayBuy(m, sk.group, move, bought) || m.passesLimits(sk.group, move, plan.Chosen.Results) || !m.keepsRoom(s.market, sk.group, plan.Chosen.Results) {
+	allowed := s.mayBuy(m, sk.group, move, bought) && !m.passesLimits(sk.group, move, plan.Chosen.Results)
+	if !allowed || !m.keepsRoom(s.market, sk.group, plan.Chosen.Results) {
 		return nil, nil
 	}
 	before := lo.SumBy(sk.group, func(node *member) float64 { return node.price })
@@ -243,7 +244,7 @@ func (m *moving) leaving(group []*member, request *MoveRequest) []Leaving {
 	group = slices.Clone(group)
 	slices.SortStableFunc(group[1:], func(a, b *member) int { return a.hour.Due.Compare(b.hour.Due) })
 	taken := 0
-	nodes := lo.Map(group, func(node *member, i int) Leaving {
+	nodes := lo.Map(group, func(node *member, _ int) Leaving {
 		leaving := Leaving{Name: node.Name(), Plan: node.Labels()[corev1.LabelInstanceTypeStable], Pods: len(node.pods), Price: node.price}
 		leaving.At = lo.Latest(m.now, node.hour.Due)
 		if node == m.first || (request.Free.Has(node.Name()) && taken < request.Allowed) {

@@ -96,7 +96,8 @@ func (p *planning) sizesOf(ctx context.Context, pool *pool) ([]sized, error) {
 	for _, group := range groups {
 		for _, plan := range group.InstanceTypes {
 			if choice, priced := pool.choose(plan, pool.requirements, 0); priced && !hasGPU(plan) {
-				all = append(all, sized{choice: choice, room: history.LoadOf(plan.Allocatable()).Less(history.LoadOf(group.DaemonOverhead))})
+				room := history.LoadOf(plan.Allocatable()).Less(history.LoadOf(group.DaemonOverhead))
+				all = append(all, sized{choice: choice, room: room})
 			}
 		}
 	}

@@ -72,7 +72,8 @@ var _ = Describe("A move", func() {
 		methods := replacement.NewMethods(r.Context, replacement.Config{
 			Planner: r.Planner, Provisioner: core, ProvisionerFor: r.ProvisionerFor, Queue: queue, Recorder: r.Events,
 		})
-		controller = disruption.NewController(r.Context, r.Clock, r.API, core, r.Cloud, r.Events, r.State, queue, nil, disruption.WithMethods(methods.All...))
+		controller = disruption.NewController(r.Context, r.Clock, r.API, core, r.Cloud, r.Events, r.State, queue, nil,
+			disruption.WithMethods(methods.All...))
 	})
 
 	It("waits for the end of the hour of a node that is well filled", func() {
@@ -110,7 +111,9 @@ var _ = Describe("A move", func() {
 		Expect(pass()).To(BeEmpty())
 	},
 		Entry("for nodes that could not follow", func(nodes []string) {
-			r.Pod("job", "10m", nodes[2], func(pod *corev1.Pod) { pod.Annotations = map[string]string{karpv1.DoNotDisruptAnnotationKey: "true"} })
+			r.Pod("job", "10m", nodes[2], func(pod *corev1.Pod) {
+				pod.Annotations = map[string]string{karpv1.DoNotDisruptAnnotationKey: "true"}
+			})
 		}),
 		Entry("if the new node would come too late for the hour", func(nodes []string) {
 			prepay(nodes[1])
@@ -170,7 +173,9 @@ var _ = Describe("A move", func() {
 	It("does not wait for the end of an hour that a budget's schedule closes", func() {
 		r.Clock.SetTime(r.Clock.Now().Truncate(time.Hour).Add(time.Hour))
 		r.EditPool(func(pool *karpv1.NodePool) {
-			pool.Spec.Disruption.Budgets = []karpv1.Budget{{Nodes: "0", Schedule: new("30 * * * *"), Duration: &metav1.Duration{Duration: 30 * time.Minute}}}
+			pool.Spec.Disruption.Budgets = []karpv1.Budget{
+				{Nodes: "0", Schedule: new("30 * * * *"), Duration: &metav1.Duration{Duration: 30 * time.Minute}},
+			}
 		})
 		node := filled(corerig.Medium, "600m", "600m")
 		r.Pod("pinned", "1", r.Node(corerig.Large))
@@ -206,7 +211,8 @@ var _ = Describe("A move", func() {
 		Expect(err).NotTo(HaveOccurred())
 		Expect(moves).To(HaveExactElements(And(HaveField("Saving", BeNumerically("~", 0.078, 0.001)), HaveField("Nodes", HaveExactElements(
 			lo.Map(nodes, func(node string, i int) OmegaMatcher {
-				return And(HaveField("Name", node), HaveField("At", BeTemporally("~", due.Add(time.Duration(i)*10*time.Minute), time.Minute)))
+				at := due.Add(time.Duration(i) * 10 * time.Minute)
+				return And(HaveField("Name", node), HaveField("At", BeTemporally("~", at, time.Minute)))
 			}),
 		)))))
 	})

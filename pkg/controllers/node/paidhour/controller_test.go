@@ -66,8 +66,8 @@ var _ = Describe("Controller", func() {
 	)
 	start := func() {
 		controller = NewController(Config{
-			Kube: api.Client, Recorder: events.NewRecorder(&record.FakeRecorder{}), Cluster: &woken, Clock: clk, History: history.New(time.Hour),
-			Shortage: func() *packing.Shortage { return shortage },
+			Kube: api.Client, Recorder: events.NewRecorder(&record.FakeRecorder{}), Cluster: &woken, Clock: clk,
+			History: history.New(time.Hour), Shortage: func() *packing.Shortage { return shortage },
 		})
 	}
 	setClass := func(on bool) {
