@@ -16,7 +16,7 @@ import (
 )
 
 var _ = It("replaces prepaid nodes with one that is cheaper, each at the end of its own hour, as cost foretells", long, func() {
-	const poor, good = "PREMIUM-4xCPU-8GB", "CLOUDNATIVE-12xCPU-24GB"
+	const poor, good = "PREMIUM-4xCPU-32GB", "CLOUDNATIVE-12xCPU-24GB"
 	// behind is how far the simulator's clock is set back, which makes a new server look that old.
 	var behind atomic.Int64
 	b := startBed(cluster.BedOptions{

@@ -98,9 +98,10 @@ func (h *History) NotePods(now time.Time, nodes []corev1.Node, pods []corev1.Pod
 // Pool is one NodePool's history at one moment.
 type Pool struct {
 	Hour time.Duration
-	// Least and Most are the extremes of its load in the last hour. Known is false if that has not been read.
-	Least, Most Load
-	Known       bool
+	// Least and Most are the extremes of its load in the last hour. Known is false if none of that hour has been
+	// read, and Whole unless nearly all of it has.
+	Least, Most  Load
+	Known, Whole bool
 	// Lately is the least load in the last half hour.
 	Lately Load
 	// Swing is the most that the load has fallen and then come back.
@@ -116,6 +117,7 @@ func (h *History) Pool(name string) Pool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	p := Pool{Hour: h.hour, Known: len(h.readings) > 0, removal: min(lo.Max(h.removals[name]), h.hour/4)}
+	p.Whole = lo.LastOrEmpty(h.readings).at.Sub(lo.FirstOrEmpty(h.readings).at) > h.hour*9/10
 	loads := lo.Map(h.readings, func(r reading, _ int) Load { return r.loads[name] })
 	// before has the highest load up to each reading.
 	before := make([]Load, len(loads))

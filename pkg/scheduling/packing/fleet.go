@@ -50,8 +50,6 @@ type runningFleet struct {
 	forRollouts []string
 	// staging is true while a move has bought its nodes, and some of the old ones are still to go. No other may then buy any.
 	staging bool
-	// payback is the hours within which a move must have paid for itself.
-	payback float64
 	// vacancies counts, for each workload whose pods need nodes of their own, the nodes that have none of them.
 	vacancies map[types.UID]int
 }
@@ -85,8 +83,6 @@ func (p *planning) readFleet(ctx context.Context, pool *pool) (*runningFleet, er
 	if f.sizes, err = p.sizesOf(ctx, pool); err != nil {
 		return nil, err
 	}
-	change := f.past.Most.Less(f.past.Least).ShareOf(f.past.Most.AtLeast(f.trend.load))
-	f.payback = max(steadyPayback/(1+change/halvingChange), leastPayback)
 	free := lo.SliceToMap(f.serving, func(node *state.StateNode) (*state.StateNode, history.Load) { return node, freeOn(node) })
 	for _, room := range free {
 		f.spare = f.spare.Plus(room)
@@ -141,9 +137,12 @@ func (p *planning) addMembers(ctx context.Context, f *runningFleet, nodes []remo
 	})
 	for _, node := range nodes {
 		hour, inTime := p.hourOf(node, hours)
-		m := &member{removable: node, hour: hour, used: loadOf(node.pods), price: p.market.runningPrice(ctx, node.NodeClaim)}
-		m.room = m.used.Plus(freeOn(node.StateNode))
-		m.filled = serversFor(resources.RequestsForPods(node.pods...), resources.Subtract(node.Allocatable(), node.DaemonSetRequests()))
+		m := &member{removable: node, hour: hour, price: p.market.runningPrice(ctx, node.NodeClaim)}
+		requests := resources.Merge(lo.Map(node.pods, func(pod *corev1.Pod, _ int) corev1.ResourceList {
+			return p.predictedRequests(ctx, pod)
+		})...)
+		m.used, m.room = history.LoadOf(requests), loadOf(node.pods).Plus(freeOn(node.StateNode))
+		m.filled = serversFor(requests, resources.Subtract(node.Allocatable(), node.DaemonSetRequests()))
 		m.alone = lo.FilterMap(node.pods, func(pod *corev1.Pod, _ int) (types.UID, bool) { return ownerOf(pod), needsOwnNode(pod) })
 		room, bought := RoomOf(node.NodeClaim)
 		wanted := bought && (booting || !hasShrunk(room.Load, f.trend.load))
@@ -178,6 +177,17 @@ func (f *runningFleet) isOversized(m *member) bool {
 		count := math.Ceil(m.used.ShareOf(size.room))
 		return (count <= 1 || f.pool.class.Spec.Packing.Splits()) && count*size.price <= m.price*2/3
 	}))
+}
+
+// paybackAt returns the hours within which a move that is decided at some time must have paid for itself.
+func (f *runningFleet) paybackAt(now time.Time) float64 {
+	change := f.past.Most.Less(f.past.Least).ShareOf(f.past.Most.AtLeast(f.trend.load))
+	if !f.past.Whole {
+		// The ages of the pods show what has come, though not what has gone.
+		young := lo.Filter(f.trend.pods, func(pod *corev1.Pod, _ int) bool { return now.Sub(pod.CreationTimestamp.Time) < f.past.Hour })
+		change = max(change, loadOf(young).ShareOf(f.trend.load))
+	}
+	return max(steadyPayback/(1+change/halvingChange), leastPayback)
 }
 
 // droppable is the room that the NodePool can do without, given where its load is heading.

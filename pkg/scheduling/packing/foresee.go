@@ -10,8 +10,8 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 )
 
-// Foresee returns the move that would take a node first if the load stayed as it is, at once or when the node is due. It
-// does not ask a Balanced policy.
+// Foresee returns the move that would take a node first if the load stayed as it is, at once, when the node is due, or an
+// hour after that. It does not ask a Balanced policy.
 func (s *Snapshot) Foresee(ctx context.Context, pool, node string, budget Budget) (*Move, error) {
 	f, err := s.fleetOf(ctx, pool)
 	if f == nil {
@@ -37,10 +37,18 @@ func (s *Snapshot) Foresee(ctx context.Context, pool, node string, budget Budget
 		}
 	}
 	request.WhenDue = true
-	return s.Move(ctx, request)
+	if move, err := s.Move(ctx, request); move != nil || err != nil || f.paybackAt(first.hour.Due) == steadyPayback {
+		return move, err
+	}
+	request.Later = f.past.Hour
+	move, err := s.Move(ctx, request)
+	for i := range lo.FromPtr(move).Nodes {
+		move.Nodes[i].At = move.Nodes[i].At.Add(request.Later)
+	}
+	return move, err
 }
 
-// NextMoves returns the first move that Foresee finds in each NodePool, in the order in which its nodes are due. Later moves
+// NextMoves returns the earliest move that Foresee finds in each NodePool. Later moves
 // depend on where kube-scheduler puts the pods of that one.
 func (s *Snapshot) NextMoves(ctx context.Context, budget Budget) ([]*Move, error) {
 	var moves []*Move
@@ -50,18 +58,22 @@ func (s *Snapshot) NextMoves(ctx context.Context, budget Budget) ([]*Move, error
 			return nil, err
 		}
 		byDue := func(a, b *member) int { return a.hour.Due.Compare(b.hour.Due) }
+		var next *Move
 		for _, node := range slices.SortedStableFunc(slices.Values(lo.FromPtr(f).members), byDue) {
+			if next != nil && !next.Nodes[0].At.After(node.hour.Due) {
+				break
+			}
 			move, err := s.Foresee(ctx, pool, node.Name(), budget)
 			if err != nil {
 				return nil, err
 			}
-			if move != nil {
-				moves = append(moves, move)
-				break
+			if move != nil && (next == nil || move.Nodes[0].At.Before(next.Nodes[0].At)) {
+				next = move
 			}
 		}
+		moves = append(moves, next)
 	}
-	return moves, nil
+	return lo.Compact(moves), nil
 }
 
 // KeptForRollouts reports whether Foresee found no move for a node because rolling updates need its room.

@@ -19,8 +19,8 @@ import (
 )
 
 const (
-	// LeastSaving is the share of the old nodes' price that a move must save.
-	LeastSaving = 0.1
+	// LeastSaving is the share of the old nodes' price that a move must save: a tenth, less the rounding of hourly prices.
+	LeastSaving = 0.099
 	// leastStagedSaving is for a move that buys now for nodes that go later, by when the load may have changed.
 	leastStagedSaving = 0.2
 	// strandedWeight weights the price of an extra node for pods that kube-scheduler leaves over, because the pods have
@@ -60,8 +60,10 @@ func MovesApply(class *v1alpha1.UpCloudNodeClass, claim *karpv1.NodeClaim) bool 
 type MoveRequest struct {
 	// Node goes first.
 	Node string
-	// WhenDue decides as at the end of the node's hour, rather than now.
+	// WhenDue decides as at the end of the node's hour, rather than now. Later takes the load to have been steady for
+	// that much longer.
 	WhenDue bool
+	Later   time.Duration
 	// Pods need a node whatever is moved.
 	Pods []*corev1.Pod
 	// Free has the nodes that core would let go now, and Allowed is how many of them the budgets do.
@@ -146,8 +148,13 @@ func (s *Snapshot) moving(ctx context.Context, request *MoveRequest) (*moving, e
 	if request.WhenDue {
 		search.now = lo.Latest(s.taken, first.hour.Due)
 	}
-	if search.early() && !f.isOversized(first) {
-		return nil, nil
+	search.payback = f.paybackAt(search.now.Add(request.Later))
+	if search.early() {
+		if !f.isOversized(first) {
+			return nil, nil
+		}
+		// Users expect such a node to go, even just after the load has changed.
+		search.payback = steadyPayback
 	}
 	return search, nil
 }

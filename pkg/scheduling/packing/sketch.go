@@ -37,6 +37,8 @@ type moving struct {
 	*runningFleet
 	first *member
 	now   time.Time
+	// payback is the hours within which the move must have paid for itself.
+	payback float64
 	// splits allows several new nodes.
 	splits bool
 }

@@ -160,6 +160,12 @@ var _ = Describe("The disruption methods", func() {
 		Entry("by their VerticalPodAutoscaler, with that gate on", true, "3"),
 	)
 
+	It("replace a full node at once whose pod's VerticalPodAutoscaler asks for less", func() {
+		start(coreoptions.FeatureGates{PredictionEnabled: true})
+		r.Pod("db", "3500m", r.Node(corerig.Large, consolidatable), r.Predict("500m"))
+		Expect(pass()).To(HaveLen(1))
+	})
+
 	It("leave a NodePool's drifted nodes alone while core backs off", func() {
 		start(coreoptions.FeatureGates{NodePoolDriftBackoff: true})
 		r.Pod("web", "1", r.Node(corerig.Medium, drifted))

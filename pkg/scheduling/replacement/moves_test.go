@@ -49,14 +49,14 @@ var _ = Describe("A move", func() {
 		}
 		return node
 	}
-	// poorFleet has three full nodes, whose hours end ten minutes apart. The first is due.
+	// poorFleet has three full nodes, whose hours end ten minutes apart. The first is due, after two steady hours.
 	poorFleet := func() []string {
 		allow(poor, good)
 		nodes := lo.Times(3, func(int) string {
 			defer r.Clock.Step(10 * time.Minute)
 			return filled(poor, "1800m", "1800m")
 		})
-		r.Clock.Step(untilDue - 30*time.Minute)
+		r.Clock.Step(2*time.Hour + untilDue - 30*time.Minute)
 		return nodes
 	}
 	prepay := func(node string) {
@@ -215,6 +215,17 @@ var _ = Describe("A move", func() {
 				return And(HaveField("Name", node), HaveField("At", BeTemporally("~", at, time.Minute)))
 			}),
 		)))))
+	})
+
+	It("waits until the load has been steady for an hour, as is foreseen", func() {
+		poorFleet()
+		steady := r.Clock.Now().Add(-time.Hour)
+		r.Clock.SetTime(steady.Add(-time.Hour))
+		Expect(pass()).To(BeEmpty())
+		moves := lo.Must(lo.Must(r.Planner.Snapshot(r.Context)).NextMoves(r.Context, packing.Budget{}))
+		Expect(moves[0].Nodes[0].At).To(BeTemporally("~", steady.Add(-20*time.Minute), 21*time.Minute))
+		r.Clock.SetTime(moves[0].Nodes[0].At.Add(time.Second))
+		Expect(pass()).To(HaveLen(1))
 	})
 
 	It("evicts a large pod before core drains the others", func() {
