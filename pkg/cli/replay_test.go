@@ -101,6 +101,12 @@ var _ = Describe("estimate --trace", func() {
 		Entry("by default", 1.4),
 	)
 
+	It("does not take back the room that it has bought for slow growth", func() {
+		rows := lo.Times(70, func(i int) string { return fmt.Sprintf("%d,%d,1000,2048,replica,1,web\n", 10*i, 720-10*i) })
+		r := replayed(header+"0,720,500,1024,replica,60,base\n"+strings.Join(rows, ""), paidHour)
+		Expect(r.Evictions).To(BeNumerically("<", r.Pods/4))
+	})
+
 	It("reads a file as a spreadsheet saves it", func() {
 		text := strings.ReplaceAll(header+"0,130,1500,1024,,,,\n,,,,,,,\n", "\n", "\r\n")
 		saved := lo.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text))

@@ -29,8 +29,10 @@ const (
 	halvingChange = 0.08
 	// evictionHours prices an eviction, as the time for which the NodePool's average pod runs for that money.
 	evictionHours = 1
-	// A move leaves room for these shares of the trend's growth and rebound.
-	growthKept  = 0.25
+	// growthKept is the share of a growing load that a move leaves free. About half of that is in gaps that no pod fits, so
+	// with less, moves would take back the room of each purchase, and the next pods would buy it again.
+	growthKept = 0.2
+	// reboundKept is the share of the trend's rebound that a move leaves free.
 	reboundKept = 0.5
 	// oversized is the share in use below which a node does not wait for the end of its hour.
 	oversized = 0.5
@@ -192,7 +194,10 @@ func (f *runningFleet) paybackAt(now time.Time) float64 {
 
 // droppable is the room that the NodePool can do without, given where its load is heading.
 func (f *runningFleet) droppable(early bool) history.Load {
-	kept := f.trend.growth.Times(growthKept).AtLeast(f.trend.rebound.Times(reboundKept))
+	kept := f.trend.rebound.Times(reboundKept)
+	if f.trend.growth.ShareOf(f.trend.load) > leastTrend/2 {
+		kept = kept.AtLeast(f.trend.load.Times(growthKept))
+	}
 	// Most of an oversized node goes even so.
 	if early {
 		kept = kept.AtMost(f.trend.load.Times(0.25))
