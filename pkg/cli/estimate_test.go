@@ -72,12 +72,11 @@ var _ = Describe("estimate, on files", func() {
 			DeferCleanup(func() { Expect(sim.Calls()).To(BeEmpty()) })
 		})
 
-		It("prints what the README shows, with the date of the prices", func() {
+		It("prints what the manual shows, with the date of the prices", func() {
 			r := run("estimate", "-f", exampleWorkloads)
 			Expect(r.code).To(BeZero(), r.stderr)
 			Expect(r.stdout).To(ContainSubstring("published prices of " + published.Date))
 			Expect(string(lo.Must(os.ReadFile("../../docs/reference/estimate.md")))).To(ContainSubstring(r.stdout))
-			Expect(string(lo.Must(os.ReadFile("../../README.md")))).To(ContainSubstring(strings.Split(r.stdout, "\n\n")[1]))
 		})
 
 		It("gives the planner's fleet beside plain Karpenter's", func() {

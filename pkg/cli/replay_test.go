@@ -3,6 +3,8 @@ package cli_test
 import (
 	"fmt"
 	"os"
+	"regexp"
+	"strconv"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -105,6 +107,20 @@ var _ = Describe("estimate --trace", func() {
 		rows := lo.Times(70, func(i int) string { return fmt.Sprintf("%d,%d,1000,2048,replica,1,web\n", 10*i, 720-10*i) })
 		r := replayed(header+"0,720,500,1024,replica,60,base\n"+strings.Join(rows, ""), paidHour)
 		Expect(r.Evictions).To(BeNumerically("<", r.Pods/4))
+	})
+
+	It("gives the README's bill for the README's pool", func() {
+		readme := string(lo.Must(os.ReadFile("../../README.md")))
+		_, pool, _ := strings.Cut(string(lo.Must(os.ReadFile("../../examples/readme.yaml"))), "\n")
+		Expect(readme).To(ContainSubstring(pool))
+		r := replayed(string(lo.Must(os.ReadFile("../../test/bench/traces/day-5.csv"))), pool)
+		shown := func(fleet string) float64 {
+			return lo.Must(strconv.ParseFloat(regexp.MustCompile(`(?m)^` + fleet + ` +(\S+)`).FindStringSubmatch(readme)[1], 64))
+		}
+		// Core's order of nodes that are alike is left to chance.
+		Expect(r.Billed / shown("This provider")).To(BeNumerically("~", 1, 0.03))
+		Expect(r.PlainKarpenter.Billed / shown("Plain Karpenter")).To(BeNumerically("~", 1, 0.1))
+		Expect(r.LowerBound).To(BeNumerically("~", shown("Lower bound"), 0.01))
 	})
 
 	It("reads a file as a spreadsheet saves it", func() {
