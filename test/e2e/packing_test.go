@@ -151,8 +151,9 @@ var _ = Describe("Packing", Ordered, ContinueOnFailure, startFirst, func() {
 		round := creations[0].Fields["reconcileID"]
 		Expect(round).NotTo(BeEmpty())
 		Expect(creations).To(HaveEach(HaveField("Fields", HaveKeyWithValue("reconcileID", round))))
-		Expect(r.events("FailedScheduling")).NotTo(ContainElement(ContainSubstring("exceed limits")))
-		Expect(linesWith(r.output(), "exceed limits")).To(BeEmpty())
+		// A pod whose own NodePool is not ready yet gets the reason of every other, this one's too.
+		Expect(r.events("FailedScheduling")).NotTo(ContainElement(And(HavePrefix("limited-"), ContainSubstring("exceed limits"))))
+		Expect(linesWith(r.output(), "exceed limits")).NotTo(ContainElement(ContainSubstring(`"Pod":{"name":"limited-`)))
 	})
 
 	It("buys one ordinary server for a pod that prefers spot, however long that takes to join", func() {
