@@ -58,6 +58,8 @@ settings:
   # How many nodes a workload gets that has a soft spread or a preferred anti-affinity by hostname. 0 is a node for each
   # replica, as in plain Karpenter.
   softSpreadNodes: 3
+  # Before a drain evicts a Deployment's last ready pod, start its new pod and wait until that is ready.
+  startBeforeEvict: false
   # Respect or Ignore. With Ignore, no preference of a pod affects which nodes are bought or kept. "" is Respect.
   preferencePolicy: ""
   # The most that the cluster's nodes may cost an hour, in the account's currency, such as "0.50". "" is no cap, and 0 is a cap.
@@ -74,7 +76,7 @@ settings:
     spotToSpotConsolidation: false
     nodeOverlay: false
     staticCapacity: false
-    capacityBuffer: false
+    capacityBuffer: true
     terminateFirstDrift: false
     terminateFirstRepair: false
     podDeletionCostManagement: false

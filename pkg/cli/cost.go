@@ -60,6 +60,9 @@ func (p *page) cost(report *cost.Report) {
 	r := costText{report}
 	p.paragraph(r.summary())
 	p.tables(r.poolTable(), r.nodeTable(), r.namespaceTable())
+	if lines := r.hoursLines(); len(lines) > 0 {
+		p.paragraph(lines...)
+	}
 	if r.Repacking != nil && len(r.Nodes) > 0 {
 		p.paragraph(r.repackingLines()...)
 		p.paragraph(r.moveLines()...)
@@ -150,6 +153,24 @@ func (r costText) namespaceTable() [][]string {
 	}
 	rest := r.Unrequested
 	return append(rows, slices.Concat([]string{"(unrequested)", "-"}, costCells(rest.Cost), []string{percent(rest.Share)}))
+}
+
+func (r costText) hoursLines() []string {
+	var lines []string
+	for _, t := range r.Timetables {
+		lines = append(lines, fmt.Sprintf("NodePool %s is awake %s, so its month counts %.0f billed hours a week.", t.NodePool, t.Awake, t.BilledHours))
+		if !t.AsleepUntil.IsZero() {
+			lines = append(lines, "  It is asleep until "+t.AsleepUntil.Format(time.RFC3339)+", and the total has only the nodes that run now.")
+		}
+		if t.WhenAwake != nil {
+			lines = append(lines, "  Nodes for its waiting pods will add "+r.rate(t.WhenAwake.Hourly, t.WhenAwake.Monthly)+".")
+		}
+	}
+	for _, b := range r.Buffers {
+		lines = append(lines, fmt.Sprintf("CapacityBuffer %s keeps room for %s: %s of what no pod requests.",
+			b.Name, advice.Count(b.Pods, "pod"), r.rate(b.Hourly, b.Monthly)))
+	}
+	return lines
 }
 
 func planCounts(plans map[string]int) string {

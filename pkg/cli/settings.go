@@ -35,7 +35,7 @@ const (
 var sharedSettings = []string{
 	flagClusterName, flagClusterZone, flagClusterIdentity, flagNamespace, "vm-memory-overhead-percent", "cloud-controller-manager",
 	"disable-dry-run", "feature-gates", "disable-leader-election", "upcloud-client-timeout", "max-hourly-cost", "packing-node-limit",
-	"soft-spread-nodes",
+	"soft-spread-nodes", "start-before-evict",
 }
 
 // inheritedSettings also affect the output, but are set too rarely to be worth a flag. They come from the environment

@@ -20,6 +20,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/why"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
 )
 
 var (
@@ -128,6 +129,9 @@ func whyPod(ctx context.Context, in *invocation, kube client.Reader, name string
 			return err
 		}
 	}
+	if settled {
+		answer.Wait = why.WaitOf(ctx, kube, pod)
+	}
 	return writeResult(in, answer, (*page).podAnswer)
 }
 
@@ -176,8 +180,17 @@ func (p *page) reason(lead, indent string, reason why.Reason) {
 	}
 }
 
+func (p *page) wait(lead string, stages []purchase.Stage) {
+	if len(stages) > 0 {
+		p.lines(lead + strings.Join(lo.Map(stages, func(stage purchase.Stage, _ int) string {
+			return fmt.Sprintf("%s %.0f s", stage.Name, stage.Seconds)
+		}), ", "))
+	}
+}
+
 func (p *page) podAnswer(a *why.PodAnswer) {
 	p.reason(fmt.Sprintf("Pod %s/%s: ", a.Namespace, a.Name), "  ", a.Reason)
+	p.wait("  Its wait for the node: ", a.Wait)
 	if len(a.NodePools) > 0 {
 		p.lines("")
 	}
@@ -204,6 +217,7 @@ func (p *page) nodeAnswer(a *why.NodeAnswer) {
 	p.lines(strings.TrimSuffix(title+": "+strings.Join(lo.Compact(facts), ", "), ": "))
 	if a.Bought != nil {
 		p.lines("", "Why it was bought, at "+a.Bought.At.Format(time.RFC3339)+":", "  - "+a.Bought.Message)
+		p.wait("  - its start: ", a.Wait)
 	}
 	p.lines("", "Why it is still there:")
 	for _, reason := range a.Stays {

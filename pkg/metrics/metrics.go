@@ -62,6 +62,9 @@ var (
 	LaunchToReady = newHistograms("karpenter_upcloud_launch_to_ready_seconds",
 		"Time from UpCloud's accepting a server until its Node was ready for pods.",
 		[]float64{15, 30, 45, 60, 90, 120, 150, 180, 240, 300, 450, 600, 900}).WithLabelValues()
+	PodWait = newHistograms("karpenter_upcloud_pod_wait_seconds",
+		"Each stage of the longest wait of a pod for each new node: batch, create, boot, join and opening.",
+		[]float64{1, 2, 5, 10, 20, 30, 45, 60, 90, 120, 180, 300, 600}, "stage")
 	Interruptions = newCounters("karpenter_upcloud_interruptions_total",
 		"NodeClaims removed because their server stopped, failed or vanished.", "reason", "capacity_type")
 	InterruptionsHeld = newGauges("karpenter_upcloud_interruptions_held",

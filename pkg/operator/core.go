@@ -24,6 +24,7 @@ import (
 	claimdisruption "github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/disruption"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodepool/static"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/provisioning"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/headroom"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/replacement"
 )
@@ -47,7 +48,7 @@ func (s substitutes) substitute(ctx context.Context, cores []controller.Controll
 	devices := deviceallocation.NewController(p.Kube)
 	virtualPods := virtualpods.NewVirtualPodCache(p.Kube)
 	provisionerFor := func(kube client.Client) *coreprovisioning.Provisioner {
-		kube = packing.ClientForCore(kube, p.Cloud)
+		kube = p.ClientForCore(kube)
 		return coreprovisioning.NewProvisioner(kube, s.recorder, p.Cloud, p.Cluster, p.Clock, devices, virtualPods, p.Predictions)
 	}
 	provisioner := provisionerFor(p.Kube)
@@ -70,7 +71,8 @@ func (s substitutes) substitute(ctx context.Context, cores []controller.Controll
 			}, costs)
 		case *corestatic.Controller:
 			c = static.NewController(static.Config{
-				Core: core, Cloud: s.cloud, Cluster: p.Cluster, Ledger: p.Ledger, Availability: p.InstanceTypes.Availability,
+				Core: core, Cloud: s.cloud, Cluster: p.Cluster, Ledger: p.Ledger, Clock: p.Clock,
+				Availability: p.InstanceTypes.Availability,
 			})
 		case *deprovisioning.Controller:
 			c = &static.Deprovisioning{Core: core, Kube: p.Kube, Cloud: s.cloud, Clock: p.Clock}
@@ -81,7 +83,7 @@ func (s substitutes) substitute(ctx context.Context, cores []controller.Controll
 		case *deviceallocation.Controller:
 			c = devices
 		case *capacitybuffer.Controller:
-			c = capacitybuffer.NewController(p.Kube, triggers, virtualPods)
+			c = headroom.NewController(p.Kube, p.Clock, triggers, virtualPods)
 		case *informer.NodePoolController:
 			c = informer.NewNodePoolController(p.Kube, p.Cloud, p.Cluster, costs, driftBackoff)
 		case *informer.NodeClaimController:

@@ -38,7 +38,9 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/status"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclass/termination"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodepool/backoff"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodepool/sleep"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodepool/warnings"
+	podhandover "github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/pod/handover"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/refresh"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/server/lifecycle"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/server/rules"
@@ -48,6 +50,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/handover"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/history"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
@@ -63,7 +66,7 @@ func Run(ctx context.Context, opts *options.Options) error {
 	if err != nil {
 		return err
 	}
-	if err := slim.Cache(ctx, core.GetCache()); err != nil {
+	if err := slim.Cache(ctx, core.GetCache(), opts.Core.FeatureGates.CapacityBuffer || opts.StartBeforeEvict); err != nil {
 		return err
 	}
 	err = core.GetFieldIndexer().IndexField(ctx, &corev1.PersistentVolume{}, instance.VolumeHandleIndex, instance.VolumeHandle)
@@ -147,8 +150,13 @@ func controllers(
 	})
 	plain := cloudprovidermetrics.Decorate(cloud)
 	overlaid := overlay.Decorate(plain, kube, core.InstanceTypeStore)
+	var starter *handover.Starter
+	if opts.StartBeforeEvict {
+		starter = &handover.Starter{Kube: kube, Clock: core.Clock}
+	}
 	planner := packing.NewPlanner(packing.Config{
-		Kube: kube, Cloud: overlaid, Cluster: cluster, Clock: core.Clock, InstanceTypes: p.InstanceTypes, Ledger: p.Ledger,
+		Kube: starter.Planning(kube), Starter: starter, Namespace: opts.Namespace,
+		Cloud: overlaid, Cluster: cluster, Clock: core.Clock, InstanceTypes: p.InstanceTypes, Ledger: p.Ledger,
 		Predictions: core.PredictionStore, NodeLimit: opts.PackingNodeLimit, Timeout: opts.PackingTimeout,
 		SpreadNodes: opts.SoftSpreadNodes, History: history.New(opts.BillingHour),
 	})
@@ -157,7 +165,8 @@ func controllers(
 	}
 	openings := &opening.Controller{Kube: kube, Clock: core.Clock}
 	cores := corecontrollers.NewControllers(
-		ctx, core.Manager, core.Clock, kube, recorder, overlaid, plain, cluster, core.InstanceTypeStore, core.PredictionStore,
+		ctx, core.Manager, core.Clock, starter.Evicting(kube), recorder, overlaid, plain, cluster,
+		core.InstanceTypeStore, core.PredictionStore,
 		corecontrollers.WithVPAPrediction(),
 		corecontrollers.WithRegistrationHook(firewalls),
 		corecontrollers.WithRegistrationHook(openings),
@@ -168,6 +177,8 @@ func controllers(
 		status.NewController(kube, recorder, p.NodeClasses),
 		warnings.NewController(kube, recorder, p.InstanceTypes),
 		backoffs,
+		&sleep.Controller{Kube: kube, Planner: planner, Recorder: recorder},
+		&podhandover.Controller{Kube: kube, Clock: core.Clock, Recorder: recorder},
 		spendcap.NewController(p.Ledger, kube, recorder),
 		hash.NewController(kube),
 		record.NewController(kube, p.Client, p.InstanceTypes, p.Joins),

@@ -110,7 +110,10 @@ func newCluster(ctx context.Context, config Config, edit func(*v1alpha1.UpCloudN
 	if err != nil {
 		return nil, err
 	}
-	c.ctx = ctx
+	// A trace has all the pods that there are.
+	settings := *coreoptions.FromContext(ctx)
+	settings.FeatureGates.CapacityBuffer = false
+	c.ctx = coreoptions.ToContext(ctx, &settings)
 	return c, c.startController(world.Config)
 }
 
@@ -120,7 +123,7 @@ func (c *cluster) startController(config packing.Config) (err error) {
 		return err
 	}
 	c.store.state = state.NewCluster(c.timeline, c.store, config.Cloud)
-	config.Kube, config.Cluster, config.History = c.store, c.store.state, history.New(time.Hour)
+	config.Kube, config.Cluster, config.History, config.Starter = c.store, c.store.state, history.New(time.Hour), nil
 	config.Ledger = spend.NewLedger(spend.Config{
 		Kube: c.store, InstanceTypes: config.InstanceTypes, Clock: c.timeline, ClusterCap: config.ClusterCap,
 	})
@@ -149,7 +152,7 @@ func (c *cluster) startDisruption() {
 
 func (c *cluster) provisionerFor(kube client.Client) *coreprovisioning.Provisioner {
 	p := c.planner
-	kube = packing.ClientForCore(kube, p.Cloud)
+	kube = p.ClientForCore(kube)
 	return coreprovisioning.NewProvisioner(kube, dryrun.NoEvents{}, p.Cloud, p.Cluster, p.Clock, nil, nil, nil)
 }
 

@@ -26,6 +26,7 @@
   "PACKING_NODE_LIMIT" (dig "packingNodeLimit" 0 $settings)
   "PACKING_TIMEOUT" (dig "packingTimeout" "10s" $settings)
   "SOFT_SPREAD_NODES" (dig "softSpreadNodes" 3 $settings)
+  "START_BEFORE_EVICT" (dig "startBeforeEvict" false $settings)
   "PREFERENCE_POLICY" $settings.preferencePolicy
   "MAX_HOURLY_COST" $settings.maxHourlyCost
   "LOG_LEVEL" (.Values.logLevel | default $settings.logLevel)

@@ -65,7 +65,7 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [update, patch, delete]
-  # A patch gives a pending pod the toleration of the node that was bought for it.
+  # A patch gives a pending pod the toleration of the node that was bought for it, or begins a handover.
   - apiGroups: [""]
     resources: [pods]
     verbs: [delete, patch]

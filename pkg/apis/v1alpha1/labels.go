@@ -120,6 +120,28 @@ const AnnotationBackoff = Group + "/backoff"
 // AnnotationMaxHourlyCost on a NodePool caps what its servers cost an hour, in the account's currency, such as "0.50".
 const AnnotationMaxHourlyCost = Group + "/max-hourly-cost"
 
+// The timetable of a NodePool or a CapacityBuffer.
+const (
+	// AnnotationAwake has the hours awake, such as "Mon-Fri 07:00-19:00 Europe/Helsinki".
+	AnnotationAwake = Group + "/awake"
+	// AnnotationAwakeUntil overrides it until a time in RFC 3339.
+	AnnotationAwakeUntil = Group + "/awake-until"
+	// TaintAsleep is on the Nodes that a sleeping NodePool still has.
+	TaintAsleep = Group + "/asleep"
+)
+
+const (
+	// AnnotationEvacuate is "true" on a Node that a user wants emptied.
+	AnnotationEvacuate = Group + "/evacuate"
+	// AnnotationEvacuation says, in JSON, how far that has got.
+	AnnotationEvacuation = Group + "/evacuation"
+	// AnnotationHandover is on a pod that waits for its successor before it is evicted, or has waited in vain. It holds JSON.
+	AnnotationHandover = Group + "/handover"
+)
+
+// IsEvacuated reports whether a user wants a Node emptied.
+func IsEvacuated(node *corev1.Node) bool { return node.Annotations[AnnotationEvacuate] == "true" }
+
 // TerminationFinalizer keeps a NodeClass until its NodeClaims are gone.
 const TerminationFinalizer = Group + "/termination"
 

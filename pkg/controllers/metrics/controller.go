@@ -125,6 +125,6 @@ func (c *Controller) Register(_ context.Context, m manager.Manager) error {
 	return controllerruntime.NewControllerManagedBy(m).
 		Named("metrics.upcloud").
 		WatchesRawSource(singleton.Source()).
-		Watches(&karpv1.NodeClaim{}, handler.Funcs{UpdateFunc: timeLaunch}).
+		Watches(&karpv1.NodeClaim{}, handler.Funcs{UpdateFunc: c.timeLaunch}).
 		Complete(singleton.AsReconciler(c))
 }

@@ -12,20 +12,18 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	autoscaling "sigs.k8s.io/karpenter/pkg/apis/autoscaling/v1beta1"
-	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/mistakes"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/headroom"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
 // updateBuffers tells each CapacityBuffer where its placeholder pods went, and keeps the nodes that hold any from being
 // removed as empty.
 func (c *Controller) updateBuffers(ctx context.Context, results scheduler.Results) {
-	byNode := map[string]int{}
-	for _, node := range results.ExistingNodes {
-		if count := lo.CountBy(node.Pods, provisioning.IsVirtualPod); count > 0 {
-			byNode[node.ProviderID()] = count
-		}
-	}
-	c.planner.Cluster.UpdateBufferPodCounts(byNode)
+	c.planner.KeepHeadroom(results)
 	if err := c.setBufferConditions(ctx, results); err != nil {
 		log.FromContext(ctx).Error(err, "updating CapacityBuffer provisioning status")
 	}
@@ -38,15 +36,23 @@ func (c *Controller) setBufferConditions(ctx context.Context, results scheduler.
 	}
 	onNode := func(node *scheduler.ExistingNode, _ int) []*corev1.Pod { return node.Pods }
 	onClaim := func(claim *scheduler.NodeClaim, _ int) []*corev1.Pod { return claim.Pods }
-	existing := lo.CountValuesBy(lo.FlatMap(results.ExistingNodes, onNode), bufferOf)
-	bought := lo.CountValuesBy(lo.FlatMap(results.NewNodeClaims, onClaim), bufferOf)
-	failed := lo.CountValuesBy(lo.Keys(results.PodErrors), bufferOf)
+	existing := lo.CountValuesBy(lo.FlatMap(results.ExistingNodes, onNode), headroom.BufferOf)
+	bought := lo.CountValuesBy(lo.FlatMap(results.NewNodeClaims, onClaim), headroom.BufferOf)
+	unplaced := lo.Assign(results.PodErrors, lo.MapValues(c.sleepers, func(sleep *packing.Sleep, _ *corev1.Pod) error { return sleep }))
+	failed := lo.GroupBy(lo.Keys(unplaced), headroom.BufferOf)
 	var errs []error
 	for _, stored := range lo.ToSlicePtr(buffers.Items) {
+		if err := timetable.Of(stored).Err; err != nil {
+			c.publish(stored, corev1.EventTypeWarning, string(mistakes.InvalidTimetable), err.Error())
+		}
 		key := client.ObjectKeyFromObject(stored)
-		condition, known := provisioningCondition(stored, existing[key], bought[key], failed[key])
+		condition, known := provisioningCondition(stored, existing[key], bought[key], len(failed[key]))
 		if !known {
 			continue
+		}
+		if pods := failed[key]; len(pods) > 0 {
+			first := lo.MinBy(pods, func(a, b *corev1.Pod) bool { return a.Name < b.Name })
+			condition.Message += fmt.Sprintf(": %.500v", unplaced[first])
 		}
 		buffer := stored.DeepCopy()
 		if changed := meta.SetStatusCondition(&buffer.Status.Conditions, condition); changed {
@@ -55,16 +61,6 @@ func (c *Controller) setBufferConditions(ctx context.Context, results scheduler.
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// bufferOf returns the zero key for a real pod.
-func bufferOf(pod *corev1.Pod) client.ObjectKey {
-	if !provisioning.IsVirtualPod(pod) {
-		return client.ObjectKey{}
-	}
-	return client.ObjectKey{
-		Namespace: pod.Annotations[autoscaling.BufferNamespaceAnnotation], Name: pod.Annotations[autoscaling.BufferNameAnnotation],
-	}
 }
 
 // provisioningCondition takes the counts of a buffer's pods that fit on existing nodes, need new ones, and fit nowhere.

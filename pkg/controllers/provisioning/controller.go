@@ -39,6 +39,8 @@ type Controller struct {
 	planner  *packing.Planner
 	triggers *Triggers
 	recorder events.Recorder
+	// sleepers are the pending pods of the latest round that wait for a sleeping NodePool.
+	sleepers map[*corev1.Pod]*packing.Sleep
 	// replanning is true if the last plan was dropped because its pods had changed.
 	replanning bool
 }
@@ -87,11 +89,15 @@ func (c *Controller) Provision(ctx context.Context) (reconciler.Result, error) {
 	if gates.CapacityBuffer {
 		c.updateBuffers(ctx, plan.Chosen.Results)
 	}
-	purchase.RecordProvisioned(&plan)
+	purchase.RecordProvisioned(&plan, c.planner.Clock.Now())
 	_, err = c.core.CreateNodeClaims(ctx, plan.Chosen.NewNodeClaims,
 		provisioning.WithReason(coremetrics.ProvisionedReason), provisioning.RecordPodNomination)
 	if err != nil {
 		return reconciler.Result{}, err
+	}
+	if gates.CapacityBuffer && len(plan.Chosen.NewNodeClaims) > 0 {
+		// A new node is kept for its placeholders only once a round has seen it.
+		c.triggers.TriggerReconcile()
 	}
 	return again, nil
 }
@@ -106,7 +112,7 @@ func (c *Controller) schedule(ctx context.Context) (packing.Plan, error) {
 	}
 	crowded := c.crowded(ctx, snapshot)
 	pods = append(pods, crowded.Leaving()...)
-	if len(pods) == 0 {
+	if snapshot == nil || (len(pods) == 0 && !c.anyEvacuation()) {
 		c.makeRoom(ctx, crowded.Ready(scheduler.Results{}))
 		c.replanning = false
 		scheduler.UnschedulablePodsCount.Set(0, nil)
@@ -115,12 +121,14 @@ func (c *Controller) schedule(ctx context.Context) (packing.Plan, error) {
 	leaving := lo.CountBy(pods, podutils.IsScheduled)
 	log.FromContext(ctx).V(1).Info("computing scheduling decision for provisionable pod(s)",
 		"pending-pods", len(pods)-leaving, "deleting-pods", leaving)
-	plan, err := snapshot.Plan(ctx, packing.Request{
+	evacuation, err := snapshot.Evacuate(ctx, packing.Request{
 		Pods: pods, Full: crowded.Has, PodsWait: true, Ahead: true, FreeLimits: true,
 		Budget: c.planner.Budget(), Log: log.FromContext(ctx),
-	})
+	}, c.planner.Namespace)
+	plan := evacuation.Plan
 	if errors.Is(err, provisioning.ErrNodePoolsNotFound) {
 		c.reportNoNodePools(ctx, pods)
+		c.evacuate(ctx, &evacuation)
 		return packing.Plan{}, nil
 	}
 	if err != nil {
@@ -133,12 +141,13 @@ func (c *Controller) schedule(ctx context.Context) (packing.Plan, error) {
 	if err := c.planner.Commit(ctx, &plan); err != nil {
 		return packing.Plan{}, errors.Join(errOutdated, err)
 	}
-	c.report(ctx, &plan, pods, c.planner.Clock.Since(began))
+	c.report(ctx, &plan, c.planner.Clock.Since(began))
 	if err := c.updateReservations(ctx, snapshot, plan.Chosen.Results); err != nil {
 		// The purchase goes ahead, and the next round tries again.
 		log.FromContext(ctx).Error(err, "failed reserving booting nodes for pods")
 	}
 	c.makeRoom(ctx, crowded.Ready(plan.Chosen.Results))
+	c.evacuate(ctx, &evacuation)
 	return plan, nil
 }
 
@@ -157,7 +166,8 @@ func (c *Controller) snapshot(ctx context.Context) (*packing.Snapshot, []*corev1
 	if err != nil {
 		return nil, nil, err
 	}
-	if len(pending) == 0 && !c.anyNodeLeaving() && !c.anyDaemonWaiting(ctx) {
+	if len(pending) == 0 && !c.anyNodeLeaving() && !c.anyDaemonWaiting(ctx) && !c.anyEvacuation() {
+		c.noteSleepers(nil, nil)
 		return nil, nil, nil
 	}
 	snapshot, err := c.planner.Snapshot(ctx)
@@ -168,6 +178,7 @@ func (c *Controller) snapshot(ctx context.Context) (*packing.Snapshot, []*corev1
 	if !c.planner.Cluster.Synced(ctx) {
 		return nil, nil, errOutdated
 	}
+	c.noteSleepers(snapshot.Market(), pending)
 	surge, err := snapshot.Surge(ctx, pending)
 	if err != nil {
 		return nil, nil, err

@@ -6,15 +6,13 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/karpenter/pkg/events"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/handover"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/reservation"
 )
@@ -52,9 +50,7 @@ func (c *Controller) makeRoom(ctx context.Context, nodes []*packing.CrowdedNode)
 		if node.TooSmall {
 			act = c.remove
 		}
-		// The next round tries again. A PodDisruptionBudget refuses with TooManyRequests.
-		err := client.IgnoreNotFound(act(ctx, node))
-		if err != nil && !apierrors.IsConflict(err) && !apierrors.IsTooManyRequests(err) {
+		if err := act(ctx, node); !isPassing(err) {
 			log.FromContext(ctx).Error(err, "failed making room for a DaemonSet")
 		}
 	}
@@ -65,7 +61,7 @@ func (c *Controller) evict(ctx context.Context, node *packing.CrowdedNode) error
 	if reservation.StageOf(node.Node) == reservation.Open {
 		// A pod that an admission policy keeps in place would have its node cordoned again and again.
 		for _, pod := range node.Leaving {
-			if err := c.requestEviction(ctx, pod, client.DryRunAll); err != nil {
+			if err := handover.Evict(ctx, c.planner.Kube, pod, client.DryRunAll); err != nil {
 				return err
 			}
 		}
@@ -77,20 +73,12 @@ func (c *Controller) evict(ctx context.Context, node *packing.CrowdedNode) error
 		}
 	}
 	for _, pod := range node.Leaving {
-		if err := c.requestEviction(ctx, pod); err != nil {
+		if err := handover.Evict(ctx, c.planner.Kube, pod); err != nil {
 			return err
 		}
 		log.FromContext(ctx).Info("evicted a pod to make room for a DaemonSet", "evicted", klog.KObj(pod))
 		c.publish(pod, corev1.EventTypeNormal, "Evicted",
 			fmt.Sprintf("Evicted to make room for DaemonSet pod %s", klog.KObj(node.Daemons[0])))
-	}
-	return nil
-}
-
-func (c *Controller) requestEviction(ctx context.Context, pod *corev1.Pod, options ...client.SubResourceCreateOption) error {
-	eviction := &policyv1.Eviction{DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}}}
-	if err := c.planner.Kube.SubResource("eviction").Create(ctx, pod.DeepCopy(), eviction, options...); err != nil {
-		return fmt.Errorf("evicting pod %s, %w", klog.KObj(pod), err)
 	}
 	return nil
 }

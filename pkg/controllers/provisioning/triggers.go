@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,21 +19,52 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/evacuation"
 )
 
 // retriggerInterval is how often a pod that still waits asks for another round. Other pods may have taken the room that
 // was bought for it.
 const retriggerInterval = 10 * time.Second
 
+// drainInterval is how often the node that an evacuation is draining asks for a round.
+const drainInterval = 3 * time.Second
+
 // Triggers start rounds, in batches. Pending pods and nodes that are being drained do so here, and core's
 // CapacityBuffer controller through Trigger and TriggerReconcile.
 type Triggers struct {
 	*provisioning.Batcher[types.UID]
 	cluster *state.Cluster
+	clock   clock.PassiveClock
+
+	mu sync.Mutex
+	// resting has the time at which the NodePool wakes, for each pod that waits for one. It holds until restingEnds.
+	resting     map[types.UID]time.Time
+	restingEnds time.Time
+}
+
+// longestRest is how often the pods of a sleeping NodePool are looked at, as an edit of a class may give them another.
+const longestRest = 5 * time.Minute
+
+func (t *Triggers) rest(pods map[types.UID]time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.resting, t.restingEnds = pods, t.clock.Now().Add(longestRest)
+}
+
+func (t *Triggers) isResting(pod *corev1.Pod) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.clock.Now().Before(t.resting[pod.UID]) && t.clock.Now().Before(t.restingEnds)
+}
+
+// Pool has the resting pods ask for a round again, since any change of a NodePool may let them run.
+func (t *Triggers) Pool(context.Context, *karpv1.NodePool) (reconcile.Result, error) {
+	t.rest(nil)
+	return reconcile.Result{}, nil
 }
 
 func NewTriggers(clk clock.Clock, cluster *state.Cluster) *Triggers {
-	return &Triggers{Batcher: provisioning.NewBatcher[types.UID](clk), cluster: cluster}
+	return &Triggers{Batcher: provisioning.NewBatcher[types.UID](clk), cluster: cluster, clock: clk}
 }
 
 // TriggerReconcile asks for a round that no object stands for.
@@ -46,21 +78,27 @@ func (t *Triggers) Pod(_ context.Context, pod *corev1.Pod) (reconcile.Result, er
 	} else if daemons.WaitsOn(pod) == "" {
 		return reconcile.Result{}, nil
 	}
-	t.Trigger(pod.UID)
+	if !t.isResting(pod) {
+		t.Trigger(pod.UID)
+	}
 	return reconcile.Result{RequeueAfter: retriggerInterval}, nil
 }
 
-// Node asks for rounds while a node is tainted for disruption or deletion, so that its pods get a place in advance.
+// Node asks for rounds while a node is tainted for disruption or deletion, so that its pods get a place in advance,
+// and while it is being evacuated.
 func (t *Triggers) Node(_ context.Context, node *corev1.Node) (reconcile.Result, error) {
 	disrupted := func(taint corev1.Taint) bool { return karpv1.DisruptedNoScheduleTaint.MatchTaint(&taint) }
-	if !slices.ContainsFunc(node.Spec.Taints, disrupted) {
+	if !slices.ContainsFunc(node.Spec.Taints, disrupted) && !evacuation.NeedsRounds(node) {
 		return reconcile.Result{}, nil
 	}
 	t.Trigger(node.UID)
+	if !evacuation.StateOf(node).Since.Time.IsZero() {
+		return reconcile.Result{RequeueAfter: drainInterval}, nil
+	}
 	return reconcile.Result{RequeueAfter: retriggerInterval}, nil
 }
 
-// Register adds a controller for pods and one for nodes to a manager, under the names that core gives its own.
+// Register adds a controller for each kind to a manager. Those for pods and nodes have the names that core gives its own.
 func (t *Triggers) Register(_ context.Context, m manager.Manager) error {
 	return errors.Join(
 		controllerruntime.NewControllerManagedBy(m).
@@ -71,6 +109,10 @@ func (t *Triggers) Register(_ context.Context, m manager.Manager) error {
 			Named("provisioner.trigger.node").
 			For(&corev1.Node{}).
 			Complete(reconcile.AsReconciler(m.GetClient(), reconcileFunc[corev1.Node](t.Node))),
+		controllerruntime.NewControllerManagedBy(m).
+			Named("provisioner.trigger.nodepool").
+			For(&karpv1.NodePool{}).
+			Complete(reconcile.AsReconciler(m.GetClient(), reconcileFunc[karpv1.NodePool](t.Pool))),
 	)
 }
 

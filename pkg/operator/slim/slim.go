@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"slices"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -16,9 +18,13 @@ import (
 )
 
 // Cache makes a cache that has not started yet keep slim pods, Nodes and NodeClaims. Core builds its cache with options
-// of its own, so the transform is set on each informer.
-func Cache(ctx context.Context, informers cache.Informers) error {
-	for _, kind := range []client.Object{&corev1.Pod{}, &corev1.Node{}, &karpv1.NodeClaim{}} {
+// of its own, so the transform is set on each informer. That starts the informer, so workloads are left out unless they are read.
+func Cache(ctx context.Context, informers cache.Informers, workloads bool) error {
+	kinds := []client.Object{&corev1.Pod{}, &corev1.Node{}, &karpv1.NodeClaim{}}
+	if workloads {
+		kinds = append(kinds, &appsv1.Deployment{}, &appsv1.ReplicaSet{}, &appsv1.StatefulSet{})
+	}
+	for _, kind := range kinds {
 		informer, err := informers.GetInformer(ctx, kind)
 		if err != nil {
 			return fmt.Errorf("getting the informer of %T: %w", kind, err)
@@ -43,23 +49,38 @@ func transform(object any) (any, error) {
 		object.Status.Images = nil
 	case *karpv1.NodeClaim:
 		object.ManagedFields = nil
+	case *appsv1.Deployment:
+		workload(&object.ObjectMeta, &object.Spec.Template)
+	case *appsv1.ReplicaSet:
+		workload(&object.ObjectMeta, &object.Spec.Template)
+	case *appsv1.StatefulSet:
+		workload(&object.ObjectMeta, &object.Spec.Template)
 	}
 	return object, nil
+}
+
+func workload(meta *metav1.ObjectMeta, template *corev1.PodTemplateSpec) {
+	meta.ManagedFields, meta.Annotations = nil, nil
+	podSpec(&template.Spec)
 }
 
 // Pod drops, in place, what has no bearing on where a pod can run or on how it is drained.
 func Pod(pod *corev1.Pod) {
 	pod.ManagedFields = nil
-	pod.Spec.EphemeralContainers = nil
 	pod.Status.EphemeralContainerStatuses = nil
-	for _, containers := range [][]corev1.Container{pod.Spec.InitContainers, pod.Spec.Containers} {
+	podSpec(&pod.Spec)
+}
+
+func podSpec(spec *corev1.PodSpec) {
+	spec.EphemeralContainers = nil
+	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i, c := range containers {
 			containers[i] = corev1.Container{Name: c.Name, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
 		}
 	}
-	volumes := slices.DeleteFunc(pod.Spec.Volumes, func(v corev1.Volume) bool {
+	volumes := slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool {
 		return v.Projected != nil || v.ConfigMap != nil || v.Secret != nil || v.DownwardAPI != nil
 	})
 	// Copying frees the memory of the longer slice.
-	pod.Spec.Volumes = append([]corev1.Volume(nil), volumes...)
+	spec.Volumes = append([]corev1.Volume(nil), volumes...)
 }

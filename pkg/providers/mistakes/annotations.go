@@ -46,6 +46,13 @@ var (
 		key: v1alpha1.AnnotationMaxHourlyCost, place: poolAnnotations, consequence: "it caps nothing",
 		synonyms: mentionsMoney,
 	}
+	awakeUntil = annotation{
+		key: v1alpha1.AnnotationAwakeUntil, place: poolAnnotations, consequence: "it wakes nothing", synonyms: regexp.MustCompile(`wake.*til`),
+	}
+	awake = annotation{
+		key: v1alpha1.AnnotationAwake, place: poolAnnotations, consequence: "the pool never sleeps",
+		synonyms: regexp.MustCompile(`timetable|sleep|^schedule$`),
+	}
 	doNotDisrupt = annotation{
 		key: karpv1.DoNotDisruptAnnotationKey, place: nodeAnnotations, onlyTrue: true, consequence: "it protects no node",
 		synonyms: regexp.MustCompile(`^(donot|dont|no)(disrupt|evict|consolidat)`),
@@ -75,7 +82,8 @@ func (a annotation) resembles(key string) bool {
 		return isNear(name, realName) || a.synonyms.MatchString(name)
 	case !qualified:
 		// The second form is for a dot in place of the slash.
-		return isNear(name, realName) || strings.HasSuffix(name, realName)
+		const shortest = 8 // Many a plain word is near a shorter name.
+		return name == realName || (len(realName) >= shortest && (isNear(name, realName) || strings.HasSuffix(name, realName)))
 	default:
 		return a.key == v1alpha1.AnnotationMaxHourlyCost && name == realName
 	}
@@ -90,7 +98,7 @@ func isNear(text, right string) bool {
 }
 
 func resembledAnnotation(key string) (annotation, bool) {
-	return lo.Find([]annotation{spendCap, doNotDisrupt, doNotRepair}, func(a annotation) bool { return a.resembles(key) })
+	return lo.Find([]annotation{spendCap, awakeUntil, awake, doNotDisrupt, doNotRepair}, func(a annotation) bool { return a.resembles(key) })
 }
 
 func ignoredInPool(pool *karpv1.NodePool) []Mistake {

@@ -23,6 +23,7 @@ const (
 	GPUDriverMissing          Reason = "GPUDriverMissing"
 	UnknownLimit              Reason = "UnknownLimit"
 	InvalidSchedule           Reason = "InvalidSchedule"
+	InvalidTimetable          Reason = "InvalidTimetable"
 	ExcludedFromLoadBalancers Reason = "ExcludedFromLoadBalancers"
 	// IgnoredAnnotation is also found on a NodeClass, which stays Ready.
 	IgnoredAnnotation Reason = "IgnoredAnnotation"
@@ -53,5 +54,5 @@ func InPool(pool *karpv1.NodePool, class *v1alpha1.UpCloudNodeClass, plans []*cl
 
 // InPoolAlone returns the mistakes that depend on neither the class nor its plans.
 func InPoolAlone(pool *karpv1.NodePool) []Mistake {
-	return slices.Concat(InBudgets(pool), ignoredInPool(pool), unknownLimits(pool), unknownLabels(labelUses(pool)))
+	return slices.Concat(InBudgets(pool), InTimetable(pool), ignoredInPool(pool), unknownLimits(pool), unknownLabels(labelUses(pool)))
 }

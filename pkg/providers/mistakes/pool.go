@@ -10,11 +10,13 @@ import (
 	"github.com/robfig/cron/v3"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
 )
 
 // InBudgets finds the disruption budgets whose schedule the CRD accepts and Karpenter core cannot use. Core reports
@@ -46,6 +48,15 @@ func InBudgets(pool *karpv1.NodePool) []Mistake {
 		}
 	}
 	return found
+}
+
+// InTimetable finds a timetable of a NodePool or a CapacityBuffer that cannot be read.
+func InTimetable(object metav1.Object) []Mistake {
+	if err := timetable.Of(object).Err; err != nil {
+		cause, fix := advice.Of(err, "")
+		return []Mistake{{InvalidTimetable, cause, fix}}
+	}
+	return nil
 }
 
 // InClassRef finds a nodeClassRef that no provider will act on. A kind that the cluster serves is assumed to be another

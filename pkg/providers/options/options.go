@@ -54,6 +54,7 @@ type Options struct {
 	MaxHourlyCost string
 
 	ApproveKubeletServingCertificates bool
+	StartBeforeEvict                  bool
 
 	Credentials upcloud.Credentials
 	// CredentialsReload is true when the credentials came from CredentialsDir.
@@ -92,6 +93,8 @@ func (o *Options) addFlags(fs *flag.FlagSet) {
 		"Whether UpCloud's cloud controller manager runs in the cluster and initialises nodes.")
 	fs.BoolVar(&o.ApproveKubeletServingCertificates, "approve-kubelet-serving-certificates", false,
 		"Approve the serving certificates that our own nodes' kubelets ask for, if their names and addresses are the server's.")
+	fs.BoolVar(&o.StartBeforeEvict, "start-before-evict", false,
+		"Before a drain evicts the last ready pod of a Deployment that may surge, start its new pod and wait until that is ready.")
 	fs.DurationVar(&o.InitializationTimeout, "initialization-timeout", 30*time.Minute,
 		"How long a new node that has registered may take to initialise before it is deleted, unless it runs a workload. 0 is for ever.")
 	fs.DurationVar(&o.RepairToleration, "repair-toleration", 10*time.Minute,

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// monthHours is the length of an average month.
-	monthHours = 730
+	// MonthHours is the length of an average month.
+	MonthHours = 730
 	// cappedHours is the most that UpCloud bills for a plan without GPUs in a month. Disks and addresses have no cap.
 	cappedHours = 672
 )
@@ -32,7 +32,7 @@ type Price struct{ Hourly, Monthly float64 }
 // PlanPrice returns the price of a plan alone.
 func PlanPrice(hourly float64, gpus int) Price {
 	if gpus > 0 {
-		return Price{Hourly: hourly, Monthly: hourly * monthHours}
+		return Price{Hourly: hourly, Monthly: hourly * MonthHours}
 	}
 	return Price{Hourly: hourly, Monthly: hourly * cappedHours}
 }
@@ -80,7 +80,7 @@ func (l *List) Price(node Node) (Price, bool) {
 		}
 		extras += *zone.IPv4 * float64(addresses)
 	}
-	return Price{Hourly: plan + extras, Monthly: PlanPrice(plan, node.Plan.GPUs).Monthly + extras*monthHours}, true
+	return Price{Hourly: plan + extras, Monthly: PlanPrice(plan, node.Plan.GPUs).Monthly + extras*MonthHours}, true
 }
 
 func planPrice(zone upcloud.ZonePrices, plan *upcloud.Plan) (float64, bool) {

@@ -59,6 +59,15 @@ func (b *Budgets) Clone() *Budgets {
 	return &clone
 }
 
+// Without returns a copy in which some NodeClaims cost nothing.
+func (b *Budgets) Without(claims []string) *Budgets {
+	clone := b.Clone()
+	for _, name := range claims {
+		clone.add(b.predecessors[name].pool, -b.predecessors[name].Price, 0)
+	}
+	return clone
+}
+
 // PredecessorsFor returns the NodeClaims that a server for these pods would replace: the deleted NodeClaims that
 // displaced one of the pods, and all of together if a pod runs on any of them. together names NodeClaims that are
 // disrupted as a group.

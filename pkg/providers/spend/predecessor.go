@@ -16,6 +16,7 @@ import (
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
 )
 
 // Annotations that let a replacement launch even at a spend cap. Both hold JSON.
@@ -121,6 +122,9 @@ func newPredecessor(ctx context.Context, kube client.Reader, claim *karpv1.NodeC
 	// were evicted, and they still need one.
 	if reason := condition(claim, karpv1.ConditionTypeDisruptionReason); reason.IsTrue() && !isStatic(pool) {
 		p.obsolete = !unhealthy && reason.Reason != string(karpv1.DisruptionReasonUnhealthy)
+	}
+	if pool != nil && timetable.Of(pool).Asleep(claim.DeletionTimestamp.Time) {
+		p.obsolete = true
 	}
 	return p, nil
 }

@@ -10,12 +10,16 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/headroom"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
 // State is the stage of a server's life. A server is billed in all of them.
@@ -131,12 +135,15 @@ func Read(ctx context.Context, source Source) (*Bill, error) {
 		return v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) && claim.Status.ProviderID != ""
 	})
 	b := &Bill{Currency: source.currency(launched), OtherNodes: len(nodes.Items)}
+	hours := lo.SliceToMap(lo.ToSlicePtr(pools.Items), func(pool *karpv1.NodePool) (string, timetable.Timetable) {
+		return pool.Name, timetable.Of(pool)
+	})
 	namespaces := map[string]Namespace{}
 	for _, claim := range launched {
 		joined := nodeByID[claim.Status.ProviderID]
 		node := describe(claim, joined)
 		billed, listed := source.costs(claim, classByName[claim.Spec.NodeClassRef.Name], b.Currency)
-		node.Cost = billed.Rounded()
+		node.Cost = billed.During(hours[node.Pool]).Rounded()
 		node.listed = listed
 		node.Unrequested = node.Cost
 		if joined != nil {
@@ -207,6 +214,30 @@ func (b *Bill) charge(node *Node, parts division, namespaces map[string]Namespac
 	}
 	node.Unrequested = node.Times(parts.unrequested)
 	b.PodsWithoutRequests += parts.withoutRequests
+}
+
+// ByBuffer returns the part of the cost that the placeholders of each CapacityBuffer would be charged, as pods are.
+func (b *Bill) ByBuffer(ctx context.Context, kube client.Reader, placeholders packing.Headroom) (map[string]Namespace, error) {
+	buffers := map[string]Namespace{}
+	for _, node := range b.Nodes {
+		joined := &corev1.Node{}
+		if len(placeholders[node.providerID]) == 0 {
+			continue
+		}
+		// A node that has not joined has no room to divide yet.
+		if err := kube.Get(ctx, client.ObjectKey{Name: node.Name}, joined); apierrors.IsNotFound(err) {
+			continue
+		} else if err != nil {
+			return nil, err
+		}
+		for key, pods := range lo.GroupBy(placeholders[node.providerID], headroom.BufferOf) {
+			gpus := joined.Status.Allocatable[v1alpha1.ResourceNVIDIAGPU]
+			share := 1 - divide(pods, joined.Status.Allocatable, !gpus.IsZero()).unrequested
+			before := buffers[key.String()]
+			buffers[key.String()] = Namespace{Pods: before.Pods + len(pods), Cost: before.Cost.Plus(node.Times(share))}
+		}
+	}
+	return buffers, nil
 }
 
 func byPool(stored []karpv1.NodePool, nodes []Node) []Pool {

@@ -44,8 +44,8 @@ func candidateOf(ctx context.Context, planner *packing.Planner, node *Node, budg
 	disruptable := lo.EveryBy(pods, func(pod *corev1.Pod) bool { return podutils.IsDisruptable(pod, planner.Clock, nil) })
 	evictable := lo.EveryBy(moving, func(pod *corev1.Pod) bool { return budgets.IsCurrentlyReschedulable(pod, planner.Clock, nil) })
 	priced := node.Hourly != 0 && node.listed.Hourly != 0
-	held := packing.Protected(joined) || planner.Cluster.HasBufferPods(node.providerID)
-	return &candidate{Node: node, pods: moving, stays: held || !disruptable || !evictable || !priced}, nil
+	moving = append(moving, planner.Headroom()[node.providerID]...)
+	return &candidate{Node: node, pods: moving, stays: packing.Protected(joined) || !disruptable || !evictable || !priced}, nil
 }
 
 func providerIDs(candidates []candidate) sets.Set[string] {

@@ -11,6 +11,8 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/pricing"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
 )
 
 // Cost is a rate, and what a whole month at that rate comes to.
@@ -45,6 +47,11 @@ func (c Cost) ShareOf(whole Cost) float64 {
 
 func (c Cost) Times(factor float64) Cost {
 	return Cost{Hourly: c.Hourly * factor, Monthly: c.Monthly * factor}
+}
+
+// During returns the cost of a server that runs only while a timetable has its NodePool awake.
+func (c Cost) During(hours timetable.Timetable) Cost {
+	return Cost{Hourly: c.Hourly, Monthly: hours.Monthly(pricing.Price(c))}
 }
 
 // RoundHourly keeps the six decimals that UpCloud's hourly prices have.

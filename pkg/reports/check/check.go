@@ -104,11 +104,16 @@ func Installation(ctx context.Context, s *session.Session) ([]Finding, error) {
 	run("controller", c.checkController, cluster, prerequisite{!s.Options.Core.DisableLeaderElection, "leader election, which is off"})
 	run("cloud controller manager", c.checkCloudController, cluster)
 	run("replicas", c.checkReplicas, cluster)
+	if s.Offline == nil {
+		run("start before evicting", c.checkHandovers)
+		run("evacuation", c.checkEvacuations)
+	}
 	installed := prerequisite{c.hasCRDs, "the CRDs"}
 	run("NodeClasses and NodePools", c.checkClassesAndPools, installed)
 	run("NodeClaims", c.checkClaims, installed)
 	if c.hasCRDs {
 		run("open nodes", c.checkOpenNodes)
+		run("CapacityBuffers", c.checkBuffers)
 	}
 	identified := c.hasAccount && c.hasCRDs && s.Options.ClusterName != ""
 	run("cluster name", c.checkClusterName, prerequisite{identified, "working credentials, the CRDs and CLUSTER_NAME"})

@@ -5,10 +5,12 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	autoscaling "sigs.k8s.io/karpenter/pkg/apis/autoscaling/v1beta1"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	karpv1alpha1 "sigs.k8s.io/karpenter/pkg/apis/v1alpha1"
 
@@ -66,7 +68,9 @@ func Files(ctx context.Context, s *session.Session, files *manifests.Set, needsC
 		for _, pool := range files.Pools {
 			c.checkFilePool(ctx, pool)
 		}
-		c.checkSpend(ctx, lo.Filter(files.Pools, func(pool *karpv1.NodePool, _ int) bool { return v1alpha1.UsesNodeClass(pool) }))
+		ours := lo.Filter(files.Pools, func(pool *karpv1.NodePool, _ int) bool { return v1alpha1.UsesNodeClass(pool) })
+		c.checkTimetables(ctx, ours, sync.OnceValue(func() workloadPods { return c.podsOfFiles(ctx) }))
+		c.checkSpend(ctx, ours)
 		for _, object := range files.Refused {
 			c.checkRefused(ctx, object)
 		}
@@ -75,6 +79,9 @@ func Files(ctx context.Context, s *session.Session, files *manifests.Set, needsC
 		c.beginObject(object.GetObjectKind().GroupVersionKind().Kind, object)
 		if overlay, ok := object.(*karpv1alpha1.NodeOverlay); ok {
 			c.checkOverlay(ctx, overlay)
+		}
+		if _, isBuffer := object.(*autoscaling.CapacityBuffer); isBuffer {
+			c.addMistakes(Failed, mistakes.InTimetable(object)...)
 		}
 		c.addMistakes(Warning, mistakes.InWorkload(object)...)
 	}

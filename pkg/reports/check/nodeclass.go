@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
@@ -41,6 +42,7 @@ func (c *checker) checkClassesAndPools(ctx context.Context) {
 		c.beginObject(manifests.KindNodePool, &pools.Items[i])
 		c.checkPool(ctx, &pools.Items[i])
 	}
+	c.checkTimetables(ctx, ours, sync.OnceValue(func() workloadPods { return c.podsOfPools(ctx) }))
 	c.checkSpend(ctx, ours)
 	c.checkLoadBalancers(ctx)
 	c.checkStorageDriver(ctx, ours)

@@ -77,9 +77,9 @@ func (c *checker) checkPoolSpec(ctx context.Context, pool *karpv1.NodePool, clas
 		// checkPool reports the same error when it lists the offerings.
 		types, _ = c.InstanceTypes.List(ctx, class, nil)
 	}
-	// A budget's bad schedule silently stops the pool's disruption. The other mistakes may be intended.
+	// A budget's bad schedule silently stops the pool's disruption, and a bad timetable its sleep. The other mistakes may be intended.
 	schedules, others := lo.FilterReject(mistakes.InPool(pool, class, types), func(mistake mistakes.Mistake, _ int) bool {
-		return mistake.Reason == mistakes.InvalidSchedule
+		return mistake.Reason == mistakes.InvalidSchedule || mistake.Reason == mistakes.InvalidTimetable
 	})
 	c.addMistakes(Failed, schedules...)
 	c.addMistakes(Warning, others...)

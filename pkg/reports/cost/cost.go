@@ -34,9 +34,11 @@ type Report struct {
 	// Repacking is nil if it could not be worked out.
 	Repacking *Repacking `json:"repacking,omitempty"`
 	// LimitCost is how much more repacking would save without the limits that it names. It is nil if none costs money.
-	LimitCost *bill.LimitCost `json:"limitCost,omitempty"`
-	Moves     []Move          `json:"moves"`
-	Notes     []string        `json:"notes"`
+	LimitCost  *bill.LimitCost `json:"limitCost,omitempty"`
+	Moves      []Move          `json:"moves"`
+	Timetables []Timetable     `json:"timetables,omitempty"`
+	Buffers    []Buffer        `json:"capacityBuffers,omitempty"`
+	Notes      []string        `json:"notes"`
 }
 
 // Part has a share, from 0 to 1, of the total hourly cost.
@@ -107,6 +109,12 @@ func (r *Report) addRepacking(ctx context.Context, s *session.Session, snapshot 
 	defer cancel()
 	if r.Moves, err = plannedMoves(ctx, world.Planner); err != nil {
 		r.Notes = append(r.Notes, fmt.Sprintf("The planned moves are unknown: %v.", err))
+	}
+	if r.Timetables, err = timetables(ctx, world); err != nil {
+		r.Notes = append(r.Notes, fmt.Sprintf("What sleeping NodePools will cost is unknown: %v.", err))
+	}
+	if r.Buffers, err = buffers(ctx, world, b); err != nil {
+		return err
 	}
 	savings, err := bill.NewRepacker(world.Planner).Savings(ctx, b)
 	if err != nil {

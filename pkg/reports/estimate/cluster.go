@@ -15,12 +15,17 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/evacuation"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/handover"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 )
 
 // cluster is a live cluster as it is before its pods move to new nodes.
 type cluster struct {
-	nodes []*corev1.Node
+	// before still has all the nodes and pods.
+	before *memclient.Client
+	nodes  []*corev1.Node
 	// stays says why a node is not replaced, by its name.
 	stays map[string]string
 	// running are the pods to move, as they are now.
@@ -30,7 +35,7 @@ type cluster struct {
 }
 
 // FromCluster returns the cluster's pods as pending pods, as if its nodes were gone. Control-plane nodes and those of
-// static NodePools stay, with their pods. Of the objects, only NodeOverlays are used.
+// static NodePools stay, with their pods. Of the objects, only NodeOverlays and CapacityBuffers are used.
 func FromCluster(ctx context.Context, kube client.Client, objects []client.Object) (*Workloads, error) {
 	w := &Workloads{objects: memclient.Of(kube), owners: map[types.UID]string{}}
 	nodes, claims, pods, pools := &corev1.NodeList{}, &karpv1.NodeClaimList{}, &corev1.PodList{}, &karpv1.NodePoolList{}
@@ -44,6 +49,10 @@ func FromCluster(ctx context.Context, kube client.Client, objects []client.Objec
 		running: map[types.UID]*corev1.Pod{}, leaving: map[types.UID]bool{},
 	}
 	w.cluster = c
+	c.before = memclient.Of(w.objects)
+	if err := errors.Join(c.before.Replace(new(*pods)), c.before.Replace(new(*nodes))); err != nil {
+		return nil, err
+	}
 	remaining := &corev1.PodList{}
 	for _, pod := range lo.ToSlicePtr(pods.Items) {
 		switch {
@@ -54,7 +63,7 @@ func FromCluster(ctx context.Context, kube client.Client, objects []client.Objec
 			// template's.
 			remaining.Items = append(remaining.Items, *pod)
 			c.leaving[lo.FromPtr(metav1.GetControllerOfNoCopy(pod)).UID] = true
-		case podutils.IsReschedulable(pod) && len(pod.Spec.SchedulingGates) == 0:
+		case podutils.IsReschedulable(pod) && len(pod.Spec.SchedulingGates) == 0 && !handover.UnderWay(pod):
 			w.addPod(pending(pod), ownerOf(pod))
 			c.running[pod.UID] = pod
 		}
@@ -68,7 +77,8 @@ func FromCluster(ctx context.Context, kube client.Client, objects []client.Objec
 	}
 	nodes.Items = lo.Filter(nodes.Items, func(node corev1.Node, _ int) bool { return c.stays[node.Name] != "" })
 	claims.Items = lo.Filter(claims.Items, func(claim karpv1.NodeClaim, _ int) bool { return c.stays[claim.Status.NodeName] != "" })
-	return w, errors.Join(w.objects.Replace(remaining), w.objects.Replace(nodes), w.objects.Replace(claims), w.addOverlays(ctx, objects))
+	return w, errors.Join(w.objects.Replace(remaining), w.objects.Replace(nodes), w.objects.Replace(claims),
+		w.addOverlays(ctx, objects), w.addBuffers(ctx, objects))
 }
 
 func fixedNodes(nodes []corev1.Node, pools []karpv1.NodePool) map[string]string {
@@ -84,6 +94,20 @@ func fixedNodes(nodes []corev1.Node, pools []karpv1.NodePool) map[string]string 
 		}
 	}
 	return stays
+}
+
+// WorkloadOf names a pod's workload, such as "Deployment shop/web".
+func WorkloadOf(pod *corev1.Pod) string { return ownerOf(pod).String() }
+
+// noteEvacuations says how far the Nodes that users have marked have got.
+func (e *estimator) noteEvacuations(context.Context) error {
+	marked := lo.Filter(e.cluster.nodes, func(node *corev1.Node, _ int) bool { return v1alpha1.IsEvacuated(node) })
+	if len(marked) > 0 {
+		empty := lo.CountBy(marked, func(node *corev1.Node) bool { return evacuation.StateOf(node).Stage == evacuation.Empty })
+		e.assume("Today's bill has the nodes that are being evacuated (%d), of which %d are empty; `check` says how to remove those.",
+			len(marked), empty)
+	}
+	return nil
 }
 
 func ownerOf(pod *corev1.Pod) ref {

@@ -10,10 +10,12 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/published"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
@@ -40,6 +42,10 @@ type estimator struct {
 	*Workloads
 	pools        []*karpv1.NodePool
 	defaultPools bool
+	// poolHours and bufferHours are the timetables, which the objects no longer have.
+	poolHours    map[string]timetable.Timetable
+	bufferHours  map[client.ObjectKey]timetable.Timetable
+	placeholders []*corev1.Pod
 	// servers are those of today's nodes, by the Node's name.
 	servers map[string]server
 	// quotas are the account's current quotas, and freed is how much of them the nodes to be replaced use.
@@ -53,9 +59,9 @@ type estimator struct {
 func Run(ctx context.Context, workloads *Workloads, config Config) (*Report, error) {
 	ctx = config.Context(ctx)
 	e := &estimator{Config: config, Workloads: workloads, servers: map[string]server{}}
-	steps := []func(context.Context) error{e.providePools, e.podObstacles, e.selectorObstacles, e.freeQuota}
+	steps := []func(context.Context) error{e.providePools, e.readBuffers, e.podObstacles, e.selectorObstacles, e.freeQuota}
 	if e.cluster != nil {
-		steps = append([]func(context.Context) error{e.readServers, e.findNodeLimit, e.evictionObstacles}, steps...)
+		steps = append([]func(context.Context) error{e.readServers, e.findNodeLimit, e.evictionObstacles, e.noteEvacuations}, steps...)
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
@@ -84,6 +90,10 @@ func Run(ctx context.Context, workloads *Workloads, config Config) (*Report, err
 		Currency: e.Providers.InstanceTypes.Currency(), Fleet: ours.fleet(), PlainKarpenter: plain.fleet(),
 		LimitCost: limitCost, Obstacles: e.obstacles.sorted(),
 	}
+	if err := e.priceHeadroom(ctx, ours, report); err != nil {
+		return nil, err
+	}
+	e.noteTimetables(ours)
 	if e.ListPrices {
 		report.ListPricesOf = published.Date
 	}
@@ -103,6 +113,9 @@ func EmptyCluster(ctx context.Context, workloads *Workloads, config Config) (*me
 		e.assume("Of the workloads in the files, only DaemonSets count. The trace has all other pods.")
 	}
 	err := errors.Join(e.providePools(config.Context(ctx)), e.objects.Replace(&corev1.PodList{}))
+	if lo.SomeBy(lo.Values(e.poolHours), timetable.Timetable.Sleeps) {
+		e.assume("Timetables are left out, as a trace has no dates.")
+	}
 	return e.objects, lo.Uniq(e.assumptions), err
 }
 

@@ -11,16 +11,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/karpenter/pkg/utils/pdb"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
-	volumeutils "sigs.k8s.io/karpenter/pkg/utils/volume"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/why"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
 // ObstacleKind classifies an obstacle, for scripts that read the JSON output.
@@ -57,7 +56,7 @@ var (
 	}
 	blockingBudget = Obstacle{
 		Kind: Budget, Message: "PodDisruptionBudgets allow no eviction, so their pods' nodes cannot be drained",
-		Fix: "add a replica or allow one pod to be unavailable, and give each pod one budget at most",
+		Fix: "add a replica, allow one pod to be unavailable or, for a Deployment, set settings.startBeforeEvict; and give each pod one budget at most",
 	}
 	doNotDisrupt = Obstacle{
 		Kind: DoNotDisrupt, Message: "pods have karpenter.sh/do-not-disrupt, so their nodes are never consolidated",
@@ -148,19 +147,7 @@ func (e *estimator) isLocal(ctx context.Context, pod *corev1.Pod, volume corev1.
 		// A socket or a path that is only read, such as /proc, holds none of the pod's data.
 		return lo.FromPtr(volume.HostPath.Type) != corev1.HostPathSocket && writesTo(pod, volume.Name), nil
 	}
-	claim, err := volumeutils.GetPersistentVolumeClaim(ctx, e.objects, pod, volume)
-	if claim == nil || err != nil || claim.Spec.VolumeName == "" {
-		return false, client.IgnoreNotFound(err)
-	}
-	pv := &corev1.PersistentVolume{}
-	if err := e.objects.Get(ctx, client.ObjectKey{Name: claim.Spec.VolumeName}, pv); err != nil {
-		return false, client.IgnoreNotFound(err)
-	}
-	terms := lo.FromPtr(lo.FromPtr(pv.Spec.NodeAffinity).Required).NodeSelectorTerms
-	pinned := lo.SomeBy(terms, func(term corev1.NodeSelectorTerm) bool {
-		return lo.SomeBy(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return r.Key == corev1.LabelHostname })
-	})
-	return pv.Spec.Local != nil || pv.Spec.HostPath != nil || pinned, nil
+	return packing.OnLocalDisk(ctx, e.objects, pod, volume)
 }
 
 // writesTo is false only if each mount of the volume is read-only.
@@ -175,7 +162,9 @@ func writesTo(pod *corev1.Pod, volume string) bool {
 // evictionObstacles reports the pods that would block a drain, by Karpenter core's own checks, or would not come back
 // after one.
 func (e *estimator) evictionObstacles(ctx context.Context) error {
-	limits, err := pdb.NewLimits(ctx, e.objects)
+	starter := e.Starter(e.cluster.before)
+	startsFirst := sets.New[string]()
+	limits, err := pdb.NewLimits(ctx, starter.Planning(e.objects))
 	if err != nil {
 		return fmt.Errorf("reading PodDisruptionBudgets: %w", err)
 	}
@@ -183,6 +172,9 @@ func (e *estimator) evictionObstacles(ctx context.Context) error {
 		pod := e.cluster.running[moving.UID]
 		if pod.Spec.NodeName == "" {
 			continue
+		}
+		if starter.Applies(ctx, pod) {
+			startsFirst.Insert(e.owners[pod.UID])
 		}
 		budgets, _ := limits.CanEvictPods([]*corev1.Pod{pod}, e.Clock, dryrun.NoEvents{})
 		for _, budget := range budgets {
@@ -196,6 +188,10 @@ func (e *estimator) evictionObstacles(ctx context.Context) error {
 		if metav1.GetControllerOfNoCopy(pod) == nil {
 			e.obstacles.add(noController, e.owners[pod.UID])
 		}
+	}
+	if len(startsFirst) > 0 {
+		e.assume("With startBeforeEvict, the Deployments that have all their pods on one node (%d) get a new pod before a drain stops the old.",
+			len(startsFirst))
 	}
 	return nil
 }

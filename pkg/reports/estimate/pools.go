@@ -17,9 +17,12 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/published"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
@@ -38,7 +41,9 @@ func (e *estimator) providePools(ctx context.Context) error {
 	}
 	pools, ready := &karpv1.NodePoolList{}, &v1alpha1.UpCloudNodeClassList{}
 	var classNames []string
+	e.poolHours = map[string]timetable.Timetable{}
 	for _, pool := range e.pools {
+		e.poolHours[pool.Name] = e.takeTimetable("NodePool", pool)
 		if err := pool.RuntimeValidate(ctx); err != nil {
 			return fmt.Errorf("NodePool %q: %w", pool.Name, err)
 		}
@@ -60,6 +65,18 @@ func (e *estimator) providePools(ctx context.Context) error {
 		ready.Items = append(ready.Items, *class)
 	}
 	return errors.Join(e.objects.Replace(pools), e.objects.Replace(ready))
+}
+
+// noteTimetables says what each NodePool's timetable saves.
+func (e *estimator) noteTimetables(ours *buyer) {
+	for _, pool := range e.pools {
+		hours := e.poolHours[pool.Name]
+		always := bill.Sum(lo.Filter(ours.bought, func(s packing.Server, _ int) bool { return s.Pool == pool.Name }), bill.CostOfServer)
+		if hours.BilledHours() > 0 && always.Monthly > 0 {
+			e.assume("NodePool %s is awake %s, so its month counts %.0f billed hours a week: %.2f %s in place of %.2f.", pool.Name,
+				hours.Text, hours.BilledHours(), always.During(hours).Monthly, e.Providers.InstanceTypes.Currency(), always.Monthly)
+		}
+	}
 }
 
 // choosePools sets e.pools. classes names the NodeClasses that were given or are in the cluster.

@@ -13,6 +13,8 @@ type Report struct {
 	PlainKarpenter Fleet `json:"plainKarpenter"`
 	// LimitCost is nil if no quota or limit makes the fleet dearer.
 	LimitCost *bill.LimitCost `json:"limitCost,omitempty"`
+	// Headroom is nil without a CapacityBuffer. It is a part of the fleet's cost.
+	Headroom *Headroom `json:"headroom,omitempty"`
 	// Today is nil for workloads from files, and Saving also when some node's price is unknown.
 	Today       *Today     `json:"today,omitempty"`
 	Saving      *Saving    `json:"saving,omitempty"`
@@ -29,6 +31,13 @@ type Fleet struct {
 	Nodes        []Node `json:"nodes"`
 	// Allowance is always zero. It stays for the scripts that read it.
 	Allowance bill.Cost `json:"allowance"`
+}
+
+// Headroom is what the room of CapacityBuffers adds. Unplaced counts the placeholders that get none.
+type Headroom struct {
+	bill.Cost
+	Placeholders int `json:"placeholders"`
+	Unplaced     int `json:"unplacedPlaceholders"`
 }
 
 // Node is one server to buy.

@@ -13,6 +13,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
@@ -31,6 +32,9 @@ type buyer struct {
 	podsOn map[string]int
 	// unplaced holds the scheduler's reason for each pod that has no node.
 	unplaced map[types.UID]error
+	// unplacedHeadroom counts the placeholders that have none, which are no part of podsOn and unplaced.
+	unplacedHeadroom int
+	hours            map[string]timetable.Timetable
 }
 
 // nodeName names the node of an entry of buyer.bought.
@@ -38,13 +42,17 @@ func nodeName(index int) string { return fmt.Sprintf("estimated-%05d", index) }
 
 // buy simulates buying nodes for all the pods. It fills in the request's pods and budget for each round.
 func (e *estimator) buy(ctx context.Context, request packing.Request) (*buyer, error) {
+	return e.buyWith(ctx, e.placeholders, request)
+}
+
+func (e *estimator) buyWith(ctx context.Context, placeholders []*corev1.Pod, request packing.Request) (*buyer, error) {
 	ctx, world, err := dryrun.New(ctx, memclient.Of(e.objects), e.Config.Config)
 	if err != nil {
 		return nil, err
 	}
-	b := &buyer{World: world, podsOn: map[string]int{}, unplaced: map[types.UID]error{}}
+	b := &buyer{World: world, podsOn: map[string]int{}, unplaced: map[types.UID]error{}, hours: e.poolHours}
 	request.Budget = packing.Budget{Search: world.Timeout}
-	for _, pod := range e.pods {
+	for _, pod := range slices.Concat(e.pods, placeholders) {
 		b.unplaced[pod.UID] = world.Validate(ctx, pod)
 		if b.unplaced[pod.UID] == nil {
 			request.Pods = append(request.Pods, pod)
@@ -59,6 +67,12 @@ func (e *estimator) buy(ctx context.Context, request packing.Request) (*buyer, e
 			break
 		}
 		request.Pods = lo.Filter(request.Pods, func(pod *corev1.Pod, _ int) bool { return lo.HasKey(b.unplaced, pod.UID) })
+	}
+	for _, pod := range placeholders {
+		if lo.HasKey(b.unplaced, pod.UID) {
+			b.unplacedHeadroom++
+			delete(b.unplaced, pod.UID)
+		}
 	}
 	return b, nil
 }
@@ -112,7 +126,7 @@ func (b *buyer) join(ctx context.Context, name string, bought packing.Server, cl
 }
 
 func (b *buyer) bind(ctx context.Context, node string, pods []*corev1.Pod) error {
-	b.podsOn[node] += len(pods)
+	b.podsOn[node] += len(pods) - lo.CountBy(pods, provisioning.IsVirtualPod)
 	for _, pod := range pods {
 		delete(b.unplaced, pod.UID)
 		pod.Spec.NodeName = node
@@ -128,7 +142,7 @@ func (b *buyer) fleet() Fleet {
 	nodes := lo.Map(b.bought, func(node packing.Server, i int) Node {
 		shape := &node.Shape
 		pods := b.podsOn[nodeName(i)]
-		cost := bill.CostOfServer(node).Rounded()
+		cost := bill.CostOfServer(node).During(b.hours[node.Pool]).Rounded()
 		return Node{NodePool: node.Pool, Plan: shape.Plan.Name, Zone: shape.Zone, DiskGB: shape.DiskGB, Pods: pods, Cost: cost}
 	})
 	slices.SortStableFunc(nodes, func(a, b Node) int {

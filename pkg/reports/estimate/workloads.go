@@ -3,6 +3,7 @@ package estimate
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
 
@@ -148,7 +149,12 @@ func FromFiles(ctx context.Context, kube client.Client, objects []client.Object)
 	if lo.SomeBy(objects, isA[*batchv1.CronJob]) {
 		w.assume("CronJobs are not counted, as they run only now and then.")
 	}
-	return w, w.addOverlays(ctx, objects)
+	return w, errors.Join(w.addOverlays(ctx, objects), w.addBuffers(ctx, objects))
+}
+
+// Samples returns one pod of each workload, by the workload's name.
+func (w *Workloads) Samples() map[string]*corev1.Pod {
+	return lo.KeyBy(w.pods, func(pod *corev1.Pod) string { return w.owners[pod.UID] })
 }
 
 func isA[T client.Object](object client.Object) bool {

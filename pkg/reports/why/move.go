@@ -63,6 +63,8 @@ func roomLeft(room *packing.Room, currency string) string {
 			"the waiting pods alone would have cost %s", advice.Count(int(room.Load.Pods), "pod"), hourly(room.InPlaceOf, currency))
 	case packing.ForMove:
 		return ". It has room for the pods of more nodes, which go as their paid hours end"
+	case packing.ForEvacuation:
+		return ". Those nodes were being evacuated, one at a time"
 	default:
 		return ". The pods were the surge of a rolling update, so it is kept for the next one"
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
 )
 
 // Codes for why a node was bought. Static is also used for this.
@@ -44,6 +45,8 @@ type NodeAnswer struct {
 	Stays     []Reason  `json:"stays"`
 	PaidUntil time.Time `json:"paidUntil,omitzero"`
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+	// Wait has the stages of its start that have ended.
+	Wait []purchase.Stage `json:"wait,omitempty"`
 	// Server is set while the node is not ready for pods, or its server is down.
 	Server *Server `json:"server,omitempty"`
 }
@@ -74,6 +77,7 @@ func (c Config) Node(ctx context.Context, name string) (*NodeAnswer, error) {
 	}
 	pool, _ := lo.Find(e.pools, func(pool *karpv1.NodePool) bool { return pool.Name == a.NodePool })
 	a.Bought = bought(claim, pool, a.Currency)
+	a.Wait = purchase.Wait(lo.FromPtr(a.Bought.Record).Since, claim, node)
 	s := &nodeExplainer{explainer: e, node: node, claim: claim, pool: pool}
 	a.PaidUntil, _ = s.paidUntil()
 	s.server = e.serverOf(ctx, claim)
@@ -129,7 +133,10 @@ func (e *explainer) find(ctx context.Context, name string) (*corev1.Node, *karpv
 
 func unclaimed(node *corev1.Node) *NodeAnswer {
 	reason := because(NotOurs, "this provider did not buy it, and never removes it").
-		fixedBy("to move its pods to Karpenter's nodes, drain it and shrink its node group")
+		fixedBy("to move its pods to Karpenter's nodes: kubectl annotate node %s %s=true", node.Name, v1alpha1.AnnotationEvacuate)
+	if v1alpha1.IsEvacuated(node) {
+		reason.Fix = ""
+	}
 	if lo.HasKey(node.Labels, v1alpha1.LabelNodeClass) {
 		reason = because(Orphan, "its NodeClaim is gone. Such a server is drained and removed within minutes, "+
 			"unless many lost theirs at once and are quarantined").
@@ -139,6 +146,6 @@ func unclaimed(node *corev1.Node) *NodeAnswer {
 	return &NodeAnswer{
 		Node: node.Name, NodePool: node.Labels[karpv1.NodePoolLabelKey],
 		Plan: node.Labels[corev1.LabelInstanceTypeStable], Zone: node.Labels[corev1.LabelTopologyZone],
-		Stays: []Reason{reason},
+		Stays: append(evacuated(node), reason),
 	}
 }

@@ -17,7 +17,6 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/replacement"
 )
 
@@ -32,6 +31,7 @@ const (
 	KeepsSpread      Code = "KeepsSpread"
 	CanGo            Code = "CanGo"
 	MovePlanned      Code = "MovePlanned"
+	Headroom         Code = "Headroom"
 	KeepsRoom        Code = "KeepsRoom"
 )
 
@@ -131,15 +131,13 @@ func (r *lastRefusal) Publish(all ...events.Event) {
 func (s *nodeExplainer) simulate(ctx context.Context, delayed bool) (Reason, error) {
 	w := s.World
 	recorder := &lastRefusal{node: s.node.Name}
-	planning := w.Config
-	planning.Clock = noWaitClock{w.Clock}
 	queue := disruption.NewQueue(w.Kube, recorder, w.Cluster, w.Clock, w.Provisioner, nodepoolbackoff.NewState(w.Clock))
 	isOurs := func(candidate *disruption.Candidate) bool { return candidate.Name() == s.node.Name }
 	var own *disruption.Candidate
 	for _, alone := range []bool{true, false} {
 		// These are new instances, so they know nothing of a split that is under way.
 		config := replacement.Config{
-			Planner: packing.NewPlanner(planning), ProvisionerFor: w.ProvisionerFor, Queue: queue, Recorder: recorder,
+			Planner: w.WithClock(noWaitClock{w.Clock}), ProvisionerFor: w.ProvisionerFor, Queue: queue, Recorder: recorder,
 		}
 		for _, method := range replacement.NewMethods(ctx, config).All {
 			if !alone && !takesSeveralNodes(method) {

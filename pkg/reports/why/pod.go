@@ -15,6 +15,8 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/handover"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
 )
 
 // Codes for the state of a pod.
@@ -48,6 +50,8 @@ type PodAnswer struct {
 	Currency  string `json:"currency,omitempty"`
 	// NodePools is empty if the pod needs no new node, or if Karpenter ignores it.
 	NodePools []PoolAnswer `json:"nodePools"`
+	// Wait has the stages that have ended, for a pod that waits or has waited for a new node.
+	Wait []purchase.Stage `json:"wait,omitempty"`
 }
 
 // Settled explains a pod for which Karpenter would buy no node in any case, such as one that is scheduled or finished.
@@ -59,6 +63,8 @@ func Settled(pod *corev1.Pod) (*PodAnswer, bool) {
 		a.Reason = because(Finished, "it has finished (%s), and needs no node", pod.Status.Phase)
 	case podutils.IsTerminating(pod):
 		a.Reason = because(Finished, "it is being deleted, and needs no node")
+	case handover.UnderWay(pod):
+		a.Reason = because(StartsFirst, "it is leaving node %s, and keeps running until its Deployment's new pod is ready", pod.Spec.NodeName)
 	case podutils.IsScheduled(pod) && pod.Status.Phase == corev1.PodRunning:
 		a.Reason = because(Scheduled, "it is running on node %s", pod.Spec.NodeName)
 	case podutils.IsScheduled(pod):
@@ -156,6 +162,7 @@ func (e *explainer) onExistingNode(a *PodAnswer, pod *corev1.Pod, results schedu
 		a.Reason = because(FitsNode, "it fits on node %s, so no node is bought%s", a.Node, schedulerSays(pod)).
 			fixedBy("wait for kube-scheduler's next try; if it still refuses, it applies a rule that Karpenter does not know")
 	} else {
+		a.Wait = waitFor(pod, node.NodeClaim, node.Node)
 		a.Reason = because(NodeOnItsWay, "NodeClaim %s (%s) is on its way: %s",
 			a.NodeClaim, node.Labels()[corev1.LabelInstanceTypeStable], e.progress(node.NodeClaim, node.Node).Message).
 			fixedBy("wait; if it takes more than a few minutes, ask `controller why nodeclaim/%s`", a.NodeClaim)
@@ -168,7 +175,13 @@ func (e *explainer) onNewNode(ctx context.Context, a *PodAnswer, pod *corev1.Pod
 	claim, planned := lo.Find(results.NewNodeClaims, func(claim *scheduler.NodeClaim) bool { return containsPod(claim.Pods, pod) })
 	chosen, allowed := lo.Find(willing, func(pool PoolAnswer) bool { return planned && pool.NodePool == claim.NodePoolName })
 	unlaunched, waits := lo.Find(e.claims, func(claim *karpv1.NodeClaim) bool { return claim.Status.ProviderID == "" })
-	switch {
+	market, err := e.World.Market(ctx)
+	if err != nil {
+		return err
+	}
+	switch sleep := market.WaitsFor(pod); {
+	case sleep != nil:
+		a.Reason = e.asleep(sleep)
 	case len(a.NodePools) == 0:
 		a.Reason = because(NoNodePools, "the cluster has no NodePool, so no node can be bought").
 			fixedBy("apply a NodePool and an UpCloudNodeClass; `controller import` prints them for a UKS cluster")
@@ -188,10 +201,6 @@ func (e *explainer) onNewNode(ctx context.Context, a *PodAnswer, pod *corev1.Pod
 	case chosen.Verdict == Maybe:
 		a.Reason = because(LaunchesRefused, "NodePool %s fits it, but UpCloud has been refusing launches", chosen.NodePool)
 	default:
-		market, err := e.World.Market(ctx)
-		if err != nil {
-			return err
-		}
 		bought, _ := market.Server(claim)
 		a.Reason = because(WillLaunch, "nothing is in the way: NodePool %s would buy %s in %s at %s, for %s", claim.NodePoolName,
 			lo.FromPtr(bought.Shape.Plan).Name, bought.Shape.Zone, e.hourly(bought.Price), advice.Count(len(claim.Pods), "pod")).

@@ -13,6 +13,8 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/mistakes"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
 // Codes for why a NodePool can take no pod at all.
@@ -64,7 +66,7 @@ func (e *explainer) askPools(ctx context.Context, pod *corev1.Pod, without strin
 	answers := []PoolAnswer{}
 	for _, pool := range e.pools {
 		class := e.classes[v1alpha1.ClassNameOf(pool)]
-		p := &poolExplainer{explainer: e, snapshot: snapshot, pool: pool, class: class, without: e.providerIDOf(without)}
+		p := &poolExplainer{explainer: e, snapshot: snapshot.Awake(), pool: pool, class: class, without: e.providerIDOf(without)}
 		answer, err := p.answer(ctx, pod)
 		if err = cmp.Or(p.failure, err); err != nil {
 			return nil, fmt.Errorf("trying NodePool %s, %w", pool.Name, err)
@@ -88,6 +90,9 @@ func (p *poolExplainer) answer(ctx context.Context, pod *corev1.Pod) (PoolAnswer
 	fitting, refusal := p.attempt(ctx, pod, withDaemonSets)
 	if refusal != nil {
 		return no(p.mismatch(ctx, pod, refusal)), nil
+	}
+	if now, hours := p.World.Clock.Now(), timetable.Of(p.pool); hours.Asleep(now) {
+		return no(p.asleep(&packing.Sleep{Pool: p.pool.Name, Period: hours.Next(now)})), nil
 	}
 	return p.supply(ctx, pod, fitting)
 }

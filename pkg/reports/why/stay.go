@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
 	"sigs.k8s.io/karpenter/pkg/utils/pdb"
@@ -21,6 +22,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/headroom"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
 )
 
@@ -62,7 +64,7 @@ func (s *nodeExplainer) paidUntil() (time.Time, bool) {
 func (s *nodeExplainer) reasons(ctx context.Context) ([]Reason, error) {
 	var err error
 	if s.node != nil {
-		if s.pods, err = nodeutils.GetPods(ctx, s.World.Kube, s.node.Name); err != nil {
+		if s.pods, err = nodeutils.GetPods(ctx, s.World.Objects, s.node.Name); err != nil {
 			return nil, err
 		}
 	}
@@ -70,11 +72,16 @@ func (s *nodeExplainer) reasons(ctx context.Context) ([]Reason, error) {
 	if err != nil {
 		return nil, err
 	}
+	handovers := s.handovers(ctx)
 	if !s.claim.DeletionTimestamp.IsZero() {
-		return append([]Reason{s.deleting()}, blockers...), nil
+		return slices.Concat([]Reason{s.deleting()}, blockers, handovers), nil
+	}
+	hours, asleep := s.timetable()
+	if asleep {
+		return hours, nil
 	}
 	if reason, found := s.outOfService(); found {
-		return []Reason{reason}, nil
+		return append([]Reason{reason}, handovers...), nil
 	}
 	protections, err := s.protections(ctx)
 	if err != nil {
@@ -83,8 +90,24 @@ func (s *nodeExplainer) reasons(ctx context.Context) ([]Reason, error) {
 	if merge, found, err := s.merged(ctx); found {
 		return append(protections, merge), err
 	}
-	outlook, err := s.outlook(ctx, len(protections) > 0, len(blockers) > 0)
-	return slices.Concat(protections, blockers, outlook), err
+	headroom, holdsNothingElse := s.headroom()
+	if holdsNothingElse {
+		return slices.Concat(headroom, protections, hours), nil
+	}
+	outlook, err := s.outlook(ctx, len(protections) > 0, len(blockers) > 0 || failedHandover(handovers))
+	return slices.Concat(evacuated(s.node), protections, blockers, headroom, outlook, handovers, hours), err
+}
+
+// headroom names the CapacityBuffers that the node keeps room for.
+func (s *nodeExplainer) headroom() (_ []Reason, holdsNothingElse bool) {
+	placeholders := s.World.Headroom()[s.claim.Status.ProviderID]
+	if len(placeholders) == 0 || s.neededElsewhere() {
+		return nil, false
+	}
+	buffers := lo.UniqMap(placeholders, func(pod *corev1.Pod, _ int) string { return headroom.BufferOf(pod).String() })
+	reason := because(Headroom, "it keeps room for %s of CapacityBuffer %s", advice.Count(len(placeholders), "pod"), listed(slices.Sorted(slices.Values(buffers)))).
+		fixedBy("to do without that room, shrink the buffer or give it a timetable")
+	return []Reason{reason}, s.cause() == karpv1.DisruptionReasonEmpty
 }
 
 func (s *nodeExplainer) deleting() Reason {
@@ -160,10 +183,10 @@ func (s *nodeExplainer) protections(ctx context.Context) ([]Reason, error) {
 		reasons = append(reasons, because(DoNotDisrupt, "the Node has the annotation %s", karpv1.DoNotDisruptAnnotationKey).
 			fixedBy("kubectl annotate node %s %s-", s.node.Name, karpv1.DoNotDisruptAnnotationKey))
 	}
-	target, found := lo.Find(results.ExistingNodes, func(node *scheduler.ExistingNode) bool { return node.Name() == s.node.Name })
-	if found && len(target.Pods) > 0 {
-		reasons = append(reasons, because(Nominated, "it is expected to take %s (%s)",
-			advice.Count(len(target.Pods), "waiting pod"), namesOf(target.Pods)))
+	target, _ := lo.Find(results.ExistingNodes, func(node *scheduler.ExistingNode) bool { return node.Name() == s.node.Name })
+	expected := lo.Reject(lo.FromPtr(target).Pods, func(pod *corev1.Pod, _ int) bool { return provisioning.IsVirtualPod(pod) })
+	if len(expected) > 0 {
+		reasons = append(reasons, because(Nominated, "it is expected to take %s (%s)", advice.Count(len(expected), "waiting pod"), namesOf(expected)))
 	}
 	return reasons, err
 }

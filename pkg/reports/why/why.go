@@ -91,7 +91,7 @@ func condition(object status.Object, name string) *status.Condition {
 	return lo.CoalesceOrEmpty(object.StatusConditions(status.WithObservedOnly()).Get(name), &status.Condition{})
 }
 
-// round simulates one provisioning round for the pending pods, the pods of nodes being deleted, and the extra pods.
+// round simulates one provisioning round for the pending pods, the pods of nodes being deleted or evacuated, and the extra pods.
 func (e *explainer) round(ctx context.Context, extra ...*corev1.Pod) (scheduler.Results, error) {
 	w := e.World
 	snapshot, err := w.Snapshot(ctx)
@@ -106,7 +106,7 @@ func (e *explainer) round(ctx context.Context, extra ...*corev1.Pod) (scheduler.
 		return scheduler.Results{}, err
 	}
 	pods = lo.UniqBy(append(pods, extra...), func(pod *corev1.Pod) client.ObjectKey { return client.ObjectKeyFromObject(pod) })
-	plan, err := snapshot.Plan(ctx, packing.Request{Pods: pods, PodsWait: true, FreeLimits: true, Budget: w.Budget()})
-	e.shortage = plan.Shortage
-	return plan.Chosen.Results, ignoreNoPools(err)
+	round, err := snapshot.Evacuate(ctx, packing.Request{Pods: pods, PodsWait: true, FreeLimits: true, Budget: w.Budget()}, w.Namespace)
+	e.shortage = round.Plan.Shortage
+	return round.Plan.Chosen.Results, ignoreNoPools(err)
 }

@@ -23,12 +23,15 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/events"
 	coreoptions "sigs.k8s.io/karpenter/pkg/operator/options"
+	"sigs.k8s.io/karpenter/pkg/state/virtualpods"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/cloudprovider"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/options"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/handover"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/headroom"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/history"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
@@ -52,6 +55,8 @@ type World struct {
 	Objects *memclient.Client
 	// Provisioner is core's, and publishes no events.
 	Provisioner *provisioning.Provisioner
+
+	placeholders *virtualpods.Cache
 }
 
 // New reads the nodes and pods among the objects. The World and all of core's code must be called with the context returned.
@@ -67,14 +72,45 @@ func New(ctx context.Context, objects *memclient.Client, config Config) (context
 		NodeLimit: config.Options.PackingNodeLimit, SpreadNodes: config.Options.SoftSpreadNodes, Timeout: planningTime,
 		History: history.New(config.Options.BillingHour),
 	}
+	planner.Starter, planner.Namespace = config.Starter(objects), config.Options.Namespace
+	planner.Kube = planner.Starter.Planning(objects)
 	w := &World{Planner: packing.NewPlanner(planner), Objects: objects}
-	w.Provisioner = w.ProvisionerFor(objects)
-	return ctx, w, w.sync(ctx)
+	if err := w.sync(ctx); err != nil {
+		return nil, nil, err
+	}
+	if config.Options.Core.FeatureGates.CapacityBuffer {
+		w.placeholders, err = headroom.Placeholders(ctx, objects, config.Clock)
+	}
+	w.Provisioner = w.ProvisionerFor(w.Kube)
+	return ctx, w, cmp.Or(err, w.placeHeadroom(ctx))
+}
+
+// Starter is nil unless the settings have new pods start before evictions.
+func (c Config) Starter(objects *memclient.Client) *handover.Starter {
+	if !c.Options.StartBeforeEvict {
+		return nil
+	}
+	return &handover.Starter{Kube: objects, Clock: c.Clock}
+}
+
+// placeHeadroom works out which nodes keep room for CapacityBuffers, as the controller's latest round has.
+func (w *World) placeHeadroom(ctx context.Context) error {
+	if w.placeholders == nil || len(w.placeholders.GetAll(ctx)) == 0 {
+		return nil
+	}
+	snapshot, err := w.Snapshot(ctx)
+	if err != nil {
+		return err
+	}
+	// Without a NodePool that is ready there is no plan, and no headroom.
+	plan, _ := snapshot.Plan(ctx, packing.Request{Pods: w.placeholders.GetAll(ctx), Packing: packing.PackNone, Ignore: packing.Ignore{Caps: true}})
+	w.KeepHeadroom(plan.Chosen.Results)
+	return nil
 }
 
 // ProvisionerFor returns one like the World's that reads from kube.
 func (w *World) ProvisionerFor(kube client.Client) *provisioning.Provisioner {
-	return provisioning.NewProvisioner(packing.ClientForCore(kube, w.Cloud), NoEvents{}, w.Cloud, w.Cluster, w.Clock, nil, nil, nil)
+	return provisioning.NewProvisioner(w.ClientForCore(kube), NoEvents{}, w.Cloud, w.Cluster, w.Clock, nil, w.placeholders, nil)
 }
 
 // Validate returns why the controller would not even try to find a pod a node, or nil.
@@ -86,7 +122,6 @@ func (w *World) Validate(ctx context.Context, pod *corev1.Pod) error {
 func (c Config) Context(ctx context.Context) context.Context {
 	core := *c.Options.Core
 	core.IgnoreDRARequests = true
-	core.FeatureGates.CapacityBuffer = false
 	core.FeatureGates.NodeRepair = false
 	core.FeatureGates.PredictionEnabled = false
 	return coreoptions.ToContext(ctx, &core)

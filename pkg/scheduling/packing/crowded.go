@@ -9,6 +9,7 @@ import (
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
@@ -19,6 +20,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/handover"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/preference"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/reservation"
@@ -94,7 +96,8 @@ func (s *Snapshot) crowdedNodes(ctx context.Context) ([]*CrowdedNode, error) {
 	if delete(waiting, ""); len(waiting) == 0 {
 		return nil, err
 	}
-	bound := lo.GroupBy(lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return podutils.IsActive(pod) }), preference.BoundTo)
+	staying := lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return podutils.IsActive(pod) && !handover.UnderWay(pod) })
+	bound := lo.GroupBy(staying, preference.BoundTo)
 	pools := lo.KeyBy(s.market.nodePools, (*karpv1.NodePool).GetName)
 	return lo.FilterMap(s.nodes, func(node *state.StateNode, _ int) (*CrowdedNode, bool) {
 		crowded := &CrowdedNode{StateNode: node, pool: pools[node.Labels()[karpv1.NodePoolLabelKey]], pods: bound[node.Name()]}
@@ -171,8 +174,7 @@ func (c Crowding) Ready(results scheduler.Results) []*CrowdedNode {
 	if len(c.Nodes) == 0 {
 		return nil
 	}
-	running := lo.Filter(results.ExistingNodes, func(node *scheduler.ExistingNode, _ int) bool { return c.snapshot.takesPods(node.Name()) })
-	hasPlace := placed(scheduler.Results{ExistingNodes: running})
+	hasPlace := c.snapshot.placedOnRunning(results)
 	begun := map[string]int{}
 	return lo.Filter(c.Nodes, func(node *CrowdedNode, _ int) bool {
 		needsAction := node.Obstacle == nil && (len(node.Leaving) > 0 || node.TooSmall)
@@ -187,7 +189,10 @@ func (c Crowding) Ready(results scheduler.Results) []*CrowdedNode {
 	})
 }
 
-// takesPods looks at the snapshot's own copy of a node, since a result's has lost our taint.
-func (s *Snapshot) takesPods(name string) bool {
-	return slices.ContainsFunc(s.nodes, func(node *state.StateNode) bool { return node.Name() == name && inService(node) })
+// placedOnRunning returns the pods that a result puts on nodes that take pods now. It looks at the snapshot's own copies of
+// the nodes, since a result's have lost our taint.
+func (s *Snapshot) placedOnRunning(results scheduler.Results) sets.Set[types.UID] {
+	open := nodeNames(lo.Filter(s.nodes, func(node *state.StateNode, _ int) bool { return inService(node) }))
+	running := lo.Filter(results.ExistingNodes, func(node *scheduler.ExistingNode, _ int) bool { return open.Has(node.Name()) })
+	return placed(scheduler.Results{ExistingNodes: running})
 }

@@ -1,15 +1,18 @@
 package packing
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/utils/clock"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	nodeutils "sigs.k8s.io/karpenter/pkg/utils/node"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/reservation"
@@ -20,6 +23,17 @@ import (
 func Protected(node *corev1.Node) bool {
 	prepaid := lo.HasKey(node.Annotations, v1alpha1.AnnotationPaidUntil) && !lo.HasKey(node.Annotations, v1alpha1.AnnotationParked)
 	return node.Annotations[karpv1.DoNotDisruptAnnotationKey] == "true" && !prepaid
+}
+
+// KeptAwakeBy names what keeps a node of a sleeping NodePool, or is "".
+func KeptAwakeBy(node *corev1.Node, pods []*corev1.Pod, clk clock.Clock) string {
+	if Protected(node) {
+		return "its own annotation " + karpv1.DoNotDisruptAnnotationKey
+	}
+	if pod, found := lo.Find(pods, func(pod *corev1.Pod) bool { return !podutils.IsDisruptable(pod, clk, nil) }); found {
+		return fmt.Sprintf("pod %s/%s, which has %s", pod.Namespace, pod.Name, karpv1.DoNotDisruptAnnotationKey)
+	}
+	return ""
 }
 
 // isRunning reports whether a node is ready, and is not about to go.

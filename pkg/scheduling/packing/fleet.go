@@ -47,6 +47,7 @@ type runningFleet struct {
 	// members may be moved. serving has those and all others that take pods, the emptiest first.
 	members []*member
 	serving []*state.StateNode
+	free    map[*state.StateNode]history.Load
 	spare   history.Load
 	// forRollouts names the nodes that stay, and keep their room, for the surge of the next rolling update.
 	forRollouts []string
@@ -85,12 +86,12 @@ func (p *planning) readFleet(ctx context.Context, pool *pool) (*runningFleet, er
 	if f.sizes, err = p.sizesOf(ctx, pool); err != nil {
 		return nil, err
 	}
-	free := lo.SliceToMap(f.serving, func(node *state.StateNode) (*state.StateNode, history.Load) { return node, freeOn(node) })
-	for _, room := range free {
+	f.free = lo.SliceToMap(f.serving, func(node *state.StateNode) (*state.StateNode, history.Load) { return node, p.freeOn(node) })
+	for _, room := range f.free {
 		f.spare = f.spare.Plus(room)
 	}
 	slices.SortStableFunc(f.serving, func(a, b *state.StateNode) int {
-		return cmp.Compare(f.trend.load.ShareOf(free[a]), f.trend.load.ShareOf(free[b]))
+		return cmp.Compare(f.trend.load.ShareOf(f.free[a]), f.trend.load.ShareOf(f.free[b]))
 	})
 	p.addMembers(ctx, f, nodes)
 	f.priceEvictions()
@@ -140,10 +141,11 @@ func (p *planning) addMembers(ctx context.Context, f *runningFleet, nodes []remo
 	for _, node := range nodes {
 		hour, inTime := p.hourOf(node, hours)
 		m := &member{removable: node, hour: hour, price: p.market.runningPrice(ctx, node.NodeClaim)}
-		requests := resources.Merge(lo.Map(node.pods, func(pod *corev1.Pod, _ int) corev1.ResourceList {
+		held := slices.Concat(node.pods, p.headroom[node.ProviderID()])
+		requests := resources.Merge(lo.Map(held, func(pod *corev1.Pod, _ int) corev1.ResourceList {
 			return p.predictedRequests(ctx, pod)
 		})...)
-		m.used, m.room = history.LoadOf(requests), loadOf(node.pods).Plus(freeOn(node.StateNode))
+		m.used, m.room = history.LoadOf(requests), loadOf(held).Plus(p.freeOn(node.StateNode))
 		m.filled = serversFor(requests, resources.Subtract(node.Allocatable(), node.DaemonSetRequests()))
 		m.alone = lo.FilterMap(node.pods, func(pod *corev1.Pod, _ int) (types.UID, bool) { return ownerOf(pod), needsOwnNode(pod) })
 		room, bought := RoomOf(node.NodeClaim)
@@ -152,7 +154,7 @@ func (p *planning) addMembers(ctx context.Context, f *runningFleet, nodes []remo
 		m.hasRoom = wanted && firstHour
 		if wanted && room.For == ForRollouts && rollouts.updatedSince(p.taken.Add(-f.past.Hour), room.Surge) {
 			f.forRollouts = append(f.forRollouts, node.Name())
-			f.serving, f.spare = lo.Without(f.serving, node.StateNode), f.spare.Less(freeOn(node.StateNode))
+			f.serving, f.spare = lo.Without(f.serving, node.StateNode), f.spare.Less(p.freeOn(node.StateNode))
 		} else if MovesApply(f.pool.class, node.NodeClaim) && inTime && m.price > 0 {
 			f.members = append(f.members, m)
 		}
@@ -169,8 +171,9 @@ func (m *member) isLike(server choice) bool {
 	return m.Labels()[corev1.LabelInstanceTypeStable] == server.instanceType.Name && server.price > (1-LeastSaving)*m.price
 }
 
-func freeOn(node *state.StateNode) history.Load {
-	return history.LoadOf(node.Available()).AtLeast(history.Load{})
+// freeOn is the room that neither pods nor CapacityBuffers have taken.
+func (s *Snapshot) freeOn(node *state.StateNode) history.Load {
+	return history.LoadOf(node.Available()).Less(loadOf(s.headroom[node.ProviderID()]))
 }
 
 // isOversized reports whether a node is less than half full, or its pods would cost a third less on new nodes.

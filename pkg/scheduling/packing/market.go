@@ -20,6 +20,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
 )
 
 // Market is what the NodePools can buy at one moment, and at what price. It is for one goroutine.
@@ -28,6 +29,8 @@ type Market struct {
 	nodePools []*karpv1.NodePool
 	// pools are the NodePools that core's scheduler may use, and static those that have a fixed number of replicas.
 	pools, static map[string]*pool
+	// sleeping are in neither of those, as their timetables have them asleep.
+	sleeping []*sleepingPool
 	// failures says why a NodePool's instance types could not be listed.
 	failures map[string]error
 	pricer   *instancetype.Pricer
@@ -69,14 +72,17 @@ func (p *Planner) readMarket(ctx context.Context, kube client.Client) (*Market, 
 	}
 	m := &Market{nodePools: nodePools, pools: map[string]*pool{}, static: map[string]*pool{}, failures: map[string]error{}}
 	m.pricer = p.InstanceTypes.Frozen()
+	now := p.Clock.Now()
 	for _, nodePool := range nodePools {
 		if !IsActive(nodePool) && !nodepoolutils.IsStatic(nodePool) {
 			continue
 		}
 		pool, err := p.readPool(ctx, kube, m.pricer, nodePool)
-		switch {
+		switch next := timetable.Of(nodePool).Next(now); {
 		case pool == nil:
 			m.failures[nodePool.Name] = err
+		case now.Before(next.Start):
+			m.sleeping = append(m.sleeping, &sleepingPool{pool: pool, sleep: Sleep{Pool: nodePool.Name, Period: next}})
 		case nodepoolutils.IsStatic(nodePool):
 			m.static[nodePool.Name] = pool
 		default:

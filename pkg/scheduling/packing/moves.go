@@ -194,7 +194,7 @@ func (s *Snapshot) check(ctx context.Context, m *moving, sk sketch, request *Mov
 	}
 	bought := plan.Chosen.NewNodeClaims
 	allowed := s.mayBuy(m, sk.group, move, bought) && !m.passesLimits(sk.group, move, plan.Chosen.Results)
-	if !allowed || !m.keepsRoom(s.market, sk.group, plan.Chosen.Results) {
+	if !allowed || !m.keepsRoom(s.market, sk.group, plan.Chosen.Results) || !s.keepsHeadroom(plan.Chosen.Results) {
 		return nil, nil
 	}
 	before := lo.SumBy(sk.group, func(node *member) float64 { return node.price })
@@ -267,7 +267,7 @@ func (m *moving) leaving(group []*member, request *MoveRequest) []Leaving {
 // closed names the nodes that a plan may not count on. Those left open are the emptiest, which kube-scheduler fills first.
 func (m *moving) closed(group []*state.StateNode, reliance float64) sets.Set[string] {
 	staying := lo.Without(m.serving, group...)
-	holds := func(node *state.StateNode) float64 { return 1 / max(m.trend.load.ShareOf(freeOn(node)), rounding) }
+	holds := func(node *state.StateNode) float64 { return 1 / max(m.trend.load.ShareOf(m.free[node]), rounding) }
 	left := reliance * lo.SumBy(staying, holds)
 	return nodeNames(lo.DropWhile(staying, func(node *state.StateNode) bool {
 		open := left > 0 || reliance == 1

@@ -135,7 +135,7 @@ type planning struct {
 func (s *Snapshot) Plan(ctx context.Context, request Request) (plan Plan, err error) {
 	ctx = coreoptions.ToContext(log.IntoContext(ctx, logging.NopLogger), s.settings)
 	err = catchPanic(func() (err error) {
-		plan, err = s.planSpread(ctx, request)
+		plan, err = s.realPodsFirst(ctx, request)
 		return err
 	})
 	return plan, err

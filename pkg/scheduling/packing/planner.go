@@ -24,6 +24,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/handover"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/history"
 )
 
@@ -42,8 +43,12 @@ const (
 )
 
 type Config struct {
-	// Kube reads from the manager's cache.
+	// Kube reads from the manager's cache. With a Starter, it must be that one's Planning client.
 	Kube client.Client
+	// Starter is nil unless new pods are started before evictions.
+	Starter *handover.Starter
+	// Namespace is the controller's own.
+	Namespace string
 	// Cloud must have any NodeOverlays applied.
 	Cloud         cloudprovider.CloudProvider
 	Cluster       *state.Cluster
@@ -73,6 +78,7 @@ type Planner struct {
 	Config
 	turns    turns
 	shortage atomic.Pointer[observedShortage]
+	headroom atomic.Pointer[Headroom]
 }
 
 func NewPlanner(config Config) *Planner {
@@ -80,6 +86,14 @@ func NewPlanner(config Config) *Planner {
 		metrics.PackingFallbacks.WithLabelValues(reason)
 	}
 	return &Planner{Config: config, turns: turns{open: sets.New[*turn]()}}
+}
+
+// WithClock returns a planner that knows the same headroom, and nothing else of this one's past.
+func (p *Planner) WithClock(clk clock.Clock) *Planner {
+	other := NewPlanner(p.Config)
+	other.Clock = clk
+	other.headroom.Store(p.headroom.Load())
+	return other
 }
 
 // Budget returns the time that the controller's settings allow a plan.

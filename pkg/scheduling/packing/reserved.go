@@ -32,7 +32,7 @@ func (s *Snapshot) assign(ctx context.Context, pods []*corev1.Pod, allWait bool)
 	for _, node := range s.nodes {
 		if node.MarkedForDeletion() {
 			leaving.Insert(node.Name())
-		} else if s.isBooting(node) {
+		} else if s.isBooting(node) || s.awaitsEvacuees(node) {
 			bound, err := node.Pods(ctx, s.objects)
 			if err != nil {
 				return nil, fmt.Errorf("listing the pods of node %s, %w", node.Name(), err)

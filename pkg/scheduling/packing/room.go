@@ -19,6 +19,8 @@ const (
 	ForGrowth RoomUse = "Growth"
 	// ForMove is room for the pods of nodes that go later, each at the end of its hour.
 	ForMove RoomUse = "Move"
+	// ForEvacuation is room for the pods of Nodes that are emptied one at a time.
+	ForEvacuation RoomUse = "Evacuation"
 	// ForRollouts is room for the surge of rolling updates.
 	ForRollouts RoomUse = "Rollouts"
 )

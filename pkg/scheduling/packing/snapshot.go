@@ -46,6 +46,8 @@ type Snapshot struct {
 	devices     *deviceallocation.Controller
 	predictions *prediction.Store
 
+	headroom Headroom
+
 	market  *Market
 	account quota.Account
 	servers quota.Cluster
@@ -65,6 +67,7 @@ func (p *Planner) Snapshot(ctx context.Context) (*Snapshot, error) {
 	// The nodes are read before the pods, so that a pod that is bound in between does not both take room and need a node.
 	s.nodes = p.Cluster.DeepCopyNodes()
 	slices.SortFunc(s.nodes, func(a, b *state.StateNode) int { return cmp.Compare(a.Name(), b.Name()) })
+	s.headroom = p.Headroom()
 	s.objects = memclient.Frozen(ctx, p.Kube, kindsToCopy(s.settings)...)
 	var err error
 	if s.market, err = p.readMarket(ctx, s.objects); err != nil {
@@ -168,7 +171,7 @@ func (s *Snapshot) Market() *Market { return s.market }
 
 // PodsToSchedule returns the pods of a provisioning round. Those are the given pending pods, as far as they were pending
 // in the snapshot too, and the pods of the nodes that are being deleted. Since all come from one list, a pod and the one
-// that replaces it after an eviction are never both among them.
+// that replaces it after an eviction are never both among them. It leaves out those that wait for a sleeping NodePool.
 func (s *Snapshot) PodsToSchedule(ctx context.Context, pending []*corev1.Pod, recorder events.Recorder) ([]*corev1.Pod, error) {
 	pods, err := memclient.All[corev1.Pod](ctx, s.objects)
 	if err != nil {
@@ -184,5 +187,5 @@ func (s *Snapshot) PodsToSchedule(ctx context.Context, pending []*corev1.Pod, re
 	if err != nil {
 		return nil, fmt.Errorf("listing the pods of nodes that are being deleted, %w", err)
 	}
-	return append(pending, leaving...), nil
+	return lo.Filter(append(pending, leaving...), func(pod *corev1.Pod, _ int) bool { return s.market.WaitsFor(pod) == nil }), nil
 }

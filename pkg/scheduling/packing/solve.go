@@ -28,6 +28,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/preference"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/reservation"
@@ -126,9 +127,10 @@ func (p *planning) solveOnce(
 	return results.TruncateInstanceTypes(ctx, scheduler.MaxInstanceTypes), err
 }
 
-// ClientForCore returns the client to build core's Provisioner with. It corrects how core reads DaemonSets and preferences.
-func ClientForCore(kube client.Client, cloud cloudprovider.CloudProvider) client.Client {
-	return preference.ProvisionerClient(daemons.ForScheduler(kube, cloud))
+// ClientForCore returns the client to build core's Provisioner with. It corrects how core reads DaemonSets and preferences,
+// and hides the NodePools that are asleep.
+func (p *Planner) ClientForCore(kube client.Client) client.Client {
+	return timetable.AwakeOnly(preference.ProvisionerClient(daemons.ForScheduler(kube, p.Cloud)), p.Clock)
 }
 
 func dropSolverMetrics() {

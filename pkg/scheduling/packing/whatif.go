@@ -1,6 +1,8 @@
 package packing
 
 import (
+	"slices"
+
 	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
@@ -58,7 +60,9 @@ func (m *Market) nodePoolList() *karpv1.NodePoolList {
 		if pool, known := m.pools[nodePool.Name]; known {
 			nodePool = pool.NodePool
 		}
-		list.Items = append(list.Items, *nodePool)
+		if !slices.ContainsFunc(m.sleeping, func(pool *sleepingPool) bool { return pool.Name == nodePool.Name }) {
+			list.Items = append(list.Items, *nodePool)
+		}
 	}
 	return list
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
@@ -34,6 +35,8 @@ type Record struct {
 	Drift string `json:"drift,omitempty"`
 	// Pods were planned for this node. After a drain, kube-scheduler may have put them elsewhere.
 	Pods Names `json:"pods,omitzero"`
+	// Since is when the first of them began to wait, or when its NodePool woke. It is zero if none was pending.
+	Since time.Time `json:"since,omitzero"`
 	// Headroom counts the placeholders of CapacityBuffers that were planned for it.
 	Headroom int `json:"headroom,omitempty"`
 	// Replaces are the nodes that the pods had to leave.
@@ -77,15 +80,19 @@ func Of(claim *karpv1.NodeClaim) (Record, bool) {
 }
 
 // RecordProvisioned notes on each NodeClaim of a provisioning round which pods it is for.
-func RecordProvisioned(plan *packing.Plan) {
+func RecordProvisioned(plan *packing.Plan, now time.Time) {
 	record := Record{Reason: ForPods, Fleet: fleetOf(plan.Chosen), Plain: fleetOf(plan.Core)}
 	for _, claim := range plan.Chosen.NewNodeClaims {
 		var left []string
+		var created []time.Time
 		for _, pod := range claim.Pods {
 			if pod.Spec.NodeName != "" {
 				left = append(left, pod.Spec.NodeName)
+			} else if !provisioning.IsVirtualPod(pod) {
+				created = append(created, lo.Latest(pod.CreationTimestamp.Time, plan.WokeAt(claim.NodePoolName, now)))
 			}
 		}
+		record.Since = lo.Earliest(created...).UTC().Truncate(time.Second)
 		record.Replaces = NamesOf(left)
 		annotate(claim, record)
 	}

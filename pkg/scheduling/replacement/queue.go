@@ -3,17 +3,18 @@ package replacement
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"slices"
 	"sync"
 
 	"github.com/google/uuid"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	policyv1 "k8s.io/api/policy/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/klog/v2"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/log"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	terminatorevents "sigs.k8s.io/karpenter/pkg/controllers/node/termination/terminator/events"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
@@ -21,10 +22,12 @@ import (
 	"sigs.k8s.io/karpenter/pkg/state/nodepoolbackoff"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/handover"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
-// NewQueue returns core's queue, made to evict the large pods of a move just before core drains the others.
+// NewQueue returns core's queue, made to wait for handovers, and to evict the large pods of a move just before core
+// drains the others.
 func NewQueue(
 	planner *packing.Planner, provisioner *provisioning.Provisioner, recorder events.Recorder, backoff *nodepoolbackoff.State,
 ) *disruption.Queue {
@@ -41,40 +44,74 @@ type leading struct {
 	queue    *disruption.Queue
 
 	mu sync.Mutex
-	// done has the commands of the queue whose large pods have had their turn.
+	// done has the commands of the queue that are prepared.
 	done []uuid.UUID
 }
 
 func (l *leading) Delete(ctx context.Context, claim client.Object, options ...client.DeleteOption) error {
-	l.lead(ctx, claim.GetName())
+	commands := l.queue.GetCommands()
+	if command, found := lo.Find(commands, func(command *disruption.Command) bool {
+		return slices.Contains(claimNames(command.Candidates), claim.GetName())
+	}); found {
+		if err := l.prepare(ctx, command, commands); err != nil {
+			return err
+		}
+	}
 	return l.Client.Delete(ctx, claim, options...)
 }
 
-// lead leaves any pod that it cannot evict to core's drain.
-func (l *leading) lead(ctx context.Context, claim string) {
+// prepare lets none of a command's NodeClaims be deleted until all of them can be, since a deletion cannot be undone.
+func (l *leading) prepare(ctx context.Context, command *disruption.Command, queued []*disruption.Command) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	commands := l.queue.GetCommands()
-	l.done = lo.Intersect(l.done, lo.Map(commands, func(command *disruption.Command, _ int) uuid.UUID { return command.ID }))
-	command, found := lo.Find(commands, func(command *disruption.Command) bool {
-		return command.ConsolidationType() == moveType && slices.Contains(claimNames(command.Candidates), claim)
-	})
-	if !found || slices.Contains(l.done, command.ID) {
-		return
+	l.done = lo.Intersect(l.done, lo.Map(queued, func(command *disruption.Command, _ int) uuid.UUID { return command.ID }))
+	if slices.Contains(l.done, command.ID) {
+		return nil
 	}
-	l.done = append(l.done, command.ID)
-	pods, _ := stateNodes(command.Candidates).Pods(ctx, l.Client)
+	pods, err := stateNodes(command.Candidates).Pods(ctx, l.Client)
+	if err != nil {
+		return err
+	}
 	pods = lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return podutils.IsReschedulable(pod) })
 	leads := packing.Leads(pods)
 	slices.SortStableFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(leads[b.UID], leads[a.UID]) })
-	for _, pod := range pods[:len(leads)] {
+	if err := l.handOver(ctx, command, pods); err != nil {
+		return err
+	}
+	l.done = append(l.done, command.ID)
+	if command.ConsolidationType() == moveType {
+		l.lead(ctx, command, pods[:len(leads)])
+	}
+	return nil
+}
+
+// handOver fails while a pod waits for its successor. If one did not come, it ends a command that is optional.
+func (l *leading) handOver(ctx context.Context, command *disruption.Command, pods []*corev1.Pod) (waiting error) {
+	// A broken node must not wait, and one that goes before its replacement leaves no room for successors.
+	if command.Reason() == karpv1.DisruptionReasonUnhealthy || command.Decision() == disruption.TerminateFirstDecision {
+		return nil
+	}
+	forced := command.Class() == disruption.EventualDisruptionClass && command.Candidates[0].NodeClaim.Spec.TerminationGracePeriod != nil
+	for _, pod := range pods {
+		switch err := l.planner.Starter.Prepare(ctx, pod); {
+		case !errors.Is(err, handover.ErrGivenUp):
+			waiting = cmp.Or(waiting, err)
+		case !forced:
+			return disruption.NewUnrecoverableError(fmt.Errorf("keeping pod %s, as %w", klog.KObj(pod), err))
+		}
+	}
+	return waiting
+}
+
+// lead leaves any pod that it cannot evict to core's drain.
+func (l *leading) lead(ctx context.Context, command *disruption.Command, pods []*corev1.Pod) {
+	for _, pod := range pods {
 		// Core drains critical pods last, as the others may need them to shut down.
 		critical := slices.Contains([]string{"system-cluster-critical", "system-node-critical"}, pod.Spec.PriorityClassName)
 		if critical || !podutils.IsEvictable(pod, l.planner.Clock, l.recorder) {
 			continue
 		}
-		eviction := &policyv1.Eviction{DeleteOptions: &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &pod.UID}}}
-		if err := l.SubResource("eviction").Create(ctx, pod.DeepCopy(), eviction); err != nil {
+		if err := handover.Evict(ctx, l.Client, pod); err != nil {
 			log.FromContext(ctx).V(1).Info("leaving a large pod to the drain", "Pod", klog.KObj(pod), "error", err.Error())
 			continue
 		}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/preference"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
@@ -34,6 +35,10 @@ func (r *repacking) ComputeCommands(
 	if err != nil {
 		return nil, err
 	}
+	// What is left of a sleeping NodePool is not replaced, but removed as soon as it may be.
+	candidates = lo.Reject(candidates, func(candidate *disruption.Candidate, _ int) bool {
+		return timetable.Of(candidate.NodePool).Asleep(r.Planner.Clock.Now())
+	})
 	for began := r.Planner.Clock.Now(); r.Planner.Clock.Since(began) < passTime; {
 		r.refresh()
 		proposals, err := r.Method.ComputeCommands(ctx, maps.Clone(budgets), lo.Reject(candidates, r.isRefused)...)

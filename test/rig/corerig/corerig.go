@@ -134,7 +134,7 @@ func patchWhole(
 
 // ProvisionerFor returns core's provisioner.
 func (r *Rig) ProvisionerFor(kube client.Client) *provisioning.Provisioner {
-	kube = packing.ClientForCore(kube, r.Cloud)
+	kube = r.Planner.ClientForCore(kube)
 	return provisioning.NewProvisioner(kube, r.Events, r.Cloud, r.State, r.Clock, nil, r.VirtualPods, r.Planner.Predictions)
 }
 

@@ -20,6 +20,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/handover"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/reservation"
 )
 
@@ -114,7 +115,7 @@ func (c *Controller) podsOn(ctx context.Context, node string) ([]*corev1.Pod, er
 }
 
 func isOrdinary(pod *corev1.Pod, _ int) bool {
-	return podutils.IsReschedulable(pod) && len(pod.Spec.SchedulingGates) == 0
+	return podutils.IsReschedulable(pod) && len(pod.Spec.SchedulingGates) == 0 && !handover.UnderWay(pod)
 }
 
 func isLeaving(node *corev1.Node) bool {

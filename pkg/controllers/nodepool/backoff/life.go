@@ -14,6 +14,7 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
 const (
@@ -101,7 +102,8 @@ func (r *review) lifeOf(ctx context.Context, claim *karpv1.NodeClaim) (*Life, er
 		}
 	}
 	static := r.pool.Spec.Replicas != nil
-	if static || r.HasBufferPods(claim.Status.ProviderID) {
+	room, _ := packing.RoomOf(claim)
+	if static || r.HasBufferPods(claim.Status.ProviderID) || room.For == packing.ForEvacuation {
 		life.Use = Used
 	}
 	if life.Undecided(r.now) || (life.Use == Used && !life.Ready.IsZero()) {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"time"
 
+	"k8s.io/utils/clock"
 	controllerruntime "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -24,6 +25,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/cloudprovider"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
 )
 
 // recheckInterval is how often a NodePool that is held back is looked at again. A look reads only memory.
@@ -36,6 +38,7 @@ type Config struct {
 	Cluster      *state.Cluster
 	Ledger       *spend.Ledger
 	Availability *availability.Record
+	Clock        clock.PassiveClock
 }
 
 // Controller decides how many of a static NodePool's missing NodeClaims to create now, and has core create them.
@@ -51,6 +54,9 @@ func (c *Controller) Reconcile(ctx context.Context, pool *karpv1.NodePool) (reco
 	fillable := nodepoolutils.IsStatic(pool) && pool.DeletionTimestamp.IsZero() && pool.StatusConditions().Root().IsTrue()
 	if !fillable {
 		return reconcile.Result{}, nil
+	}
+	if now, hours := c.config.Clock.Now(), timetable.Of(pool); hours.Asleep(now) {
+		return reconcile.Result{RequeueAfter: min(hours.Next(now).Start.Sub(now), time.Minute)}, nil
 	}
 	active, _, disrupted := c.config.Cluster.NodePoolState.GetNodeCount(pool.Name)
 	missing := *pool.Spec.Replicas - int64(active)

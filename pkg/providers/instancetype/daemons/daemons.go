@@ -28,13 +28,17 @@ func Tolerates(pod *corev1.Pod, taints []corev1.Taint) bool {
 // Alternatives returns each set of requirements under which a DaemonSet's pod runs. It takes the node affinity from the
 // template, since that of a running pod names its own node.
 func Alternatives(pod *corev1.Pod, set *appsv1.DaemonSet) []scheduling.Requirements {
-	affinity := lo.FromPtr(lo.FromPtr(set.Spec.Template.Spec.Affinity).NodeAffinity)
-	terms := lo.FromPtr(affinity.RequiredDuringSchedulingIgnoredDuringExecution).NodeSelectorTerms
+	return AlternativesOf(pod.Spec.NodeSelector, set.Spec.Template.Spec.Affinity)
+}
+
+// AlternativesOf returns each set of requirements under which any pod with this selector and affinity runs.
+func AlternativesOf(selector map[string]string, affinity *corev1.Affinity) []scheduling.Requirements {
+	terms := lo.FromPtr(lo.FromPtr(lo.FromPtr(affinity).NodeAffinity).RequiredDuringSchedulingIgnoredDuringExecution).NodeSelectorTerms
 	if len(terms) == 0 {
 		terms = []corev1.NodeSelectorTerm{{}}
 	}
 	return lo.Map(terms, func(term corev1.NodeSelectorTerm, _ int) scheduling.Requirements {
-		wanted := scheduling.NewLabelRequirements(pod.Spec.NodeSelector)
+		wanted := scheduling.NewLabelRequirements(selector)
 		wanted.Add(scheduling.NewNodeSelectorRequirements(term.MatchExpressions...).Values()...)
 		return wanted
 	})

@@ -1,0 +1,129 @@
+package evacuation
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/klog/v2"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/handover"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
+)
+
+// Step is what to do for one Node now.
+type Step struct {
+	State
+	// Stored is the Node as it was read, and Node as it should be.
+	Stored, Node *corev1.Node
+	// Evict are to be evicted once the Node has been written.
+	Evict []*corev1.Pod
+}
+
+// Steps takes all of the cluster's Nodes and pods, and returns a step for each Node that is or was being evacuated.
+func Steps(plan *packing.Evacuation, nodes []*corev1.Node, pods []*corev1.Pod, now time.Time) []Step {
+	planned := lo.KeyBy(plan.Nodes, (*packing.Evacuated).Name)
+	// The Nodes are more recent than the plan, so a drain that has just begun or been called off is seen here.
+	marked := lo.Filter(nodes, func(node *corev1.Node, _ int) bool { return v1alpha1.IsEvacuated(node) && planned[node.Name] != nil })
+	slices.SortFunc(marked, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
+	t := &turns{plan: plan, pods: pods, now: now}
+	if busy, found := lo.Find(marked, func(node *corev1.Node) bool { return !StateOf(node).Since.Time.IsZero() }); found {
+		t.busy = busy.Name
+	}
+	t.allCordoned = lo.EveryBy(marked, func(node *corev1.Node) bool { return node.Spec.Unschedulable || planned[node.Name].Stuck != nil })
+	var steps []Step
+	for _, node := range marked {
+		step := t.next(planned[node.Name], StateOf(node))
+		step.Stored, step.Node = node, step.applyTo(node)
+		steps = append(steps, step)
+	}
+	for _, node := range nodes {
+		if !v1alpha1.IsEvacuated(node) && NeedsRounds(node) {
+			steps = append(steps, Step{Stored: node, Node: State{}.applyTo(node)})
+		}
+	}
+	return steps
+}
+
+// turns lets one node be drained at a time.
+type turns struct {
+	plan *packing.Evacuation
+	pods []*corev1.Pod
+	now  time.Time
+	// busy names the node whose turn it is.
+	busy string
+	// allCordoned is false while an evicted pod could land on another node that is to be emptied.
+	allCordoned bool
+}
+
+func (t *turns) next(node *packing.Evacuated, before State) Step {
+	step := Step{State: State{Since: before.Since, Owners: before.Owners}}
+	starting, unready := t.unreadySuccessor(before)
+	// Successors are made a moment after their pods have gone, so a node settles for at least one round.
+	atRest := before.Stage != Draining && len(node.Ending) == 0 && !unready
+	obstacle := cmp.Or(node.Stuck, node.Blocked)
+	if atRest && (obstacle != nil || len(node.Moving) == 0) {
+		step.Since, step.Owners = metav1.Time{}, nil
+	}
+	switch {
+	case obstacle != nil:
+		step.Stage = Blocked
+		if node.Stuck != nil {
+			step.Stage = Stopped
+		}
+		step.Message, step.Fix = advice.Of(obstacle, "")
+	case len(node.Moving) > 0:
+		t.drain(node, &step)
+	case atRest:
+		step.Stage, step.Message = Empty, "its pods have moved, and it can be removed"
+	case unready:
+		step.Stage, step.Message = Settling, fmt.Sprintf("it waits for pod %s to be ready", klog.KObj(starting))
+	case len(node.Ending) > 0:
+		step.Stage, step.Message = Draining, "it waits for its last pods to end"
+	default:
+		step.Stage, step.Message = Settling, "its pods have left"
+	}
+	return step
+}
+
+func (t *turns) drain(node *packing.Evacuated, step *Step) {
+	if step.Since.Time.IsZero() && t.busy == "" && t.allCordoned && len(t.plan.Unready) == 0 {
+		t.busy = node.Name()
+		step.Since = metav1.NewTime(t.now)
+		step.Owners = lo.Uniq(lo.FilterMap(node.Moving, func(pod *corev1.Pod, _ int) (types.UID, bool) {
+			return ownerOf(pod), handover.IsReady(pod)
+		}))
+	}
+	switch begun := !step.Since.Time.IsZero(); {
+	case begun && t.plan.Unready[node.Name()] == 0:
+		step.Stage, step.Message, step.Evict = Draining, "its pods are being evicted, as fast as their PodDisruptionBudgets allow", node.Moving
+	case begun:
+		step.Stage, step.Message = Draining, "its last pods wait for a new node"
+	case t.busy != "":
+		step.Stage, step.Message = Waiting, "it waits for its turn, as nodes are drained one at a time"
+	default:
+		step.Stage, step.Message = Waiting, "it waits for the new nodes to be ready"
+	}
+}
+
+func ownerOf(pod *corev1.Pod) types.UID { return lo.FromPtr(metav1.GetControllerOfNoCopy(pod)).UID }
+
+// unreadySuccessor returns a pod that has been made since a drain began, may replace one that it evicted, and is not ready.
+func (t *turns) unreadySuccessor(state State) (*corev1.Pod, bool) {
+	unready := lo.Filter(t.pods, func(pod *corev1.Pod, _ int) bool {
+		isSuccessor := slices.Contains(state.Owners, ownerOf(pod)) && !pod.CreationTimestamp.Time.Before(state.Since.Add(-clockSkew))
+		return isSuccessor && podutils.IsActive(pod) && !handover.IsReady(pod)
+	})
+	return lo.MinBy(unready, func(a, b *corev1.Pod) bool { return a.UID < b.UID }), len(unready) > 0
+}
+
+// clockSkew is how far the API server's clock may be behind ours.
+const clockSkew = 10 * time.Second
