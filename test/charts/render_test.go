@@ -110,10 +110,10 @@ controller: {env: [{name: LOG_LEVEL, value: debug}]}`).deployment())
 		}
 	})
 
-	It("has each of core's feature gates, at core's default", func(ctx context.Context) {
+	It("has each of core's feature gates, at core's default but for CapacityBuffer", func(ctx context.Context) {
 		var want []string
 		for _, gate := range options.KarpenterFeatureGates {
-			want = append(want, fmt.Sprintf("%s=%t", gate.Name, gate.Default))
+			want = append(want, fmt.Sprintf("%s=%t", gate.Name, gate.Default || gate.Name == "CapacityBuffer"))
 		}
 		Expect(strings.Split(environment(render(ctx, "").deployment())["FEATURE_GATES"], ",")).To(ConsistOf(want))
 	})

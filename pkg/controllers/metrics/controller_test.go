@@ -38,7 +38,7 @@ var _ = It("Launch to ready counts each node once", func(ctx context.Context) {
 	rebooted := condition(karpv1.ConditionTypeRebooting, metav1.ConditionFalse, time.Hour)
 	history := []*karpv1.NodeClaim{claim(), claim(), claim(ready), claim(ready), claim(rebooted), claim(rebooted, ready)}
 	for i := range len(history) - 1 {
-		timeLaunch(ctx, event.UpdateEvent{ObjectOld: history[i], ObjectNew: history[i+1]}, nil)
+		new(Controller).timeLaunch(ctx, event.UpdateEvent{ObjectOld: history[i], ObjectNew: history[i+1]}, nil)
 	}
 	var written dto.Metric
 	Expect(metrics.LaunchToReady.(prometheus.Metric).Write(&written)).To(Succeed())

@@ -64,7 +64,7 @@ func (c *Controller) setBufferConditions(ctx context.Context, results scheduler.
 }
 
 // provisioningCondition takes the counts of a buffer's pods that fit on existing nodes, need new ones, and fit nowhere.
-// It returns false if the round did not cover all of them. The reasons and messages are core's, as users match them.
+// It returns false if the round did not cover all of them. The reasons, and the start of each message, are core's, as users match them.
 func provisioningCondition(buffer *autoscaling.CapacityBuffer, existing, bought, failed int) (metav1.Condition, bool) {
 	condition := metav1.Condition{
 		Type: autoscaling.ProvisioningCondition, Status: metav1.ConditionFalse, ObservedGeneration: buffer.Generation,

@@ -89,7 +89,7 @@ func (c *Controller) Provision(ctx context.Context) (reconciler.Result, error) {
 	if gates.CapacityBuffer {
 		c.updateBuffers(ctx, plan.Chosen.Results)
 	}
-	purchase.RecordProvisioned(&plan, c.planner.Clock.Now())
+	purchase.RecordProvisioned(&plan)
 	_, err = c.core.CreateNodeClaims(ctx, plan.Chosen.NewNodeClaims,
 		provisioning.WithReason(coremetrics.ProvisionedReason), provisioning.RecordPodNomination)
 	if err != nil {

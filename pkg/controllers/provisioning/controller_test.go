@@ -279,7 +279,7 @@ var _ = Describe("A round", func() {
 
 		It("that it fits, also while pods wait at a cap, and keeps its node", func(ctx context.Context) {
 			r.Cap("0")
-			Expect(condition(ctx)).To(HaveField("Message", "0/2 virtual pods required new capacity, 2 failed"))
+			Expect(condition(ctx)).To(HaveField("Message", MatchRegexp("^0/2 virtual pods required new capacity, 2 failed: .*spend cap")))
 			r.Cap("0.02")
 			node := r.EditNode(r.Node(corerig.Medium), func(*corev1.Node) {})
 			r.Pod("waits", "3", "")

@@ -56,7 +56,7 @@ var _ = Describe("A slim cache", Ordered, func() {
 		DeferCleanup(stop)
 		cached, err = cache.New(api.Config, cache.Options{Scheme: api.Client.Scheme()})
 		Expect(err).NotTo(HaveOccurred())
-		Expect(slim.Cache(ctx, cached)).To(Succeed())
+		Expect(slim.Cache(ctx, cached, true)).To(Succeed())
 		go func() { _ = cached.Start(ctx) }()
 	})
 	fromCache := func(ctx context.Context, stored, into client.Object) {

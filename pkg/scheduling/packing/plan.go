@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/go-logr/logr"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/log"
@@ -16,6 +17,8 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 	"sigs.k8s.io/karpenter/pkg/operator/logging"
 	coreoptions "sigs.k8s.io/karpenter/pkg/operator/options"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
 )
 
 // Request says what to plan for. Plan changes nothing in it.
@@ -106,6 +109,8 @@ type Plan struct {
 	Fallback error
 	// Shortage is nil unless the request has FreeLimits, and pods wait for a quota or a limit.
 	Shortage *Shortage
+	// WokeAt has the time at which each NodePool last woke. It is zero for one that never sleeps.
+	WokeAt map[string]time.Time
 
 	market     *Market
 	freeLimits bool
@@ -145,6 +150,7 @@ func (s *Snapshot) Plan(ctx context.Context, request Request) (plan Plan, err er
 func (s *Snapshot) plan(ctx context.Context, request Request) (Plan, error) {
 	p := &planning{Snapshot: s, Request: request, market: s.marketFor(&request)}
 	plan := Plan{market: p.market}
+	plan.WokeAt = lo.MapValues(p.market.pools, func(pool *pool, _ string) time.Time { return timetable.Of(pool).Next(s.taken).Start })
 	if err := p.solveFirst(ctx, &plan); err != nil {
 		return Plan{}, err
 	}

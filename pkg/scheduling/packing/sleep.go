@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -78,9 +77,4 @@ func (s *Snapshot) Awake() *Snapshot {
 		}
 	}
 	return &awake
-}
-
-// WokeAt returns when a NodePool of the plan last woke. It is zero for one that never sleeps.
-func (p *Plan) WokeAt(pool string, now time.Time) time.Time {
-	return timetable.Of(p.market.pools[pool]).Next(now).Start
 }

@@ -80,7 +80,7 @@ func Of(claim *karpv1.NodeClaim) (Record, bool) {
 }
 
 // RecordProvisioned notes on each NodeClaim of a provisioning round which pods it is for.
-func RecordProvisioned(plan *packing.Plan, now time.Time) {
+func RecordProvisioned(plan *packing.Plan) {
 	record := Record{Reason: ForPods, Fleet: fleetOf(plan.Chosen), Plain: fleetOf(plan.Core)}
 	for _, claim := range plan.Chosen.NewNodeClaims {
 		var left []string
@@ -89,7 +89,7 @@ func RecordProvisioned(plan *packing.Plan, now time.Time) {
 			if pod.Spec.NodeName != "" {
 				left = append(left, pod.Spec.NodeName)
 			} else if !provisioning.IsVirtualPod(pod) {
-				created = append(created, lo.Latest(pod.CreationTimestamp.Time, plan.WokeAt(claim.NodePoolName, now)))
+				created = append(created, lo.Latest(pod.CreationTimestamp.Time, plan.WokeAt[claim.NodePoolName]))
 			}
 		}
 		record.Since = lo.Earliest(created...).UTC().Truncate(time.Second)

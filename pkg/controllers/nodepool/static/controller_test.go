@@ -78,7 +78,7 @@ var _ = Describe("A static NodePool of five nodes", func() {
 		cluster = state.NewCluster(r.Clock, r.Kube, r.Cloud)
 		core := corestatic.NewController(r.Kube, cluster, r.Recorder, r.Cloud, nil, r.Clock, nil, nil)
 		controller = static.NewController(static.Config{
-			Core: core, Cloud: r.Cloud, Cluster: cluster, Ledger: r.Ledger, Availability: r.InstanceTypes.Availability,
+			Core: core, Cloud: r.Cloud, Cluster: cluster, Ledger: r.Ledger, Availability: r.InstanceTypes.Availability, Clock: r.Clock,
 		})
 	})
 
