@@ -61,11 +61,7 @@ var _ = Describe("A real node", func() {
 
 	It("joins UKS, private-only and under a cloud controller manager, in a cluster that approves no renewals", func() {
 		s := startSite(cluster.BedOptions{Set: []string{"bootstrap.uks.enabled=true"}})
-		Expect(s.Apply(s.ctx, `{apiVersion: v1, kind: Service, metadata: {name: coredns, namespace: kube-system}, spec: {clusterIP: 10.96.7.7, ports: [{port: 53}]}}`)).To(Succeed())
-		managed := s.Simulator.AddUKSCluster(simulator.UKSCluster{
-			Version: "1.34", PrivateNodeGroups: true, Kubeconfig: fmt.Sprintf("clusters: [{name: uks, cluster: {server: %q}}]", endpoint),
-		})
-		server := s.launch(fmt.Sprintf("  bootstrap: {uks: {clusterID: %s}}\n", managed.UUID))
+		server := s.launch(fmt.Sprintf("  bootstrap: {uks: {clusterID: %s}}\n", s.addUKS(true)))
 
 		m := boot(server, debianWithContainerd, map[string]string{
 			"/usr/bin/kubelet":                        s.program("kubelet"),
@@ -151,6 +147,16 @@ func tokenOf(server *simulator.Server) string {
 }
 
 func plugin(name string) string { return string(must(os.ReadFile("/usr/lib/cni/" + name))) }
+
+// addUKS makes the control plane a managed cluster of the account, and returns its UUID.
+func (s *site) addUKS(private bool) string {
+	GinkgoHelper()
+	Expect(s.Apply(s.ctx, `{apiVersion: v1, kind: Service, metadata: {name: coredns, namespace: kube-system},
+		spec: {clusterIP: 10.96.7.7, ports: [{port: 53}]}}`)).To(Succeed())
+	return s.Simulator.AddUKSCluster(simulator.UKSCluster{
+		Version: "1.34", PrivateNodeGroups: private, Kubeconfig: fmt.Sprintf("clusters: [{name: uks, cluster: {server: %q}}]", endpoint),
+	}).UUID
+}
 
 // kubeadmInit leaves in the cluster what kubeadm init does.
 func (s *site) kubeadmInit() {

@@ -50,8 +50,7 @@ func boot(server *simulator.Server, template string, extra map[string]string) *m
 		nics:    server.Interfaces,
 		cgroups: makeCgroups(fmt.Sprintf("karpenter-join-%d-%s", os.Getpid(), server.UUID)),
 	}
-	files := map[string]string{}
-	Expect(yaml.Unmarshal(must(os.ReadFile("testdata/image.yaml")), &files)).To(Succeed())
+	files := templateFiles()
 	files["/var/lib/cloud/seed/nocloud/user-data"] = strings.ReplaceAll(server.UserData, metadataAddress, metadataStandIn)
 	files["/var/lib/cloud/seed/nocloud/meta-data"] = metadataOf(server)
 	maps.Copy(files, extra)
@@ -78,6 +77,14 @@ func boot(server *simulator.Server, template string, extra map[string]string) *m
 		<-stopped
 	})
 	return m
+}
+
+// templateFiles returns what every template has, by path.
+func templateFiles() map[string]string {
+	GinkgoHelper()
+	files := map[string]string{}
+	Expect(yaml.Unmarshal(must(os.ReadFile("testdata/image.yaml")), &files)).To(Succeed())
+	return files
 }
 
 // runOnce runs the machine until it is turned off, or until it ends by itself and so is to boot again.

@@ -39,24 +39,17 @@ var _ = Describe("The join step", func() {
 			"/opt/cni/bin/loopback": "",
 		}
 	})
-	serverFor := func(join bootstrap.Join, userData string) *simulator.Server {
-		return &simulator.Server{
-			UUID: "00000000-0000-4000-8000-000000000001", Hostname: node.Hostname,
-			Interfaces: []simulator.Interface{{Index: 1, Type: "utility", Addresses: []string{"10.3.0.2"}}},
-			UserData:   must(bootstrap.Render(node, []bootstrap.Source{{Text: userData}}, join)),
-		}
-	}
 
 	It("says in cloud-init's log why it did not join, without the credential", func() {
 		files["/usr/bin/kubeadm"] = "#!/bin/sh\n[ $1 = version ] && exec echo v1.35.0\necho refused; grep Token $3; exit 1\n"
-		Expect(boot(serverFor(join, ""), debianWithContainerd, files).awaitJoin()).To(And(
+		Expect(boot(serverFor(node, join, ""), debianWithContainerd, files).awaitJoin()).To(And(
 			ContainSubstring("join FAILED while running kubeadm join"), ContainSubstring("refused"), ContainSubstring(".REDACTED"), Not(ContainSubstring(token)),
 		))
 	})
 
 	DescribeTable("joins after a cloud-config that reboots, and takes that for no failure", func(config string) {
 		node.RequireUserDataSuccess = true
-		m := boot(serverFor(join, "#cloud-config\n"+config), debianWithContainerd, files)
+		m := boot(serverFor(node, join, "#cloud-config\n"+config), debianWithContainerd, files)
 		Eventually(m.boots.Load).Should(BeEquivalentTo(2))
 		Expect(m.awaitJoin()).To(ContainSubstring("join finished"))
 	},
@@ -66,7 +59,7 @@ var _ = Describe("The join step", func() {
 
 	DescribeTable("after user data that fails and reboots", func(required bool, outcome string) {
 		node.RequireUserDataSuccess = required
-		m := boot(serverFor(join, "#cloud-config\nruncmd: [exit 3]\npower_state: {mode: reboot}\n"), debianWithContainerd, files)
+		m := boot(serverFor(node, join, "#cloud-config\nruncmd: [exit 3]\npower_state: {mode: reboot}\n"), debianWithContainerd, files)
 		Eventually(m.boots.Load).Should(BeEquivalentTo(2))
 		Eventually(m.shell).WithArguments("systemctl is-system-running").Should(MatchRegexp("^(running|degraded)"))
 		Eventually(m.shell).WithArguments("systemctl is-active karpenter-join").Should(Equal(outcome))
@@ -84,7 +77,7 @@ var _ = Describe("The join step", func() {
 			join.Version, join.KubeletVersion = "v1.36.0", "v1.36.0"
 			files["/usr/bin/kubelet"], files["/usr/bin/kubeadm"] = "#!/bin/sh\necho v1.36.0\n", "#!/bin/sh\necho v1.36.0\n"
 			node.Host = v1alpha1.Host{Proxy: &v1alpha1.Proxy{URL: internetURL}, CACertificates: web.ca}
-			server = serverFor(join, "")
+			server = serverFor(node, join, "")
 			pinned = regexp.MustCompile(`ensure_containerd '\S+' '(\S+)' '(\S+)'`).FindStringSubmatch(server.UserData)
 			release = compressed(archive(map[string]string{
 				"bin/containerd":              "#!/bin/sh\n[ \"$1\" = --version ] && exec echo containerd v2.9.9\n[ $# = 0 ] && echo yes >/var/new-daemon\nexec /usr/bin/containerd \"$@\"\n",
@@ -112,7 +105,7 @@ var _ = Describe("The join step", func() {
 
 	It("stops, and says what to do, where dnf has no containerd", func() {
 		files["/usr/bin/dnf"] = "#!/bin/sh\n"
-		m := boot(serverFor(join, "#!/bin/sh\nrm /usr/bin/apt-get\n"), bareDebian, files)
+		m := boot(serverFor(node, join, "#!/bin/sh\nrm /usr/bin/apt-get\n"), bareDebian, files)
 		Expect(m.awaitJoin()).To(ContainSubstring("its repositories offer none; install it in the template"))
 		Eventually(m.shell).WithArguments("systemctl is-active karpenter-join").Should(Equal("failed\n"))
 	})
@@ -120,14 +113,14 @@ var _ = Describe("The join step", func() {
 	It("sets up the NVIDIA runtime in a preinstalled containerd, after the cgroup driver that it copies", func() {
 		node.Labels[v1alpha1.LabelInstanceGPUCount] = "1"
 		files["/usr/bin/nvidia-ctk"] = "#!/bin/sh\n{ echo \"$@\"; grep SystemdCgroup /etc/containerd/config.toml; } >/var/nvidia\n"
-		m := boot(serverFor(join, ""), debianWithContainerd, files)
+		m := boot(serverFor(node, join, ""), debianWithContainerd, files)
 		Expect(m.awaitJoin()).To(ContainSubstring("join finished"))
 		Expect(m.read("/var/nvidia")).To(Equal("runtime configure --runtime=containerd --set-as-default\nSystemdCgroup = true\n"))
 	})
 
 	DescribeTable("gives the kubelet the cgroup driver of the default runtime", func(config, driver string) {
 		files["/etc/containerd/config.toml"] = config
-		m := boot(serverFor(join, ""), debianWithContainerd, files)
+		m := boot(serverFor(node, join, ""), debianWithContainerd, files)
 		Expect(m.awaitJoin()).To(ContainSubstring("join finished"))
 		Expect(m.read("/etc/kubernetes/karpenter/patches/kubeletconfiguration+json.yaml")).To(ContainSubstring("/cgroupDriver\n  value: '" + driver + "'"))
 	},
@@ -153,7 +146,7 @@ var _ = Describe("The join step", func() {
 			"/usr/bin/nvidia-container-runtime": "",
 			folder + "/registries.yaml":         "\uFEFFmirrors:\r\n  quay.io: {endpoint: [mine]}\r\n  docker.io: {rewrite: {a: b}}\r\nconfigs: {mine: {auth: {password: 0123}}}\r\n",
 		})
-		m := boot(serverFor(&bootstrap.Agent{
+		m := boot(serverFor(node, &bootstrap.Agent{
 			Distribution: name, ServerURL: endpoint, Version: "v1.34.3+" + release, InstallerURL: "https://downloads.invalid/install", Token: token,
 		}, ""), bareDebian, files)
 		Expect(m.awaitJoin()).To(ContainSubstring("join finished"))
@@ -170,3 +163,11 @@ var _ = Describe("The join step", func() {
 		Expect(m.shell("sysctl -n vm.overcommit_memory vm.panic_on_oom kernel.panic kernel.panic_on_oops")).To(Equal("1\n0\n10\n1\n"))
 	}, Entry(nil, "k3s", "k3s1"), Entry(nil, "rke2", "rke2r1"))
 })
+
+func serverFor(node *bootstrap.Node, join bootstrap.Join, userData string) *simulator.Server {
+	return &simulator.Server{
+		UUID: "00000000-0000-4000-8000-000000000001", Hostname: node.Hostname,
+		Interfaces: []simulator.Interface{{Index: 1, Type: "utility", Addresses: []string{"10.3.0.2"}}},
+		UserData:   must(bootstrap.Render(node, []bootstrap.Source{{Text: userData}}, join)),
+	}
+}
