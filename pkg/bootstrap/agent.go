@@ -57,6 +57,7 @@ func (a *Agent) step(node *Node) (string, error) {
 		}, kubeletFlags(&node.Kubelet)...),
 	}
 	s := newScript(node, "agent")
+	s.prepareHost(node)
 	s.prepareNetwork(node, a.ServerURL, a.Distribution+"-agent")
 	s.installFilter(node, a.Distribution+"-agent")
 	s.write(config.TokenFile, a.Token)

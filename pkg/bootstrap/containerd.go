@@ -33,7 +33,7 @@ func oldestContainerd(kubelet *version.Version) string {
 	}
 }
 
-// prepareContainerd leaves containerd running, fit for a kubelet of the given version.
+// prepareContainerd leaves containerd starting, fit for a kubelet of the given version.
 func (s *script) prepareContainerd(node *Node, kubeletVersion string) {
 	kubelet, err := version.ParseGeneric(kubeletVersion)
 	if err != nil {
@@ -51,7 +51,7 @@ func (s *script) prepareContainerd(node *Node, kubeletVersion string) {
 		s.run("use_nvidia_runtime")
 	}
 	s.run("share_plugin_folder")
-	s.run("start_containerd")
+	s.run("restart_containerd")
 }
 
 // hostsFile returns a registry's hosts.toml. It has no server line, so containerd falls back on the registry itself.

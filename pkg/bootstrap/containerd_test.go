@@ -18,6 +18,7 @@ containerd() {
   if [[ $2 == "$faithful" ]]; then echo "SystemdCgroup = true"; fi
 }
 . scripts/containerd.sh
+read_containerd_settings
 cgroup_driver`
 	Expect(exec.CommandContext(ctx, "bash", "-c", script, "bash", version, faithful).Output()).To(BeEquivalentTo("systemd\n"))
 },

@@ -77,6 +77,7 @@ func (c *Cluster) newKubeletScript(node *Node, kubeletVersion, mode string) *scr
 	s := newScript(node, "containerd", "kubelet", mode)
 	s.prepareNetwork(node, c.Endpoint, "containerd", "kubelet")
 	s.prepareContainerd(node, kubeletVersion)
+	s.prepareHost(node)
 	s.installFilter(node, "kubelet")
 	if string(node.Kubelet.Extra["failSwapOn"]) != "false" {
 		s.run("disable_swap")

@@ -46,8 +46,12 @@ func newScript(node *Node, files ...string) *script {
 	if node.RequireUserDataSuccess {
 		s.run("require_user_data")
 	}
-	s.run("prepare_host", node.Hostname, strconv.FormatBool(node.hasIPv6()))
 	return s
+}
+
+// prepareHost waits for the server's own values, which fill needs.
+func (s *script) prepareHost(node *Node) {
+	s.run("prepare_host", node.Hostname, strconv.FormatBool(node.hasIPv6()))
 }
 
 // call returns a shell command with each argument in quotes.
@@ -148,7 +152,8 @@ cat >/etc/systemd/system/cloud-final.service.d/karpenter.conf <<'END'
 [Service]
 ExecStopPost=-/bin/bash %s note-errors
 END
+systemctl daemon-reload
 `, joinScriptPath)
 	}
-	return hook + "systemctl enable karpenter-join\nsync\n"
+	return hook + "systemctl enable --no-reload karpenter-join\nsync\n"
 }

@@ -64,9 +64,9 @@ func (s *site) completeImage() map[string]string {
 		options.SystemdCgroup = true`
 	const config = "/etc/containerd/config.toml"
 	return map[string]string{
-		config:                                    strings.Replace(templateFiles()[config], "/usr/lib/cni", "/opt/cni/bin", 1) + runc,
-		"/usr/bin/kubelet":                        s.program("kubelet"),
-		"/usr/bin/kubeadm":                        s.program("kubeadm"),
+		config:             strings.Replace(templateFiles()[config], "/usr/lib/cni", "/opt/cni/bin", 1) + runc,
+		"/usr/bin/kubelet": s.program("kubelet"),
+		"/usr/bin/kubeadm": s.program("kubeadm"),
 		"/usr/lib/systemd/system/kubelet.service": "[Service]\nExecStart=/usr/bin/kubelet\n[Install]\nWantedBy=multi-user.target\n",
 		"/opt/cni/bin/ptp":                        plugin("ptp"),
 		"/opt/cni/bin/host-local":                 plugin("host-local"),

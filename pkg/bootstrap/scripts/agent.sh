@@ -22,8 +22,7 @@ ensure_agent() {
 
 start_agent() {
   say "starting $1-agent"
-  systemctl daemon-reload
-  systemctl enable "$1-agent"
+  enable_services "$1-agent"
   # The unit reports ready once it has joined, and otherwise waits for ever.
   if ! timeout 600 systemctl restart "$1-agent"; then
     journalctl -u "$1-agent" -n 30 --no-pager | sed -E 's/(K10[0-9a-f]*::)[^ "]+/\1REDACTED/g' >&2 || true

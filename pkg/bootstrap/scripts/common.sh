@@ -28,6 +28,16 @@ begin() {
   step=starting
   trap 'if (($?)); then warn "join FAILED while $step"; fi' EXIT
   trap 'warn "join interrupted while $step; it resumes at the next boot"; exit 0' TERM
+  exec {instance_data}< <(query_instance)
+}
+
+# Prints the server's UUID, and lines of a network type, a kind and an address. cloud-init is slow to start, so it is
+# asked once, in the background.
+query_instance() {
+  cloud-init query --format "id {{ v1.instance_id }}
+    {% for nic in ds.meta_data.network.interfaces %}{{ nic.type }} MAC {{ nic.get('mac', '') }}
+    {% for ip in nic.ip_addresses %}{{ nic.type }} {{ 'floating' if ip.get('floating') else ip.family }} {{ ip.address }}
+    {% endfor %}{% endfor %}"
 }
 
 mark() { sync && touch "$state/$1" && sync; }
@@ -46,19 +56,24 @@ have() { command -v "$1" >/dev/null; }
 
 retry() {
   local pause
-  for pause in 2 5 10 20 30; do
+  for pause in 1 2 4 10 20 30; do
     "$@" && return
     sleep "$pause"
   done
   "$@"
 }
 
+# The first install prepares apt for the later ones, unless it fails.
+apt_ready=false
 apt_install() {
-  # A reboot may have cut an earlier run short.
-  dpkg --configure -a --force-confold || true
-  # Old lists may do when one source is down.
-  apt-get update -q || true
-  apt-get install -qyf --no-install-recommends -o DPkg::Lock::Timeout=120 -o DPkg::Options::=--force-confold "$@"
+  if ! $apt_ready; then
+    # A reboot may have cut an earlier run short.
+    dpkg --configure -a --force-confold || true
+    # Old lists may do when one source is down.
+    apt-get update -q || true
+  fi
+  apt_ready=false
+  apt-get install -qyf --no-install-recommends -o DPkg::Lock::Timeout=120 -o DPkg::Options::=--force-confold "$@" && apt_ready=true
 }
 
 install_packages() {
@@ -102,6 +117,12 @@ write_unit() {
   chmod 644 "/etc/systemd/system/$1"
 }
 
+# Enables services, and has systemd read all the files that the join wrote. That is slow, so it is done once.
+enable_services() {
+  systemctl enable --no-reload karpenter-filter "$@"
+  systemctl daemon-reload
+}
+
 declare -A facts
 fill() {
   local text name
@@ -110,18 +131,14 @@ fill() {
   write "$1" <<<"$text"
 }
 
-# Prints the server's first fixed address of a network type and family. A query fails if it prints nothing.
-address() {
-  cloud-init query --format "found {% for nic in ds.meta_data.network.interfaces if nic.type == '$1' %}
-    {% for ip in nic.ip_addresses if ip.family == '$2' and not ip.get('floating') %}{{ ip.address }}
-    {% endfor %}{% endfor %}" | xargs | awk '{ print $2 }'
-}
+# Prints the server's first fixed address of a network type and family.
+address() { awk -v type="$1" -v family="$2" '$1 == type && $2 == family { print $3; exit }' <<<"$instance"; }
 
 assigned() {
   local _
-  for _ in {1..30}; do
+  for _ in {1..300}; do
     [[ -n $(ip -o address show to "$1") ]] && return
-    sleep 1
+    sleep 0.1
   done
   return 1
 }
@@ -130,7 +147,8 @@ assigned() {
 prepare_host() {
   say "reading instance data"
   local uuid ipv4 ipv6='' file
-  uuid=$(cloud-init query v1.instance_id)
+  instance=$(cat <&"$instance_data")
+  uuid=$(awk '$1 == "id" { print $2 }' <<<"$instance")
   [[ $uuid =~ ^[0-9a-f-]{36}$ ]] || fail "the instance ID $uuid is not a server UUID"
   ipv4=$(address private IPv4)
   [[ -n $ipv4 ]] || ipv4=$(address utility IPv4)
@@ -143,7 +161,7 @@ prepare_host() {
       ipv6=''
     fi
   fi
-  facts=([PROVIDER_ID]="upcloud:////$uuid" [NODE_IP]=$ipv4 [NODE_IPS]=$ipv4${ipv6:+,$ipv6})
+  facts+=([PROVIDER_ID]="upcloud:////$uuid" [NODE_IP]=$ipv4 [NODE_IPS]=$ipv4${ipv6:+,$ipv6})
 
   say "preparing the host"
   awk -v name="$1" '{ for (i = 2; i <= NF; i++) if ($i == name) found = 1 } END { exit !found }' /etc/hosts ||

@@ -11,6 +11,7 @@ containerd_version() { "${1:-containerd}" --version | grep -oE '[0-9]+\.[0-9]+\.
 
 # Takes the oldest version that the cluster supports, and the URL and SHA-256 of a release that is new enough.
 ensure_containerd() {
+  say "checking containerd"
   local found offered=''
   if ! have containerd; then
     mark image-lacks-containerd
@@ -42,29 +43,30 @@ ensure_containerd() {
   fi
 }
 
-# The dump of containerd 2.0.0 to 2.0.5 has the defaults in place of a version 2 file's settings.
-containerd_settings() {
-  if [[ $(containerd_version) == 2.0.* ]]; then containerd config migrate; else containerd config dump; fi
+# Sets containerd_settings. The dump of containerd 2.0.0 to 2.0.5 has the defaults in place of a version 2 file's settings.
+read_containerd_settings() {
+  local command=dump
+  if [[ $(containerd_version) == 2.0.* ]]; then command=migrate; fi
+  containerd_settings=$(containerd config "$command")
 }
 
 # Prints the driver of the default runtime.
 cgroup_driver() {
-  containerd_settings 2>/dev/null | awk '
+  awk '
     /^ *\[/ { table = $1 }
     $1 == "default_runtime_name" { options = "runtimes." substr($3, 2, length($3) - 2) ".options" }
     $1 == "SystemdCgroup" && $3 == "true" && index(table, options) { found = 1 }
-    END { print found ? "systemd" : "cgroupfs" }'
+    END { print found ? "systemd" : "cgroupfs" }' <<<"$containerd_settings"
 }
 
 # Takes the sandbox image and the folder of the mirrors' settings. Either may be empty.
 configure_containerd() {
   say "configuring containerd"
-  local settings
   # Docker's build of containerd comes with the kubelet's interface turned off.
   if grep -qsE "^disabled_plugins *=.*[\"'.]cri[\"']" "$containerd_config"; then
-    settings=$(containerd config default)
+    containerd_settings=$(containerd config default)
   else
-    settings=$(containerd_settings)
+    read_containerd_settings
     if [[ -z $1$2 && $(cgroup_driver) == systemd ]]; then return; fi
   fi
   # The settings are rewritten whole, because in containerd 1.x an imported file replaces all of a plugin's.
@@ -78,7 +80,7 @@ configure_containerd() {
     { ours = runc && table ~ /runtimes\..*\.options\]/ }
     ours && $1 == "SystemdCgroup" { next }
     { print }
-    ours && $1 == table { print "SystemdCgroup = true" }' <<<"$settings" | write "$containerd_config.new"
+    ours && $1 == table { print "SystemdCgroup = true" }' <<<"$containerd_settings" | write "$containerd_config.new"
   # containerd cannot read back its own dump of some files in the oldest format.
   if ! containerd --config "$containerd_config.new" config dump >/dev/null; then
     [[ -z $1$2 ]] || refuse "cannot add spec.host to $containerd_config; bring the image's file to version 2 or later"
@@ -87,19 +89,21 @@ configure_containerd() {
   fi
   [[ ! -e $containerd_config || -e $containerd_config.orig ]] || cp "$containerd_config"{,.orig}
   sync && mv "$containerd_config"{.new,}
+  read_containerd_settings
 }
 
 use_nvidia_runtime() {
   if ! have nvidia-ctk; then
     warn "the image lacks NVIDIA's container toolkit, so pods get no GPU until something installs it"
-  elif [[ ! $(containerd_settings 2>/dev/null) =~ default_runtime_name\ =\ .nvidia ]]; then
+  elif [[ ! $containerd_settings =~ default_runtime_name\ =\ .nvidia ]]; then
     nvidia-ctk runtime configure --runtime=containerd --set-as-default
+    read_containerd_settings
   fi
 }
 
 # Network plugins install themselves in /opt/cni/bin, and Debian's containerd looks in /usr/lib/cni. They become one.
 share_plugin_folder() {
-  if [[ $(containerd_settings 2>/dev/null) == */usr/lib/cni* && ! -L /opt/cni/bin && ! -L /usr/lib/cni ]]; then
+  if [[ $containerd_settings == */usr/lib/cni* && ! -L /opt/cni/bin && ! -L /usr/lib/cni ]]; then
     mkdir -p /opt/cni/bin /usr/lib/cni
     cp -aT /opt/cni/bin /usr/lib/cni
     rm -r /opt/cni/bin
@@ -123,11 +127,10 @@ ensure_plugins() {
     warn "could not install the CNI plugins; the node becomes Ready only if its network plugin brings its own"
 }
 
-start_containerd() {
-  say "starting containerd"
-  systemctl daemon-reload
-  systemctl enable containerd
-  systemctl restart containerd
+# The user's own scripts may have changed containerd too, so it is always restarted. The join goes on meanwhile.
+restart_containerd() {
+  [[ ! -d /etc/systemd/system/containerd.service.d ]] || systemctl daemon-reload
+  systemctl restart --no-block containerd
   # The kubelet must agree with the runtime, whatever the cluster's other nodes use.
   facts[CGROUP_DRIVER]=$(cgroup_driver)
 }

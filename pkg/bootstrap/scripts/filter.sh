@@ -2,10 +2,8 @@
 # Prints the interfaces of the given network types, as the members of an nftables set. An interface may have no address
 # yet, so its MAC address counts too.
 interfaces() {
-  local key keys
-  keys=$(cloud-init query --format "found {% for nic in ds.meta_data.network.interfaces if nic.type in '$1' %}
-    {{ nic.get('mac', '') }} {% for ip in nic.ip_addresses %}{{ ip.address }} {% endfor %}{% endfor %}")
-  for key in ${keys#found}; do
+  local key
+  awk -v types="$1" 'NF == 3 && index(types, $1) { print $3 }' <<<"${instance:?}" | while read -r key; do
     { ip -o link; ip -o address; } | awk -v key="$key" '
       { sub(/[@:].*/, "", $2); for (i = 3; i <= NF; i++) if (index($i "/", tolower(key) "/") == 1) print "\"" $2 "\"" }'
   done | sort -u | paste -sd,
@@ -36,6 +34,4 @@ start_filter() {
   printf '%s\n' '[Service]' "${load[@]/#/ExecStartPre=}" | write_unit "$1.service.d/karpenter-filter.conf"
   "$nft" -f /etc/karpenter/filter.nft
   "$nft" -f /etc/karpenter/egress.nft || warn "this kernel has no egress hook, so pods that are routed by eBPF can reach the metadata service"
-  systemctl daemon-reload
-  systemctl enable karpenter-filter
 }

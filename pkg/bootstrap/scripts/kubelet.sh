@@ -36,6 +36,7 @@ ensure_program() {
 }
 
 prepare_kubelet() {
+  say "preparing the kubelet"
   facts[KUBELET]=$(command -v kubelet)
   facts[RESOLV_CONF]=/etc/resolv.conf
   if [[ -e /run/systemd/resolve/resolv.conf ]]; then facts[RESOLV_CONF]=/run/systemd/resolve/resolv.conf; fi
@@ -55,8 +56,9 @@ has_identity() { [[ -s /var/lib/kubelet/pki/kubelet-client-current.pem && -s /et
 
 enable_kubelet() {
   chmod 644 /etc/systemd/system/kubelet.service.d/zz-karpenter.conf
-  systemctl daemon-reload
-  systemctl enable kubelet
+  enable_services containerd kubelet
+  say "waiting for containerd"
+  systemctl start containerd
 }
 
 kubelet_failed() {
