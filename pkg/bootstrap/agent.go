@@ -11,6 +11,9 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap/kubelet"
 )
 
+// agentSocket is that of the containerd in k3s, and in RKE2 too.
+const agentSocket = "/run/k3s/containerd/containerd.sock"
+
 // Agent joins k3s or RKE2, which share their agent's options.
 type Agent struct {
 	// Distribution is k3s or rke2.
@@ -80,6 +83,8 @@ func (a *Agent) step(node *Node) (string, error) {
 		s.run("keep_flannel_private")
 	}
 	s.run("ensure_agent", a.Distribution, a.Version, a.InstallerURL)
+	// A list in agent/images would keep the agent from starting until every image is there.
+	s.startPulls(node, agentSocket)
 	s.run("start_agent", a.Distribution)
 	return s.finish()
 }

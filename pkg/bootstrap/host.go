@@ -42,6 +42,9 @@ func checkedHost(host v1alpha1.Host) (v1alpha1.Host, error) {
 	if host.SandboxImage != "" {
 		check("sandboxImage", host.SandboxImage, !strings.Contains(host.SandboxImage, "://"), "registry.k8s.io/pause:3.10")
 	}
+	for i, image := range host.PrePullImages {
+		check(fmt.Sprintf("prePullImages[%d]", i), string(image), !strings.Contains(string(image), "://"), "registry.example.com/app:v2")
+	}
 	if host.Proxy != nil {
 		checkURL("proxy.url", host.Proxy.URL)
 		for i, direct := range host.Proxy.NoProxy {
@@ -79,6 +82,18 @@ func (s *script) prepareNetwork(node *Node, endpoint string, services ...string)
 		s.feed(node.Host.CACertificates, "trust")
 	}
 	s.run("resume_packages")
+}
+
+// startPulls comes just before the kubelet starts. Any earlier, the join's downloads and disk flushes would wait for the images.
+func (s *script) startPulls(node *Node, socket string) {
+	if len(node.Host.PrePullImages) == 0 {
+		return
+	}
+	arguments := []string{socket}
+	for _, image := range lo.Uniq(node.Host.PrePullImages) {
+		arguments = append(arguments, string(image))
+	}
+	s.run("start_pulls", arguments...)
 }
 
 // defaultNoProxy lists what every node reaches without its proxy: itself, the metadata service, and the networks that

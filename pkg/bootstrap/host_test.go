@@ -10,6 +10,7 @@ import (
 	certutil "k8s.io/client-go/util/cert"
 	"sigs.k8s.io/yaml"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap"
 )
 
@@ -51,9 +52,36 @@ var _ = Describe("The host's settings", func() {
 		Entry(nil, "proxy: {url: 'http://proxy', noProxy: [a, 'b,c']}", "proxy.noProxy[1]"),
 		Entry(nil, "sandboxImage: https://example.com/pause", "sandboxImage"),
 		Entry(nil, `sandboxImage: 'a"b'`, "sandboxImage"),
+		Entry(nil, "prePullImages: [app, 'https://example.com/app']", "prePullImages[1]"),
+		Entry(nil, `prePullImages: ["a'; id; '"]`, "prePullImages[0]"),
+		Entry(nil, "prePullImages: ['app:${TAG}']", "prePullImages[0]"),
+		Entry(nil, "prePullImages: ['app:%H']", "prePullImages[0]"),
+		Entry(nil, "prePullImages: ['']", "prePullImages[0]"),
 		Entry(nil, "registryMirrors: [{registry: ../etc}]", "registryMirrors[0].registry"),
 		Entry(nil, "registryMirrors: [{registry: docker.io, endpoints: [mirror]}]", "registryMirrors[0].endpoints[0]"),
 	)
+})
+
+var _ = Describe("Images to pull", func() {
+	with := func(mode string, images ...v1alpha1.ImageReference) (string, error) {
+		node := newNode()
+		node.Host.PrePullImages = images
+		return bootstrap.Render(node, nil, joinFor(mode))
+	}
+
+	DescribeTable("go to the mode's runtime, once each and in order, before the kubelet starts", func(mode, socket, next string) {
+		Expect(with(mode, "b:1", "a", "b:1")).To(ContainSubstring("\nstart_pulls '" + socket + "' 'b:1' 'a'\n" + next))
+		Expect(with(mode)).NotTo(ContainSubstring("pull_image"))
+	},
+		Entry(nil, "uks", "/run/containerd/containerd.sock", "start_kubelet"),
+		Entry(nil, "kubeadm", "/run/containerd/containerd.sock", "kubeadm_join"),
+		Entry(nil, "k3s", "/run/k3s/containerd/containerd.sock", "start_agent"),
+		Entry(nil, "rke2", "/run/k3s/containerd/containerd.sock", "start_agent"),
+	)
+
+	It("are refused on Talos, with the fix", func() {
+		Expect(lo.T2(with("talos", "app")).B).To(MatchError(MatchRegexp("^spec.host.prePullImages .*remove the field")))
+	})
 })
 
 var _ = Describe("Further kubelet settings", func() {

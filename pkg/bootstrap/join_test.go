@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"sigs.k8s.io/yaml"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/bootstrap"
 )
 
@@ -32,7 +33,11 @@ var _ = Describe("The join step", func() {
 		if mode != "talos" {
 			sources = inline("#cloud-config\npackages: [nfs-common]\nruncmd:\n  - echo {{ .Zone }}\n")
 		}
-		text, err := bootstrap.Render(closedNode(), sources, joinFor(mode))
+		node := closedNode()
+		if mode == "kubeadm" {
+			node.Host.PrePullImages = []v1alpha1.ImageReference{"registry.example.com/app:v2"}
+		}
+		text, err := bootstrap.Render(node, sources, joinFor(mode))
 		Expect(err).NotTo(HaveOccurred())
 		path := "testdata/" + mode + ".golden"
 		if *update {

@@ -62,7 +62,7 @@ func (k *Kubeadm) step(node *Node) (string, error) {
 	config.Discovery.File.KubeConfigPath = directory + "/discovery.conf"
 	config.Discovery.TLSBootstrapToken = k.Token
 	config.NodeRegistration.Name = node.Hostname
-	config.NodeRegistration.CRISocket = containerdSocket
+	config.NodeRegistration.CRISocket = containerdEndpoint
 	config.NodeRegistration.Taints = []corev1.Taint{}
 	// Older releases insist on these, though a worker's join uses neither.
 	config.NodeRegistration.IgnorePreflightErrors = []string{"FileExisting-crictl", "FileExisting-conntrack"}
@@ -77,6 +77,7 @@ func (k *Kubeadm) step(node *Node) (string, error) {
 	// Without the token, kubeadm would ask for cluster-info anonymously, and give up on a cluster that refuses that.
 	s.write(config.Discovery.File.KubeConfigPath, s.yaml(k.kubeconfig(&clientcmdv1.AuthInfo{Token: k.Token})))
 	s.write(directory+"/join.yaml", s.yaml(config))
+	s.startPulls(node, containerdSocket)
 	s.run("kubeadm_join", directory+"/join.yaml", config.Discovery.File.KubeConfigPath)
 	return s.finish()
 }

@@ -18,7 +18,8 @@ const (
 	bootstrapKubeconfigPath = "/etc/kubernetes/bootstrap-kubelet.conf"
 	kubeletConfigPath       = "/var/lib/kubelet/config.yaml"
 	clusterCAPath           = "/etc/kubernetes/pki/ca.crt"
-	containerdSocket        = "unix:///run/containerd/containerd.sock"
+	containerdSocket        = "/run/containerd/containerd.sock"
+	containerdEndpoint      = "unix://" + containerdSocket
 )
 
 var kubeletConfigType = metav1.TypeMeta{APIVersion: "kubelet.config.k8s.io/v1beta1", Kind: "KubeletConfiguration"}

@@ -36,6 +36,9 @@ func newScript(node *Node, files ...string) *script {
 	if node.Host.Proxy != nil || node.Host.CACertificates != "" {
 		files = append(files, "host")
 	}
+	if len(node.Host.PrePullImages) > 0 {
+		files = append(files, "pull")
+	}
 	s := &script{}
 	for _, name := range slices.Concat([]string{"common"}, files, []string{"filter"}) {
 		functions, err := scripts.ReadFile("scripts/" + name + ".sh")

@@ -22,6 +22,10 @@ func (t *Talos) step(node *Node) (string, error) {
 	if err := checkTalosKubelet(node); err != nil {
 		return "", err
 	}
+	if len(node.Host.PrePullImages) > 0 {
+		return "", errors.New("spec.host.prePullImages cannot be set in a Talos machine config; " +
+			"remove the field, and put the images in the template's image cache")
+	}
 	text, err := t.patch(node)
 	if err != nil {
 		return "", fmt.Errorf("spec.bootstrap.talos.machineConfigSecretRef: %w", withoutQuotes(err))

@@ -49,7 +49,7 @@ func (u *UKS) step(wanted *Node) (string, error) {
 		kubeletSettings:          settingsOf(&node),
 		TypeMeta:                 kubeletConfigType,
 		ClusterDomain:            u.ClusterDomain,
-		ContainerRuntimeEndpoint: containerdSocket,
+		ContainerRuntimeEndpoint: containerdEndpoint,
 		RotateCertificates:       true,
 		StaticPodPath:            "/etc/kubernetes/manifests",
 	}
@@ -63,6 +63,7 @@ func (u *UKS) step(wanted *Node) (string, error) {
 	s.fill(kubeletConfigPath, s.yaml(s.kubeletFields(config, &node)))
 	s.write(config.Authentication.X509.ClientCAFile, u.CABundle)
 	s.write(bootstrapKubeconfigPath, s.yaml(u.kubeconfig(user)))
+	s.startPulls(&node, containerdSocket)
 	s.run("start_kubelet", bootstrapKubeconfigPath)
 	return s.finish()
 }

@@ -29,6 +29,9 @@ const (
 	// internetURL is both a web server and a proxy, which answers for every host itself.
 	internetURL = "http://" + gateway
 	downloadURL = internetURL + "/release"
+	// The registry never answers for the first of these, and does not have the second.
+	stalledRepository = "stalled"
+	missingRepository = "missing"
 )
 
 // internet is all that machines can download: published files, Debian's packages, and busybox under any image's name.
@@ -66,6 +69,7 @@ func startInternet() *internet {
 	plain := &httptest.Server{Listener: must(new(net.ListenConfig).Listen(context.Background(), "tcp", gateway+":80")), Config: &http.Server{Handler: i}}
 	plain.Start()
 	DeferCleanup(plain.Close)
+	DeferCleanup(plain.CloseClientConnections)
 	return i
 }
 
@@ -101,7 +105,9 @@ func (i *internet) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, content)
 	case strings.HasPrefix(name, "/debian/"):
 		http.ServeFile(w, r, images+"/packages/"+path.Base(name))
-	case strings.Contains(name, "/manifests/"):
+	case strings.HasPrefix(name, "/v2/"+stalledRepository+"/"):
+		<-r.Context().Done()
+	case strings.Contains(name, "/manifests/") && !strings.HasPrefix(name, "/v2/"+missingRepository+"/"):
 		w.Header().Set("Content-Type", "application/vnd.oci.image.manifest.v1+json")
 		w.Header().Set("Docker-Content-Digest", "sha256:"+checksum(i.manifest))
 		fmt.Fprint(w, i.manifest)

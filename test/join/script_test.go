@@ -150,6 +150,7 @@ var _ = Describe("The join step", func() {
 			Distribution: name, ServerURL: endpoint, Version: "v1.34.3+" + release, InstallerURL: "https://downloads.invalid/install", Token: token,
 		}, ""), bareDebian, files)
 		Expect(m.awaitJoin()).To(ContainSubstring("join finished"))
+		Expect(lo.Count(web.requests(), gateway+"/debian/./InRelease")).To(Equal(1), "apt's lists are fetched once for all installs")
 
 		Expect(m.read("/var/agent-environment")).To(And(ContainSubstring("HTTPS_PROXY="+internetURL+":80\n"), MatchRegexp(`NO_PROXY=.*,kubernetes.default.svc,.corp\n`)))
 		Expect(m.read(folder + "/registries.yaml")).To(And(ContainSubstring("password: 0123"), MatchYAML(

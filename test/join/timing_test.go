@@ -28,7 +28,8 @@ var _ = Describe("The time to join on an image that has everything", func() {
 		s.kubeadmInit()
 		network := s.Simulator.AddNetwork(simulator.Network{Name: "nodes", Zone: "fi-hel1"})
 		s.timeJoin(s.launch(fmt.Sprintf("  bootstrap: {kubeadm: {}}\n  storage: {template: %s}\n"+
-			"  network: {interfaces: [{type: public}, {type: utility}, {type: private, network: %s}]}\n", simulator.UbuntuTemplate, network)))
+			"  network: {interfaces: [{type: public}, {type: utility}, {type: private, network: %s}]}\n",
+			simulator.UbuntuTemplate, network)))
 	})
 
 	It("with uks", func() {

@@ -397,14 +397,30 @@ spec:
                     type: integer
                 type: object
               host:
-                description: Host sets registry mirrors, the sandbox image, a proxy
-                  and more certificate authorities. It needs bootstrap.
+                description: Host sets registry mirrors, the sandbox image, images
+                  to pull, a proxy and more certificate authorities. It needs bootstrap.
                 properties:
                   caCertificates:
                     description: CACertificates are more certificate authorities for
                       the node to trust, in PEM.
                     maxLength: 32768
                     type: string
+                  prePullImages:
+                    description: |-
+                      PrePullImages are pulled in the background while a node joins, through the mirrors and without pull secrets. The join
+                      does not wait for them. Changing them replaces no node. Talos cannot pull them.
+                    items:
+                      description: ImageReference names a container image as a pod
+                        does.
+                      maxLength: 512
+                      type: string
+                      x-kubernetes-validations:
+                      - message: must be an image such as nginx:1.29 or registry.example.com/team/app:v2,
+                          with no https:// and its path in lower case
+                        rule: self.matches('^([A-Za-z0-9][A-Za-z0-9.-]*(:[0-9]+)?/)?[a-z0-9]+(([._-]+|/)[a-z0-9]+)*(:[A-Za-z0-9_][A-Za-z0-9._-]{0,127})?(@sha256:[0-9a-f]{64})?$')
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
                   proxy:
                     description: Proxy is used by the join, the container runtime
                       and the kubelet. Pods do not inherit it.
@@ -975,6 +991,10 @@ spec:
             - message: 'host is applied by the join step: set bootstrap, or put these
                 settings in userData'
               rule: '!has(self.host) || has(self.bootstrap)'
+            - message: 'host.prePullImages cannot be set in a Talos machine config:
+                remove the field, and put the images in the template''s image cache'
+              rule: '!has(self.host) || !has(self.host.prePullImages) || size(self.host.prePullImages)
+                == 0 || !has(self.bootstrap) || !has(self.bootstrap.talos)'
             - message: 'requireUserDataSuccess needs a bootstrap mode that uses cloud-init:
                 set bootstrap, or remove the field'
               rule: '!has(self.requireUserDataSuccess) || !self.requireUserDataSuccess

@@ -101,8 +101,9 @@ func unlessDefault[T comparable](value, defaultValue T) T {
 	return value
 }
 
-// canonicalHost ignores the order of sets.
+// canonicalHost ignores the order of sets, and the images to pull, which only warm a node up.
 func canonicalHost(h Host) Host {
+	h.PrePullImages = nil
 	h.RegistryMirrors = slices.SortedFunc(slices.Values(h.RegistryMirrors), func(a, b RegistryMirror) int {
 		return strings.Compare(a.Registry, b.Registry)
 	})

@@ -32,12 +32,18 @@ var _ = Describe("The hash", func() {
 		}).To(Equal([]string{"5a5e1988373dc0cdc641d18a", "5cf5343ef4e9f54294b322a9"}))
 	})
 
+	It("is pinned for the host's settings", func() {
+		Expect(hashOf(`host: {sandboxImage: p, caCertificates: c, proxy: {url: u, noProxy: [b, a]},
+			registryMirrors: [{registry: r, endpoints: [e]}]}`)).To(Equal("9588d32bb087d232f15859e3"))
+	})
+
 	neutral := []string{
 		"zones: [fi-hel1]", "labels: {team: a}", "metadata: false", "firewall: true", "firewallRules: [{direction: in, action: drop}]", "usePaidHour: true",
 		"network: {interfaces: [{type: public, ipFamilies: [IPv4], network: ignored}, {type: utility, sourceIPFiltering: true}]}",
 		"storage: {encrypted: false}", "kubelet: {maxPods: 110, cpuCFSQuota: true, kubeReserved: {}}", `simpleBackup: "no"`, "loginUser: {username: root}",
 		"packing: {mode: FewestNodes, split: true}", "storage: {maxSize: 500}", "openPorts: [443]",
 		"requireUserDataSuccess: true", "firewallDelaySeconds: 120", "storage: {newestTemplate: {minimumAge: 24h}}", "gpu: {timeSlices: 1}", "host: {registryMirrors: []}",
+		"host: {prePullImages: [app]}",
 	}
 	replacing := []string{
 		"storage: {template: t}", "storage: {size: 20}", "storage: {tier: hdd}", "storage: {encrypted: true}", "bootstrap: {kubeadm: {}}", "userData: u",
@@ -75,6 +81,7 @@ var _ = Describe("The hash", func() {
 		Entry("the order of SSH keys", "loginUser: {sshKeys: [a, b]}", "loginUser: {sshKeys: [b, a]}"),
 		Entry("the order of registries, or of hosts that bypass the proxy",
 			"host: {registryMirrors: [{registry: a}, {registry: b}], proxy: {noProxy: [a, b]}}", "host: {registryMirrors: [{registry: b}, {registry: a}], proxy: {noProxy: [b, a]}}"),
+		Entry("the images to pull", "host: {sandboxImage: p, prePullImages: [a, b]}", "host: {sandboxImage: p, prePullImages: [c]}"),
 		Entry("the line ends of certificates", `host: {caCertificates: "a\r\nb"}`, `host: {caCertificates: "a\nb\n"}`),
 		Entry("two spellings of a quantity", "kubelet: {kubeReserved: {memory: 1Gi}}", "kubelet: {kubeReserved: {memory: 1024Mi}}"),
 		Entry("two spellings of a grace period", "kubelet: {evictionSoftGracePeriod: {pid.available: 90s}}", "kubelet: {evictionSoftGracePeriod: {pid.available: 1m30s}}"),

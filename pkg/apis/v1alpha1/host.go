@@ -15,6 +15,13 @@ type Host struct {
 	// +optional
 	SandboxImage string `json:"sandboxImage,omitempty"`
 
+	// PrePullImages are pulled in the background while a node joins, through the mirrors and without pull secrets. The join
+	// does not wait for them. Changing them replaces no node. Talos cannot pull them.
+	// +kubebuilder:validation:MaxItems=32
+	// +listType=atomic
+	// +optional
+	PrePullImages []ImageReference `json:"prePullImages,omitempty"`
+
 	// Proxy is used by the join, the container runtime and the kubelet. Pods do not inherit it.
 	// +optional
 	Proxy *Proxy `json:"proxy,omitempty"`
@@ -53,6 +60,11 @@ type Proxy struct {
 	// +optional
 	NoProxy []string `json:"noProxy,omitempty"`
 }
+
+// ImageReference names a container image as a pod does.
+// +kubebuilder:validation:MaxLength=512
+// +kubebuilder:validation:XValidation:rule="self.matches('^([A-Za-z0-9][A-Za-z0-9.-]*(:[0-9]+)?/)?[a-z0-9]+(([._-]+|/)[a-z0-9]+)*(:[A-Za-z0-9_][A-Za-z0-9._-]{0,127})?(@sha256:[0-9a-f]{64})?$')",message="must be an image such as nginx:1.29 or registry.example.com/team/app:v2, with no https:// and its path in lower case"
+type ImageReference string
 
 // HTTPURL is a URL with no credentials, as anyone who can read the class or reach the metadata service would see them.
 // +kubebuilder:validation:MaxLength=512

@@ -45,6 +45,7 @@ type UpCloudNodeClassList struct {
 // +kubebuilder:validation:XValidation:rule="!has(self.openPorts) || size(self.openPorts) == 0 || has(self.bootstrap)",message="openPorts is applied by the join step: set bootstrap, or use firewallRules"
 // +kubebuilder:validation:XValidation:rule="!has(self.openPorts) || size(self.openPorts) == 0 || !has(self.firewallRules) || size(self.firewallRules) == 0",message="firewallRules alone decide what is open, so openPorts would have no effect; remove one of the two"
 // +kubebuilder:validation:XValidation:rule="!has(self.host) || has(self.bootstrap)",message="host is applied by the join step: set bootstrap, or put these settings in userData"
+// +kubebuilder:validation:XValidation:rule="!has(self.host) || !has(self.host.prePullImages) || size(self.host.prePullImages) == 0 || !has(self.bootstrap) || !has(self.bootstrap.talos)",message="host.prePullImages cannot be set in a Talos machine config: remove the field, and put the images in the template's image cache"
 // +kubebuilder:validation:XValidation:rule="!has(self.requireUserDataSuccess) || !self.requireUserDataSuccess || (has(self.bootstrap) && !has(self.bootstrap.talos))",message="requireUserDataSuccess needs a bootstrap mode that uses cloud-init: set bootstrap, or remove the field"
 type UpCloudNodeClassSpec struct {
 	// Zones are the UpCloud zones to launch in, such as fi-hel1. The default is the UKS cluster's zone, or else the
@@ -77,7 +78,7 @@ type UpCloudNodeClassSpec struct {
 	// +optional
 	RequireUserDataSuccess bool `json:"requireUserDataSuccess,omitempty"`
 
-	// Host sets registry mirrors, the sandbox image, a proxy and more certificate authorities. It needs bootstrap.
+	// Host sets registry mirrors, the sandbox image, images to pull, a proxy and more certificate authorities. It needs bootstrap.
 	// +optional
 	Host Host `json:"host,omitzero"`
 

@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
@@ -45,6 +46,30 @@ var _ = Describe("The CRD on a real API server", Ordered, ContinueOnFailure, fun
 			proxy: {url: "http://10.0.0.3:3128/", noProxy: [.example.com, 203.0.113.0/24, "::1"]}}`)).To(Succeed())
 	})
 
+	DescribeTable("takes an image to pull only if a pod could name it", func(ctx SpecContext, image string, valid bool) {
+		err := apply(ctx, "bootstrap: {kubeadm: {}}, host: {prePullImages: ["+strconv.Quote(image)+"]}")
+		if valid {
+			Expect(err).To(Succeed())
+		} else {
+			Expect(err).To(MatchError(MatchRegexp(`spec.host.prePullImages\[0\].*(must be an image such as|512)`)))
+		}
+	},
+		Entry(nil, "nginx", true),
+		Entry(nil, "library/nginx:1.29-Alpine_3", true),
+		Entry(nil, "10.0.0.3:5000/a/b__c/d--e.f:v2", true),
+		Entry(nil, "Registry.example/app:v2@sha256:"+strings.Repeat("a", 64), true),
+		Entry(nil, "", false),
+		Entry(nil, "https://registry.example/app", false),
+		Entry(nil, "registry.example/App", false),
+		Entry(nil, "app:", false),
+		Entry(nil, "app@sha256:ab", false),
+		Entry(nil, "app, other", false),
+		Entry(nil, "app\n", false),
+		Entry(nil, "app:$(id)", false),
+		Entry(nil, "--help", false),
+		Entry("a name that is too long", strings.Repeat("a", 513), false),
+	)
+
 	It("needs only the cluster's ID for UKS", func(ctx SpecContext) {
 		Expect(apply(ctx, "bootstrap: {uks: {clusterID: 0dca7a18-98e1-4e2d-aea5-ef5dd5fa450e}}")).To(Succeed())
 	})
@@ -78,6 +103,10 @@ var _ = Describe("The CRD on a real API server", Ordered, ContinueOnFailure, fun
 		Entry("an unfiltered public interface", "network: {interfaces: [{type: public, sourceIPFiltering: false}, {type: utility}]}", "sourceIPFiltering"),
 		Entry("two ways to join", "bootstrap: {kubeadm: {}, talos: {machineConfigSecretRef: {name: a}}}", "exactly one"),
 		Entry("host settings with no way to join", "host: {sandboxImage: pause}", "set bootstrap"),
+		Entry("images to pull with no way to join", "host: {prePullImages: [app]}", "set bootstrap"),
+		Entry("images to pull on Talos", "bootstrap: {talos: {machineConfigSecretRef: {name: a}}}, host: {prePullImages: [app]}",
+			"host.prePullImages.*remove the field"),
+		Entry("too many images to pull", "bootstrap: {kubeadm: {}}, host: {prePullImages: ["+strings.Repeat("a, ", 33)+"]}", "at most 32"),
 		Entry("a proxy with a password", "bootstrap: {kubeadm: {}}, host: {proxy: {url: 'http://me:pw@proxy:3128'}}", "no user name"),
 		Entry("a mirror with no scheme", "bootstrap: {kubeadm: {}}, host: {registryMirrors: [{registry: docker.io, endpoints: [mirror.example]}]}", "must be a URL"),
 		Entry("a check of user data on Talos", "bootstrap: {talos: {machineConfigSecretRef: {name: a}}}, requireUserDataSuccess: true", "uses cloud-init"),

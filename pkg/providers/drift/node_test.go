@@ -109,6 +109,18 @@ var _ = Describe("An edit of the class", func() {
 		}
 	})
 
+	DescribeTable("of the images to pull drifts no node", func(before, after string) {
+		host := func(images string) string { return uks + "host: {sandboxImage: pause, prePullImages: " + images + "}" }
+		n := launched(host(before))
+		record, hash := n.Record(), n.Class.Hash()
+		Expect(differing(edit(n, host(after)))).To(BeEmpty())
+		Expect(n.Record()).To(Equal(record))
+
+		By("nor one from a release that kept only the hash")
+		n.Claim.Annotations = map[string]string{v1alpha1.AnnotationHash: hash, v1alpha1.AnnotationHashVersion: v1alpha1.HashVersion}
+		Expect(differing(n)).To(BeEmpty())
+	}, Entry("added", "null", "[a]"), Entry("changed", "[a, b]", "['b:2']"), Entry("removed", "[a]", "null"))
+
 	It("goes by the ports that are open, and drifts no node that was launched without a filter", func() {
 		const keys = uks + "loginUser: {sshKeys: [k]}, "
 		Expect(differing(edit(launched(keys+"openPorts: [80-81]"), keys+"openPorts: [81/tcp, 22, '80']"))).To(BeEmpty())
