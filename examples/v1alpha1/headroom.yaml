@@ -1,5 +1,5 @@
-# Spare room, so that a new pod need not wait for a server to boot. The placeholder gives way to any pod of ordinary
-# priority, and Karpenter then buys a node for the placeholder. It needs a NodeClass named default.
+# Spare room, so that a new pod need not wait for a server to boot. When pods take the room, it is bought again. It needs a
+# NodeClass named default.
 apiVersion: karpenter.sh/v1
 kind: NodePool
 metadata:
@@ -19,31 +19,23 @@ spec:
   limits:
     cpu: "32"
 ---
-apiVersion: scheduling.k8s.io/v1
-kind: PriorityClass
+apiVersion: v1
+kind: PodTemplate
 metadata:
   name: headroom
-value: -10
-preemptionPolicy: Never
-description: Placeholders that any other pod may preempt.
+template:
+  spec:
+    nodeSelector: {karpenter.sh/nodepool: headroom}
+    containers:
+      - name: app
+        image: registry.k8s.io/pause:3.10 # Never pulled, as no pod is made from this.
+        resources:
+          requests: {cpu: "3", memory: 4Gi} # At least the largest pod that should start at once.
 ---
-apiVersion: apps/v1
-kind: Deployment
+apiVersion: autoscaling.x-k8s.io/v1beta1
+kind: CapacityBuffer
 metadata:
   name: headroom
 spec:
+  podTemplateRef: {name: headroom}
   replicas: 1
-  selector:
-    matchLabels: {app: headroom}
-  template:
-    metadata:
-      labels: {app: headroom}
-    spec:
-      priorityClassName: headroom
-      terminationGracePeriodSeconds: 0
-      nodeSelector: {karpenter.sh/nodepool: headroom}
-      containers:
-        - name: pause
-          image: registry.k8s.io/pause:3.10
-          resources:
-            requests: {cpu: "3", memory: 4Gi} # At least the largest pod that should start at once.

@@ -74,15 +74,13 @@ var _ = Describe("Documented scheduling", Ordered, ContinueOnFailure, long, func
 	})
 
 	It("starts a pod in the headroom without waiting for a node, and then refills it", func() {
-		spare := r.awaitNode("headroom")
+		Eventually(r.claims).WithArguments("headroom").Should(ConsistOf(HaveField("Status.NodeName", Not(BeEmpty()))))
+		spare := r.claims("headroom")[0].Status.NodeName
 		r.holdBack(func(s simulator.Server) bool { return poolOf(s) == "headroom" })
 		DeferCleanup(r.letJoin)
 		r.apply(workload{name: "urgent", replicas: 1, selector: inPool("headroom"), resources: "requests: {cpu: 2}"}.manifest())
-		Expect(r.awaitRunning("urgent", 1)[0].Spec.NodeName).To(Equal(spare.name()))
-		Expect(r.running("headroom")).To(BeEmpty())
-
-		r.letJoin()
-		Expect(r.awaitRunning("headroom", 1)[0].Spec.NodeName).NotTo(Equal(spare.name()))
+		Expect(r.awaitRunning("urgent", 1)[0].Spec.NodeName).To(Equal(spare))
+		Eventually(r.bought).WithArguments("headroom").Should(HaveLen(2))
 	})
 
 	It("fills the pool with the highest weight up to its limit, and then the next", func() {

@@ -54,11 +54,11 @@ var _ = Describe("Evacuating Nodes that are not ours", Ordered, long, func() {
 		own = strings.Replace(own, "metadata: {labels: {", "metadata: {labels: {app.kubernetes.io/name: karpenter, ", 1)
 		r.apply(strings.Replace(own, "namespace: default", "namespace: "+r.Namespace, 1),
 			workload{name: "job", replicas: 1, spec: near(nodes[2])}.manifest(),
-			workload{name: "single", replicas: 1, spec: near(nodes[0])}.manifest(), service("single"), neverEvict("single"))
+			workload{name: "single", replicas: 1, spec: near(nodes[0])}.manifest(), neverEvict("single"))
 		r.awaitRunning("own", 1)
 		r.awaitRunning("single", 1)
 		r.kubectl("annotate", "pod", r.awaitRunning("job", 1)[0].Name, "--namespace=default", karpv1.DoNotDisruptAnnotationKey+"=true")
-		r.apply(workload{name: "web", replicas: 16, resources: requests("700m", "1Gi")}.manifest(), service("web"),
+		r.apply(workload{name: "web", replicas: 16, resources: requests("700m", "1Gi")}.manifest(),
 			"{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: web, namespace: default}, "+
 				"spec: {maxUnavailable: 2, selector: {matchLabels: {app: web}}}}",
 			nodeClass("default"), pool{name: "default"}.manifest())

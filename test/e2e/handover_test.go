@@ -13,8 +13,8 @@ import (
 	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/tools/cache"
@@ -29,28 +29,30 @@ func (w workload) with(fields string) string {
 	return strings.Replace(w.manifest(), "spec: {replicas", "spec: {"+fields+", replicas", 1)
 }
 
-func service(app string) string {
-	return fmt.Sprintf("{apiVersion: v1, kind: Service, metadata: {name: %[1]s, namespace: default}, "+
-		"spec: {selector: {app: %[1]s}, ports: [{port: 80}]}}", app)
-}
-
-// watchOutages returns a function that lists the Services that have lost their last ready endpoint since.
+// watchOutages returns a function that lists the apps that have lost their last ready pod since. Simulated pods have no
+// address, so it applies a Service's rule to the pods themselves: a matching label, Ready, and not being deleted.
 func (r *rig) watchOutages() func() []string {
 	GinkgoHelper()
 	var mu sync.Mutex
 	var down []string
-	serves := func(object any) bool {
-		return lo.SomeBy(object.(*discoveryv1.EndpointSlice).Endpoints, func(e discoveryv1.Endpoint) bool { return lo.FromPtr(e.Conditions.Ready) })
+	serving := map[types.UID]string{}
+	note := func(object any, exists bool) {
+		mu.Lock()
+		defer mu.Unlock()
+		pod := object.(*corev1.Pod)
+		app := serving[pod.UID]
+		delete(serving, pod.UID)
+		if exists && handover.IsReady(pod) {
+			serving[pod.UID] = pod.Labels["app"]
+		}
+		if app != "" && !lo.Contains(lo.Values(serving), app) {
+			down = append(down, app)
+		}
 	}
 	factory := informers.NewSharedInformerFactory(kubernetes.NewForConfigOrDie(r.Config), 0)
-	Expect(factory.Discovery().V1().EndpointSlices().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
-		UpdateFunc: func(before, after any) {
-			mu.Lock()
-			defer mu.Unlock()
-			if serves(before) && !serves(after) {
-				down = append(down, after.(*discoveryv1.EndpointSlice).Labels[discoveryv1.LabelServiceName])
-			}
-		},
+	Expect(factory.Core().V1().Pods().Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: func(pod any) { note(pod, true) }, UpdateFunc: func(_, pod any) { note(pod, true) },
+		DeleteFunc: func(pod any) { note(pod, false) },
 	})).Error().NotTo(HaveOccurred())
 	factory.Start(r.ctx.Done())
 	factory.WaitForCacheSync(r.ctx.Done())
@@ -99,12 +101,12 @@ var _ = Describe("Starting before evicting", Ordered, ContinueOnFailure, long, f
 		r = startRig(cluster.BedOptions{Env: rigAlone(), Set: []string{"settings.startBeforeEvict=true"}})
 		for i := range 20 {
 			w := workload{name: fmt.Sprint("app-", i), replicas: 1, selector: inPool("apps")}
-			r.apply(w.with("minReadySeconds: 3"), service(w.name))
+			r.apply(w.with("minReadySeconds: 3"))
 			if i%4 == 0 {
 				r.apply(neverEvict(w.name))
 			}
 		}
-		r.apply(workload{name: "recreated", replicas: 1, selector: inPool("apps")}.with("strategy: {type: Recreate}"), service("recreated"))
+		r.apply(workload{name: "recreated", replicas: 1, selector: inPool("apps")}.with("strategy: {type: Recreate}"))
 		r.awaitWaiting("recreated", 1)
 		r.apply(nodeClass("apps"), pool{name: "apps", requirements: onlyPlans(smallPlan), disruption: rigKeep}.manifest())
 		Eventually(r.pods).Should(HaveEach(HaveField("Status.Phase", corev1.PodRunning)))
@@ -146,7 +148,7 @@ var _ = Describe("Starting before evicting", Ordered, ContinueOnFailure, long, f
 		r.kubectl("delete", "nodepool", "apps")
 		broken := strings.Replace(workload{name: "broken", replicas: 1}.with("progressDeadlineSeconds: 8"),
 			"metadata: {labels: {", "metadata: {labels: {kwok.x-k8s.io/stage: unhealthy, ", 1)
-		r.apply(nodeClass("broken"), pool{name: "broken", disruption: rigKeep}.manifest(), broken, service("broken"))
+		r.apply(nodeClass("broken"), pool{name: "broken", disruption: rigKeep}.manifest(), broken)
 		old := r.awaitNode("broken")
 		pod := r.running("broken")[0]
 		r.kubectl("label", "pod", pod.Name, "--namespace=default", "kwok.x-k8s.io/stage-")

@@ -35,8 +35,11 @@ func (r *rig) awaitRoom(name string) {
 
 var _ = Describe("A CapacityBuffer", long, func() {
 	It("takes a burst at once with real boot times, and keeps its nodes through a restart", func() {
-		r := startRig(cluster.BedOptions{Env: rigAlone(), Account: simulator.Config{Delays: simulator.RealDelays()}})
-		r.apply(nodeClass("default"), pool{name: "default"}.manifest(),
+		r := startRig(cluster.BedOptions{
+			Env: rigAlone(), Set: []string{"bootstrap.kubeadm.enabled=true"}, Account: simulator.Config{Delays: simulator.RealDelays()},
+		})
+		r.sim.AddNetwork(simulator.Network{Name: "nodes", Zone: "fi-hel1"})
+		r.apply(tightClass("default"), pool{name: "default"}.manifest(),
 			workload{name: "ci", resources: requests("1", "1Gi")}.manifest(), buffer("ci", 12))
 		r.awaitRoom("ci")
 		bought := r.bought("default")

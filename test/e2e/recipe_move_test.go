@@ -5,6 +5,7 @@ package e2e
 import (
 	"os"
 	"path/filepath"
+	"strings"
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
@@ -27,10 +28,6 @@ func moveRecipe(demo func() *bed) {
 				Expect(err).NotTo(HaveOccurred(), "%s%s", stdout, stderr)
 				return stdout
 			}
-			kubectl := func(args ...string) {
-				GinkgoHelper()
-				Expect(r.Kubectl(r.ctx, args...)).Error().NotTo(HaveOccurred())
-			}
 			serverStates := func() map[string]string {
 				return lo.SliceToMap(r.sim.Servers(), func(s simulator.Server) (string, string) { return s.UUID, s.State })
 			}
@@ -44,10 +41,11 @@ func moveRecipe(demo func() *bed) {
 			controller("check", "-f", pools)
 
 			By("moving there")
-			kubectl("create", "-f", pools)
+			r.kubectl("create", "-f", pools)
 			r.awaitPools("general", "data")
 			Consistently(r.sim.Launched, "3s").Should(HaveLen(earlier))
-			kubectl("drain", "-l", groupNodes, "--ignore-daemonsets", "--timeout=2m")
+			r.kubectl("annotate", "node", "-l", groupNodes, "karpenter.k8s.upcloud/evacuate=true")
+			Eventually(func() int { return strings.Count(r.says("check"), "/node-groups/data/") }).Should(Equal(2))
 			moved := r.awaitRunning("cache", 2)
 			for _, pod := range moved {
 				Expect(r.node(pod.Spec.NodeName).Labels).To(And(HaveKeyWithValue(karpv1.NodePoolLabelKey, "data"), HaveKeyWithValue("workload", "data")))
@@ -60,8 +58,8 @@ func moveRecipe(demo func() *bed) {
 
 			By("moving back")
 			bought := r.sim.Launched()[earlier:]
-			kubectl("uncordon", "-l", groupNodes)
-			kubectl("delete", "-f", pools, "--timeout=2m")
+			r.kubectl("annotate", "node", "-l", groupNodes, "karpenter.k8s.upcloud/evacuate-")
+			r.kubectl("delete", "-f", pools, "--timeout=2m")
 			Expect(serverStates()).To(Equal(groupServers))
 			for _, server := range bought {
 				Expect(r.exists(server.Disks[0].UUID)).To(BeFalse(), "the root disk of %s is left", server.Hostname)

@@ -18,6 +18,12 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/join"
 )
 
+const (
+	renewalInterval = 10 * time.Second
+	// joinInterval applies while a new node may be waiting for its first certificate.
+	joinInterval = time.Second
+)
+
 // Controller polls, because a watch would need access to signing requests in every mode.
 type Controller struct {
 	Kube  client.Client
@@ -43,6 +49,7 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 		}
 	}
 	var nodeNames []string
+	interval := renewalInterval
 	for i := range claims.Items {
 		// A kubelet does not register until it has its own certificate, so a launched NodeClaim counts too.
 		claim := &claims.Items[i]
@@ -51,12 +58,15 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 		}
 		if prefix, uks := prefixes[claim.Spec.NodeClassRef.Name]; uks {
 			nodeNames = append(nodeNames, instance.NodeName(prefix, claim))
+			if claim.Status.NodeName == "" && claim.DeletionTimestamp.IsZero() {
+				interval = joinInterval
+			}
 		}
 	}
 	if err := c.Joins.ApproveRenewals(ctx, nodeNames); err != nil {
 		return reconciler.Result{}, fmt.Errorf("approving certificate renewals: %w", err)
 	}
-	return reconciler.Result{RequeueAfter: 10 * time.Second}, nil
+	return reconciler.Result{RequeueAfter: interval}, nil
 }
 
 func (c *Controller) Register(_ context.Context, m manager.Manager) error {
