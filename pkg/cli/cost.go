@@ -158,9 +158,10 @@ func (r costText) namespaceTable() [][]string {
 func (r costText) hoursLines() []string {
 	var lines []string
 	for _, t := range r.Timetables {
-		lines = append(lines, fmt.Sprintf("NodePool %s is awake %s, so its month counts %.0f billed hours a week.", t.NodePool, t.Awake, t.BilledHours))
+		lines = append(lines, fmt.Sprintf("NodePool %s is awake %s, so its month counts %.0f billed hours a week.", t.NodePool, t.Awake,
+			t.BilledHours))
 		if !t.AsleepUntil.IsZero() {
-			lines = append(lines, "  It is asleep until "+t.AsleepUntil.Format(time.RFC3339)+", and the total has only the nodes that run now.")
+			lines = append(lines, "  It is asleep until "+t.AsleepUntil.Format(time.RFC3339)+". The total has only what runs now.")
 		}
 		if t.WhenAwake != nil {
 			lines = append(lines, "  Nodes for its waiting pods will add "+r.rate(t.WhenAwake.Hourly, t.WhenAwake.Monthly)+".")

@@ -150,7 +150,8 @@ func comparisonTable(r *estimate.Report, unit string) [][]string {
 	}
 	add("This provider", strconv.Itoa(len(r.Nodes)), r.Cost, cheaper, without(&r.Fleet))
 	if room := r.Headroom; room != nil {
-		add("  of which headroom", "", room.Cost, countRemark("for %s", room.Placeholders, "pod"), countRemark("no room for %s", room.Unplaced, "pod"))
+		add("  of which headroom", "", room.Cost, countRemark("for %s", room.Placeholders, "pod"),
+			countRemark("no room for %s", room.Unplaced, "pod"))
 	}
 	add("Plain Karpenter", strconv.Itoa(len(r.PlainKarpenter.Nodes)), r.PlainKarpenter.Cost, without(&r.PlainKarpenter))
 	if r.Today == nil {

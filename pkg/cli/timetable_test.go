@@ -51,13 +51,15 @@ var _ = Describe("A timetable or a buffer in files", func() {
 		Expect(result.stdout).To(matcher)
 		Expect(result.code).To(Equal(code))
 	},
-		Entry("for pods that another pool would take", 0, ContainSubstring("NodePool other could buy nodes for its pods: Deployment default/web"),
+		Entry("for pods that another pool would take", 0,
+			ContainSubstring("NodePool other could buy nodes for its pods: Deployment default/web"),
 			sleeping, other, webPods(1)),
 		Entry("for any pod, if the files have none", 0, ContainSubstring("NodePool other could buy"), sleeping, other),
 		Entry("with no warning if the pods select their pool", 0, Not(ContainSubstring("could buy")),
 			sleeping, other, webPods(1, "nodeSelector: {karpenter.sh/nodepool: mine}")),
 		Entry("on a pool", 1, ContainSubstring("names no time zone"), strings.Replace(sleeping, " Europe/Helsinki", "", 1)),
-		Entry("on a buffer", 1, ContainSubstring("lacks hours"), always, buffer("annotations: {karpenter.k8s.upcloud/awake: Mon}", "replicas: 1")),
+		Entry("on a buffer", 1, ContainSubstring("lacks hours"), always,
+			buffer("annotations: {karpenter.k8s.upcloud/awake: Mon}", "replicas: 1")),
 		Entry("for its place", 0, ContainSubstring("the pool never sleeps"), strings.Replace(always, "labels: {team: shop}", office, 1)),
 	)
 })

@@ -160,6 +160,7 @@ func controllers(
 		Predictions: core.PredictionStore, NodeLimit: opts.PackingNodeLimit, Timeout: opts.PackingTimeout,
 		SpreadNodes: opts.SoftSpreadNodes, History: history.New(opts.BillingHour),
 	})
+	backoffs.Market = planner.Market
 	firewalls := &firewall.Controller{
 		Kube: kube, Recorder: recorder, Clock: core.Clock, Client: p.Client, Servers: p.Servers, Availability: p.InstanceTypes.Availability,
 	}

@@ -118,7 +118,8 @@ var _ = Describe("Starting before evicting", Ordered, ContinueOnFailure, long, f
 		node := r.running("app-0")[0].Spec.NodeName
 		Eventually(r.says).WithArguments("why", "node/"+node).Should(And(
 			ContainSubstring("a new pod is started first for default/app-0"), Not(ContainSubstring("allows no eviction"))))
-		Expect(r.says("check")).To(And(ContainSubstring("covers 20 Deployments"), ContainSubstring("default/recreated (its strategy is Recreate)")))
+		Expect(r.says("check")).To(And(ContainSubstring("covers 20 Deployments"),
+			ContainSubstring("default/recreated (its strategy is Recreate)")))
 		Expect(r.says("estimate")).To(And(ContainSubstring("on one node (20) get a new pod"), Not(ContainSubstring("allow no eviction"))))
 	})
 

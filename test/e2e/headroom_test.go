@@ -78,7 +78,8 @@ var _ = Describe("A CapacityBuffer", long, func() {
 		web := r.awaitRunning("web", 1)[0]
 		Consistently(r.claims, "40s").WithArguments("ci").Should(HaveLen(1))
 		Expect(r.bought("ci")).To(HaveLen(2))
-		Expect(r.says("why", "pod/"+web.Name, "-n", "default")).To(MatchRegexp(`batch \d+ s, create \d s, boot \d s, join \d s, opening \d s`))
+		Expect(r.says("why", "pod/"+web.Name, "-n", "default")).
+			To(MatchRegexp(`batch \d+ s, create \d s, boot \d s, join \d s, opening \d s`))
 		for _, stage := range []string{"batch", "create", "boot", "join", "opening"} {
 			Expect(r.metric("pod_wait_seconds_count", "stage", stage)()).To(BeEquivalentTo(1), stage)
 		}

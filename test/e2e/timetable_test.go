@@ -52,7 +52,8 @@ var _ = Describe("A NodePool with a timetable", Ordered, long, func() {
 	}
 
 	BeforeAll(func() {
-		r = startRig(cluster.BedOptions{Env: rigAlone(), Set: []string{"settings.startBeforeEvict=true,settings.featureGates.staticCapacity=true"}})
+		r = startRig(cluster.BedOptions{Env: rigAlone(),
+			Set: []string{"settings.startBeforeEvict=true,settings.featureGates.staticCapacity=true"}})
 		var db workload
 		db, disk = r.withVolume("db")
 		db.name, db.replicas, db.selector = "db", 1, inPool("staging")

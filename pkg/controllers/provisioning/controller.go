@@ -128,7 +128,7 @@ func (c *Controller) schedule(ctx context.Context) (packing.Plan, error) {
 	plan := evacuation.Plan
 	if errors.Is(err, provisioning.ErrNodePoolsNotFound) {
 		c.reportNoNodePools(ctx, pods)
-		c.evacuate(ctx, &evacuation)
+		c.evacuate(ctx, &evacuation.Outlook)
 		return packing.Plan{}, nil
 	}
 	if err != nil {
@@ -147,7 +147,7 @@ func (c *Controller) schedule(ctx context.Context) (packing.Plan, error) {
 		log.FromContext(ctx).Error(err, "failed reserving booting nodes for pods")
 	}
 	c.makeRoom(ctx, crowded.Ready(plan.Chosen.Results))
-	c.evacuate(ctx, &evacuation)
+	c.evacuate(ctx, &evacuation.Outlook)
 	return plan, nil
 }
 

@@ -32,15 +32,16 @@ func (c *Controller) anyEvacuation() bool {
 }
 
 // evacuate reports its own failures, so that they keep no pending pod from getting a node.
-func (c *Controller) evacuate(ctx context.Context, plan *packing.Evacuation) {
+func (c *Controller) evacuate(ctx context.Context, plan *evacuation.Outlook) {
 	if !c.anyEvacuation() {
 		return
 	}
 	nodes, pods := &corev1.NodeList{}, &corev1.PodList{}
-	kube := c.planner.Kube
-	if err := errors.Join(kube.List(ctx, nodes, client.UnsafeDisableDeepCopy), kube.List(ctx, pods, client.UnsafeDisableDeepCopy)); err != nil {
-		log.FromContext(ctx).Error(err, "failed reading the nodes to evacuate")
-		return
+	for _, list := range []client.ObjectList{nodes, pods} {
+		if err := c.planner.Kube.List(ctx, list, client.UnsafeDisableDeepCopy); err != nil {
+			log.FromContext(ctx).Error(err, "failed reading the nodes to evacuate")
+			return
+		}
 	}
 	for _, step := range evacuation.Steps(plan, lo.ToSlicePtr(nodes.Items), lo.ToSlicePtr(pods.Items), c.planner.Clock.Now()) {
 		ctx := log.IntoContext(ctx, log.FromContext(ctx).WithValues("Node", klog.KObj(step.Node)))

@@ -47,7 +47,8 @@ var (
 		synonyms: mentionsMoney,
 	}
 	awakeUntil = annotation{
-		key: v1alpha1.AnnotationAwakeUntil, place: poolAnnotations, consequence: "it wakes nothing", synonyms: regexp.MustCompile(`wake.*til`),
+		key: v1alpha1.AnnotationAwakeUntil, place: poolAnnotations, consequence: "it wakes nothing",
+		synonyms: regexp.MustCompile(`wake.*til`),
 	}
 	awake = annotation{
 		key: v1alpha1.AnnotationAwake, place: poolAnnotations, consequence: "the pool never sleeps",
@@ -98,7 +99,9 @@ func isNear(text, right string) bool {
 }
 
 func resembledAnnotation(key string) (annotation, bool) {
-	return lo.Find([]annotation{spendCap, awakeUntil, awake, doNotDisrupt, doNotRepair}, func(a annotation) bool { return a.resembles(key) })
+	return lo.Find([]annotation{spendCap, awakeUntil, awake, doNotDisrupt, doNotRepair}, func(a annotation) bool {
+		return a.resembles(key)
+	})
 }
 
 func ignoredInPool(pool *karpv1.NodePool) []Mistake {

@@ -44,8 +44,10 @@ var _ = Describe("A timetable", func() {
 		Entry("as it ends", office, "2027-01-04 17:00", "2027-01-05 04:50", "2027-01-05 17:00"),
 		Entry("over a weekend that begins summer time", office, "2027-03-26 17:00", "2027-03-29 03:50", "2027-03-29 16:00"),
 		Entry("over one that ends it", office, "2027-10-29 16:00", "2027-11-01 04:50", "2027-11-01 17:00"),
-		Entry("in a night that is an hour longer", "Sat 22:00-06:00 Europe/Helsinki", "2027-10-31 03:30", "2027-10-30 18:50", "2027-10-31 04:00"),
-		Entry("from an hour that is skipped", "Sun 03:30-05:00 Europe/Helsinki", "2027-03-27 12:00", "2027-03-28 01:20", "2027-03-28 02:00"),
+		Entry("in a night that is an hour longer", "Sat 22:00-06:00 Europe/Helsinki", "2027-10-31 03:30", "2027-10-30 18:50",
+			"2027-10-31 04:00"),
+		Entry("from an hour that is skipped", "Sun 03:30-05:00 Europe/Helsinki", "2027-03-27 12:00", "2027-03-28 01:20",
+			"2027-03-28 02:00"),
 		Entry("after midnight", "Fri 22:00-06:00 UTC", "2027-01-09 05:00", "2027-01-08 21:50", "2027-01-09 06:00"),
 		Entry("a week ahead", "Mon 07:00-08:00 Pacific/Kiritimati", "2027-01-03 18:00", "2027-01-10 16:50", "2027-01-10 18:00"),
 		Entry("waking on the day before", "Tue 00:00-01:00 UTC", "2027-01-04 23:55", "2027-01-04 23:50", "2027-01-05 01:00"),
@@ -55,7 +57,8 @@ var _ = Describe("A timetable", func() {
 		Entry("with a zone for each span", office+", Sat 10:00-14:00 UTC", "2027-01-09 00:00", "2027-01-09 09:50", "2027-01-09 14:00"),
 		Entry("with the zone first", "Europe/Helsinki Sat 10:00-14:00", "2027-01-09 00:00", "2027-01-09 07:50", "2027-01-09 12:00"),
 		Entry("with a dash in the zone", "10:00-14:00 Etc/GMT-2", "2027-01-09 00:00", "2027-01-09 07:50", "2027-01-09 12:00"),
-		Entry("as a word processor writes it", " monday – FRIDAY\u00a007:00 – 19:00 UTC\n", "2027-01-09 00:00", "2027-01-11 06:50", "2027-01-11 19:00"),
+		Entry("as a word processor writes it", " monday – FRIDAY\u00a007:00 – 19:00 UTC\n", "2027-01-09 00:00", "2027-01-11 06:50",
+			"2027-01-11 19:00"),
 	)
 
 	DescribeTable("stays awake if it cannot be read", func(text, cause string) {
@@ -87,7 +90,8 @@ var _ = Describe("A timetable", func() {
 		Expect(of(office, "tomorrow").Asleep(utc("2027-01-03 12:00"))).To(BeFalse())
 	})
 
-	DescribeTable("counts each started hour of a week", func(text string, hours float64) { Expect(of(text).BilledHours()).To(Equal(hours)) },
+	DescribeTable("counts each started hour of a week",
+		func(text string, hours float64) { Expect(of(text).BilledHours()).To(Equal(hours)) },
 		Entry(nil, office, 65.0),
 		Entry(nil, "Mon-Fri 07:15-19:00 UTC", 60.0),
 		Entry(nil, "Sun-Fri 00:00-24:00 Asia/Tokyo", 145.0),

@@ -34,7 +34,7 @@ func (c *checker) checkEvacuations(ctx context.Context) {
 		case state.Fix != "":
 			c.warn(fmt.Sprintf("Node %s is not being emptied, as %s", node.Name, state.Message), state.Fix)
 		case state.Stage == evacuation.Empty:
-			c.warn(fmt.Sprintf("Node %s is empty, and still billed", node.Name), removal(node, groupNodes))
+			c.warn(fmt.Sprintf("Node %s is empty, and still billed: %s", node.Name, state.Message), removal(node, groupNodes))
 		default:
 			c.pass("Node %s: %s", node.Name, cmp.Or(state.Message, "the controller has not begun"))
 		}

@@ -69,7 +69,8 @@ func (c *checker) checkHandovers(ctx context.Context) {
 	}
 	c.pass("it is on, and covers %s of one replica", advice.Count(covered, "Deployment"))
 	if len(stopped) > 0 {
-		c.pass("a drain still stops these, as they allow no second pod: %s", pretty.Slice(slices.Sorted(slices.Values(stopped)), mostWorkloads))
+		c.pass("a drain still stops these, as they allow no second pod: %s",
+			pretty.Slice(slices.Sorted(slices.Values(stopped)), mostWorkloads))
 	}
 }
 

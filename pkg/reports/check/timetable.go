@@ -58,9 +58,11 @@ func (c *checker) checkTimetables(ctx context.Context, pools []*karpv1.NodePool,
 }
 
 func podTolerating(pool *karpv1.NodePool) *corev1.Pod {
-	return &corev1.Pod{Spec: corev1.PodSpec{Tolerations: lo.Map(pool.Spec.Template.Spec.Taints, func(t corev1.Taint, _ int) corev1.Toleration {
-		return corev1.Toleration{Key: t.Key, Value: t.Value, Effect: t.Effect}
-	})}}
+	pod := &corev1.Pod{}
+	for _, taint := range pool.Spec.Template.Spec.Taints {
+		pod.Spec.Tolerations = append(pod.Spec.Tolerations, corev1.Toleration{Key: taint.Key, Value: taint.Value, Effect: taint.Effect})
+	}
+	return pod
 }
 
 // suits returns a test of whether a NodePool might buy a node for a pod. One that is not usable suits none.
@@ -79,7 +81,9 @@ func (c *checker) suits(ctx context.Context, pool *karpv1.NodePool) func(string,
 func (c *checker) podsOfPools(ctx context.Context) workloadPods {
 	pods, nodes := &corev1.PodList{}, &corev1.NodeList{}
 	c.list(ctx, Warning, pods, nodes)
-	fixed := lo.SliceToMap(nodes.Items, func(node corev1.Node) (string, bool) { return node.Name, node.Labels[karpv1.NodePoolLabelKey] == "" })
+	fixed := lo.SliceToMap(nodes.Items, func(node corev1.Node) (string, bool) {
+		return node.Name, node.Labels[karpv1.NodePoolLabelKey] == ""
+	})
 	return lo.FilterSliceToMap(lo.ToSlicePtr(pods.Items), func(pod *corev1.Pod) (string, *corev1.Pod, bool) {
 		return estimate.WorkloadOf(pod), pod, podutils.IsReschedulable(pod) && !fixed[pod.Spec.NodeName]
 	})

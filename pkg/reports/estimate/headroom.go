@@ -109,8 +109,9 @@ func (e *estimator) priceHeadroom(ctx context.Context, ours *buyer, report *Repo
 	if err != nil {
 		return err
 	}
-	hoursOf := func(pod *corev1.Pod) timetable.Timetable { return e.bufferHours[headroom.BufferOf(pod)] }
-	timed, always := lo.FilterReject(e.placeholders, func(pod *corev1.Pod, _ int) bool { return hoursOf(pod).Sleeps() })
+	timed, always := lo.FilterReject(e.placeholders, func(pod *corev1.Pod, _ int) bool {
+		return e.bufferHours[headroom.BufferOf(pod)].Sleeps()
+	})
 	if len(timed) > 0 {
 		base := bare
 		if len(always) > 0 {
@@ -118,8 +119,7 @@ func (e *estimator) priceHeadroom(ctx context.Context, ours *buyer, report *Repo
 				return err
 			}
 		}
-		longest := lo.MaxBy(lo.Map(lo.UniqBy(timed, headroom.BufferOf), func(pod *corev1.Pod, _ int) timetable.Timetable { return hoursOf(pod) }),
-			func(a, b timetable.Timetable) bool { return a.BilledHours() > b.BilledHours() })
+		longest := lo.MaxBy(lo.Values(e.bufferHours), func(a, b timetable.Timetable) bool { return a.BilledHours() > b.BilledHours() })
 		extra := report.Cost.Plus(base.Times(-1))
 		report.Monthly = bill.RoundMonthly(min(report.Monthly, base.Monthly+max(longest.Monthly(pricing.Price(extra)), 0)))
 		e.assume("In the month of this provider's fleet, the room of CapacityBuffers with a timetable counts for %.0f hours a week.",

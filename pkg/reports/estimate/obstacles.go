@@ -56,7 +56,8 @@ var (
 	}
 	blockingBudget = Obstacle{
 		Kind: Budget, Message: "PodDisruptionBudgets allow no eviction, so their pods' nodes cannot be drained",
-		Fix: "add a replica, allow one pod to be unavailable or, for a Deployment, set settings.startBeforeEvict; and give each pod one budget at most",
+		Fix: "add a replica, allow one pod to be unavailable or, for a Deployment, set settings.startBeforeEvict; " +
+			"and give each pod one budget at most",
 	}
 	doNotDisrupt = Obstacle{
 		Kind: DoNotDisrupt, Message: "pods have karpenter.sh/do-not-disrupt, so their nodes are never consolidated",
@@ -190,7 +191,7 @@ func (e *estimator) evictionObstacles(ctx context.Context) error {
 		}
 	}
 	if len(startsFirst) > 0 {
-		e.assume("With startBeforeEvict, the Deployments that have all their pods on one node (%d) get a new pod before a drain stops the old.",
+		e.assume("With startBeforeEvict, Deployments with all pods on one node (%d) get a new pod before a drain stops the old.",
 			len(startsFirst))
 	}
 	return nil

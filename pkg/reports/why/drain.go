@@ -43,7 +43,8 @@ func (s *nodeExplainer) timetable() (_ []Reason, asleep bool) {
 	case hours.BilledHours() == 0:
 		return nil, false
 	case !hours.Asleep(now):
-		return []Reason{because(Timetable, "NodePool %s is awake until %s, and its nodes go then", s.pool.Name, s.when(hours.Next(now).End))}, false
+		return []Reason{because(Timetable, "NodePool %s is awake until %s, and its nodes go then", s.pool.Name,
+			s.when(hours.Next(now).End))}, false
 	}
 	if s.node != nil {
 		if protection := packing.KeptAwakeBy(s.node, s.pods, s.World.Clock); protection != "" {
@@ -64,7 +65,8 @@ func evacuated(node *corev1.Node) []Reason {
 	reason := because(Evacuation, "it is being evacuated (%s): %s", state.Stage, state.Message).fixedBy("%s", state.Fix)
 	switch state.Stage {
 	case "":
-		reason = because(Evacuation, "it is to be evacuated, and the controller has not begun").fixedBy("if that lasts, run `controller check`")
+		reason = because(Evacuation, "it is to be evacuated, and the controller has not begun").
+			fixedBy("if that lasts, run `controller check`")
 	case evacuation.Empty:
 		reason = because(Evacuation, "it has been evacuated, and is billed until it is removed").fixedBy("`controller check` says how")
 	}

@@ -64,7 +64,8 @@ func Settled(pod *corev1.Pod) (*PodAnswer, bool) {
 	case podutils.IsTerminating(pod):
 		a.Reason = because(Finished, "it is being deleted, and needs no node")
 	case handover.UnderWay(pod):
-		a.Reason = because(StartsFirst, "it is leaving node %s, and keeps running until its Deployment's new pod is ready", pod.Spec.NodeName)
+		a.Reason = because(StartsFirst, "it is leaving node %s, and keeps running until its Deployment's new pod is ready",
+			pod.Spec.NodeName)
 	case podutils.IsScheduled(pod) && pod.Status.Phase == corev1.PodRunning:
 		a.Reason = because(Scheduled, "it is running on node %s", pod.Spec.NodeName)
 	case podutils.IsScheduled(pod):

@@ -105,7 +105,8 @@ func (s *nodeExplainer) headroom() (_ []Reason, holdsNothingElse bool) {
 		return nil, false
 	}
 	buffers := lo.UniqMap(placeholders, func(pod *corev1.Pod, _ int) string { return headroom.BufferOf(pod).String() })
-	reason := because(Headroom, "it keeps room for %s of CapacityBuffer %s", advice.Count(len(placeholders), "pod"), listed(slices.Sorted(slices.Values(buffers)))).
+	reason := because(Headroom, "it keeps room for %s of CapacityBuffer %s", advice.Count(len(placeholders), "pod"),
+		listed(slices.Sorted(slices.Values(buffers)))).
 		fixedBy("to do without that room, shrink the buffer or give it a timetable")
 	return []Reason{reason}, s.cause() == karpv1.DisruptionReasonEmpty
 }
@@ -186,7 +187,8 @@ func (s *nodeExplainer) protections(ctx context.Context) ([]Reason, error) {
 	target, _ := lo.Find(results.ExistingNodes, func(node *scheduler.ExistingNode) bool { return node.Name() == s.node.Name })
 	expected := lo.Reject(lo.FromPtr(target).Pods, func(pod *corev1.Pod, _ int) bool { return provisioning.IsVirtualPod(pod) })
 	if len(expected) > 0 {
-		reasons = append(reasons, because(Nominated, "it is expected to take %s (%s)", advice.Count(len(expected), "waiting pod"), namesOf(expected)))
+		reasons = append(reasons, because(Nominated, "it is expected to take %s (%s)", advice.Count(len(expected), "waiting pod"),
+			namesOf(expected)))
 	}
 	return reasons, err
 }

@@ -103,7 +103,9 @@ func (w *World) placeHeadroom(ctx context.Context) error {
 		return err
 	}
 	// Without a NodePool that is ready there is no plan, and no headroom.
-	plan, _ := snapshot.Plan(ctx, packing.Request{Pods: w.placeholders.GetAll(ctx), Packing: packing.PackNone, Ignore: packing.Ignore{Caps: true}})
+	plan, _ := snapshot.Plan(ctx, packing.Request{
+		Pods: w.placeholders.GetAll(ctx), Packing: packing.PackNone, Ignore: packing.Ignore{Caps: true},
+	})
 	w.KeepHeadroom(plan.Chosen.Results)
 	return nil
 }

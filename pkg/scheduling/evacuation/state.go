@@ -1,4 +1,4 @@
-// Package evacuation plans how to empty the Nodes that users have marked, which need not be ours. Each Node holds its own
+// Package evacuation decides, step by step, how to empty the Nodes that users have marked, which need not be ours. Each Node holds its own
 // progress, so a new leader carries on where the last one stopped.
 package evacuation
 

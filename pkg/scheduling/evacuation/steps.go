@@ -11,13 +11,30 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
+	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/handover"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
+
+// Node is one that a user wants emptied.
+type Node struct {
+	*state.StateNode
+	// Moving are the pods that must leave, and Ending those that are on their way out already. Staying tolerate the cordon,
+	// and so could come straight back.
+	Moving, Ending, Staying []*corev1.Pod
+	// Stuck says why a pod has nowhere to go, and Blocked why one may not be evicted. Nothing is bought for such a node.
+	Stuck, Blocked error
+}
+
+// Outlook is what a provisioning round has found.
+type Outlook struct {
+	Nodes []*Node
+	// Unready counts the pods that have no running node to go to yet, by the name of the node that they are on.
+	Unready map[string]int
+}
 
 // Step is what to do for one Node now.
 type Step struct {
@@ -29,8 +46,8 @@ type Step struct {
 }
 
 // Steps takes all of the cluster's Nodes and pods, and returns a step for each Node that is or was being evacuated.
-func Steps(plan *packing.Evacuation, nodes []*corev1.Node, pods []*corev1.Pod, now time.Time) []Step {
-	planned := lo.KeyBy(plan.Nodes, (*packing.Evacuated).Name)
+func Steps(plan *Outlook, nodes []*corev1.Node, pods []*corev1.Pod, now time.Time) []Step {
+	planned := lo.KeyBy(plan.Nodes, (*Node).Name)
 	// The Nodes are more recent than the plan, so a drain that has just begun or been called off is seen here.
 	marked := lo.Filter(nodes, func(node *corev1.Node, _ int) bool { return v1alpha1.IsEvacuated(node) && planned[node.Name] != nil })
 	slices.SortFunc(marked, func(a, b *corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
@@ -55,7 +72,7 @@ func Steps(plan *packing.Evacuation, nodes []*corev1.Node, pods []*corev1.Pod, n
 
 // turns lets one node be drained at a time.
 type turns struct {
-	plan *packing.Evacuation
+	plan *Outlook
 	pods []*corev1.Pod
 	now  time.Time
 	// busy names the node whose turn it is.
@@ -64,7 +81,7 @@ type turns struct {
 	allCordoned bool
 }
 
-func (t *turns) next(node *packing.Evacuated, before State) Step {
+func (t *turns) next(node *Node, before State) Step {
 	step := Step{State: State{Since: before.Since, Owners: before.Owners}}
 	starting, unready := t.unreadySuccessor(before)
 	// Successors are made a moment after their pods have gone, so a node settles for at least one round.
@@ -82,6 +99,10 @@ func (t *turns) next(node *packing.Evacuated, before State) Step {
 		step.Message, step.Fix = advice.Of(obstacle, "")
 	case len(node.Moving) > 0:
 		t.drain(node, &step)
+	case atRest && len(node.Staying) > 0:
+		step.Stage = Empty
+		step.Message = fmt.Sprintf("it has only pods that tolerate a cordon, such as %s, and those move once it is removed",
+			klog.KObj(node.Staying[0]))
 	case atRest:
 		step.Stage, step.Message = Empty, "its pods have moved, and it can be removed"
 	case unready:
@@ -94,7 +115,7 @@ func (t *turns) next(node *packing.Evacuated, before State) Step {
 	return step
 }
 
-func (t *turns) drain(node *packing.Evacuated, step *Step) {
+func (t *turns) drain(node *Node, step *Step) {
 	if step.Since.Time.IsZero() && t.busy == "" && t.allCordoned && len(t.plan.Unready) == 0 {
 		t.busy = node.Name()
 		step.Since = metav1.NewTime(t.now)
@@ -104,7 +125,8 @@ func (t *turns) drain(node *packing.Evacuated, step *Step) {
 	}
 	switch begun := !step.Since.Time.IsZero(); {
 	case begun && t.plan.Unready[node.Name()] == 0:
-		step.Stage, step.Message, step.Evict = Draining, "its pods are being evicted, as fast as their PodDisruptionBudgets allow", node.Moving
+		step.Stage, step.Message = Draining, "its pods are being evicted, as fast as their PodDisruptionBudgets allow"
+		step.Evict = node.Moving
 	case begun:
 		step.Stage, step.Message = Draining, "its last pods wait for a new node"
 	case t.busy != "":
@@ -117,9 +139,9 @@ func (t *turns) drain(node *packing.Evacuated, step *Step) {
 func ownerOf(pod *corev1.Pod) types.UID { return lo.FromPtr(metav1.GetControllerOfNoCopy(pod)).UID }
 
 // unreadySuccessor returns a pod that has been made since a drain began, may replace one that it evicted, and is not ready.
-func (t *turns) unreadySuccessor(state State) (*corev1.Pod, bool) {
+func (t *turns) unreadySuccessor(drain State) (*corev1.Pod, bool) {
 	unready := lo.Filter(t.pods, func(pod *corev1.Pod, _ int) bool {
-		isSuccessor := slices.Contains(state.Owners, ownerOf(pod)) && !pod.CreationTimestamp.Time.Before(state.Since.Add(-clockSkew))
+		isSuccessor := slices.Contains(drain.Owners, ownerOf(pod)) && !pod.CreationTimestamp.Time.Before(drain.Since.Add(-clockSkew))
 		return isSuccessor && podutils.IsActive(pod) && !handover.IsReady(pod)
 	})
 	return lo.MinBy(unready, func(a, b *corev1.Pod) bool { return a.UID < b.UID }), len(unready) > 0

@@ -61,7 +61,8 @@ func (r Record) RetryAt() time.Time {
 // begin takes a pod from its ReplicaSet. The Deployment becomes an owner, so that the pod goes if the Deployment does, and
 // so that no GitOps tool takes it for a stray.
 func begin(ctx context.Context, kube client.Writer, pod *corev1.Pod, deployment *appsv1.Deployment, now time.Time) error {
-	record := Record{Revision: pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey], Since: metav1.NewTime(now), Failures: RecordOf(pod).Failures}
+	record := RecordOf(pod)
+	record.Revision, record.Since = pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey], metav1.NewTime(now)
 	edited := pod.DeepCopy()
 	delete(edited.Labels, appsv1.DefaultDeploymentUniqueLabelKey)
 	edited.OwnerReferences = append(edited.OwnerReferences,

@@ -89,7 +89,8 @@ var _ = Describe("The eviction of a Deployment's pod", func() {
 
 	BeforeEach(func() {
 		clock = clocktesting.NewFakeClock(time.Now().Truncate(time.Second))
-		web = &appsv1.Deployment{ObjectMeta: meta("web"), Spec: appsv1.DeploymentSpec{Selector: selector, ProgressDeadlineSeconds: new(int32(600))}}
+		web = &appsv1.Deployment{ObjectMeta: meta("web"),
+			Spec: appsv1.DeploymentSpec{Selector: selector, ProgressDeadlineSeconds: new(int32(600))}}
 		drained := corev1.NodeSpec{Taints: []corev1.Taint{karpv1.DisruptedNoScheduleTaint}}
 		kube = fake.NewClientBuilder().WithObjects(web, &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "stays"}},
 			&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "goes"}, Spec: drained},

@@ -51,7 +51,8 @@ func deploymentName(pod *corev1.Pod) string {
 		return owner.Name
 	}
 	owner := lo.FromPtr(metav1.GetControllerOfNoCopy(pod))
-	if name, hashed := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey]); hashed && owner.Kind == "ReplicaSet" {
+	name, hashed := strings.CutSuffix(owner.Name, "-"+pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey])
+	if hashed && owner.Kind == "ReplicaSet" {
 		return name
 	}
 	return ""
@@ -68,7 +69,8 @@ func Obstacle(ctx context.Context, kube client.Reader, deployment *appsv1.Deploy
 	if surge, _ := intstr.GetScaledValueFromIntOrPercent(maxSurge, 1, true); surge <= 0 {
 		return "its maxSurge is 0", nil
 	}
-	if spec.NodeName != "" || slices.ContainsFunc(spec.ResourceClaims, func(c corev1.PodResourceClaim) bool { return c.ResourceClaimName != nil }) {
+	isNamed := func(claim corev1.PodResourceClaim) bool { return claim.ResourceClaimName != nil }
+	if spec.NodeName != "" || slices.ContainsFunc(spec.ResourceClaims, isNamed) {
 		return "its pods are tied to one node or device", nil
 	}
 	for i := range spec.Volumes {
@@ -121,7 +123,8 @@ func (w *Workload) pods(ctx context.Context) ([]*corev1.Pod, error) {
 		return nil, fmt.Errorf("reading the selector of Deployment %s, %w", w.Name, err)
 	}
 	list := &corev1.PodList{}
-	err = w.kube.List(ctx, list, client.InNamespace(w.Namespace), client.MatchingLabelsSelector{Selector: selector}, client.UnsafeDisableDeepCopy)
+	err = w.kube.List(ctx, list, client.InNamespace(w.Namespace), client.MatchingLabelsSelector{Selector: selector},
+		client.UnsafeDisableDeepCopy)
 	return lo.Filter(lo.ToSlicePtr(list.Items), func(pod *corev1.Pod, _ int) bool { return deploymentName(pod) == w.Name }), err
 }
 

@@ -114,7 +114,7 @@ func (c Crowding) protection(node *CrowdedNode) error {
 	allowed, _ := c.snapshot.budgetOf(node.pool, roomReason)
 	switch {
 	case Protected(node.Node):
-		return &advice.Error{Cause: "the node has the annotation " + karpv1.DoNotDisruptAnnotationKey, Fix: "remove the annotation"}
+		return errProtected
 	case node.Node.Spec.Unschedulable && inService(node.StateNode):
 		return &advice.Error{Cause: "the node is cordoned", Fix: "kubectl uncordon " + node.Name()}
 	case allowed == 0:

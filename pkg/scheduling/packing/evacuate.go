@@ -24,25 +24,15 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/evacuation"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/handover"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/preference"
 )
 
-// Evacuated is a node that a user wants emptied.
-type Evacuated struct {
-	*state.StateNode
-	// Moving are the pods that must leave, and Ending those that are on their way out already.
-	Moving, Ending []*corev1.Pod
-	// Stuck says why a pod has nowhere to go, and Blocked why one may not be evicted. Nothing is bought for such a node.
-	Stuck, Blocked error
-}
-
 // Evacuation is a plan for the pods of the nodes that are to be emptied, together with the other pods that need a node.
 type Evacuation struct {
-	Plan  Plan
-	Nodes []*Evacuated
-	// Unready counts the pods that have no running node to go to yet, by the name of the node that they are on.
-	Unready map[string]int
+	Plan Plan
+	evacuation.Outlook
 }
 
 // Evacuate is Plan, with the pods of every evacuated node that can be emptied in full. namespace is the controller's own.
@@ -54,8 +44,8 @@ func (s *Snapshot) Evacuate(ctx context.Context, request Request, namespace stri
 	others, full := request.Pods, request.Full
 	request.Full = func(node *state.StateNode) bool { return isEvacuated(node) || (full != nil && full(node)) }
 	for {
-		going := lo.Filter(nodes, func(node *Evacuated, _ int) bool { return node.Stuck == nil && node.Blocked == nil })
-		moving := lo.FlatMap(going, func(node *Evacuated, _ int) []*corev1.Pod { return node.Moving })
+		going := lo.Filter(nodes, func(node *evacuation.Node, _ int) bool { return node.Stuck == nil && node.Blocked == nil })
+		moving := lo.FlatMap(going, func(node *evacuation.Node, _ int) []*corev1.Pod { return node.Moving })
 		request.Pods = lo.UniqBy(slices.Concat(others, moving), (*corev1.Pod).GetUID)
 		plan, err := s.Plan(ctx, request)
 		causes := lo.MapKeys(plan.Chosen.PodErrors, func(_ error, pod *corev1.Pod) types.UID { return pod.UID })
@@ -64,18 +54,27 @@ func (s *Snapshot) Evacuate(ctx context.Context, request Request, namespace stri
 		}
 		if !s.markStuck(going, causes, namespace) {
 			s.markPurchase(&plan, moving)
-			return Evacuation{Plan: plan, Nodes: nodes, Unready: s.unready(moving, plan.Chosen.Results)}, err
+			outlook := evacuation.Outlook{Nodes: nodes, Unready: s.unready(moving, plan.Chosen.Results)}
+			return Evacuation{Plan: plan, Outlook: outlook}, err
 		}
 	}
 }
 
 var errNoPools = errors.New("no NodePool is ready and awake")
 
+func hasPodsToMove(node *state.StateNode) bool {
+	if !isEvacuated(node) {
+		return false
+	}
+	stage := evacuation.StateOf(node.Node).Stage
+	return stage == evacuation.Waiting || stage == evacuation.Draining
+}
+
 func isEvacuated(node *state.StateNode) bool {
 	return node.Node != nil && v1alpha1.IsEvacuated(node.Node)
 }
 
-func (s *Snapshot) evacuated(ctx context.Context, namespace string) ([]*Evacuated, error) {
+func (s *Snapshot) evacuated(ctx context.Context, namespace string) ([]*evacuation.Node, error) {
 	marked := lo.Filter(s.nodes.Active(), func(node *state.StateNode, _ int) bool { return isEvacuated(node) })
 	if len(marked) == 0 {
 		return nil, nil
@@ -84,30 +83,49 @@ func (s *Snapshot) evacuated(ctx context.Context, namespace string) ([]*Evacuate
 	if err != nil {
 		return nil, err
 	}
-	return lo.MapErr(marked, func(node *state.StateNode, _ int) (*Evacuated, error) {
+	return lo.MapErr(marked, func(node *state.StateNode, _ int) (*evacuation.Node, error) {
 		pods, err := node.Pods(ctx, s.objects)
 		slices.SortFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(a.UID, b.UID) })
-		e := &Evacuated{StateNode: node}
-		for _, pod := range lo.Reject(pods, s.staysOnEvacuated) {
+		e := &evacuation.Node{StateNode: node}
+		for _, pod := range lo.Reject(pods, s.goesWithNode) {
 			if podutils.IsTerminating(pod) || handover.UnderWay(pod) {
 				e.Ending = append(e.Ending, pod)
 				continue
 			}
-			e.Moving = append(e.Moving, offOurNodes(pod, namespace))
 			e.Stuck = cmp.Or(e.Stuck, s.tiedToNode(ctx, pod))
 			e.Blocked = cmp.Or(e.Blocked, rules.refusal(pod))
+			switch {
+			case !daemons.Tolerates(pod, cordon):
+				e.Moving = append(e.Moving, offOurNodes(pod, namespace))
+			case isController(pod, namespace):
+				e.Stuck = ownPodStays(pod)
+			default:
+				e.Staying = append(e.Staying, pod)
+			}
 		}
 		if len(e.Moving) > 0 && Protected(node.Node) {
-			e.Blocked = &advice.Error{Cause: "the Node has the annotation " + karpv1.DoNotDisruptAnnotationKey, Fix: "remove the annotation"}
+			e.Blocked = errProtected
 		}
 		return e, err
 	})
 }
 
-// staysOnEvacuated is true for a pod that has ended, that belongs to its node, or that would come back in spite of a cordon.
-func (s *Snapshot) staysOnEvacuated(pod *corev1.Pod, _ int) bool {
-	cordon := []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
-	return podutils.IsOwnedByDaemonSet(pod) || !podutils.IsWaitingEviction(pod, s.clock) || daemons.Tolerates(pod, cordon)
+var (
+	cordon       = []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
+	errProtected = &advice.Error{Cause: "the node has the annotation " + karpv1.DoNotDisruptAnnotationKey, Fix: "remove the annotation"}
+)
+
+// goesWithNode is true for a pod that has ended, or that belongs to its node.
+func (s *Snapshot) goesWithNode(pod *corev1.Pod, _ int) bool {
+	ended := podutils.IsTerminal(pod) || podutils.IsStuckTerminating(pod, s.clock)
+	return ended || podutils.IsOwnedByDaemonSet(pod) || podutils.IsOwnedByNode(pod)
+}
+
+func ownPodStays(pod *corev1.Pod) error {
+	return &advice.Error{
+		Cause: fmt.Sprintf("the controller's own pod %s needs a node that is not Karpenter's", klog.KObj(pod)),
+		Fix:   "keep this node, or move that pod to another fixed one",
+	}
 }
 
 func isController(pod *corev1.Pod, namespace string) bool {
@@ -194,7 +212,7 @@ func (r evictionRules) refusal(pod *corev1.Pod) error {
 }
 
 // markStuck gives up on the nodes of which some pod has no place, and reports whether there were any.
-func (s *Snapshot) markStuck(nodes []*Evacuated, causes map[types.UID]error, namespace string) (found bool) {
+func (s *Snapshot) markStuck(nodes []*evacuation.Node, causes map[types.UID]error, namespace string) (found bool) {
 	for _, node := range nodes {
 		pod, stuck := lo.Find(node.Moving, func(pod *corev1.Pod) bool { return causes[pod.UID] != nil })
 		if !stuck {
@@ -202,10 +220,7 @@ func (s *Snapshot) markStuck(nodes []*Evacuated, causes map[types.UID]error, nam
 		}
 		found = true
 		if isController(pod, namespace) {
-			node.Stuck = &advice.Error{
-				Cause: fmt.Sprintf("the controller's own pod %s has no other node that is not Karpenter's", klog.KObj(pod)),
-				Fix:   "keep this node, or add a small fixed one",
-			}
+			node.Stuck = ownPodStays(pod)
 			continue
 		}
 		cause := causes[pod.UID]
@@ -230,7 +245,7 @@ func (s *Snapshot) markPurchase(plan *Plan, moving []*corev1.Pod) {
 
 // awaitsEvacuees reports whether a running node is still reserved for the pods that it was bought for.
 func (s *Snapshot) awaitsEvacuees(node *state.StateNode) bool {
-	if !node.Managed() || !slices.ContainsFunc(s.nodes, isEvacuated) {
+	if !s.evacuating || !node.Managed() {
 		return false
 	}
 	room, _ := RoomOf(node.NodeClaim)

@@ -74,7 +74,7 @@ type member struct {
 func (p *planning) readFleet(ctx context.Context, pool *pool) (*runningFleet, error) {
 	f := &runningFleet{pool: pool, past: p.histories[pool.Name]}
 	f.serving = lo.Filter(p.nodes, func(node *state.StateNode, _ int) bool {
-		return node.Labels()[karpv1.NodePoolLabelKey] == pool.Name && inService(node)
+		return node.Labels()[karpv1.NodePoolLabelKey] == pool.Name && inService(node) && !p.awaitsEvacuees(node)
 	})
 	nodes, err := p.removable(ctx, f.serving, scheduler.Results{})
 	if err != nil {

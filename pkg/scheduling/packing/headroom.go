@@ -17,8 +17,8 @@ import (
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 )
 
-// ErrGivesWay is for the placeholder of a CapacityBuffer that gets no node, so that real pods can.
-var ErrGivesWay = errors.New("real pods need what is left under a spend cap, a limit or a quota")
+// errGivesWay is for the placeholder of a CapacityBuffer that gets no node, so that real pods can.
+var errGivesWay = errors.New("real pods need what is left under a spend cap, a limit or a quota")
 
 // Headroom has the placeholders of CapacityBuffers, by the provider ID of the node that keeps room for them.
 type Headroom map[string][]*corev1.Pod
@@ -61,13 +61,13 @@ func (s *Snapshot) keepsHeadroom(results scheduler.Results) bool {
 // Nothing is then bought for placeholders, and as few as will do of the nodes that hold nothing else are given up.
 func (s *Snapshot) realPodsFirst(ctx context.Context, request Request) (Plan, error) {
 	plan, err := s.planSpread(ctx, request)
-	placeholders, real := lo.FilterReject(request.Pods, isPlaceholder)
+	placeholders, realPods := lo.FilterReject(request.Pods, isPlaceholder)
 	waiting := lo.Reject(lo.Keys(plan.Chosen.PodErrors), isPlaceholder)
 	if err != nil || !request.PodsWait || len(placeholders) == 0 || len(waiting) == 0 {
 		return plan, err
 	}
 	ctx = injection.WithControllerName(ctx, "")
-	request.Pods = real
+	request.Pods = realPods
 	headroom := headroomOf(plan.Chosen.Results)
 	leaving, idle, err := s.idleNodes(ctx, headroom)
 	if err != nil {
@@ -89,12 +89,17 @@ func (s *Snapshot) realPodsFirst(ctx context.Context, request Request) (Plan, er
 		node.Pods = slices.Concat(node.Pods, headroom[node.ProviderID()])
 	}
 	kept := placed(plan.Chosen.Results)
-	plan.Chosen.PodErrors = lo.Assign(plan.Chosen.PodErrors, lo.FilterSliceToMap(placeholders, func(pod *corev1.Pod) (*corev1.Pod, error, bool) {
-		return pod, ErrGivesWay, !kept.Has(pod.UID)
-	}))
+	plan.Chosen.PodErrors = lo.Assign(plan.Chosen.PodErrors)
+	for _, pod := range placeholders {
+		if !kept.Has(pod.UID) {
+			plan.Chosen.PodErrors[pod] = errGivesWay
+		}
+	}
 	if len(leaving)+len(idle) > 0 {
-		limit := Limit{Description: "a spend cap, limit or quota that a CapacityBuffer's room uses", Fix: "raise it, or make the buffer smaller"}
-		plan.Shortage = &Shortage{Limit: limit, Pods: waiting, Leaving: sets.List(nodeNames(leaving)), Empty: sets.List(nodeNames(idle))}
+		plan.Shortage = &Shortage{
+			Limit: Limit{Description: "a spend cap, limit or quota that a CapacityBuffer uses", Fix: "raise it, or shrink the buffer"},
+			Pods:  waiting, Leaving: sets.List(nodeNames(leaving)), Empty: sets.List(nodeNames(idle)),
+		}
 	}
 	return plan, nil
 }

@@ -180,7 +180,7 @@ func (s *Snapshot) check(ctx context.Context, m *moving, sk sketch, request *Mov
 	plan, err := s.Plan(ctx, Request{
 		Pods:    lo.UniqBy(append(pods, request.Pods...), (*corev1.Pod).GetUID),
 		Without: sets.New(lo.Map(group, func(node *state.StateNode, _ int) string { return node.ProviderID() })...),
-		Full:    func(node *state.StateNode) bool { return closed.Has(node.Name()) },
+		Full:    func(node *state.StateNode) bool { return closed.Has(node.Name()) || s.awaitsEvacuees(node) },
 		Replaces: lo.FilterMap(group, func(node *state.StateNode, _ int) (string, bool) {
 			return node.NodeClaim.Name, slices.Contains(move.First(), node.Name())
 		}),

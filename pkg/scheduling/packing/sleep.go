@@ -25,7 +25,8 @@ type Sleep struct {
 
 // Error says when a pod that waits for the NodePool will run.
 func (s *Sleep) Error() string {
-	return fmt.Sprintf("NodePool %s is asleep, and wakes to have its pods running by %s", s.Pool, s.Due().Format("Mon 2006-01-02 15:04 MST"))
+	return fmt.Sprintf("NodePool %s is asleep, and wakes to have its pods running by %s", s.Pool,
+		s.Due().Format("Mon 2006-01-02 15:04 MST"))
 }
 
 type sleepingPool struct {

@@ -47,6 +47,8 @@ type Snapshot struct {
 	predictions *prediction.Store
 
 	headroom Headroom
+	// evacuating is true while pods of evacuated nodes have yet to move.
+	evacuating bool
 
 	market  *Market
 	account quota.Account
@@ -67,7 +69,7 @@ func (p *Planner) Snapshot(ctx context.Context) (*Snapshot, error) {
 	// The nodes are read before the pods, so that a pod that is bound in between does not both take room and need a node.
 	s.nodes = p.Cluster.DeepCopyNodes()
 	slices.SortFunc(s.nodes, func(a, b *state.StateNode) int { return cmp.Compare(a.Name(), b.Name()) })
-	s.headroom = p.Headroom()
+	s.headroom, s.evacuating = p.Headroom(), slices.ContainsFunc(s.nodes, hasPodsToMove)
 	s.objects = memclient.Frozen(ctx, p.Kube, kindsToCopy(s.settings)...)
 	var err error
 	if s.market, err = p.readMarket(ctx, s.objects); err != nil {

@@ -26,6 +26,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
 // interval can be short because a reconciliation reads only from memory, and looks only at NodeClaims that are new,
@@ -40,6 +41,8 @@ type Config struct {
 	Availability *availability.Record
 	// HasBufferPods tells whether a node stands empty for a CapacityBuffer.
 	HasBufferPods func(providerID string) bool
+	// Market tells which pods wait for a sleeping NodePool. With nil, none does.
+	Market func(context.Context) (*packing.Market, error)
 }
 
 // Controller keeps each NodePool's History, the blocks that follow from it, and its LaunchesHealthy condition.

@@ -167,8 +167,14 @@ func (r *review) oldestWaitingPod(ctx context.Context) (time.Time, error) {
 		if err != nil {
 			return time.Time{}, err
 		}
+		market := &packing.Market{}
+		if r.Market != nil {
+			if market, err = r.Market(ctx); err != nil {
+				return time.Time{}, err
+			}
+		}
 		r.waitingSince = new(lo.Earliest(lo.FilterMap(pods, func(pod corev1.Pod, _ int) (time.Time, bool) {
-			return pod.CreationTimestamp.Time, podutils.IsProvisionable(&pod)
+			return pod.CreationTimestamp.Time, podutils.IsProvisionable(&pod) && market.WaitsFor(&pod) == nil
 		})...))
 	}
 	return *r.waitingSince, nil

@@ -157,7 +157,8 @@ func (c *Controller) stopPods(ctx context.Context, market *packing.Market, claim
 		if handover.Evict(ctx, c.Kube, pod) == nil {
 			continue
 		}
-		if err := c.Kube.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}); client.IgnoreNotFound(err) != nil && !apierrors.IsConflict(err) {
+		err := client.IgnoreNotFound(c.Kube.Delete(ctx, pod, client.Preconditions{UID: &pod.UID}))
+		if err != nil && !apierrors.IsConflict(err) {
 			return fmt.Errorf("deleting pod %s, %w", klog.KObj(pod), err)
 		}
 	}
@@ -171,7 +172,8 @@ func (c *Controller) fitsOutside(claim *karpv1.NodeClaim, pod *corev1.Pod) bool 
 		if other.Node == nil || other.Labels()[karpv1.NodePoolLabelKey] == claim.Labels[karpv1.NodePoolLabelKey] {
 			continue
 		}
-		if reservation.Selects(pod, other.Node) && daemons.Tolerates(pod, other.Node.Spec.Taints) && resources.Fits(requests, other.Available()) {
+		if reservation.Selects(pod, other.Node) && daemons.Tolerates(pod, other.Node.Spec.Taints) &&
+			resources.Fits(requests, other.Available()) {
 			return true
 		}
 	}

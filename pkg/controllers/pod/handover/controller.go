@@ -66,7 +66,8 @@ func (c *Controller) advance(ctx context.Context, pod *corev1.Pod) error {
 	deadline := workload.Deadline(handover.RecordOf(pod))
 	overdue := !now.Before(deadline)
 	// On a node that goes in any case, the new pod keeps its head start. A budget may take a moment to count that pod.
-	if podutils.IsEvictable(pod, c.Clock, nil) && (spared || (overdue && c.nodeIsDeleted(ctx, pod))) && handover.Evict(ctx, c.Kube, pod) == nil {
+	due := spared || (overdue && c.nodeIsDeleted(ctx, pod))
+	if due && podutils.IsEvictable(pod, c.Clock, nil) && handover.Evict(ctx, c.Kube, pod) == nil {
 		c.publish(pod, corev1.EventTypeNormal, "Evicted", "Evicted, as its node is being drained and its Deployment has a new pod")
 		return nil
 	}
