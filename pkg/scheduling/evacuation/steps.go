@@ -141,11 +141,8 @@ func ownerOf(pod *corev1.Pod) types.UID { return lo.FromPtr(metav1.GetController
 // unreadySuccessor returns a pod that has been made since a drain began, may replace one that it evicted, and is not ready.
 func (t *turns) unreadySuccessor(drain State) (*corev1.Pod, bool) {
 	unready := lo.Filter(t.pods, func(pod *corev1.Pod, _ int) bool {
-		isSuccessor := slices.Contains(drain.Owners, ownerOf(pod)) && !pod.CreationTimestamp.Time.Before(drain.Since.Add(-clockSkew))
+		isSuccessor := slices.Contains(drain.Owners, ownerOf(pod)) && handover.MadeSince(pod, drain.Since)
 		return isSuccessor && podutils.IsActive(pod) && !handover.IsReady(pod)
 	})
 	return lo.MinBy(unready, func(a, b *corev1.Pod) bool { return a.UID < b.UID }), len(unready) > 0
 }
-
-// clockSkew is how far the API server's clock may be behind ours.
-const clockSkew = 10 * time.Second

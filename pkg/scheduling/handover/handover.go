@@ -108,3 +108,9 @@ func ReadySince(pod *corev1.Pod) time.Time {
 }
 
 func IsReady(pod *corev1.Pod) bool { return !ReadySince(pod).IsZero() }
+
+// MadeSince reports whether a pod was created after a time on our clock, which may be ahead of the API server's.
+func MadeSince(pod *corev1.Pod, since metav1.Time) bool {
+	const skew = 10 * time.Second
+	return pod.CreationTimestamp.After(since.Add(-skew))
+}

@@ -54,7 +54,7 @@ var _ = Describe("The eviction of a Deployment's pod", func() {
 		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: "apps/v1", Kind: "ReplicaSet", Name: "web-abc", Controller: new(true)}}
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: ready, LastTransitionTime: pod.CreationTimestamp}}
 		Expect(kube.Create(ctx, pod)).To(Succeed())
-		clock.Step(time.Second)
+		clock.Step(15 * time.Second)
 		return pod
 	}
 	edit := func(change func(*appsv1.Deployment)) {
@@ -146,6 +146,16 @@ var _ = Describe("The eviction of a Deployment's pod", func() {
 		Expect(stored(old)).To(BeNil())
 		Expect(evict(other)).To(Succeed())
 	})
+
+	DescribeTable("takes a successor that has landed on a node that goes, and hands that over in turn", func(node string) {
+		Expect(evict(old)).To(MatchError(handover.ErrWaiting))
+		successor := addPod("new", node, corev1.ConditionTrue)
+		Expect(evict(successor)).To(MatchError(handover.ErrWaiting))
+		advance()
+		Expect(stored(old)).To(BeNil())
+		Expect(evict(successor)).To(MatchError(handover.ErrWaiting))
+		Expect(handover.UnderWay(stored(successor))).To(BeTrue())
+	}, Entry(nil, "goes"), Entry(nil, "goes-too"))
 
 	It("ends a handover if the Deployment is scaled to zero", func() {
 		Expect(evict(old)).To(MatchError(handover.ErrWaiting))

@@ -136,10 +136,10 @@ func (w *Workload) Spares(ctx context.Context, leaving *corev1.Pod, now time.Tim
 	pods, err := w.pods(ctx)
 	return slices.ContainsFunc(pods, func(pod *corev1.Pod) bool {
 		available := IsReady(pod) && !now.Before(ReadySince(pod).Add(time.Duration(w.Spec.MinReadySeconds)*time.Second))
-		// A successor can land on the same node if a restart has ended the drain.
-		isSuccessor := UnderWay(leaving) && !pod.CreationTimestamp.Before(new(RecordOf(leaving).Since))
-		elsewhere := pod.Spec.NodeName != leaving.Spec.NodeName || isSuccessor
-		return available && elsewhere && !UnderWay(pod) && pod.UID != leaving.UID && w.nodeStays(ctx, pod.Spec.NodeName)
+		// A successor counts wherever it has landed. If that node goes too, it needs a handover of its own, which waits for this one.
+		isSuccessor := UnderWay(leaving) && MadeSince(pod, RecordOf(leaving).Since)
+		stays := pod.Spec.NodeName != leaving.Spec.NodeName && w.nodeStays(ctx, pod.Spec.NodeName)
+		return available && !UnderWay(pod) && (stays || isSuccessor)
 	}), err
 }
 

@@ -18,7 +18,7 @@ func (s *Snapshot) Foresee(ctx context.Context, pool, node string, budget Budget
 		return nil, err
 	}
 	request := MoveRequest{
-		Node: node, Budget: budget, Free: sets.New[string](),
+		Node: node, Pods: s.headroom.pods(), Budget: budget, Free: sets.New[string](),
 		Allowed: s.disruptionsAllowed(f.pool.NodePool, karpv1.DisruptionReasonUnderutilized),
 	}
 	prepaid := f.pool.class.Spec.UsePaidHour

@@ -23,6 +23,8 @@ var errGivesWay = errors.New("real pods need what is left under a spend cap, a l
 // Headroom has the placeholders of CapacityBuffers, by the provider ID of the node that keeps room for them.
 type Headroom map[string][]*corev1.Pod
 
+func (h Headroom) pods() []*corev1.Pod { return lo.Flatten(lo.Values(h)) }
+
 func isPlaceholder(pod *corev1.Pod, _ int) bool { return provisioning.IsVirtualPod(pod) }
 
 func headroomOf(results scheduler.Results) Headroom {
@@ -54,7 +56,7 @@ func (s *Snapshot) keepsHeadroom(results scheduler.Results) bool {
 	if !slices.ContainsFunc(lo.Keys(results.PodErrors), provisioning.IsVirtualPod) {
 		return true
 	}
-	return lo.CountBy(placedPods(results), provisioning.IsVirtualPod) >= len(lo.Flatten(lo.Values(s.headroom)))
+	return lo.CountBy(placedPods(results), provisioning.IsVirtualPod) >= len(s.headroom.pods())
 }
 
 // realPodsFirst is planSpread, except that placeholders give way to real pods that a cap, a limit or a quota keeps waiting.
