@@ -17,7 +17,6 @@ import (
 	"sigs.k8s.io/karpenter/pkg/events"
 	"sigs.k8s.io/karpenter/pkg/state/cost"
 	"sigs.k8s.io/karpenter/pkg/state/nodepoolbackoff"
-	"sigs.k8s.io/karpenter/pkg/state/virtualpods"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/cloudprovider"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/disruption"
@@ -46,7 +45,7 @@ type substitutes struct {
 func (s substitutes) substitute(ctx context.Context, cores []controller.Controller) []controller.Controller {
 	p := s.planner
 	devices := deviceallocation.NewController(p.Kube)
-	virtualPods := virtualpods.NewVirtualPodCache(p.Kube)
+	virtualPods := headroom.NewCache(p.Kube, p.Clock)
 	provisionerFor := func(kube client.Client) *coreprovisioning.Provisioner {
 		kube = p.ClientForCore(kube)
 		return coreprovisioning.NewProvisioner(kube, s.recorder, p.Cloud, p.Cluster, p.Clock, devices, virtualPods, p.Predictions)

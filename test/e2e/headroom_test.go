@@ -70,7 +70,7 @@ var _ = Describe("A CapacityBuffer", long, func() {
 		r.apply(nodeClass("default", "usePaidHour: true"),
 			pool{name: "ci", class: "default", requirements: onlyPlans(smallPlan)}.manifest(),
 			pool{name: "web", class: "default", requirements: onlyPlans(smallPlan)}.manifest(),
-			workload{name: "ci", selector: inPool("ci"), resources: requests("3", "1Gi")}.manifest(), buffer("ci", 2))
+			workload{name: "ci", selector: inPool("ci"), resources: "limits: {cpu: 3}"}.manifest(), buffer("ci", 2))
 		r.awaitRoom("ci")
 		Expect(r.bought("ci")).To(HaveLen(2))
 

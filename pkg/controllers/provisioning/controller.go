@@ -86,7 +86,8 @@ func (c *Controller) Provision(ctx context.Context) (reconciler.Result, error) {
 		// Consolidation leaves these pods out from now on, and may have found nothing because of them.
 		c.planner.Cluster.MarkUnconsolidated()
 	}
-	if gates.CapacityBuffer {
+	// A round that did not get to the placeholders must not take their nodes from them.
+	if gates.CapacityBuffer && !plan.Partial {
 		c.updateBuffers(ctx, plan.Chosen.Results)
 	}
 	purchase.RecordProvisioned(&plan)
@@ -129,7 +130,7 @@ func (c *Controller) schedule(ctx context.Context) (packing.Plan, error) {
 	if errors.Is(err, provisioning.ErrNodePoolsNotFound) {
 		c.reportNoNodePools(ctx, pods)
 		c.evacuate(ctx, &evacuation.Outlook)
-		return packing.Plan{}, nil
+		return packing.Plan{Partial: true}, nil
 	}
 	if err != nil {
 		return packing.Plan{}, err

@@ -287,6 +287,16 @@ var _ = Describe("A round", func() {
 			Expect(r.State.HasBufferPods(node.Spec.ProviderID)).To(BeTrue())
 		})
 
+		It("nothing new while no NodePool is ready, and keeps its node", func(ctx context.Context) {
+			node := r.EditNode(r.Node(corerig.Medium), func(*corev1.Node) {})
+			Expect(condition(ctx)).To(HaveField("Reason", "FitsExistingCapacity"))
+			r.EditPool(func(pool *karpv1.NodePool) {
+				pool.StatusConditions().SetFalse(karpv1.ConditionTypeNodeClassReady, "Down", "")
+			})
+			Expect(condition(ctx)).To(HaveField("Reason", "FitsExistingCapacity"))
+			Expect(r.State.HasBufferPods(node.Spec.ProviderID)).To(BeTrue())
+		})
+
 		It("that it is empty, or not ready", func(ctx context.Context) {
 			setStatus(metav1.ConditionTrue, 0)
 			Expect(condition(ctx)).To(HaveField("Reason", "BufferEmpty"))

@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -31,7 +32,10 @@ var _ = Describe("An evacuation", func() {
 	marked := func(name string) {
 		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Annotations: map[string]string{v1alpha1.AnnotationEvacuate: "true"}}}
 		Expect(r.API.Create(r.Context, node)).To(Succeed())
-		r.EditNode(name, unchanged)
+		r.EditNode(name, func(node *corev1.Node) {
+			node.Labels = map[string]string{corev1.LabelHostname: name}
+			node.Status.Allocatable = corev1.ResourceList{"cpu": resource.MustParse("4"), "pods": resource.MustParse("110")}
+		})
 	}
 	// rounds gives each round a new controller, as after a restart, and returns the state of the first node.
 	rounds := func(count int, nodes ...string) evacuation.State {
@@ -76,6 +80,7 @@ var _ = Describe("An evacuation", func() {
 		pod.Spec.Tolerations = []corev1.Toleration{{Operator: corev1.TolerationOpExists}}
 	}
 	isOwn := func(pod *corev1.Pod) { pod.Labels = map[string]string{"app.kubernetes.io/name": "karpenter"} }
+	undisturbed := func(pod *corev1.Pod) { pod.Annotations = map[string]string{karpv1.DoNotDisruptAnnotationKey: "true"} }
 	isBare := func(pod *corev1.Pod) { pod.OwnerReferences = nil }
 
 	DescribeTable("buys and evicts nothing", func(stage evacuation.Stage, cause string, changes ...func(*corev1.Pod)) {
@@ -102,10 +107,41 @@ var _ = Describe("An evacuation", func() {
 			source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim.Name}}
 			pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: source}}
 		}),
-		Entry("if a pod has do-not-disrupt", evacuation.Blocked, karpv1.DoNotDisruptAnnotationKey, func(pod *corev1.Pod) {
-			pod.Annotations = map[string]string{karpv1.DoNotDisruptAnnotationKey: "true"}
+		Entry("if a pod writes to a hostPath", evacuation.Stopped, "own disk", func(pod *corev1.Pod) {
+			pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{}}}}
+			pod.Spec.Containers[0].VolumeMounts = []corev1.VolumeMount{{Name: "data"}}
+		}),
+		Entry("if a pod with a volume would come back", evacuation.Stopped, "tolerates a cordon", toleratesAll, func(pod *corev1.Pod) {
+			source := corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}}
+			pod.Spec.Volumes = []corev1.Volume{{Name: "data", VolumeSource: source}}
+		}),
+		Entry("if a pod has do-not-disrupt", evacuation.Blocked, karpv1.DoNotDisruptAnnotationKey, undisturbed),
+		Entry("and keeps the controller's node open even then", evacuation.Stopped, "own pod", isOwn, undisturbed),
+		Entry("if a pod is too dear", evacuation.Stopped, "spend cap", func(*corev1.Pod) { r.Cap("0") }),
+		Entry("if a pending pod needs the node", evacuation.Stopped, "default/waits has nowhere", func(*corev1.Pod) {
+			r.Pod("waits", "1", "", func(pod *corev1.Pod) { pod.Spec.NodeSelector = map[string]string{corev1.LabelHostname: "a"} })
+		}),
+		Entry("if no pod has the node's data just now", evacuation.Stopped, "PersistentVolume idle", func(*corev1.Pod) {
+			here := corev1.NodeSelectorRequirement{Key: corev1.LabelHostname, Operator: corev1.NodeSelectorOpIn, Values: []string{"a"}}
+			terms := []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{here}}}
+			volume := &corev1.PersistentVolume{ObjectMeta: metav1.ObjectMeta{Name: "idle"}}
+			volume.Spec.ClaimRef = &corev1.ObjectReference{Name: "data"}
+			volume.Spec.NodeAffinity = &corev1.VolumeNodeAffinity{Required: &corev1.NodeSelector{NodeSelectorTerms: terms}}
+			Expect(r.API.Create(r.Context, volume)).To(Succeed())
 		}),
 	)
+
+	It("uses the room of a node that cannot be emptied", func() {
+		r.Pod("bare", "1", "a")
+		r.Pod("waits", "1", "")
+		Expect(rounds(1, "a").Stage).To(Equal(evacuation.Stopped))
+		Expect(r.Bought()).To(BeEmpty())
+	})
+
+	It("calls no node empty while it has a volume", func() {
+		r.EditNode("a", func(node *corev1.Node) { node.Status.VolumesAttached = []corev1.AttachedVolume{{Name: "data"}} })
+		Expect(rounds(2, "a").Stage).To(Equal(evacuation.Settling))
+	})
 
 	It("leaves a cordon that the user had set", func() {
 		r.EditNode("a", func(node *corev1.Node) { node.Spec.Unschedulable = true })

@@ -26,8 +26,11 @@ import (
 // was bought for it.
 const retriggerInterval = 10 * time.Second
 
-// drainInterval is how often the node that an evacuation is draining asks for a round.
-const drainInterval = 3 * time.Second
+// How often an evacuated node asks for a round while it is being drained, and while it is stopped, which may be for good.
+const (
+	drainInterval   = 3 * time.Second
+	stoppedInterval = 30 * time.Second
+)
 
 // Triggers start rounds, in batches. Pending pods and nodes that are being drained do so here, and core's
 // CapacityBuffer controller through Trigger and TriggerReconcile.
@@ -92,10 +95,14 @@ func (t *Triggers) Node(_ context.Context, node *corev1.Node) (reconcile.Result,
 		return reconcile.Result{}, nil
 	}
 	t.Trigger(node.UID)
-	if !evacuation.StateOf(node).Since.Time.IsZero() {
+	switch progress := evacuation.StateOf(node); {
+	case !progress.Since.Time.IsZero():
 		return reconcile.Result{RequeueAfter: drainInterval}, nil
+	case progress.Stage == evacuation.Stopped && !slices.ContainsFunc(node.Spec.Taints, disrupted):
+		return reconcile.Result{RequeueAfter: stoppedInterval}, nil
+	default:
+		return reconcile.Result{RequeueAfter: retriggerInterval}, nil
 	}
-	return reconcile.Result{RequeueAfter: retriggerInterval}, nil
 }
 
 // Register adds a controller for each kind to a manager. Those for pods and nodes have the names that core gives its own.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/samber/lo"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -73,9 +74,14 @@ func Pod(pod *corev1.Pod) {
 
 func podSpec(spec *corev1.PodSpec) {
 	spec.EphemeralContainers = nil
+	// The mounts of a hostPath tell whether the pod keeps data on its node.
+	isHostPath := func(mount corev1.VolumeMount, _ int) bool {
+		return slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name && v.HostPath != nil })
+	}
 	for _, containers := range [][]corev1.Container{spec.InitContainers, spec.Containers} {
 		for i, c := range containers {
 			containers[i] = corev1.Container{Name: c.Name, Resources: c.Resources, Ports: c.Ports, RestartPolicy: c.RestartPolicy}
+			containers[i].VolumeMounts = append(containers[i].VolumeMounts, lo.Filter(c.VolumeMounts, isHostPath)...)
 		}
 	}
 	volumes := slices.DeleteFunc(spec.Volumes, func(v corev1.Volume) bool {

@@ -21,6 +21,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/manifests"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/published"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/session"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/headroom"
 )
 
 const (
@@ -80,8 +81,11 @@ func Files(ctx context.Context, s *session.Session, files *manifests.Set, needsC
 		if overlay, ok := object.(*karpv1alpha1.NodeOverlay); ok {
 			c.checkOverlay(ctx, overlay)
 		}
-		if _, isBuffer := object.(*autoscaling.CapacityBuffer); isBuffer {
-			c.addMistakes(Failed, mistakes.InTimetable(object)...)
+		if buffer, isBuffer := object.(*autoscaling.CapacityBuffer); isBuffer {
+			c.addMistakes(Failed, mistakes.InTimetable(buffer)...)
+			if lo.FromPtr(buffer.Spec.Replicas) > headroom.MaxReplicas && len(buffer.Spec.Limits) == 0 {
+				c.fail(fmt.Sprintf("spec.replicas is over the limit of %d", headroom.MaxReplicas), correctTheFile)
+			}
 		}
 		c.addMistakes(Warning, mistakes.InWorkload(object)...)
 	}

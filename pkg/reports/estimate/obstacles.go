@@ -131,7 +131,7 @@ func (e *estimator) podObstacles(ctx context.Context) error {
 			e.obstacles.add(noRequests, e.owners[pod.UID])
 		}
 		for _, volume := range pod.Spec.Volumes {
-			local, err := e.isLocal(ctx, pod, volume)
+			local, err := packing.OnLocalDisk(ctx, e.objects, pod, volume)
 			if err != nil {
 				return err
 			}
@@ -141,23 +141,6 @@ func (e *estimator) podObstacles(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-func (e *estimator) isLocal(ctx context.Context, pod *corev1.Pod, volume corev1.Volume) (bool, error) {
-	if volume.HostPath != nil {
-		// A socket or a path that is only read, such as /proc, holds none of the pod's data.
-		return lo.FromPtr(volume.HostPath.Type) != corev1.HostPathSocket && writesTo(pod, volume.Name), nil
-	}
-	return packing.OnLocalDisk(ctx, e.objects, pod, volume)
-}
-
-// writesTo is false only if each mount of the volume is read-only.
-func writesTo(pod *corev1.Pod, volume string) bool {
-	containers := slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers)
-	mounts := lo.FlatMap(containers, func(container corev1.Container, _ int) []corev1.VolumeMount {
-		return lo.Filter(container.VolumeMounts, func(mount corev1.VolumeMount, _ int) bool { return mount.Name == volume })
-	})
-	return len(mounts) == 0 || lo.SomeBy(mounts, func(mount corev1.VolumeMount) bool { return !mount.ReadOnly })
 }
 
 // evictionObstacles reports the pods that would block a drain, by Karpenter core's own checks, or would not come back

@@ -68,7 +68,8 @@ func evacuated(node *corev1.Node) []Reason {
 		reason = because(Evacuation, "it is to be evacuated, and the controller has not begun").
 			fixedBy("if that lasts, run `controller check`")
 	case evacuation.Empty:
-		reason = because(Evacuation, "it has been evacuated, and is billed until it is removed").fixedBy("`controller check` says how")
+		reason = because(Evacuation, "it has been evacuated, and is still billed: %s", state.Message).
+			fixedBy("`controller check` says how to remove it")
 	}
 	return []Reason{reason}
 }

@@ -19,6 +19,9 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/handover"
 )
 
+// slowStart is how long a successor may take before users are told that it holds up the other nodes.
+const slowStart = 10 * time.Minute
+
 // Node is one that a user wants emptied.
 type Node struct {
 	*state.StateNode
@@ -99,6 +102,9 @@ func (t *turns) next(node *Node, before State) Step {
 		step.Message, step.Fix = advice.Of(obstacle, "")
 	case len(node.Moving) > 0:
 		t.drain(node, &step)
+	case atRest && len(node.Node.Status.VolumesAttached) > 0:
+		step.Stage, step.Message = Settling, "volumes are still attached to it"
+		step.Fix = "wait for them to detach before you remove it; see `kubectl get volumeattachments`"
 	case atRest && len(node.Staying) > 0:
 		step.Stage = Empty
 		step.Message = fmt.Sprintf("it has only pods that tolerate a cordon, such as %s, and those move once it is removed",
@@ -107,6 +113,9 @@ func (t *turns) next(node *Node, before State) Step {
 		step.Stage, step.Message = Empty, "its pods have moved, and it can be removed"
 	case unready:
 		step.Stage, step.Message = Settling, fmt.Sprintf("it waits for pod %s to be ready", klog.KObj(starting))
+		if t.now.Sub(starting.CreationTimestamp.Time) > slowStart {
+			step.Fix = "see why that pod does not start; to go on without it, remove this node's annotation " + v1alpha1.AnnotationEvacuate
+		}
 	case len(node.Ending) > 0:
 		step.Stage, step.Message = Draining, "it waits for its last pods to end"
 	default:

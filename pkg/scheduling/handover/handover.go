@@ -114,3 +114,12 @@ func MadeSince(pod *corev1.Pod, since metav1.Time) bool {
 	const skew = 10 * time.Second
 	return pod.CreationTimestamp.After(since.Add(-skew))
 }
+
+// NodeDeleted is zero unless a pod's node is being deleted, and so goes whatever becomes of a handover.
+func NodeDeleted(ctx context.Context, kube client.Client, pod *corev1.Pod) time.Time {
+	node, _ := podutils.NodeForPod(ctx, kube, pod)
+	return lo.FromPtr(lo.FromPtr(node).DeletionTimestamp).Time
+}
+
+// Orphaned reports whether a pod's Deployment was deleted during its handover, with the wish to keep its pods.
+func Orphaned(pod *corev1.Pod) bool { return !slices.ContainsFunc(pod.OwnerReferences, isDeployment) }

@@ -35,6 +35,14 @@ func TestHandover(t *testing.T) {
 
 const hash = appsv1.DefaultDeploymentUniqueLabelKey
 
+func failingPatches(kube client.WithWatch, err error) client.Client {
+	return interceptor.NewClient(kube, interceptor.Funcs{
+		Patch: func(context.Context, client.WithWatch, client.Object, client.Patch, ...client.PatchOption) error {
+			return err
+		},
+	})
+}
+
 var _ = Describe("The eviction of a Deployment's pod", func() {
 	ctx := context.Background()
 	var kube client.WithWatch
@@ -123,13 +131,18 @@ var _ = Describe("The eviction of a Deployment's pod", func() {
 		Entry("if a rollout has passed its deadline", func(d *appsv1.Deployment) { d.Status.Replicas, d.Status.UpdatedReplicas = 2, 1 }),
 	)
 
-	It("waits for a rollout, and changes nothing", func() {
+	It("waits for a rollout, and changes nothing until that has stalled", func() {
 		edit(func(d *appsv1.Deployment) {
 			d.Status.Replicas, d.Status.UpdatedReplicas = 2, 1
-			d.Status.Conditions = []appsv1.DeploymentCondition{{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue}}
+			d.Status.Conditions = []appsv1.DeploymentCondition{
+				{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, LastUpdateTime: metav1.NewTime(clock.Now())},
+			}
 		})
 		Expect(evict(old)).To(MatchError(handover.ErrWaiting))
 		Expect(stored(old).ResourceVersion).To(Equal(old.ResourceVersion))
+		clock.Step(10 * time.Minute)
+		Expect(evict(old)).To(MatchError(handover.ErrWaiting))
+		Expect(handover.UnderWay(stored(old))).To(BeTrue())
 	})
 
 	It("makes one handover for all the replicas that leave, and waits for minReadySeconds", func() {
@@ -164,6 +177,23 @@ var _ = Describe("The eviction of a Deployment's pod", func() {
 		Expect(stored(old)).To(BeNil())
 	})
 
+	It("leaves the pod of a deleted Deployment to the garbage collector", func() {
+		Expect(evict(old)).To(MatchError(handover.ErrWaiting))
+		Expect(kube.Delete(ctx, web)).To(Succeed())
+		advance()
+		Expect(stored(old).OwnerReferences).To(ContainElement(HaveField("UID", web.UID)))
+	})
+
+	It("goes ahead on a deleted node, once no handover could begin for ten minutes", func() {
+		node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "deleted", Finalizers: []string{karpv1.TerminationFinalizer}}}
+		Expect(errors.Join(kube.Create(ctx, node), kube.Delete(ctx, node))).To(Succeed())
+		pod := addPod("pod", node.Name, corev1.ConditionTrue)
+		starter.Kube = failingPatches(kube, apierrors.NewInternalError(errors.New("a webhook is down")))
+		Expect(evict(pod)).To(MatchError(ContainSubstring("a webhook is down")))
+		clock.Step(11 * time.Minute)
+		Expect(evict(pod)).To(Succeed())
+	})
+
 	It("gives the pod back at the deadline, and waits twice as long after each failure", func() {
 		for _, pause := range []time.Duration{time.Hour, 2 * time.Hour} {
 			Expect(starter.Prepare(ctx, old)).To(MatchError(handover.ErrWaiting))
@@ -195,11 +225,7 @@ var _ = Describe("The eviction of a Deployment's pod", func() {
 		})
 
 		It("is no longer planned for once a policy has refused the handover", func() {
-			starter.Kube = interceptor.NewClient(kube, interceptor.Funcs{
-				Patch: func(context.Context, client.WithWatch, client.Object, client.Patch, ...client.PatchOption) error {
-					return apierrors.NewForbidden(corev1.Resource("pods"), "old", errors.New("labels are fixed"))
-				},
-			})
+			starter.Kube = failingPatches(kube, apierrors.NewForbidden(corev1.Resource("pods"), "old", errors.New("labels are fixed")))
 			Expect(starter.Prepare(ctx, old)).To(MatchError(handover.ErrGivenUp))
 			Expect(evictable()).To(BeFalse())
 		})

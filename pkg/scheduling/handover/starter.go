@@ -66,7 +66,7 @@ func (s *Starter) Prepare(ctx context.Context, listed *corev1.Pod) error {
 		return ErrWaiting
 	case slices.ContainsFunc(pods, s.givenUp):
 		return ErrGivenUp
-	case len(movable) == 0 || w.rollingOut():
+	case len(movable) == 0 || w.rollingOut(s.Clock.Now()):
 		return ErrWaiting
 	}
 	first := lo.MinBy(movable, func(a, b *corev1.Pod) bool { return a.Name < b.Name })
@@ -75,6 +75,9 @@ func (s *Starter) Prepare(ctx context.Context, listed *corev1.Pod) error {
 		s.refused.Store(w.UID, true)
 		return ErrGivenUp
 	} else if err != nil {
+		if deleted := NodeDeleted(ctx, s.Kube, pod); !deleted.IsZero() && s.Clock.Since(deleted) > patience {
+			return ErrGivenUp
+		}
 		return cmp.Or(client.IgnoreNotFound(err), error(ErrWaiting))
 	}
 	log.FromContext(ctx).Info("starting a new pod before an eviction", "leaving", klog.KObj(first))

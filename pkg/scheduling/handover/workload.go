@@ -21,6 +21,8 @@ const (
 	kindDeployment = "Deployment"
 	// longestWait bounds a Deployment's progressDeadlineSeconds, which may be infinite.
 	longestWait = time.Hour
+	// patience is for what keeps a handover from beginning: a rollout with no progress, or a failing API call.
+	patience = 10 * time.Minute
 )
 
 func isDeployment(owner metav1.OwnerReference) bool {
@@ -108,10 +110,10 @@ func (w *Workload) Deadline(record Record) time.Time {
 	return record.Since.Add(min(time.Duration(lo.FromPtrOr(w.Spec.ProgressDeadlineSeconds, math.MaxInt32))*time.Second, longestWait))
 }
 
-// rollingOut is false for a rollout that is paused or past its deadline, since that one removes no pod.
-func (w *Workload) rollingOut() bool {
+// rollingOut is false for a rollout that is paused or has stalled, since that one removes no pod.
+func (w *Workload) rollingOut(now time.Time) bool {
 	progressing := slices.ContainsFunc(w.Status.Conditions, func(c appsv1.DeploymentCondition) bool {
-		return c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionTrue
+		return c.Type == appsv1.DeploymentProgressing && c.Status == corev1.ConditionTrue && now.Sub(c.LastUpdateTime.Time) < patience
 	})
 	return w.Generation > w.Status.ObservedGeneration || (progressing && w.Status.Replicas > w.Status.UpdatedReplicas)
 }

@@ -4,7 +4,10 @@ package headroom
 import (
 	"context"
 	"fmt"
+	"slices"
 
+	"github.com/samber/lo"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -37,13 +40,36 @@ type bufferClient struct {
 	clock clock.PassiveClock
 }
 
-// Get may change the spec, since core writes only the status.
+// NewCache returns core's store of placeholders, for NewController to fill.
+func NewCache(kube client.Client, clk clock.PassiveClock) *virtualpods.Cache {
+	return virtualpods.NewVirtualPodCache(bufferClient{Client: kube, clock: clk})
+}
+
+// Get may change a spec, since core writes only a buffer's status.
 func (c bufferClient) Get(ctx context.Context, key client.ObjectKey, object client.Object, options ...client.GetOption) error {
 	err := c.Client.Get(ctx, key, object, options...)
-	if buffer, isBuffer := object.(*autoscaling.CapacityBuffer); isBuffer && timetable.Of(buffer).Asleep(c.clock.Now()) {
-		buffer.Spec.Replicas, buffer.Spec.Percentage = new(int32(0)), nil
+	switch object := object.(type) {
+	case *autoscaling.CapacityBuffer:
+		if timetable.Of(object).Asleep(c.clock.Now()) {
+			object.Spec.Replicas, object.Spec.Percentage = new(int32(0)), nil
+		}
+	case *corev1.PodTemplate:
+		defaultRequests(&object.Template.Spec)
+	case *appsv1.Deployment:
+		defaultRequests(&object.Spec.Template.Spec)
+	case *appsv1.StatefulSet:
+		defaultRequests(&object.Spec.Template.Spec)
+	case *appsv1.ReplicaSet:
+		defaultRequests(&object.Spec.Template.Spec)
 	}
 	return err
+}
+
+// defaultRequests takes a missing request from its limit, as the API server does for a pod but not for a template.
+func defaultRequests(spec *corev1.PodSpec) {
+	for _, container := range slices.Concat(lo.ToSlicePtr(spec.InitContainers), lo.ToSlicePtr(spec.Containers)) {
+		container.Resources.Requests = lo.Assign(container.Resources.Limits, container.Resources.Requests)
+	}
 }
 
 func (c bufferClient) Status() client.SubResourceWriter { return statusWriter{c.Client.Status()} }
@@ -71,7 +97,7 @@ func Placeholders(ctx context.Context, kube client.Client, clk clock.PassiveCloc
 	} else if err != nil {
 		return nil, err
 	}
-	pods := virtualpods.NewVirtualPodCache(kube)
+	pods := NewCache(kube, clk)
 	// The first read fills the cache from the stored statuses, which would undo the work below.
 	pods.GetAll(ctx)
 	controller := NewController(kube, clk, noTrigger{}, pods)

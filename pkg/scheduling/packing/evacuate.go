@@ -10,16 +10,13 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/klog/v2"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
-	volumeutils "sigs.k8s.io/karpenter/pkg/utils/volume"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
@@ -37,12 +34,26 @@ type Evacuation struct {
 
 // Evacuate is Plan, with the pods of every evacuated node that can be emptied in full. namespace is the controller's own.
 func (s *Snapshot) Evacuate(ctx context.Context, request Request, namespace string) (Evacuation, error) {
-	nodes, err := s.evacuated(ctx, namespace)
+	marked := lo.Filter(s.nodes.Active(), func(node *state.StateNode, _ int) bool { return isEvacuated(node) })
+	if len(marked) == 0 {
+		plan, err := s.Plan(ctx, request)
+		return Evacuation{Plan: plan}, err
+	}
+	t, err := s.readTies(ctx, namespace)
+	if err != nil {
+		return Evacuation{}, err
+	}
+	nodes, err := t.evacuated(ctx, marked)
 	if err != nil {
 		return Evacuation{}, err
 	}
 	others, full := request.Pods, request.Full
-	request.Full = func(node *state.StateNode) bool { return isEvacuated(node) || (full != nil && full(node)) }
+	byName := lo.KeyBy(nodes, (*evacuation.Node).Name)
+	request.Full = func(node *state.StateNode) bool {
+		// A node that cannot be emptied stays open.
+		closing := byName[node.Name()] != nil && byName[node.Name()].Stuck == nil
+		return closing || (full != nil && full(node))
+	}
 	for {
 		going := lo.Filter(nodes, func(node *evacuation.Node, _ int) bool { return node.Stuck == nil && node.Blocked == nil })
 		moving := lo.FlatMap(going, func(node *evacuation.Node, _ int) []*corev1.Pod { return node.Moving })
@@ -52,7 +63,7 @@ func (s *Snapshot) Evacuate(ctx context.Context, request Request, namespace stri
 		if errors.Is(err, provisioning.ErrNodePoolsNotFound) {
 			causes = lo.SliceToMap(moving, func(pod *corev1.Pod) (types.UID, error) { return pod.UID, errNoPools })
 		}
-		if !s.markStuck(going, causes, namespace) {
+		if !t.markStuck(going, causes) {
 			s.markPurchase(&plan, moving)
 			outlook := evacuation.Outlook{Nodes: nodes, Unready: s.unready(moving, plan.Chosen.Results)}
 			return Evacuation{Plan: plan, Outlook: outlook}, err
@@ -74,34 +85,27 @@ func isEvacuated(node *state.StateNode) bool {
 	return node.Node != nil && v1alpha1.IsEvacuated(node.Node)
 }
 
-func (s *Snapshot) evacuated(ctx context.Context, namespace string) ([]*evacuation.Node, error) {
-	marked := lo.Filter(s.nodes.Active(), func(node *state.StateNode, _ int) bool { return isEvacuated(node) })
-	if len(marked) == 0 {
-		return nil, nil
-	}
-	rules, err := s.evictionRules(ctx)
+func (t *ties) evacuated(ctx context.Context, marked []*state.StateNode) ([]*evacuation.Node, error) {
+	rules, err := t.evictionRules(ctx)
 	if err != nil {
 		return nil, err
 	}
 	return lo.MapErr(marked, func(node *state.StateNode, _ int) (*evacuation.Node, error) {
-		pods, err := node.Pods(ctx, s.objects)
+		pods, err := node.Pods(ctx, t.objects)
 		slices.SortFunc(pods, func(a, b *corev1.Pod) int { return cmp.Compare(a.UID, b.UID) })
-		e := &evacuation.Node{StateNode: node}
-		for _, pod := range lo.Reject(pods, s.goesWithNode) {
-			if podutils.IsTerminating(pod) || handover.UnderWay(pod) {
+		pods = lo.Reject(pods, t.goesWithNode)
+		e := &evacuation.Node{StateNode: node, Stuck: t.of(ctx, node.Node, lo.Reject(pods, isHandedOver))}
+		for _, pod := range pods {
+			switch {
+			case podutils.IsTerminating(pod) || handover.UnderWay(pod):
 				e.Ending = append(e.Ending, pod)
 				continue
-			}
-			e.Stuck = cmp.Or(e.Stuck, s.tiedToNode(ctx, pod))
-			e.Blocked = cmp.Or(e.Blocked, rules.refusal(pod))
-			switch {
-			case !daemons.Tolerates(pod, cordon):
-				e.Moving = append(e.Moving, offOurNodes(pod, namespace))
-			case isController(pod, namespace):
-				e.Stuck = ownPodStays(pod)
-			default:
+			case daemons.Tolerates(pod, cordon):
 				e.Staying = append(e.Staying, pod)
+			default:
+				e.Moving = append(e.Moving, t.offOurNodes(pod))
 			}
+			e.Blocked = cmp.Or(e.Blocked, rules.refusal(pod))
 		}
 		if len(e.Moving) > 0 && Protected(node.Node) {
 			e.Blocked = errProtected
@@ -110,82 +114,14 @@ func (s *Snapshot) evacuated(ctx context.Context, namespace string) ([]*evacuati
 	})
 }
 
-var (
-	cordon       = []corev1.Taint{{Key: corev1.TaintNodeUnschedulable, Effect: corev1.TaintEffectNoSchedule}}
-	errProtected = &advice.Error{Cause: "the node has the annotation " + karpv1.DoNotDisruptAnnotationKey, Fix: "remove the annotation"}
-)
+var errProtected = &advice.Error{Cause: "the node has the annotation " + karpv1.DoNotDisruptAnnotationKey, Fix: "remove the annotation"}
+
+func isHandedOver(pod *corev1.Pod, _ int) bool { return handover.RecordOf(pod).Revision != "" }
 
 // goesWithNode is true for a pod that has ended, or that belongs to its node.
 func (s *Snapshot) goesWithNode(pod *corev1.Pod, _ int) bool {
 	ended := podutils.IsTerminal(pod) || podutils.IsStuckTerminating(pod, s.clock)
 	return ended || podutils.IsOwnedByDaemonSet(pod) || podutils.IsOwnedByNode(pod)
-}
-
-func ownPodStays(pod *corev1.Pod) error {
-	return &advice.Error{
-		Cause: fmt.Sprintf("the controller's own pod %s needs a node that is not Karpenter's", klog.KObj(pod)),
-		Fix:   "keep this node, or move that pod to another fixed one",
-	}
-}
-
-func isController(pod *corev1.Pod, namespace string) bool {
-	return pod.Namespace == namespace && pod.Labels["app.kubernetes.io/name"] == "karpenter"
-}
-
-// offOurNodes keeps the controller's own pods from being planned onto a node that it could delete, whatever their affinity.
-func offOurNodes(pod *corev1.Pod, namespace string) *corev1.Pod {
-	if !isController(pod, namespace) {
-		return pod
-	}
-	pod = pod.DeepCopy()
-	pod.Spec.Affinity = cmp.Or(pod.Spec.Affinity, &corev1.Affinity{})
-	affinity := cmp.Or(pod.Spec.Affinity.NodeAffinity, &corev1.NodeAffinity{})
-	terms := lo.FromPtr(affinity.RequiredDuringSchedulingIgnoredDuringExecution).NodeSelectorTerms
-	terms = lo.CoalesceSliceOrEmpty(terms, []corev1.NodeSelectorTerm{{}})
-	for i := range terms {
-		terms[i].MatchExpressions = append(terms[i].MatchExpressions,
-			corev1.NodeSelectorRequirement{Key: karpv1.NodePoolLabelKey, Operator: corev1.NodeSelectorOpDoesNotExist})
-	}
-	affinity.RequiredDuringSchedulingIgnoredDuringExecution = &corev1.NodeSelector{NodeSelectorTerms: terms}
-	pod.Spec.Affinity.NodeAffinity = affinity
-	return pod
-}
-
-// tiedToNode finds what core's scheduler overlooks: a pod that would not come back, or would lose its data.
-func (s *Snapshot) tiedToNode(ctx context.Context, pod *corev1.Pod) error {
-	if metav1.GetControllerOfNoCopy(pod) == nil {
-		return &advice.Error{
-			Cause: fmt.Sprintf("pod %s has no controller, so it would not come back", klog.KObj(pod)),
-			Fix:   "delete it yourself, or wait for it to end",
-		}
-	}
-	for _, volume := range pod.Spec.Volumes {
-		// An unreadable volume may be a local one.
-		if local, err := OnLocalDisk(ctx, s.objects, pod, volume); local || err != nil {
-			return &advice.Error{
-				Cause: fmt.Sprintf("the volume %s of pod %s is on this node's own disk", volume.Name, klog.KObj(pod)),
-				Fix:   "move the data to UpCloud's block storage, or keep the node",
-			}
-		}
-	}
-	return nil
-}
-
-// OnLocalDisk reports whether a pod's volume is a PersistentVolume that only one node has.
-func OnLocalDisk(ctx context.Context, kube client.Client, pod *corev1.Pod, volume corev1.Volume) (bool, error) {
-	claim, err := volumeutils.GetPersistentVolumeClaim(ctx, kube, pod, volume)
-	if claim == nil || err != nil || claim.Spec.VolumeName == "" {
-		return false, client.IgnoreNotFound(err)
-	}
-	pv := &corev1.PersistentVolume{}
-	if err := kube.Get(ctx, client.ObjectKey{Name: claim.Spec.VolumeName}, pv); err != nil {
-		return false, client.IgnoreNotFound(err)
-	}
-	terms := lo.FromPtr(lo.FromPtr(pv.Spec.NodeAffinity).Required).NodeSelectorTerms
-	pinned := lo.SomeBy(terms, func(term corev1.NodeSelectorTerm) bool {
-		return lo.SomeBy(term.MatchExpressions, func(r corev1.NodeSelectorRequirement) bool { return r.Key == corev1.LabelHostname })
-	})
-	return pv.Spec.Local != nil || pv.Spec.HostPath != nil || pinned, nil
 }
 
 // refusal says why a pod may not be evicted for more than a moment, or is nil.
@@ -212,23 +148,11 @@ func (r evictionRules) refusal(pod *corev1.Pod) error {
 }
 
 // markStuck gives up on the nodes of which some pod has no place, and reports whether there were any.
-func (s *Snapshot) markStuck(nodes []*evacuation.Node, causes map[types.UID]error, namespace string) (found bool) {
+func (t *ties) markStuck(nodes []*evacuation.Node, causes map[types.UID]error) (found bool) {
 	for _, node := range nodes {
-		pod, stuck := lo.Find(node.Moving, func(pod *corev1.Pod) bool { return causes[pod.UID] != nil })
-		if !stuck {
-			continue
+		if pod, stuck := lo.Find(node.Moving, func(pod *corev1.Pod) bool { return causes[pod.UID] != nil }); stuck {
+			node.Stuck, found = t.nowhereToGo(pod, causes[pod.UID]), true
 		}
-		found = true
-		if isController(pod, namespace) {
-			node.Stuck = ownPodStays(pod)
-			continue
-		}
-		cause := causes[pod.UID]
-		if sleep := s.market.WaitsFor(pod); sleep != nil {
-			cause = sleep
-		}
-		text, fix := advice.Of(cause, "let a NodePool buy a node for it; `controller estimate` says what is in the way")
-		node.Stuck = &advice.Error{Cause: fmt.Sprintf("pod %s has nowhere to go: %.500s", klog.KObj(pod), text), Fix: fix}
 	}
 	return found
 }

@@ -42,10 +42,15 @@ func (m *Market) WaitsFor(pod *corev1.Pod) *Sleep {
 			first = &pool.sleep
 		}
 	}
-	if first == nil || lo.SomeBy(lo.Values(m.pools), func(awake *pool) bool { return awake.suits(pod) }) {
+	if first == nil || m.suits(pod) {
 		return nil
 	}
 	return first
+}
+
+// suits reports whether a NodePool that is awake might buy a node for a pod.
+func (m *Market) suits(pod *corev1.Pod) bool {
+	return lo.SomeBy(lo.Values(m.pools), func(awake *pool) bool { return awake.suits(pod) })
 }
 
 func (p *pool) suits(pod *corev1.Pod) bool { return Suits(p.NodePool, p.requirements, p.all, pod) }

@@ -87,7 +87,7 @@ func (l *leading) prepare(ctx context.Context, command *disruption.Command, queu
 
 // handOver fails while a pod waits for its successor. If one did not come, it ends a command that is optional.
 func (l *leading) handOver(ctx context.Context, command *disruption.Command, pods []*corev1.Pod) (waiting error) {
-	// A broken node must not wait, and one that goes before its replacement leaves no room for successors.
+	// These commands are never given up, so their handovers are left to the drain.
 	if command.Reason() == karpv1.DisruptionReasonUnhealthy || command.Decision() == disruption.TerminateFirstDecision {
 		return nil
 	}

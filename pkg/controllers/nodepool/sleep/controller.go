@@ -147,10 +147,11 @@ func (c *Controller) remove(ctx context.Context, market *packing.Market, claim *
 func (c *Controller) stopPods(ctx context.Context, market *packing.Market, claim *karpv1.NodeClaim, pods []*corev1.Pod) error {
 	overdue := !claim.DeletionTimestamp.IsZero() && c.Planner.Clock.Since(claim.DeletionTimestamp.Time) > patience
 	for _, pod := range pods {
-		if !podutils.IsEvictable(pod, c.Planner.Clock, nil) {
+		// Core drains the pods of DaemonSets last, as the others may need them to shut down.
+		if !podutils.IsReschedulable(pod) || !podutils.IsEvictable(pod, c.Planner.Clock, nil) {
 			continue
 		}
-		if !overdue && (!podutils.IsReschedulable(pod) || market.WaitsFor(pod) == nil || c.fitsOutside(claim, pod)) {
+		if !overdue && (market.WaitsFor(pod) == nil || c.fitsOutside(claim, pod)) {
 			continue
 		}
 		// An eviction tells a Job that its pod did not fail by itself.

@@ -47,14 +47,14 @@ func (c *Controller) Reconcile(ctx context.Context, pod *corev1.Pod) (reconcile.
 }
 
 func (c *Controller) advance(ctx context.Context, pod *corev1.Pod) error {
-	workload, err := handover.WorkloadOf(ctx, c.Kube, pod)
-	if err != nil {
-		return err
-	}
 	now := c.Clock.Now()
-	if workload == nil {
-		// Kubernetes deletes the pod with its Deployment, unless the user asked for orphans.
+	if handover.Orphaned(pod) {
 		return handover.GiveUp(ctx, c.Kube, pod, now)
+	}
+	workload, err := handover.WorkloadOf(ctx, c.Kube, pod)
+	if workload == nil {
+		// Kubernetes deletes the pod with its Deployment.
+		return err
 	}
 	if !workload.Wanted() {
 		return c.Kube.Delete(ctx, pod, client.Preconditions{UID: &pod.UID})
@@ -66,7 +66,7 @@ func (c *Controller) advance(ctx context.Context, pod *corev1.Pod) error {
 	deadline := workload.Deadline(handover.RecordOf(pod))
 	overdue := !now.Before(deadline)
 	// On a node that goes in any case, the new pod keeps its head start. A budget may take a moment to count that pod.
-	due := spared || (overdue && c.nodeIsDeleted(ctx, pod))
+	due := spared || (overdue && !handover.NodeDeleted(ctx, c.Kube, pod).IsZero())
 	if due && podutils.IsEvictable(pod, c.Clock, nil) && handover.Evict(ctx, c.Kube, pod) == nil {
 		c.publish(pod, corev1.EventTypeNormal, "Evicted", "Evicted, as its node is being drained and its Deployment has a new pod")
 		return nil
@@ -83,11 +83,6 @@ func (c *Controller) advance(ctx context.Context, pod *corev1.Pod) error {
 	c.publish(pod, corev1.EventTypeWarning, "SuccessorNotReady", fmt.Sprintf(
 		"Deployment %s got no new ready pod within its progressDeadlineSeconds. This pod stays, unless its node must go", workload.Name))
 	return nil
-}
-
-func (c *Controller) nodeIsDeleted(ctx context.Context, pod *corev1.Pod) bool {
-	node, err := podutils.NodeForPod(ctx, c.Kube, pod)
-	return err == nil && !node.DeletionTimestamp.IsZero()
 }
 
 func (c *Controller) publish(pod *corev1.Pod, kind, reason, message string) {
