@@ -38,7 +38,8 @@ func (c *Controller) setBufferConditions(ctx context.Context, results scheduler.
 	onClaim := func(claim *scheduler.NodeClaim, _ int) []*corev1.Pod { return claim.Pods }
 	existing := lo.CountValuesBy(lo.FlatMap(results.ExistingNodes, onNode), headroom.BufferOf)
 	bought := lo.CountValuesBy(lo.FlatMap(results.NewNodeClaims, onClaim), headroom.BufferOf)
-	unplaced := lo.Assign(results.PodErrors, lo.MapValues(c.sleepers, func(sleep *packing.Sleep, _ *corev1.Pod) error { return sleep }))
+	asleep := lo.MapValues(c.sleepers, func(sleep *packing.AsleepError, _ *corev1.Pod) error { return sleep })
+	unplaced := lo.Assign(results.PodErrors, asleep)
 	failed := lo.GroupBy(lo.Keys(unplaced), headroom.BufferOf)
 	var errs []error
 	for _, stored := range lo.ToSlicePtr(buffers.Items) {

@@ -40,7 +40,7 @@ type Controller struct {
 	triggers *Triggers
 	recorder events.Recorder
 	// sleepers are the pending pods of the latest round that wait for a sleeping NodePool.
-	sleepers map[*corev1.Pod]*packing.Sleep
+	sleepers map[*corev1.Pod]*packing.AsleepError
 	// replanning is true if the last plan was dropped because its pods had changed.
 	replanning bool
 }

@@ -54,7 +54,7 @@ func (c *Controller) report(ctx context.Context, plan *packing.Plan, took time.D
 
 // noteSleepers tells the pods that wait for a sleeping NodePool when they will run, and keeps them from starting rounds.
 func (c *Controller) noteSleepers(market *packing.Market, pending []*corev1.Pod) {
-	c.sleepers = map[*corev1.Pod]*packing.Sleep{}
+	c.sleepers = map[*corev1.Pod]*packing.AsleepError{}
 	resting := map[types.UID]time.Time{}
 	for _, pod := range pending {
 		sleep := market.WaitsFor(pod)

@@ -120,7 +120,7 @@ func (e *estimator) priceHeadroom(ctx context.Context, ours *buyer, report *Repo
 			}
 		}
 		longest := lo.MaxBy(lo.Values(e.bufferHours), func(a, b timetable.Timetable) bool { return a.BilledHours() > b.BilledHours() })
-		extra := report.Cost.Plus(base.Times(-1))
+		extra := report.Plus(base.Times(-1))
 		report.Monthly = bill.RoundMonthly(min(report.Monthly, base.Monthly+max(longest.Monthly(pricing.Price(extra)), 0)))
 		e.assume("In the month of this provider's fleet, the room of CapacityBuffers with a timetable counts for %.0f hours a week.",
 			longest.BilledHours())

@@ -24,7 +24,7 @@ const (
 	SuccessorNotReady Code = "SuccessorNotReady"
 )
 
-func (e *explainer) asleep(sleep *packing.Sleep) Reason {
+func (e *explainer) asleep(sleep *packing.AsleepError) Reason {
 	until := e.World.Clock.Now().Add(2 * time.Hour).UTC().Format(time.RFC3339)
 	return because(Asleep, "%v", sleep).
 		fixedBy("to wake it now: kubectl annotate --overwrite nodepool %s %s=%s", sleep.Pool, v1alpha1.AnnotationAwakeUntil, until)

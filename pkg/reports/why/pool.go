@@ -92,7 +92,7 @@ func (p *poolExplainer) answer(ctx context.Context, pod *corev1.Pod) (PoolAnswer
 		return no(p.mismatch(ctx, pod, refusal)), nil
 	}
 	if now, hours := p.World.Clock.Now(), timetable.Of(p.pool); hours.Asleep(now) {
-		return no(p.asleep(&packing.Sleep{Pool: p.pool.Name, Period: hours.Next(now)})), nil
+		return no(p.asleep(&packing.AsleepError{Pool: p.pool.Name, Period: hours.Next(now)})), nil
 	}
 	return p.supply(ctx, pod, fitting)
 }

@@ -82,7 +82,7 @@ func (p *Planner) readMarket(ctx context.Context, kube client.Client) (*Market, 
 		case pool == nil:
 			m.failures[nodePool.Name] = err
 		case now.Before(next.Start):
-			m.sleeping = append(m.sleeping, &sleepingPool{pool: pool, sleep: Sleep{Pool: nodePool.Name, Period: next}})
+			m.sleeping = append(m.sleeping, &sleepingPool{pool: pool, sleep: AsleepError{Pool: nodePool.Name, Period: next}})
 		case nodepoolutils.IsStatic(nodePool):
 			m.static[nodePool.Name] = pool
 		default:

@@ -17,26 +17,26 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
 )
 
-// Sleep is a NodePool that is asleep, with its next time awake.
-type Sleep struct {
+// AsleepError names a NodePool that is asleep, with its next time awake.
+type AsleepError struct {
 	Pool string
 	timetable.Period
 }
 
 // Error says when a pod that waits for the NodePool will run.
-func (s *Sleep) Error() string {
+func (s *AsleepError) Error() string {
 	return fmt.Sprintf("NodePool %s is asleep, and wakes to have its pods running by %s", s.Pool,
 		s.Due().Format("Mon 2006-01-02 15:04 MST"))
 }
 
 type sleepingPool struct {
 	*pool
-	sleep Sleep
+	sleep AsleepError
 }
 
 // WaitsFor returns the sleeping NodePool that will take a pod first. It is nil if none would, or if one that is awake could.
-func (m *Market) WaitsFor(pod *corev1.Pod) *Sleep {
-	var first *Sleep
+func (m *Market) WaitsFor(pod *corev1.Pod) *AsleepError {
+	var first *AsleepError
 	for _, pool := range m.sleeping {
 		if (first == nil || pool.sleep.Start.Before(first.Start)) && pool.suits(pod) {
 			first = &pool.sleep

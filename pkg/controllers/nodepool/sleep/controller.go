@@ -77,7 +77,7 @@ func (c *Controller) Reconcile(ctx context.Context, pool *karpv1.NodePool) (reco
 	if !asleep {
 		return reconcile.Result{RequeueAfter: min(next.End.Sub(now), longestWait)}, nil
 	}
-	c.publish(pool, "Asleep", (&packing.Sleep{Pool: pool.Name, Period: next}).Error())
+	c.publish(pool, "Asleep", (&packing.AsleepError{Pool: pool.Name, Period: next}).Error())
 	if len(claims.Items) == 0 {
 		return reconcile.Result{RequeueAfter: min(next.Start.Sub(now), longestWait)}, nil
 	}
