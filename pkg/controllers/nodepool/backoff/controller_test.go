@@ -471,6 +471,9 @@ var _ = Describe("The controller", func() {
 		}),
 		Entry("with a pod that core did not record", false, func(claim *karpv1.NodeClaim) { addPod(claim.Name) }),
 		Entry("as headroom", false, func(claim *karpv1.NodeClaim) { buffered[claim.Status.ProviderID] = true }),
+		Entry("as room for an evacuation", false, func(claim *karpv1.NodeClaim) {
+			metav1.SetMetaDataAnnotation(&claim.ObjectMeta, v1alpha1.AnnotationRoom, `{"for":"Evacuation"}`)
+		}),
 		Entry("in a static pool", false, func(*karpv1.NodeClaim) {
 			pool.Spec.Replicas = new(int64(1))
 			Expect(config.Kube.Update(ctx, pool)).To(Succeed())
