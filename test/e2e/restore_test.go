@@ -64,6 +64,9 @@ var _ = Describe("NodeClaims restored from a backup", Ordered, func() {
 		r.scenario(pool{name: "plain", template: "startupTaints: [{key: example.com/starting, effect: NoExecute}]"}, workload{})
 		Eventually(r.claims).WithArguments("plain").Should(ConsistOf(HaveField("Status.NodeName", Not(BeEmpty()))))
 		r.patch(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: r.claims("plain")[0].Status.NodeName}}, `{"spec":{"taints":null}}`)
+		// The backup is of settled claims: this annotation goes a moment after a node has initialised.
+		Eventually(r.claims).WithArguments("").Should(HaveEach(And(
+			HaveField("Status.NodeName", Not(BeEmpty())), HaveField("Annotations", Not(HaveKey(v1alpha1.AnnotationAwaitsInitialization))))))
 		nodes = []rigNode{r.awaitNode("plain"), r.awaitNode("gpu.inference")}
 		pods = runningPods()
 	})
