@@ -19,8 +19,9 @@ func importCommand() command {
 		name: "import", arguments: "[CLUSTER]", summary: "Print NodePools and NodeClasses for a UKS cluster's node groups.",
 		formats: []string{"yaml", formatJSON}, readsSettings: true,
 		details: "CLUSTER is a name or a UUID, and may be left out if the account has one cluster. The output says what was chosen and\n" +
-			"what could not be carried over. With the cluster's kubeconfig it also keeps the Node labels that pods select on, and\n" +
-			"avoids the names of existing NodePools and NodeClasses.",
+			"what could not be carried over. With the cluster's kubeconfig it also keeps the Node labels that pods select on,\n" +
+			"avoids the names of existing NodePools and NodeClasses, and gives a group whose pods have volumes a pool that is safe\n" +
+			"for data.",
 		define: func(flags *pflag.FlagSet) runner {
 			flags.Bool(flagNoCluster, false, "Read only the UpCloud account, and not the Kubernetes API.")
 			return runImport

@@ -46,6 +46,22 @@ var _ = Describe("import", func() {
 		expectFailure(1, "has no node groups", "import", "empty")
 	})
 
+	It("makes a pool that is safe for a group's volumes, or says that it could not tell", func(ctx SpecContext) {
+		uks := sim.AddUKSCluster(simulator.UKSCluster{NodeGroups: []simulator.NodeGroup{{Name: "data", Count: 1}, {Name: "web", Count: 1}}})
+		api := withCRDs.use()
+		Expect(api.Apply(ctx, `{apiVersion: v1, kind: Node, metadata: {name: data}, spec: {providerID: "upcloud:////`+uks.NodeGroups[0].Servers[0]+`"}}
+---
+{apiVersion: v1, kind: Pod, metadata: {name: db-0}, spec: {nodeName: data, containers: [{name: db, image: db}],
+ volumes: [{name: data, persistentVolumeClaim: {claimName: data-db-0}}]}}`)).To(Succeed())
+		const policy = "NodePool.Spec.Disruption.ConsolidationPolicy"
+		Expect(importedGroups()).To(HaveExactElements(
+			HaveField(policy, karpv1.ConsolidationPolicyWhenEmpty), HaveField(policy, karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized)))
+		output := run("import").stdout
+		Expect(output).To(And(ContainSubstring("data on volumes (default/db-0)"), Not(ContainSubstring("could not tell"))))
+		Expect(api.Apply(ctx, output, client.DryRunAll)).To(Succeed())
+		Expect(run("import", "--no-cluster").stdout).To(ContainSubstring("could not tell which groups keep data on volumes"))
+	})
+
 	It("prints nothing if a group cannot be read", func() {
 		sim.AddUKSCluster(simulator.UKSCluster{})
 		sim.Forbid(http.MethodGet, "/kubernetes/*/node-groups/*")

@@ -85,6 +85,7 @@ func Convert(source *Source) []Conversion {
 	hasGPUs := slices.ContainsFunc(source.Groups, func(g Group) bool { return planOf(&g).GPUs > 0 })
 	return lo.Map(source.Groups, func(_ Group, i int) Conversion {
 		c := newConversion(source, &source.Groups[i], names[i])
+		c.chooseDisruption(source.Pods)
 		c.choosePlans()
 		c.chooseLimits()
 		if hasGPUs && c.plan.GPUs == 0 {
@@ -114,15 +115,12 @@ func newConversion(source *Source, group *Group, name string) *Conversion {
 			TypeMeta: metav1.TypeMeta{APIVersion: v1alpha1.Group + "/v1alpha1", Kind: v1alpha1.Kind}, ObjectMeta: meta,
 			Spec: v1alpha1.UpCloudNodeClassSpec{
 				Bootstrap:   &v1alpha1.Bootstrap{UKS: &v1alpha1.UKSBootstrap{ClusterID: source.Cluster.UUID}},
-				UsePaidHour: true, Packing: v1alpha1.Packing{Split: true},
+				UsePaidHour: true,
 			},
 		},
 	}
 	c.Pool.TypeMeta = metav1.TypeMeta{APIVersion: "karpenter.sh/v1", Kind: "NodePool"}
 	c.Pool.ObjectMeta = meta
-	c.Pool.Spec.Disruption = karpv1.Disruption{
-		ConsolidationPolicy: karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized, ConsolidateAfter: karpv1.MustParseNillableDuration("0s"),
-	}
 	c.Pool.Spec.Template.Spec = karpv1.NodeClaimTemplateSpec{
 		NodeClassRef: &karpv1.NodeClassReference{Group: v1alpha1.Group, Kind: v1alpha1.Kind, Name: name},
 		ExpireAfter:  karpv1.MustParseNillableDuration(karpv1.Never),
@@ -130,8 +128,6 @@ func newConversion(source *Source, group *Group, name string) *Conversion {
 	if name != group.Name {
 		c.chose("The objects are named %s, as the group's name is taken or is not one that Kubernetes allows.", name)
 	}
-	c.chose("Nodes never expire, as in the group. " +
-		"Pods are moved to cheaper nodes near the end of a paid hour, within their disruption budgets.")
 	return c
 }
 

@@ -49,6 +49,10 @@ func Import(ctx context.Context, s *session.Session, cluster string) (*Report, e
 			"Labels that were added to the Nodes themselves may be missing, and the names may be taken. "+
 				"`kubectl create` overwrites nothing.")
 	}
+	if unread != nil && len(source.Pods) == 0 {
+		result.Warnings = append(result.Warnings, "Without the pods, import could not tell which groups keep data on volumes. "+
+			"Every pool here moves pods to save money; for a database, see docs/recipes/database.md.")
+	}
 	return result, nil
 }
 
