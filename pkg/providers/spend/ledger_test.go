@@ -419,6 +419,24 @@ var _ = Describe("Launches under a cap", func() {
 			Entry("for an hour at most", time.Duration(0), 2*time.Hour, beOverCap),
 		)
 
+		DescribeTable("have money kept only for a pod that could have run in its pool", func(change func(*corev1.PodSpec), kept bool) {
+			edit(func() {
+				pool.Spec.Template.Spec.Taints = []corev1.Taint{{Key: "ci", Effect: corev1.TaintEffectNoSchedule}}
+			})
+			remove(old)
+			pod := pendingSince(time.Now())
+			pod.Spec.Tolerations = []corev1.Toleration{{Key: "ci", Operator: corev1.TolerationOpExists}}
+			change(&pod.Spec)
+			review(pod)
+			r.Clock.Step(2 * time.Minute)
+			review(pod)
+			Expect(lo.Must(spend.Read(ctx, r.Kube, r.InstanceTypes, spend.Cap{})).Pools[pool.Name].Reserved > 0).To(Equal(kept))
+		},
+			Entry("one that selects the pool", func(pod *corev1.PodSpec) { pod.NodeSelector = map[string]string{karpv1.NodePoolLabelKey: pool.Name} }, true),
+			Entry("not one that selects another", func(pod *corev1.PodSpec) { pod.NodeSelector = map[string]string{karpv1.NodePoolLabelKey: "db"} }, false),
+			Entry("not one without the toleration", func(pod *corev1.PodSpec) { pod.Tolerations = nil }, false),
+		)
+
 		It("keep its room under the cluster's cap from other pools' growth", func() {
 			capCluster("0.02")
 			remove(old)

@@ -12,7 +12,11 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
+
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
 )
 
 // podWait is how long the allowance of a server that is gone is kept for one of its pods to be created again.
@@ -53,7 +57,8 @@ func (l *Ledger) Review(ctx context.Context, kube client.Reader) (Status, error)
 		if p.stage != gone || isStatic(s.pools[p.pool]) {
 			continue
 		}
-		if slices.ContainsFunc(pending, p.displaced) {
+		wants := func(pod *corev1.Pod) bool { return p.displaced(pod) && mayHaveRunIn(s.pools[p.pool], pod) }
+		if slices.ContainsFunc(pending, wants) {
 			p.wantedAt = now
 		}
 		if now.Sub(lo.Latest(p.goneAt, p.wantedAt)) > podWait {
@@ -61,6 +66,17 @@ func (l *Ledger) Review(ctx context.Context, kube client.Reader) (Status, error)
 		}
 	}
 	return l.status(s, pending), nil
+}
+
+// mayHaveRunIn is false if a NodePool's taints or a pod's node selector keep the pod off the pool's nodes. The pool may be nil.
+func mayHaveRunIn(pool *karpv1.NodePool, pod *corev1.Pod) bool {
+	if pool == nil {
+		return true
+	}
+	requirements := instancetype.PoolRequirements(pool)
+	requirements.Add(scheduling.NewRequirement(karpv1.NodePoolLabelKey, corev1.NodeSelectorOpIn, pool.Name))
+	selected := requirements.Intersects(scheduling.NewLabelRequirements(pod.Spec.NodeSelector)) == nil
+	return selected && daemons.Tolerates(pod, pool.Spec.Template.Spec.Taints)
 }
 
 func (l *Ledger) observeDrains(ctx context.Context, kube client.Reader, now time.Time) error {
