@@ -51,8 +51,8 @@ var _ = Describe("A block of a NodePool's only plan", func() {
 		Expect(plans("--nodepool", "one")).To(HaveExactElements(HaveField("Reason", HavePrefix("it failed; not launching"))))
 		Expect(failingCheck()).To(SatisfyAll(
 			reports("NodePool one", "failed", "none of its offerings is available"),
-			reports("NodePool one", "warning", "NodesNotJoining: it failed"),
-			Not(reports("NodePool one", "warning", "spec.limits"))))
+			reports("NodePool one", "failed", "NodesNotJoining: it failed"), reports("NodePool one", "failed", "cloud-init log"),
+			Not(reports("NodePool one", "warning", "it failed")), Not(reports("NodePool one", "warning", "spec.limits"))))
 	})
 
 	It("is no fault of the pool's file", func(ctx context.Context) {

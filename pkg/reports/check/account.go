@@ -104,8 +104,10 @@ func (c *checker) checkQuotas(context.Context) {
 		switch essential := q.Resource == quota.Cores || q.Resource == quota.MemoryMiB; {
 		case essential && q.Used >= q.Limit:
 			c.fail(balance.Cause("the account uses "+use), upcloud.KindQuota.Advice())
+			c.blame(q.Resource)
 		case q.Used > 0 && float64(q.Used) >= nearLimit*float64(q.Limit):
 			c.warn(balance.Cause("the account uses "+use), upcloud.KindQuota.Advice())
+			c.blame(q.Resource)
 		case essential || q.Used > 0:
 			roomy = append(roomy, use)
 		}

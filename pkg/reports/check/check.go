@@ -39,6 +39,12 @@ type Finding struct {
 	Status  Status `json:"status"`
 	Message string `json:"message"`
 	Fix     string `json:"fix,omitempty"`
+	// Also names the other checks that found the same cause, and so have no finding of their own for it.
+	Also []string `json:"also,omitempty"`
+
+	about subject
+	// cause is equal for findings that describe one thing in different words, such as a quota. It may be nil.
+	cause any
 }
 
 func warning(message, fix string) *Finding {
@@ -70,6 +76,8 @@ type checker struct {
 // subject is what the next findings are about.
 type subject struct {
 	check string
+	// kind and name are empty unless the subject is an object.
+	kind, name string
 	// For an object, file is where it came from, if anywhere, and edit is the advice to change it.
 	file, edit string
 }
@@ -120,7 +128,7 @@ func Installation(ctx context.Context, s *session.Session) ([]Finding, error) {
 	if ctx.Err() != nil {
 		return nil, errInterrupted
 	}
-	return c.findings, nil
+	return merge(c.findings), nil
 }
 
 // begin names the check that the next findings belong to.
@@ -128,9 +136,10 @@ func (c *checker) begin(check string) { c.subject = subject{check: check} }
 
 // beginObject is begin for the checks of one object.
 func (c *checker) beginObject(kind string, object client.Object) {
-	c.subject = subject{check: checkName(kind, object.GetName()), file: c.files.FileOf(object), edit: correctTheFile}
+	name := object.GetName()
+	c.subject = subject{check: checkName(kind, name), kind: kind, name: name, file: c.files.FileOf(object), edit: correctTheFile}
 	if c.file == "" {
-		c.edit = "kubectl edit " + strings.ToLower(kind) + " " + object.GetName()
+		c.edit = "kubectl edit " + strings.ToLower(kind) + " " + name
 	}
 }
 
@@ -145,8 +154,11 @@ func (c *checker) add(result Status, message, fix string) {
 	if c.file != "" && (result == Failed || result == Warning) {
 		message = c.file + ": " + message
 	}
-	c.findings = append(c.findings, Finding{Check: c.check, Status: result, Message: message, Fix: fix})
+	c.findings = append(c.findings, Finding{Check: c.check, Status: result, Message: message, Fix: fix, about: c.subject})
 }
+
+// blame gives the latest finding its cause, which must be comparable.
+func (c *checker) blame(cause any) { c.findings[len(c.findings)-1].cause = cause }
 
 func (c *checker) pass(format string, args ...any) { c.add(OK, fmt.Sprintf(format, args...), "") }
 func (c *checker) warn(message, fix string)        { c.add(Warning, message, fix) }

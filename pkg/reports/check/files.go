@@ -94,7 +94,7 @@ func Files(ctx context.Context, s *session.Session, files *manifests.Set, needsC
 	}
 	// Drop the "ok" findings of any object that also has a failure.
 	faulty := lo.Keyify(lo.FilterMap(c.findings, func(f Finding, _ int) (string, bool) { return f.Check, f.Status == Failed }))
-	return lo.Reject(c.findings, func(f Finding, _ int) bool { return f.Status == OK && lo.HasKey(faulty, f.Check) }), nil
+	return merge(lo.Reject(c.findings, func(f Finding, _ int) bool { return f.Status == OK && lo.HasKey(faulty, f.Check) })), nil
 }
 
 // checkCluster reads the cluster's NodeClasses, if there is a cluster. One without the CRD has none, which is no error.

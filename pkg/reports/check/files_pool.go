@@ -44,8 +44,8 @@ func (c *fileChecker) checkFilePool(ctx context.Context, pool *karpv1.NodePool) 
 	}
 	c.checkPool(ctx, pool)
 	// A valid NodePool's last finding comes from checkOfferings. Its fix is replaced, as it suggests commands that need
-	// the objects to be in the cluster.
-	if choice := &c.findings[len(c.findings)-1]; choice.Status == Failed && pool.RuntimeValidate(ctx) == nil {
+	// the objects to be in the cluster, unless the cause lies in the account.
+	if choice := &c.findings[len(c.findings)-1]; choice.Status == Failed && choice.cause == nil && pool.RuntimeValidate(ctx) == nil {
 		switch {
 		case !c.ListPrices:
 			choice.Fix = "loosen spec.template.spec.requirements; `controller plans` lists what there is"

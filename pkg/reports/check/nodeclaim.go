@@ -33,16 +33,16 @@ func (c *checker) checkClaims(ctx context.Context) {
 	}
 	ours := lo.Filter(list.Items, func(claim karpv1.NodeClaim, _ int) bool { return v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) })
 	// problems keeps the order in which the keys of names first appeared.
-	var problems []Finding
-	names := map[Finding][]string{}
+	var problems []*Finding
+	names := map[string][]string{}
 	for _, claim := range lo.ToSlicePtr(ours) {
 		if problem := claimProblem(claim); problem != nil {
-			problems = append(problems, *problem)
-			names[*problem] = append(names[*problem], claim.Name)
+			problems = append(problems, problem)
+			names[problem.Message] = append(names[problem.Message], claim.Name)
 		}
 	}
-	for _, problem := range lo.Uniq(problems) {
-		c.add(problem.Status, firstFew(names[problem])+": "+problem.Message, problem.Fix)
+	for _, problem := range lo.UniqBy(problems, func(f *Finding) string { return f.Message }) {
+		c.add(problem.Status, firstFew(names[problem.Message])+": "+problem.Message, problem.Fix)
 	}
 	if len(problems) == 0 {
 		c.pass("%d, of which none is stuck", len(ours))

@@ -5,18 +5,23 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/mistakes"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/nodeclass"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/manifests"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
+
+const soldOutFix = "nothing, if the NodePools allow other plans or zones, as those are bought meanwhile; otherwise allow more"
 
 func (c *checker) checkClassesAndPools(ctx context.Context) {
 	classes, pools := &v1alpha1.UpCloudNodeClassList{}, &karpv1.NodePoolList{}
@@ -80,7 +85,7 @@ func (c *checker) checkClass(ctx context.Context, stored *v1alpha1.UpCloudNodeCl
 	c.addRemarks(class)
 	// Only the controller knows of the launches that UpCloud has refused.
 	if refused := classPause(stored); trusted && refused != nil && classPause(class) == nil {
-		c.addPause(severityOf(refused), refused)
+		c.addClassPause(severityOf(refused), stored, refused)
 	}
 	return class
 }
@@ -90,7 +95,7 @@ func (c *checker) addFaults(severity Status, class *v1alpha1.UpCloudNodeClass) b
 	for _, fault := range found {
 		// A pause that stops the whole class shows in both conditions.
 		if pause := classPause(class); pause != nil && pause.Reason == fault.Reason {
-			c.addPause(severity, &fault)
+			c.addClassPause(severity, class, &fault)
 		} else {
 			c.add(severity, fault.Reason+": "+fault.Message, cmp.Or(routeFix(class, fault.Message), c.edit))
 		}
@@ -104,6 +109,26 @@ func classPause(class *v1alpha1.UpCloudNodeClass) *status.Condition {
 		return launches
 	}
 	return nil
+}
+
+// addClassPause is addPause for a class, and blames the quota or the block that is behind the pause.
+func (c *checker) addClassPause(severity Status, class *v1alpha1.UpCloudNodeClass, pause *status.Condition) {
+	c.addPause(severity, pause)
+	if pause.Reason == string(upcloud.KindSoldOut) {
+		c.findings[len(c.findings)-1].Fix = soldOutFix
+	}
+	if pause.Reason == string(upcloud.KindQuota) && c.hasAccount {
+		if resource, spent := c.InstanceTypes.SpentQuota(class); spent {
+			c.blame(resource)
+			return
+		}
+	}
+	for _, block := range class.Status.Blocks {
+		if block.Kind == pause.Reason && strings.HasPrefix(pause.Message, block.Message) && time.Now().Before(block.Until.Time) {
+			c.blame(availability.Scope(block.BlockScope))
+			return
+		}
+	}
 }
 
 // addRemarks reports the problems that do not make a NodeClass unready. The class was resolved just now.
@@ -132,7 +157,7 @@ func (c *checker) addRemarks(class *v1alpha1.UpCloudNodeClass) {
 		}
 	}
 	if pause := classPause(class); pause != nil {
-		c.addPause(Failed, pause)
+		c.addClassPause(Failed, class, pause)
 	}
 }
 

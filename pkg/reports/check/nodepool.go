@@ -18,6 +18,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/nodeclass"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/plans"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
 // checkPool checks a NodePool. If it does not use an UpCloudNodeClass, the only check is whether its nodeClassRef is a
@@ -62,6 +63,7 @@ func (c *checker) checkLaunches(ctx context.Context, pool *karpv1.NodePool, clas
 	// Offerings has loaded the blocks. Those of a plan or a zone are not in the NodePool's condition.
 	for _, block := range c.InstanceTypes.Availability.PoolBlocks(class, pool) {
 		c.warn(string(block.Kind)+": "+block.Summary(), availability.Fix(block.Kind))
+		c.blame(block.Scope)
 	}
 	c.checkOfferings(pool, offerings)
 	c.possibleNodes = append(c.possibleNodes, possibleNodes(pool, offerings)...)
@@ -90,7 +92,6 @@ func (c *checker) checkPoolSpec(ctx context.Context, pool *karpv1.NodePool, clas
 
 // checkOfferings checks that a NodePool has something to launch. It always adds exactly one finding.
 func (c *checker) checkOfferings(pool *karpv1.NodePool, offerings []plans.Offering) {
-	listThem := "`controller plans --nodepool " + pool.Name + "`"
 	sold := lo.Filter(offerings, func(o plans.Offering, _ int) bool { return o.Obstacle == "" || o.OverLimit })
 	open := lo.Filter(sold, func(o plans.Offering, _ int) bool { return o.Obstacle == "" })
 	types := lo.UniqMap(sold, func(o plans.Offering, _ int) *corecloud.InstanceType { return o.InstanceType })
@@ -100,8 +101,7 @@ func (c *checker) checkOfferings(pool *karpv1.NodePool, offerings []plans.Offeri
 		c.fail("its requirements match no plan in the zones of its NodeClass",
 			"loosen spec.template.spec.requirements; `controller plans --nodeclass "+v1alpha1.ClassNameOf(pool)+"` lists what there is")
 	case len(sold) == 0:
-		c.fail(fmt.Sprintf("none of its offerings is available; for %s, %s", offerings[0].InstanceType.Name, offerings[0].Obstacle),
-			"allow more plans or zones; "+listThem+" gives each reason")
+		c.failUnavailable(pool, offerings)
 	case tooFew != nil:
 		c.add(failedIf(c.Options.Core.MinValuesPolicy == "Strict"), tooFew.Error(), "lower minValues, or allow more plans")
 	case len(open) == 0:
@@ -109,6 +109,34 @@ func (c *checker) checkOfferings(pool *karpv1.NodePool, offerings []plans.Offeri
 	default:
 		c.pass("%s available, the cheapest %s in %s", advice.Count(len(open), "offering"), open[0].InstanceType.Name, open[0].Zone())
 	}
+}
+
+// failUnavailable reports a NodePool that has no available offering. It explains the cheapest one that only a quota, a block
+// or the stock rules out, or else the cheapest of all.
+func (c *checker) failUnavailable(pool *karpv1.NodePool, offerings []plans.Offering) {
+	fail := func(o *plans.Offering, reason, fix string) {
+		c.fail(fmt.Sprintf("none of its offerings is available; for %s, %s", o.InstanceType.Name, reason), fix)
+	}
+	allowMore := "allow more plans or zones; `controller plans --nodepool " + pool.Name + "` gives each reason"
+	for _, o := range lo.ToSlicePtr(offerings) {
+		obstacle := lo.FromPtr(c.InstanceTypes.Obstacle(o.Class, pool, &o.Shape))
+		resource, exceeded := c.InstanceTypes.Availability.ExceededQuota(o.Shape.Node)
+		switch {
+		case obstacle.IsQuota() && exceeded:
+			fail(o, "the account's quota has no room for its "+resource.Noun(), upcloud.KindQuota.Advice())
+			c.blame(resource)
+		case obstacle.Reason == availability.Blocked:
+			fail(o, string(obstacle.Block.Kind)+": "+obstacle.Block.Summary(), availability.Fix(obstacle.Block.Kind))
+			c.blame(obstacle.Block.Scope)
+		case obstacle.Reason == availability.OutOfStock:
+			fail(o, obstacle.Message, allowMore)
+			c.blame([2]string{o.InstanceType.Name, o.Zone()})
+		default:
+			continue
+		}
+		return
+	}
+	fail(&offerings[0], offerings[0].Obstacle, allowMore)
 }
 
 // servedKinds returns the cluster's REST mapper, or nil if there is no cluster.

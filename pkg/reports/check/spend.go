@@ -5,7 +5,9 @@ import (
 	"math"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
@@ -46,16 +48,27 @@ func (c *checker) checkSpend(ctx context.Context, pools []*karpv1.NodePool) {
 		cheapest := c.cheapestPrice(ctx, pool, c.classes[v1alpha1.ClassNameOf(pool)])
 		cheapestOfAll = min(cheapestOfAll, cheapest)
 		c.beginObject(manifests.KindNodePool, pool)
-		c.warnAtCap(budget, cheapest)
+		c.warnAtCap(ctx, budget, cheapest)
 	}
 	c.begin(check)
-	c.warnAtCap(budgets.Cluster, cheapestOfAll)
+	c.warnAtCap(ctx, budgets.Cluster, cheapestOfAll)
 }
 
-func (c *checker) warnAtCap(budget spend.Budget, cheapest float64) {
+func (c *checker) warnAtCap(ctx context.Context, budget spend.Budget, cheapest float64) {
+	// Money that is kept for replacements lapses within a minute if no pod waits.
+	if budget.Reserved > 0 && !c.podsMayWait(ctx) {
+		budget.Reserved = 0
+	}
 	if budget.Cap.Err == nil && !math.IsInf(cheapest, 1) && !budget.Fits(cheapest) {
 		c.warn(advice.Of(&spend.CapError{Budget: budget}, ""))
 	}
+}
+
+// podsMayWait reports whether any pod lacks a node, or the pods cannot be read.
+func (c *checker) podsMayWait(ctx context.Context) bool {
+	pods := &corev1.PodList{}
+	err := c.Kube.Client.List(ctx, pods, client.MatchingFields{"spec.nodeName": "", "status.phase": string(corev1.PodPending)})
+	return err != nil || len(pods.Items) > 0
 }
 
 // cheapestPrice returns the lowest hourly price that a NodePool can launch at, or infinity if it can launch nothing. It
