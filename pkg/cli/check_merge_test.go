@@ -28,8 +28,9 @@ var _ = Describe("check of three classes and their pools", func() {
 	var api *cluster.APIServer
 
 	poolOf := func(name, class, requirement string) string {
-		return fmt.Sprintf("---\n{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: %s}, spec: {template: {spec: {requirements: [%s], "+
-			"nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: %s}}}}}\n", name, requirement, class)
+		return fmt.Sprintf("---\n{apiVersion: karpenter.sh/v1, kind: NodePool, metadata: {name: %s}, spec: {template: {spec: {"+
+			"requirements: [%s], nodeClassRef: {group: karpenter.k8s.upcloud, kind: UpCloudNodeClass, name: %s}}}}}\n",
+			name, requirement, class)
 	}
 	manifests := func() string {
 		return strings.Join(lo.Map([]string{"a", "b", "c"}, func(name string, _ int) string {
@@ -90,7 +91,8 @@ var _ = Describe("check of three classes and their pools", func() {
 		Expect(about("sold out", 0)).To(ConsistOf(And(HaveField("Check", "NodeClass a"), HaveField("Status", "warning"),
 			HaveField("Message", HaveSuffix("NodeClass b, c)")), HaveField("Fix", HavePrefix("nothing, if")))))
 
-		Expect(api.Apply(ctx, poolOf("one", "b", "{key: node.kubernetes.io/instance-type, operator: In, values: ["+plan+"]}"))).To(Succeed())
+		const onlyPlan = "{key: node.kubernetes.io/instance-type, operator: In, values: [" + plan + "]}"
+		Expect(api.Apply(ctx, poolOf("one", "b", onlyPlan))).To(Succeed())
 		Expect(about("sold out", 1)).To(ConsistOf(And(HaveField("Check", "NodePool one"), HaveField("Status", "failed"),
 			HaveField("Message", HaveSuffix("NodeClass a, b, c)")), HaveField("Fix", HavePrefix("allow more plans")))))
 	})
@@ -99,7 +101,7 @@ var _ = Describe("check of three classes and their pools", func() {
 		Expect(api.Kubectl(ctx, "annotate", "nodepool", "a", v1alpha1.AnnotationMaxHourlyCost+"=0.50",
 			spend.AnnotationPredecessors+`={"a-gone": {"price": 0.499}}`)).Error().NotTo(HaveOccurred())
 		Expect(about("spend cap", 0)).To(BeEmpty())
-		Expect(api.Apply(ctx, "{apiVersion: v1, kind: Pod, metadata: {name: waiting}, spec: {containers: [{name: a, image: a}]}}")).To(Succeed())
+		Expect(api.Apply(ctx, "{apiVersion: v1, kind: Pod, metadata: {name: a}, spec: {containers: [{name: a, image: a}]}}")).To(Succeed())
 		Expect(about("spend cap", 0)).To(ConsistOf(HaveField("Message", ContainSubstring("0.499 EUR more kept for replacements"))))
 	})
 

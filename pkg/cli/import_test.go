@@ -49,7 +49,8 @@ var _ = Describe("import", func() {
 	It("makes a pool that is safe for a group's volumes, or says that it could not tell", func(ctx SpecContext) {
 		uks := sim.AddUKSCluster(simulator.UKSCluster{NodeGroups: []simulator.NodeGroup{{Name: "data", Count: 1}, {Name: "web", Count: 1}}})
 		api := withCRDs.use()
-		Expect(api.Apply(ctx, `{apiVersion: v1, kind: Node, metadata: {name: data}, spec: {providerID: "upcloud:////`+uks.NodeGroups[0].Servers[0]+`"}}
+		Expect(api.Apply(ctx, `{apiVersion: v1, kind: Node, metadata: {name: data},
+ spec: {providerID: "upcloud:////`+uks.NodeGroups[0].Servers[0]+`"}}
 ---
 {apiVersion: v1, kind: Pod, metadata: {name: db-0}, spec: {nodeName: data, containers: [{name: db, image: db}],
  volumes: [{name: data, persistentVolumeClaim: {claimName: data-db-0}}]}}`)).To(Succeed())

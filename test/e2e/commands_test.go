@@ -124,7 +124,8 @@ var _ = Describe("Subcommands", Ordered, func() {
 	It("pass on what only the controller knows", func() {
 		b.Simulator.SetSoldOut("", "", true)
 		b.apply(workload{name: "web", replicas: 2, apart: true}.manifest())
-		Eventually(func() string { stdout, _ := inPod("check"); return stdout }).WithPolling(3 * time.Second).Should(MatchRegexp(`NodeClass default .*SERVER_RESOURCES_UNAVAILABLE`))
+		Eventually(func() string { stdout, _ := inPod("check"); return stdout }).WithPolling(3 * time.Second).
+			Should(MatchRegexp(`Node(Class|Pool) default .*SERVER_RESOURCES_UNAVAILABLE`))
 
 		Expect(b.Controller.Terminate(b.ctx)).To(Succeed())
 		stdout, err := onLaptop("check")

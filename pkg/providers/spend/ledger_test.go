@@ -432,8 +432,12 @@ var _ = Describe("Launches under a cap", func() {
 			review(pod)
 			Expect(lo.Must(spend.Read(ctx, r.Kube, r.InstanceTypes, spend.Cap{})).Pools[pool.Name].Reserved > 0).To(Equal(kept))
 		},
-			Entry("one that selects the pool", func(pod *corev1.PodSpec) { pod.NodeSelector = map[string]string{karpv1.NodePoolLabelKey: pool.Name} }, true),
-			Entry("not one that selects another", func(pod *corev1.PodSpec) { pod.NodeSelector = map[string]string{karpv1.NodePoolLabelKey: "db"} }, false),
+			Entry("one that selects the pool", func(pod *corev1.PodSpec) {
+				pod.NodeSelector = map[string]string{karpv1.NodePoolLabelKey: pool.Name}
+			}, true),
+			Entry("not one that selects another", func(pod *corev1.PodSpec) {
+				pod.NodeSelector = map[string]string{karpv1.NodePoolLabelKey: "db"}
+			}, false),
 			Entry("not one without the toleration", func(pod *corev1.PodSpec) { pod.Tolerations = nil }, false),
 		)
 

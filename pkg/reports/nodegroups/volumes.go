@@ -17,7 +17,8 @@ func (c *Conversion) chooseDisruption(pods []corev1.Pod) {
 	if len(stateful) == 0 {
 		c.Class.Spec.Packing.Split = true
 		c.Pool.Spec.Disruption = karpv1.Disruption{
-			ConsolidationPolicy: karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized, ConsolidateAfter: karpv1.MustParseNillableDuration("0s"),
+			ConsolidationPolicy: karpv1.ConsolidationPolicyWhenEmptyOrUnderutilized,
+			ConsolidateAfter:    karpv1.MustParseNillableDuration("0s"),
 		}
 		c.chose("Nodes never expire, as in the group. " +
 			"Pods are moved to cheaper nodes near the end of a paid hour, within their disruption budgets.")

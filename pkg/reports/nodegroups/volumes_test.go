@@ -13,7 +13,8 @@ var _ = Describe("The pool of a group", func() {
 		pod := corev1.Pod{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "db-0"}}
 		pod.OwnerReferences = []metav1.OwnerReference{{Kind: owner, Controller: new(true)}}
 		pod.Spec.NodeName = "ours"
-		pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{}}}}
+		claim := &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}
+		pod.Spec.Volumes = []corev1.Volume{{VolumeSource: corev1.VolumeSource{PersistentVolumeClaim: claim}}}
 		change(&pod)
 		return source{Pods: []corev1.Pod{pod}}
 	}
@@ -22,7 +23,8 @@ var _ = Describe("The pool of a group", func() {
 
 	DescribeTable("is safe for data, and says why", func(owner string) {
 		c := convert(withPod(owner, unchanged), ours)
-		Expect(yaml.Marshal(c.Pool.Spec.Disruption)).To(MatchYAML(`{consolidationPolicy: WhenEmpty, consolidateAfter: 10m, budgets: [{nodes: "1"}]}`))
+		Expect(yaml.Marshal(c.Pool.Spec.Disruption)).
+			To(MatchYAML(`{consolidationPolicy: WhenEmpty, consolidateAfter: 10m, budgets: [{nodes: "1"}]}`))
 		Expect(c.Class.Spec.Packing.Split).To(BeFalse())
 		Expect(c.Pool.Spec.Template.Spec).To(And(HaveField("ExpireAfter.Duration", BeNil()), HaveField("TerminationGracePeriod", BeNil())))
 		Expect(c.Choices).To(ContainElements(ContainSubstring("volumes (shop/db-0)"), ContainSubstring("karpenter.sh/do-not-disrupt")))
