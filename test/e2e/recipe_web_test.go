@@ -18,6 +18,7 @@ import (
 var _ = Describe("Recipe: web", long, func() {
 	It("takes nodes out of the load balancer before their servers stop, and keeps two pods running", func() {
 		r := startUKSRecipe("web", "fi-hel1")
+		r.apply(workload{name: "other", replicas: 1}.manifest())
 		r.applyFiles("pool.yaml", "workload.yaml")
 		nodes := r.awaitNodes("web", 3)
 		Expect(lo.UniqBy(r.running("web"), func(pod corev1.Pod) string { return pod.Spec.NodeName })).To(HaveLen(3))
@@ -40,6 +41,9 @@ var _ = Describe("Recipe: web", long, func() {
 			}
 			delay += sleep
 		}
+
+		Expect(r.pods()).To(ConsistOf(HaveField("Spec.NodeName", BeEmpty())), "another workload's pod")
+		Expect(r.bought("web")).To(HaveLen(3))
 
 		By("deleting two nodes while no replacement can join")
 		r.Nodes.BlockJoining(true)

@@ -1,5 +1,5 @@
 # Nodes with no public address. They reach the internet through the NAT gateway of the cluster's network, and pull
-# images through a mirror.
+# images through a mirror. The pool has no taint, as it is meant for all of the cluster's pods.
 apiVersion: karpenter.k8s.upcloud/v1alpha1
 kind: UpCloudNodeClass
 metadata:

@@ -23,6 +23,10 @@ spec:
         # At least 2 CPUs and 4 GB, as the system takes too much of anything smaller.
         - {key: karpenter.k8s.upcloud/instance-cpu, operator: Gt, values: ["1"]}
         - {key: karpenter.k8s.upcloud/instance-memory, operator: Gt, values: ["4095"]}
+      # Keeps other workloads in their own pools. A DaemonSet that must run here has to tolerate it, and UpCloud's CSI
+      # driver does not: see docs/recipes/database.md#volumes-on-tainted-nodes.
+      taints:
+        - {key: dedicated, value: web, effect: NoSchedule}
       # Expiry ignores budgets, and nodes that were bought together expire together. All of them would leave the load
       # balancer at once, even while the PodDisruptionBudget kept their pods running.
       expireAfter: Never

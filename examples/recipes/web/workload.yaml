@@ -20,6 +20,8 @@ spec:
       labels: {app: web}
     spec:
       nodeSelector: {karpenter.sh/nodepool: web}
+      tolerations:
+        - {key: dedicated, value: web, effect: NoSchedule}
       topologySpreadConstraints:
         # Karpenter plans a node for every maxSkew replicas, so raise maxSkew to a third of a larger number of replicas.
         - topologyKey: kubernetes.io/hostname
@@ -85,6 +87,8 @@ spec:
       labels: {app: drain-delay}
     spec:
       nodeSelector: {karpenter.sh/nodepool: web}
+      tolerations:
+        - {key: dedicated, value: web, effect: NoSchedule}
       terminationGracePeriodSeconds: 35 # Longer than the sleep.
       automountServiceAccountToken: false
       securityContext:
