@@ -44,13 +44,17 @@ func moveRecipe(demo func() *bed) {
 			r.kubectl("create", "-f", pools)
 			r.awaitPools("general", "data")
 			Consistently(r.sim.Launched, "3s").Should(HaveLen(earlier))
+			outages := r.watchOutages()
 			r.kubectl("annotate", "node", "-l", groupNodes, "karpenter.k8s.upcloud/evacuate=true")
 			Eventually(func() int { return strings.Count(r.says("check"), "/node-groups/data/") }).Should(Equal(2))
 			moved := r.awaitRunning("cache", 2)
 			for _, pod := range moved {
 				Expect(r.node(pod.Spec.NodeName).Labels).To(And(HaveKeyWithValue(karpv1.NodePoolLabelKey, "data"), HaveKeyWithValue("workload", "data")))
 			}
-			Expect(r.Kubectl(r.ctx, "get", "nodes", "-l", groupNodes, "-o", "jsonpath={.items[*].spec.unschedulable}")).To(Equal("true true"))
+			Expect(outages()).To(BeEmpty())
+			marked := strings.Fields(lo.Must(r.Kubectl(r.ctx, "get", "nodes", "-l", groupNodes, "-o", "name")))
+			cordoned := strings.Fields(lo.Must(r.Kubectl(r.ctx, "get", "nodes", "--field-selector=spec.unschedulable=true", "-o", "name")))
+			Expect(cordoned).To(And(HaveLen(2), ConsistOf(marked)), "neither the other group's nodes nor the new ones are cordoned")
 			node := moved[0].Spec.NodeName
 			Expect(controller("plans", "--nodepool", "data")).To(ContainSubstring("CLOUDNATIVE-"))
 			Expect(controller("cost")).To(ContainSubstring(node))
