@@ -59,7 +59,9 @@ verify: ## Fail if a generated file is out of date
 
 .PHONY: demo
 demo: ## Watch the controller scale a local cluster on a simulated account (KEEP=1 leaves it up)
-	go build -o bin/demo ./hack/demo
+	@hack/demo/progress.sh "1/3 Compiling the demo, which takes minutes the first time" go build -o bin/demo ./hack/demo
+	@hack/demo/progress.sh "2/3 Compiling the controller" go build -buildvcs=false -o .cache/controller ./cmd/controller
+	@hack/demo/progress.sh "3/3 Fetching the control plane and compiling KWOK" sh -c 'make --silent programs >/dev/null'
 	@exec bin/demo $(if $(filter-out 0,$(KEEP)),-keep)
 
 .PHONY: package
