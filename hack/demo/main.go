@@ -52,9 +52,10 @@ func control(port int, args []string) int {
 }
 
 func run(ctx context.Context, keep bool) error {
-	fmt.Println("Building the controller and starting a local cluster. UpCloud is simulated; nothing is billed.")
+	fmt.Println("Starting a local cluster and installing the charts. UpCloud is simulated; nothing is billed.")
 	bed, err := cluster.StartBed(ctx, cluster.BedOptions{
 		ClusterName: "demo",
+		Namespace:   rehearsal.Namespace,
 		Account:     simulator.Config{Delays: simulator.RealDelays().Scaled(0.05)},
 		Set:         rehearsal.ChartValues(),
 	})
@@ -116,6 +117,9 @@ To make something go wrong:
 %s
 The logs are in %s.
 `, shell, rehearsal.Usage(), bed.Dir)
+	if rehearsal.StopOnUninstall(ctx, bed) {
+		fmt.Println("\nThe chart was uninstalled, so the controller has stopped. The cluster stays up until Ctrl-C.")
+	}
 	<-ctx.Done()
 	return nil
 }

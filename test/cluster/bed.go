@@ -20,8 +20,8 @@ import (
 const (
 	// Release is the name of the controller chart's release, its Deployment and its ServiceAccount.
 	Release = "karpenter"
-	// CredentialsSecret is the Secret that the release is given as credentials.existingSecret.
-	CredentialsSecret = "upcloud-credentials"
+	// CredentialsSecret is the Secret that the release is given as credentials.existingSecret. It has the README's name.
+	CredentialsSecret = "upcloud"
 )
 
 // BedOptions adjusts a Bed. The zero value works.

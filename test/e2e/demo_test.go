@@ -29,7 +29,9 @@ var _ = Describe("The demo's cluster", Ordered, ContinueOnFailure, long, func() 
 	}
 
 	BeforeAll(func() {
-		b = startBed(cluster.BedOptions{Set: rehearsal.ChartValues(), Env: map[string]string{"DISABLE_LEADER_ELECTION": "true"}})
+		b = startBed(cluster.BedOptions{
+			Namespace: rehearsal.Namespace, Set: rehearsal.ChartValues(), Env: map[string]string{"DISABLE_LEADER_ELECTION": "true"},
+		})
 		Expect(rehearsal.Prepare(b.ctx, b.Bed)).To(Succeed())
 		// A node for every example at once is more than a real account has addresses for.
 		b.Simulator.SetQuota(simulator.QuotaPublicIPv4, 30)
@@ -120,5 +122,23 @@ var _ = Describe("The demo's cluster", Ordered, ContinueOnFailure, long, func() 
 		}).Should(BeEquivalentTo(4))
 		b.awaitRunning("zonal-spread", 3)
 		Eventually(b.claims).WithArguments("static").Should(HaveLen(2))
+	})
+
+	It("is left with only its node groups by the commands of the uninstall page", func() {
+		_, commands, _ := strings.Cut(string(lo.Must(os.ReadFile("../../docs/tasks/uninstall.md"))), "```sh\n")
+		commands, _, _ = strings.Cut(commands, "```")
+		for line := range strings.Lines(strings.ReplaceAll(commands, "\\\n", "")) {
+			words := strings.Fields(line)
+			run := b.Kubectl
+			if words[0] == "helm" {
+				// The process would outlive its permissions, which the bed takes for a fault.
+				Expect(b.Controller.Terminate(b.ctx)).To(Succeed())
+				run = b.Helm
+			}
+			Expect(run(b.ctx, words[1:]...)).Error().NotTo(HaveOccurred(), line)
+		}
+		Expect(rehearsal.StopOnUninstall(b.ctx, b.Bed)).To(BeTrue())
+		Expect(b.Simulator.Servers()).To(HaveLen(5))
+		Expect(b.Helm(b.ctx, "list", "--all-namespaces", "--short")).To(BeEmpty())
 	})
 })

@@ -72,6 +72,7 @@ var _ = Describe("Recipe: Argo CD and Flux", func() {
 		By("removing the bed's own installation, of which Helm keeps the CRDs")
 		Expect(r.Helm(r.ctx, "uninstall", "-n", r.Namespace, cluster.Release, "karpenter-crd")).Error().NotTo(HaveOccurred())
 		Expect(r.Kubectl(r.ctx, "delete", "crds", "--all", "--timeout=2m")).To(ContainSubstring("nodeclaims.karpenter.sh"))
+		r.kubectl("delete", "secret", "-n", r.Namespace, cluster.CredentialsSecret)
 
 		By("syncing each step")
 		Expect(r.Client.Create(r.ctx, &corev1.Secret{
