@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -26,6 +27,8 @@ import (
 const (
 	exitFailure = 1
 	exitUsage   = 2
+	// exitDiffError is above exitFailure, which diff keeps for a change that replaces nodes.
+	exitDiffError = 2
 
 	flagOutput = "output"
 	title      = "Karpenter for UpCloud.\n\n"
@@ -44,6 +47,8 @@ type command struct {
 	readsSettings bool
 	// complete offers values for the command's arguments. It may be nil.
 	complete completer
+	// failure is the exit code for an error, if that is not exitFailure.
+	failure int
 }
 
 type runner func(context.Context, *invocation) error
@@ -78,7 +83,7 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 
 func subcommands() []command {
 	return []command{
-		estimateCommand(), importCommand(), checkCommand(), whyCommand(), costCommand(),
+		estimateCommand(), importCommand(), checkCommand(), diffCommand(), whyCommand(), costCommand(),
 		plansCommand(), renderCommand(), versionCommand(), completionCommand(),
 	}
 }
@@ -108,6 +113,8 @@ func (p Program) Run(ctx context.Context, args []string, stdout, stderr io.Write
 	switch {
 	case err == nil:
 		return 0
+	case errors.Is(err, errDiffers):
+		return exitFailure
 	case chosen == root:
 		name := lo.FirstOrEmpty(args)
 		fmt.Fprintf(stderr, "There is no subcommand %q.", name)
@@ -121,7 +128,8 @@ func (p Program) Run(ctx context.Context, args []string, stdout, stderr io.Write
 		return exitUsage
 	}
 	fmt.Fprintf(stderr, "%s: %s\n", chosen.Name(), strings.ReplaceAll(p.inHints(err.Error()), "\n", "\n  "))
-	return exitFailure
+	failed, _ := lo.Find(subcommands(), func(c command) bool { return c.name == chosen.Name() })
+	return cmp.Or(failed.failure, exitFailure)
 }
 
 func (p Program) root() *cobra.Command {

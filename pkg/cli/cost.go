@@ -12,6 +12,7 @@ import (
 
 	"github.com/samber/lo"
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
@@ -23,14 +24,35 @@ import (
 func costCommand() command {
 	return command{
 		name: "cost", summary: "Show what the nodes cost by NodePool, node and namespace, and what repacking would save.",
-		formats: []string{formatTable, formatJSON}, readsSettings: true,
+		formats: []string{formatTable, formatJSON, formatHTML}, readsSettings: true,
 		details: "A namespace is charged for what its pods request. Nodes that the controller does not manage, and volumes, are not\n" +
-			"counted. Without credentials, prices are those that NodeClaims recorded and those of a built-in list.",
-		define: func(*pflag.FlagSet) runner { return runCost },
+			"counted. It also shows what UpCloud has billed, and what the recommendations of VerticalPodAutoscalers would save.\n" +
+			"Without credentials, prices are those that NodeClaims recorded and those of a built-in list.",
+		define: func(flags *pflag.FlagSet) runner {
+			flags.String(flagByLabel, "", "Also divide the cost by this label of the pods, or else of their namespaces, such as team.")
+			flags.BoolP(flagWatch, "w", false, "Keep showing the nodes, any roll, and the pods that wait.")
+			return runCost
+		},
 	}
 }
 
+const (
+	flagByLabel = "by-label"
+	flagWatch   = "watch"
+
+	recordedPricesRemark = "With no credentials, nodes have the prices that the controller last recorded. Any others, and repacking, " +
+		"go by the built-in list of UpCloud's published prices of " + published.Date +
+		". Set UPCLOUD_TOKEN for the account's own prices, quotas and bills."
+)
+
 func runCost(ctx context.Context, in *invocation) error {
+	label := in.flagValue(flagByLabel)
+	switch {
+	case in.flags.Changed(flagByLabel) && len(validation.IsQualifiedName(label)) > 0:
+		return usagef("--by-label is %q, and must be the key of a label, such as team", label)
+	case in.isSet(flagWatch) && (in.format == formatHTML || label != ""):
+		return usagef("--watch cannot go with -o html or --by-label")
+	}
 	s, err := in.open(ctx, true)
 	if err != nil {
 		return err
@@ -41,15 +63,17 @@ func runCost(ctx context.Context, in *invocation) error {
 	if err := in.load(ctx, s, accountIfAny); err != nil {
 		return err
 	}
-	report, err := cost.Read(ctx, s)
+	if s.ListPrices {
+		in.note("%s", recordedPricesRemark)
+	}
+	if in.isSet(flagWatch) {
+		return watchCost(ctx, in, s)
+	}
+	report, err := cost.Read(ctx, s, cost.Options{Label: label, Compare: in.format == formatHTML})
 	if err != nil {
 		return err
 	}
-	if s.ListPrices {
-		in.note("With no credentials, nodes have the prices that the controller last recorded. Any others, and repacking, go by the "+
-			"built-in list of UpCloud's published prices of %s. Set UPCLOUD_TOKEN for the account's own prices and quotas.", published.Date)
-	}
-	return writeResult(in, report, (*page).cost)
+	return writePage(in, report, (*page).cost, costPage)
 }
 
 // costText lays out a report as text.
@@ -59,13 +83,24 @@ type costText struct{ *cost.Report }
 func (p *page) cost(report *cost.Report) {
 	r := costText{report}
 	p.paragraph(r.summary())
-	p.tables(r.poolTable(), r.nodeTable(), r.namespaceTable())
+	p.tables(r.poolTable(), r.nodeTable(), r.groupTable("NAMESPACE", r.Namespaces))
+	if r.ByLabel != nil {
+		p.tables(r.groupTable(strings.ToUpper(r.ByLabel.Key), r.ByLabel.Values))
+	}
+	if len(r.Billed) > 0 {
+		p.table(r.billedTable())
+		p.paragraph(r.billedLines()...)
+	}
 	if lines := r.hoursLines(); len(lines) > 0 {
 		p.paragraph(lines...)
 	}
 	if r.Repacking != nil && len(r.Nodes) > 0 {
 		p.paragraph(r.repackingLines()...)
 		p.paragraph(r.moveLines()...)
+	}
+	if r.Requests != nil {
+		p.lines(r.requestsLine())
+		p.tables(r.requestsTable())
 	}
 	p.limitCost(r.LimitCost, r.Currency)
 	for _, pool := range r.NodePools {
@@ -105,7 +140,11 @@ func (r costText) summary() string {
 }
 
 func (r costText) rate(hourly, monthly float64) string {
-	return fmt.Sprintf("%.4f %[3]s an hour, %.2[2]f %[3]s a month", hourly, monthly, r.Currency)
+	return rate(bill.Cost{Hourly: hourly, Monthly: monthly}, r.Currency)
+}
+
+func rate(cost bill.Cost, currency string) string {
+	return fmt.Sprintf("%.4f %[3]s an hour, %.2[2]f %[3]s a month", cost.Hourly, cost.Monthly, currency)
 }
 
 func (r costText) units() []string { return []string{r.Currency + "/HOUR", r.Currency + "/MONTH"} }
@@ -143,16 +182,63 @@ func (r costText) nodeTable() [][]string {
 	return rows
 }
 
-func (r costText) namespaceTable() [][]string {
+func (r costText) groupTable(heading string, groups []bill.Group) [][]string {
 	if len(r.Nodes) == 0 {
 		return nil
 	}
-	rows := [][]string{slices.Concat([]string{"NAMESPACE", "PODS"}, r.units(), []string{"SHARE"})}
-	for _, n := range r.Namespaces {
+	rows := [][]string{slices.Concat([]string{heading, "PODS"}, r.units(), []string{"SHARE"})}
+	for _, n := range groups {
 		rows = append(rows, slices.Concat([]string{n.Name, strconv.Itoa(n.Pods)}, costCells(n.Cost), []string{percent(n.Share)}))
 	}
 	rest := r.Unrequested
 	return append(rows, slices.Concat([]string{"(unrequested)", "-"}, costCells(rest.Cost), []string{percent(rest.Share)}))
+}
+
+func (r costText) billedTable() [][]string {
+	rows := [][]string{{"BILLED", "SERVERS", "DISKS", "ADDRESSES", "TOTAL", "PROJECTED", "WHOLE ACCOUNT"}}
+	for _, m := range r.Billed {
+		money := func(amount float64) string { return fmt.Sprintf("%.2f", amount) }
+		name, projected := m.Month, "-"
+		if m.Projected != nil {
+			name, projected = m.Month+" so far", money(*m.Projected)
+		}
+		rows = append(rows, []string{
+			name, money(m.Servers), money(m.Disks), money(m.Addresses), money(m.Total) + " " + m.Currency, projected, money(m.Account),
+		})
+	}
+	return rows
+}
+
+func (r costText) billedLines() []string {
+	return lo.FilterMap(r.Billed, func(m cost.Month, _ int) (string, bool) {
+		return fmt.Sprintf("%s may have up to %.2f %s more: the bill does not say which other addresses or disks were those of "+
+			"servers that are gone.", m.Month, m.Untraced, m.Currency), m.Untraced > 0
+	})
+}
+
+func (r costText) requestsLine() string {
+	const lead = "Once repacked, following the VerticalPodAutoscalers would "
+	switch saving := lo.FromPtr(r.Requests).Saving; {
+	case saving.Hourly > 0:
+		return lead + "save a further " + r.rate(saving.Hourly, saving.Monthly) + "."
+	case saving.Hourly < 0:
+		return lead + "add " + r.rate(-saving.Hourly, -saving.Monthly) + "."
+	default:
+		return lead + "not change the bill."
+	}
+}
+
+func (r costText) requestsTable() [][]string {
+	rows := [][]string{{"WORKLOAD", "PODS", "CPU", "MEMORY", "SAVES " + r.Currency + "/MONTH"}}
+	for _, w := range lo.FromPtr(r.Requests).Workloads {
+		const mebibyte = 1 << 20
+		rows = append(rows, []string{
+			w.Ref.String(), strconv.Itoa(w.Pods), fmt.Sprintf("%dm to %dm", w.Requests.Cpu().MilliValue(), w.Recommended.Cpu().MilliValue()),
+			fmt.Sprintf("%dMi to %dMi", w.Requests.Memory().Value()/mebibyte, w.Recommended.Memory().Value()/mebibyte),
+			fmt.Sprintf("%.2f", w.Monthly),
+		})
+	}
+	return rows
 }
 
 func (r costText) hoursLines() []string {

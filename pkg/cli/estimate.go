@@ -26,7 +26,7 @@ type estimateFlags struct {
 func estimateCommand() command {
 	return command{
 		name: "estimate", summary: "Work out the fleet that would be bought for some workloads, and its cost.",
-		formats: []string{formatText, formatJSON}, readsSettings: true,
+		formats: []string{formatText, formatJSON, formatHTML}, readsSettings: true,
 		details: "" +
 			"The workloads are those in the files given with -f, or else those of the cluster, where nothing need be installed. For a\n" +
 			"cluster it also gives today's bill, the saving and what stands in the way. NodePools and NodeClasses come from the files\n" +
@@ -54,11 +54,19 @@ func runEstimate(ctx context.Context, in *invocation, flags *estimateFlags) erro
 	if err := in.reportFlaws(files.Flaws); err != nil {
 		return err
 	}
-	if in.flags.Changed(flagTrace) {
-		return runReplay(ctx, in, files, flags)
+	pools, remarks, err := files.OwnPools()
+	if err != nil {
+		return err
 	}
+	for _, remark := range remarks {
+		in.note("%s", remark)
+	}
+	if in.flags.Changed(flagTrace) {
+		return runReplay(ctx, in, files, pools, flags)
+	}
+	objects := slices.Concat(files.Others, files.Foreign)
 	// If the files have workloads the cluster is not read, so the result does not depend on the kubeconfig.
-	live := !estimate.HasWorkloads(files.Others)
+	live := !estimate.HasWorkloads(objects)
 	s, err := in.openLoaded(ctx, live, accountIfAny)
 	if err != nil {
 		return err
@@ -66,9 +74,9 @@ func runEstimate(ctx context.Context, in *invocation, flags *estimateFlags) erro
 	var workloads *estimate.Workloads
 	switch {
 	case !live:
-		workloads, err = estimate.FromFiles(ctx, s.Kube.Client, files.Others)
+		workloads, err = estimate.FromFiles(ctx, s.Kube.Client, objects)
 	case s.Offline == nil:
-		workloads, err = estimate.FromCluster(ctx, s.Kube.Client, files.Others)
+		workloads, err = estimate.FromCluster(ctx, s.Kube.Client, objects)
 	case in.hasFiles():
 		err = fmt.Errorf("the files have no Deployment, StatefulSet, DaemonSet, Job or Pod, "+
 			"and there is no cluster to take them from: %w", s.Offline)
@@ -79,20 +87,16 @@ func runEstimate(ctx context.Context, in *invocation, flags *estimateFlags) erro
 		return err
 	}
 	report, err := estimate.Run(ctx, workloads, estimate.Config{
-		Config: s.DryRun(), Pools: files.Pools, Classes: files.Classes, Zones: flags.zones, ListPrices: s.ListPrices,
+		Config: s.DryRun(), Pools: pools, Classes: files.Classes, Zones: flags.zones, ListPrices: s.ListPrices,
 	})
 	if err != nil {
 		return s.Advised(err)
-	}
-	if !live && len(files.Foreign) > 0 {
-		kinds := pretty.Slice(slices.Compact(slices.Sorted(slices.Values(files.Foreign))), shownSubjects)
-		report.Assumptions = append(report.Assumptions, "Any pods that other projects' kinds make are not counted: "+kinds+".")
 	}
 	// The text has this remark at its end.
 	if s.ListPrices && in.format == formatJSON {
 		in.note("%s", listPricesRemark)
 	}
-	return writeResult(in, report, (*page).estimate)
+	return writePage(in, report, (*page).estimate, estimatePage)
 }
 
 // shownSubjects limits the names listed in one line of text output. JSON output has all of an obstacle's subjects.
@@ -100,20 +104,37 @@ const shownSubjects = 8
 
 func (p *page) estimate(r *estimate.Report) {
 	unit := cmp.Or(r.Currency, "PRICE")
+	if r.ZoneRemark != "" {
+		p.paragraph(r.ZoneRemark)
+	}
 	p.tables(fleetTable(r, unit), comparisonTable(r, unit))
+	if len(r.LeftOut) > 0 {
+		p.lines("Not in these totals:")
+		p.paragraph(lo.Map(r.LeftOut, func(what string, _ int) string { return "- " + what })...)
+	}
 	p.limitCost(r.LimitCost, unit)
-	if len(r.Obstacles) > 0 {
-		p.lines("In the way:")
-		for _, obstacle := range r.Obstacles {
-			p.lines("- "+obstacle.Message, "  "+pretty.Slice(obstacle.Subjects, shownSubjects), "  fix: "+obstacle.Fix)
-		}
-		p.lines("")
+	p.obstacles("In the way:", r.Obstacles)
+	p.obstacles("Before a move:", r.BeforeMove)
+	p.lines(estimateNotes(r)...)
+}
+
+func (p *page) obstacles(heading string, obstacles []estimate.Obstacle) {
+	if len(obstacles) == 0 {
+		return
 	}
+	p.lines(heading)
+	for _, obstacle := range obstacles {
+		p.lines("- "+obstacle.Message, "  "+pretty.Slice(obstacle.Subjects, shownSubjects), "  fix: "+obstacle.Fix)
+	}
+	p.lines("")
+}
+
+func estimateNotes(r *estimate.Report) (notes []string) {
 	if r.ListPricesOf != "" {
-		p.lines(listPricesRemark)
+		notes = append(notes, listPricesRemark)
 	}
-	p.lines(r.Assumptions...)
-	p.lines("Costs cover servers, root disks and public addresses, and not volumes, load balancers, traffic or a UKS plan.")
+	return append(append(notes, r.Assumptions...),
+		"Costs cover servers, root disks and public addresses, and not volumes, load balancers, traffic or a UKS plan.")
 }
 
 func costCells(cost bill.Cost) []string { return priceCells(cost.Hourly, cost.Monthly) }
@@ -137,23 +158,48 @@ func fleetTable(r *estimate.Report, unit string) [][]string {
 	return rows
 }
 
-func comparisonTable(r *estimate.Report, unit string) [][]string {
-	rows := [][]string{{"FLEET", "NODES", unit + "/HOUR", unit + "/MONTH"}}
-	add := func(name, nodes string, cost bill.Cost, remarks ...string) {
-		row := append([]string{name, nodes}, costCells(cost)...)
-		rows = append(rows, append(row, lo.Compact([]string{strings.Join(lo.Compact(remarks), ", ")})...))
+func joinRemarks(remarks ...string) string { return strings.Join(lo.Compact(remarks), ", ") }
+
+// fleetRow is one of the fleets that an estimate compares.
+type fleetRow struct {
+	name, remark string
+	*estimate.Fleet
+}
+
+// fleetRows has this provider's first, and plain Karpenter's last.
+func fleetRows(r *estimate.Report) []fleetRow {
+	var rows []fleetRow
+	add := func(name string, fleet *estimate.Fleet, remark string) {
+		if fleet != nil {
+			rows = append(rows, fleetRow{name, joinRemarks(remark, countRemark("leaves out %s", fleet.UnplacedPods, "pod")), fleet})
+		}
 	}
-	without := func(fleet *estimate.Fleet) string { return countRemark("leaves out %s", fleet.UnplacedPods, "pod") }
 	var cheaper string
 	if plain := &r.PlainKarpenter; plain.Hourly > r.Hourly && plain.UnplacedPods == r.UnplacedPods {
 		cheaper = percent(1-r.Hourly/plain.Hourly) + " less than plain Karpenter"
 	}
-	add("This provider", strconv.Itoa(len(r.Nodes)), r.Cost, cheaper, without(&r.Fleet))
-	if room := r.Headroom; room != nil {
-		add("  of which headroom", "", room.Cost, countRemark("for %s", room.Placeholders, "pod"),
-			countRemark("no room for %s", room.Unplaced, "pod"))
+	add(ourName, &r.Fleet, cheaper)
+	if r.Autoscaled != nil {
+		add("  with autoscalers at their minimum", r.Autoscaled.Minimum, "")
+		add("  with autoscalers at their maximum", r.Autoscaled.Maximum, "")
 	}
-	add("Plain Karpenter", strconv.Itoa(len(r.PlainKarpenter.Nodes)), r.PlainKarpenter.Cost, without(&r.PlainKarpenter))
+	add(plainName, &r.PlainKarpenter, "")
+	return rows
+}
+
+func comparisonTable(r *estimate.Report, unit string) [][]string {
+	rows := [][]string{{"FLEET", "NODES", unit + "/HOUR", unit + "/MONTH"}}
+	add := func(name, nodes string, cost bill.Cost, remarks ...string) {
+		row := append([]string{name, nodes}, costCells(cost)...)
+		rows = append(rows, append(row, lo.Compact([]string{joinRemarks(remarks...)})...))
+	}
+	for i, fleet := range fleetRows(r) {
+		add(fleet.name, strconv.Itoa(len(fleet.Nodes)), fleet.Cost, fleet.remark)
+		if room := r.Headroom; room != nil && i == 0 {
+			add("  of which headroom", "", room.Cost, countRemark("for %s", room.Placeholders, "pod"),
+				countRemark("no room for %s", room.Unplaced, "pod"))
+		}
+	}
 	if r.Today == nil {
 		return rows
 	}

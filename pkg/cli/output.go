@@ -16,6 +16,7 @@ const (
 	formatTable = "table"
 	formatText  = "text"
 	formatJSON  = "json"
+	formatHTML  = "html"
 )
 
 func writeJSON[T any](out io.Writer, value T) error {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/samber/lo"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/replay"
@@ -35,7 +36,7 @@ type replayReport struct {
 	Assumptions  []string       `json:"assumptions"`
 }
 
-func runReplay(ctx context.Context, in *invocation, files *manifests.Set, flags *estimateFlags) error {
+func runReplay(ctx context.Context, in *invocation, files *manifests.Set, pools []*karpv1.NodePool, flags *estimateFlags) error {
 	path := flags.trace
 	if path == "" || (path == "-" && slices.Contains(in.filenames, "-")) {
 		return usagef("--trace needs a CSV file, a URL, or - for standard input unless -f reads that")
@@ -53,7 +54,7 @@ func runReplay(ctx context.Context, in *invocation, files *manifests.Set, flags 
 		return err
 	}
 	objects, assumptions, err := estimate.EmptyCluster(ctx, workloads, estimate.Config{
-		Config: s.DryRun(), Pools: files.Pools, Classes: files.Classes, Zones: flags.zones, ListPrices: s.ListPrices,
+		Config: s.DryRun(), Pools: pools, Classes: files.Classes, Zones: flags.zones, ListPrices: s.ListPrices,
 	})
 	if err != nil {
 		return s.Advised(err)
@@ -70,7 +71,7 @@ func runReplay(ctx context.Context, in *invocation, files *manifests.Set, flags 
 	if s.ListPrices {
 		report.ListPricesOf = published.Date
 	}
-	return writeResult(in, report, (*page).replay)
+	return writePage(in, report, (*page).replay, replayPage)
 }
 
 // progress returns a function that notes a share of the work from time to time.
@@ -90,6 +91,19 @@ func (in *invocation) progress() func(float64) {
 func (p *page) replay(report *replayReport) {
 	r := report.Replay
 	p.paragraph(fmt.Sprintf("%s over %.1f hours, on a simulated cluster.", advice.Count(r.Pods, "pod"), r.Minutes/60))
+	p.tables(replayTable(report))
+	p.lines(replayNotes(report)...)
+}
+
+func cheaperInReplay(r *replay.Report) string {
+	if plain := r.PlainKarpenter; plain != nil && plain.Billed > r.Billed && plain.UnplacedPods == r.UnplacedPods {
+		return percent(1-r.Billed/plain.Billed) + " less than plain Karpenter"
+	}
+	return ""
+}
+
+func replayTable(report *replayReport) [][]string {
+	r := report.Replay
 	row := func(name string, outcome *replay.Outcome, remark string) []string {
 		ratio := "-"
 		// The bound pays for pods that never ran, too.
@@ -102,24 +116,23 @@ func (p *page) replay(report *replayReport) {
 		}
 		return append(cells, lo.Compact([]string{cmp.Or(countRemark("%s never ran", outcome.UnplacedPods, "pod"), remark)})...)
 	}
-	var cheaper string
-	if plain := r.PlainKarpenter; plain != nil && plain.Billed > r.Billed && plain.UnplacedPods == r.UnplacedPods {
-		cheaper = percent(1-r.Billed/plain.Billed) + " less than plain Karpenter"
-	}
 	rows := [][]string{
 		{"FLEET", cmp.Or(report.Currency, "PRICE"), "OVER BOUND", "LAUNCHES", "EVICTIONS", "P95 WAIT"},
-		row("This provider", &r.Outcome, cheaper),
+		row(ourName, &r.Outcome, cheaperInReplay(r)),
 	}
 	if r.PlainKarpenter != nil {
-		rows = append(rows, row("Plain Karpenter", r.PlainKarpenter, ""))
+		rows = append(rows, row(plainName, r.PlainKarpenter, ""))
 	}
-	p.tables(append(rows, []string{"Lower bound", fmt.Sprintf("%.2f", r.LowerBound)}))
-	if r.UnplacedPods > 0 {
-		p.lines("A pod never runs if no plan of a NodePool holds it, or if limits, taints or caps keep it out.")
+	return append(rows, []string{"Lower bound", fmt.Sprintf("%.2f", r.LowerBound)})
+}
+
+func replayNotes(report *replayReport) (notes []string) {
+	if report.Replay.UnplacedPods > 0 {
+		notes = append(notes, "A pod never runs if no plan of a NodePool holds it, or if limits, taints or caps keep it out.")
 	}
 	if report.ListPricesOf != "" {
-		p.lines(listPricesRemark)
+		notes = append(notes, listPricesRemark)
 	}
-	p.lines(report.Assumptions...)
-	p.lines("Every launch succeeds and takes two minutes. Each started hour is billed, for servers, root disks and public addresses.")
+	return append(append(notes, report.Assumptions...),
+		"Every launch succeeds and takes two minutes. Each started hour is billed, for servers, root disks and public addresses.")
 }

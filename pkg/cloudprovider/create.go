@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/awslabs/operatorpkg/status"
@@ -12,9 +13,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/cloudprovider"
+	"sigs.k8s.io/karpenter/pkg/scheduling"
+	"sigs.k8s.io/karpenter/pkg/utils/pretty"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
 )
@@ -50,7 +54,30 @@ func (c *CloudProvider) Create(ctx context.Context, claim *karpv1.NodeClaim) (*k
 	if err != nil {
 		return nil, launchError(err)
 	}
-	return c.describe(ctx, request, launched), nil
+	created = c.describe(ctx, request, launched)
+	if blocks := c.passedOver(request); len(blocks) > 0 {
+		created.Annotations[v1alpha1.AnnotationPassedOver] = pretty.Slice(blocks, 3)
+	}
+	return created, nil
+}
+
+// passedOver describes the blocks in force that cover an offering which the NodeClaim's NodePool allows.
+func (c *CloudProvider) passedOver(request *instance.Request) []string {
+	record, allowed := c.config.InstanceTypes.Availability, instance.Requirements(request.Claim)
+	blocks := record.ClassBlocks(request.Class)
+	if pool := request.Pool; pool != nil {
+		blocks = append(blocks, record.PoolBlocks(request.Class, pool)...)
+		allowed = scheduling.NewNodeSelectorRequirementsWithMinValues(pool.Spec.Template.Spec.Requirements...)
+	}
+	return lo.FilterMap(blocks, func(block availability.Block, _ int) (string, bool) {
+		covered := slices.ContainsFunc(request.Types, func(plan *cloudprovider.InstanceType) bool {
+			return plan.Requirements.Intersects(allowed) == nil && slices.ContainsFunc(plan.Offerings, func(o *cloudprovider.Offering) bool {
+				return block.CoversOffering(plan.Name, o.Zone()) && o.Requirements.Intersects(allowed) == nil
+			})
+		})
+		partial := block.Extent() == availability.ExtentOffering || block.Extent() == availability.ExtentZone
+		return fmt.Sprintf("%s (%s)", block.Describe(), block.Kind), covered && partial
+	})
 }
 
 // existing finds a server that the NodeClaim already has: from before a restore from backup, or from a launch whose

@@ -30,6 +30,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/node/servingcert"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/billing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/credential"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/departure"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/firewall"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/labeling"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/nodeclaim/record"
@@ -196,6 +197,7 @@ func controllers(
 			Servers: p.Servers, Labeler: p.Labeler, Deleter: p.Deleter, Attempts: p.Attempts, Availability: p.InstanceTypes.Availability,
 		}, rules.Policy{DryRun: opts.GarbageCollectionDryRun, InitializationTimeout: opts.InitializationTimeout}),
 		capacity.NewController(kube, core.KubernetesInterface.CoreV1().ConfigMaps(opts.Namespace), p.InstanceTypes),
+		&departure.Controller{Kube: kube, ConfigMaps: core.KubernetesInterface.CoreV1().ConfigMaps(opts.Namespace), Clock: core.Clock},
 		paidhour.NewController(paidhour.Config{
 			Kube: kube, Recorder: recorder, Cluster: cluster, Clock: core.Clock, History: planner.History, Shortage: planner.Shortage,
 		}),

@@ -76,8 +76,8 @@ func (q Quotas) addServer(srv *server) {
 	q[QuotaCores] += srv.Cores
 	q[QuotaMemory] += srv.MemoryMiB
 	q[QuotaGPUs] += srv.GPUs
-	q[QuotaPublicIPv4] += srv.publicAddresses(ipv4)
-	q[QuotaPublicIPv6] += srv.publicAddresses(ipv6)
+	q[QuotaPublicIPv4] += len(srv.publicAddresses(ipv4))
+	q[QuotaPublicIPv6] += len(srv.publicAddresses(ipv6))
 	q[Quota("cloud_server_"+strings.ToLower(strings.ReplaceAll(srv.Plan, "-", "_"))+"_plans")]++
 }
 

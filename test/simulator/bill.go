@@ -35,6 +35,9 @@ type meter struct {
 	price  func() float64
 	rates  []rate
 	end    time.Time
+	// labels, if set, returns those that the resource has, or last had. addresses are those that an address meter is for.
+	labels    func() map[string]string
+	addresses []string
 }
 
 type rate struct {
@@ -115,10 +118,12 @@ func (s *Simulator) meterServer(srv *server, from time.Time) {
 		return s.planPrice(srv.plan, srv.Zone)
 	})
 	srv.meter.capped = srv.GPUs == 0
+	srv.meter.labels = func() map[string]string { return srv.Labels }
 }
 
 func (s *Simulator) meterAddresses(srv *server) {
-	extra := srv.publicAddresses(ipv4)
+	public := srv.publicAddresses(ipv4)
+	extra := len(public)
 	if srv.plan.bundled() {
 		extra--
 	}
@@ -126,6 +131,7 @@ func (s *Simulator) meterAddresses(srv *server) {
 		srv.addressMeter = s.startMeter(KindIPv4, srv.UUID, srv.Created, func() float64 {
 			return float64(extra) * s.extraPrice("ipv4_address", srv.Zone)
 		})
+		srv.addressMeter.addresses = public[len(public)-extra:]
 	}
 }
 
@@ -141,6 +147,9 @@ func (s *Simulator) meterDisk(d *disk) {
 		}
 		return float64(size) * s.extraPrice("storage_"+item, d.Zone)
 	})
+	if !s.config.Facts.DiskChargesWithoutLabels {
+		d.meter.labels = func() map[string]string { return d.Labels }
+	}
 }
 
 // bundled plans include a disk and an IPv4 address, and are billed in full while stopped.

@@ -1,21 +1,24 @@
 package simulator
 
 import (
+	"maps"
 	"math"
+	"slices"
 	"time"
 )
 
 // billed is what one resource has cost in a month.
 type billed struct {
-	id    string
-	hours int
-	cents float64
+	id     string
+	hours  int
+	cents  float64
+	labels map[string]string
 }
 
-// billingSummary has the shape of the SDK's BillingSummary, with no more of a resource's details than its amount and hours.
+// billingSummary has the shape of the SDK's BillingSummary, with no more of a resource's details than its amount, hours and last labels.
 //
 // How soon UpCloud shows a charge is unknown. Here an hour shows once it has passed, so a test can make that early or
-// late with Config.Hour. An address is identified by its server's UUID, where UpCloud gives the address itself.
+// late with Config.Hour.
 func (s *Simulator) billingSummary(month, resource string) (reply, error) {
 	if _, err := time.Parse("2006-01", month); err != nil {
 		return reply{}, valid(false, "date")
@@ -32,8 +35,12 @@ func (s *Simulator) billingSummary(month, resource string) (reply, error) {
 				continue
 			}
 			cents += b.cents
+			detail := object{"amount": amount(b.cents), "hours": b.hours}
+			if len(b.labels) > 0 {
+				detail["labels"] = each(slices.Sorted(maps.Keys(b.labels)), func(key string) object { return object{"key": key, "value": b.labels[key]} })
+			}
 			resources = append(resources, object{
-				"resource_id": b.id, "amount": amount(b.cents), "hours": b.hours, "details": []object{{"amount": amount(b.cents), "hours": b.hours}},
+				"resource_id": b.id, "amount": amount(b.cents), "hours": b.hours, "details": []object{detail},
 			})
 		}
 		if len(resources) > 0 {
@@ -57,12 +64,21 @@ func (s *Simulator) billedIn(month string, kind Kind) []*billed {
 			if cents == 0 || start.UTC().Format("2006-01") != month || start.Add(s.config.Hour).After(s.now) {
 				continue
 			}
-			if byID[m.uuid] == nil {
-				byID[m.uuid] = &billed{id: m.uuid}
-				all = append(all, byID[m.uuid])
+			ids := m.addresses
+			if kind != KindIPv4 {
+				ids = []string{m.uuid}
 			}
-			byID[m.uuid].hours++
-			byID[m.uuid].cents += cents
+			for _, id := range ids {
+				if byID[id] == nil {
+					byID[id] = &billed{id: id}
+					all = append(all, byID[id])
+				}
+				if m.labels != nil {
+					byID[id].labels = m.labels()
+				}
+				byID[id].hours++
+				byID[id].cents += cents / float64(len(ids))
+			}
 		}
 	}
 	return all

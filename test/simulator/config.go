@@ -121,6 +121,8 @@ type Facts struct {
 	SystemLabelsReplaced bool // PUT /storage removes such labels when they are left out
 
 	BillByTheClock bool // each hour of the clock that a resource touches is billed, not each hour begun since its creation
+	// A charge is documented to have labels, but the example shows them for servers only.
+	DiskChargesWithoutLabels bool
 
 	FirewallRulesInMaintenance bool // accepted; they were refused in 2020
 	ModifyInMaintenance        bool // PUT /server is accepted

@@ -86,16 +86,15 @@ func familyOf(address string) string {
 	return ipv4
 }
 
-func (srv *server) publicAddresses(family string) int {
-	count := 0
+func (srv *server) publicAddresses(family string) (public []string) {
 	for _, nic := range srv.Interfaces {
 		for _, address := range nic.Addresses {
 			if nic.Type == NetworkPublic && familyOf(address) == family {
-				count++
+				public = append(public, address)
 			}
 		}
 	}
-	return count
+	return public
 }
 
 // connect gives every interface its index, network and addresses, or else takes none.

@@ -34,7 +34,7 @@ func (s *Simulator) ReachesAPIServer(uuid, endpoint string) bool {
 		return true
 	}
 	switch {
-	case public && srv.publicAddresses(ipv4) > 0:
+	case public && len(srv.publicAddresses(ipv4)) > 0:
 		return false
 	case !public && slices.ContainsFunc(srv.Interfaces, func(nic Interface) bool { return nic.Type == NetworkPrivate }):
 		// The firewall does not see private networks.

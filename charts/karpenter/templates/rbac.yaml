@@ -118,10 +118,10 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
-  # What nodes showed of their memory.
+  # What nodes showed of their memory, and which nodes went.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [karpenter-learned-capacity]
+    resourceNames: [karpenter-learned-capacity, karpenter-departures]
     verbs: [get, update]
   # The user data and join tokens that a NodeClass names.
   - apiGroups: [""]

@@ -67,6 +67,10 @@ const (
 	AnnotationHostname = Group + "/hostname"
 	// AnnotationServerLabels holds the labels that came from spec.labels, in JSON, to tell them from other tools' labels.
 	AnnotationServerLabels = Group + "/server-labels"
+	// AnnotationPassedOver names the plans and zones that its NodePool allows, and that were held back at its launch.
+	AnnotationPassedOver = Group + "/passed-over"
+	// AnnotationDeletedBecause is set by the parts of this provider that delete a NodeClaim.
+	AnnotationDeletedBecause = Group + "/deleted-because"
 	// AnnotationFirewall is a digest of the firewall settings in force.
 	AnnotationFirewall = Group + "/firewall"
 	// AnnotationNetworks lists the UUIDs of the private networks.

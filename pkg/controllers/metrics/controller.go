@@ -4,6 +4,7 @@ package metrics
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -11,11 +12,13 @@ import (
 	"github.com/awslabs/operatorpkg/singleton"
 	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	controllerruntime "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
@@ -43,7 +46,7 @@ func (c *Controller) Reconcile(ctx context.Context) (reconciler.Result, error) {
 	c.publishPauses(pools.Items)
 	c.publishOfferings(ctx, classes.Items)
 	c.publishAccount()
-	if err := c.publishCosts(ctx); err != nil {
+	if err := errors.Join(c.publishCosts(ctx), c.publishWaiting(ctx)); err != nil {
 		return reconciler.Result{}, err
 	}
 	return reconciler.Result{RequeueAfter: interval}, nil
@@ -104,6 +107,31 @@ func (c *Controller) publishPauses(pools []karpv1.NodePool) {
 		}
 	}
 	metrics.NodePoolPaused.Replace(paused)
+}
+
+func (c *Controller) publishWaiting(ctx context.Context) error {
+	pods := &corev1.PodList{}
+	if err := c.Kube.List(ctx, pods, client.MatchingFields{"spec.nodeName": ""}, client.UnsafeDisableDeepCopy); err != nil {
+		return fmt.Errorf("listing the pods with no node, %w", err)
+	}
+	var unschedulable, gated, others float64
+	for _, pod := range lo.ToSlicePtr(pods.Items) {
+		switch {
+		case !podutils.IsActive(pod):
+		case len(pod.Spec.SchedulingGates) > 0:
+			gated++
+		case podutils.FailedToSchedule(pod):
+			unschedulable++
+		default:
+			others++
+		}
+	}
+	var waiting metrics.Samples
+	waiting.Add(unschedulable, "Unschedulable")
+	waiting.Add(gated, "Gated")
+	waiting.Add(others, "NotTried")
+	metrics.WaitingPods.Replace(waiting)
+	return nil
 }
 
 func (c *Controller) publishAccount() {

@@ -3,6 +3,8 @@ package metrics
 import (
 	"context"
 
+	"github.com/samber/lo"
+
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 )
@@ -36,9 +38,18 @@ func (c *Controller) publishCosts(ctx context.Context) error {
 	for _, namespace := range b.Namespaces {
 		namespaces.add(namespace.Cost, namespace.Name, b.Currency)
 	}
+	publishDrift(b)
 	pools.publish(metrics.NodePoolCost, metrics.NodePoolMonthlyCost)
 	unrequested.publish(metrics.UnrequestedHourlyCost, metrics.UnrequestedMonthlyCost)
 	nodes.publish(metrics.NodeHourlyCost, metrics.NodeMonthlyCost)
 	namespaces.publish(metrics.NamespaceHourlyCost, metrics.NamespaceMonthlyCost)
 	return nil
+}
+
+func publishDrift(b *bill.Bill) {
+	var drifted metrics.Samples
+	for _, pool := range b.Pools {
+		drifted.Add(float64(lo.CountBy(b.Nodes, func(node bill.Node) bool { return node.Pool == pool.Name && node.Drift != "" })), pool.Name)
+	}
+	metrics.DriftedNodes.Replace(drifted)
 }

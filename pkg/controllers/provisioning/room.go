@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/karpenter/pkg/events"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/departure"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/handover"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
@@ -85,7 +86,7 @@ func (c *Controller) evict(ctx context.Context, node *packing.CrowdedNode) error
 
 // remove has core drain and delete a node.
 func (c *Controller) remove(ctx context.Context, node *packing.CrowdedNode) error {
-	if err := c.planner.Kube.Delete(ctx, node.NodeClaim.DeepCopy(), client.Preconditions{UID: &node.NodeClaim.UID}); err != nil {
+	if err := departure.Delete(ctx, c.planner.Kube, node.NodeClaim, "it was too small for its DaemonSets"); err != nil {
 		return fmt.Errorf("deleting the NodeClaim, %w", err)
 	}
 	// The next round must count it against the budgets, even if the cache lags.

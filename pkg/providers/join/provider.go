@@ -61,6 +61,8 @@ type UserData struct {
 // Provider makes user data. It is safe for concurrent use.
 type Provider struct {
 	config Config
+	// assumed is nil unless Assume was called.
+	assumed func(name string) (*corev1.Secret, error)
 
 	secrets                                  *lookup.Cache[*corev1.Secret]
 	uksEndpoints, kubeadmEndpoint, clusterCA *lookup.Cache[string]
@@ -93,6 +95,10 @@ func NewProvider(config Config) *Provider {
 	return p
 }
 
+// Assume is for a command that foretells what the controller will resolve. It takes the right to make join credentials as given,
+// and uses each Secret that the function returns in place of the cluster's. It must be called before any other method.
+func (p *Provider) Assume(secret func(name string) (*corev1.Secret, error)) { p.assumed = secret }
+
 // newCache keeps the first caller's cancellation from ending a lookup that others wait for.
 func newCache[K ~string, T any](p *Provider, fetch func(context.Context, K) (T, error)) *lookup.Cache[T] {
 	return lookup.New(p.config.Clock, func(ctx context.Context, key string) (T, error) {
@@ -104,8 +110,10 @@ func newCache[K ~string, T any](p *Provider, fetch func(context.Context, K) (T, 
 
 // Resolve checks everything that can fail before a launch. What the user must fix is an *InvalidError.
 func (p *Provider) Resolve(ctx context.Context, class *v1alpha1.UpCloudNodeClass) (Resolved, error) {
-	if err := p.checkAccess(ctx, class.Spec.Bootstrap); err != nil {
-		return Resolved{}, err
+	if p.assumed == nil {
+		if err := p.checkAccess(ctx, class.Spec.Bootstrap); err != nil {
+			return Resolved{}, err
+		}
 	}
 	in, err := p.inputsFor(ctx, class, resolveMaxAge)
 	if err != nil {

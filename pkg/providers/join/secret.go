@@ -24,6 +24,11 @@ const maxTokenSize = 4096
 var oneWord = regexp.MustCompile(`^[!-~]+$`)
 
 func (p *Provider) readSecret(ctx context.Context, name string) (*corev1.Secret, error) {
+	if p.assumed != nil {
+		if secret, err := p.assumed(name); secret != nil || err != nil {
+			return secret, err
+		}
+	}
 	return p.config.Kube.CoreV1().Secrets(p.config.Namespace).Get(ctx, name, metav1.GetOptions{})
 }
 

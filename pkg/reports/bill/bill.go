@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
+	"github.com/awslabs/operatorpkg/status"
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,6 +17,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/drift"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
@@ -43,7 +46,18 @@ type Node struct {
 	Pods  int    `json:"pods"`
 	// Charge is zero if no price is known in the bill's currency.
 	Charge
+	// Namespaces has the share of the node that each requests, the largest first.
+	Namespaces []Share `json:"namespaces"`
+	// CPUShare and MemoryShare are how much of each its pods request.
+	CPUShare    float64   `json:"cpuShare"`
+	MemoryShare float64   `json:"memoryShare"`
+	PaidUntil   time.Time `json:"paidUntil,omitzero"`
+	// Drift is empty unless the node is to be replaced for that. Leaving is true once its disruption has begun.
+	Drift   string `json:"drift,omitempty"`
+	Leaving bool   `json:"leaving,omitempty"`
 
+	// load is what runs on it. Its pods share their contents with the cache.
+	load       Load
 	providerID string
 	// listed is the cost by the price list that the planner uses, which may be in another currency than Cost.
 	listed Cost
@@ -89,7 +103,7 @@ func CapOf(limit spend.Cap) Cap {
 	}
 }
 
-// Namespace is the part of our nodes' cost that the pods of one namespace request.
+// Namespace is the part of our nodes' cost that the pods of one namespace, or of another group, request.
 type Namespace struct {
 	Name string
 	Pods int
@@ -135,23 +149,23 @@ func Read(ctx context.Context, source Source) (*Bill, error) {
 		return v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) && claim.Status.ProviderID != ""
 	})
 	b := &Bill{Currency: source.currency(launched), OtherNodes: len(nodes.Items)}
-	hours := lo.SliceToMap(lo.ToSlicePtr(pools.Items), func(pool *karpv1.NodePool) (string, timetable.Timetable) {
-		return pool.Name, timetable.Of(pool)
-	})
-	namespaces := map[string]Namespace{}
+	poolByName := lo.KeyBy(lo.ToSlicePtr(pools.Items), (*karpv1.NodePool).GetName)
+	hours := lo.MapValues(poolByName, func(pool *karpv1.NodePool, _ string) timetable.Timetable { return timetable.Of(pool) })
 	for _, claim := range launched {
 		joined := nodeByID[claim.Status.ProviderID]
 		node := describe(claim, joined)
 		billed, listed := source.costs(claim, classByName[claim.Spec.NodeClassRef.Name], b.Currency)
 		node.Cost = billed.During(hours[node.Pool]).Rounded()
 		node.listed = listed
+		node.Drift = drift.Describe(poolByName[node.Pool], claim)
 		node.Unrequested = node.Cost
 		if joined != nil {
 			pods, err := podsOn(ctx, source.Kube, joined.Name)
 			if err != nil {
 				return nil, err
 			}
-			b.charge(&node, divide(pods, joined.Status.Allocatable, hasGPUs(claim)), namespaces)
+			node.load = Load{Pods: pods, Allocatable: joined.Status.Allocatable, HasGPUs: hasGPUs(claim)}
+			b.charge(&node)
 			b.OtherNodes = max(b.OtherNodes-1, 0)
 		}
 		node.UnrequestedShare = node.Unrequested.ShareOf(node.Cost)
@@ -160,10 +174,9 @@ func Read(ctx context.Context, source Source) (*Bill, error) {
 	all := chargeFor(b.Nodes)
 	b.Total, b.Unrequested = all.Cost, all.Unrequested
 	b.Pools = byPool(pools.Items, b.Nodes)
-	b.Namespaces = lo.Values(namespaces)
+	b.Namespaces = SumUp(b.Nodes, func(node Node) (Cost, []Share) { return node.Cost, node.Namespaces })
 	slices.SortFunc(b.Pools, func(x, y Pool) int { return dearestFirst(x.Cost, y.Cost, x.Name, y.Name) })
 	slices.SortFunc(b.Nodes, func(x, y Node) int { return dearestFirst(x.Cost, y.Cost, x.Name, y.Name) })
-	slices.SortFunc(b.Namespaces, func(x, y Namespace) int { return dearestFirst(x.Cost, y.Cost, x.Name, y.Name) })
 	return b, nil
 }
 
@@ -176,10 +189,13 @@ func describe(claim *karpv1.NodeClaim, joined *corev1.Node) Node {
 	node := Node{
 		Name: claim.Name, Claim: claim.Name, Pool: claim.Labels[karpv1.NodePoolLabelKey], State: Booting,
 		Plan: claim.Labels[corev1.LabelInstanceTypeStable], Zone: claim.Labels[corev1.LabelTopologyZone],
-		providerID: claim.Status.ProviderID,
+		providerID: claim.Status.ProviderID, Namespaces: []Share{},
+		Leaving: !claim.DeletionTimestamp.IsZero() ||
+			claim.StatusConditions(status.WithObservedOnly()).Get(karpv1.ConditionTypeDisruptionReason).IsTrue(),
 	}
 	if joined != nil {
 		node.Name = joined.Name
+		node.PaidUntil, _ = time.Parse(time.RFC3339, joined.Annotations[v1alpha1.AnnotationPaidUntil])
 	}
 	switch {
 	case !claim.DeletionTimestamp.IsZero():
@@ -206,14 +222,29 @@ func podsOn(ctx context.Context, kube client.Reader, node string) ([]*corev1.Pod
 	return lo.ToSlicePtr(pods.Items), nil
 }
 
-func (b *Bill) charge(node *Node, parts division, namespaces map[string]Namespace) {
-	for name, part := range parts.namespaces {
-		before := namespaces[name]
-		namespaces[name] = Namespace{Name: name, Pods: before.Pods + part.pods, Cost: before.Cost.Plus(node.Times(part.share))}
-		node.Pods += part.pods
-	}
-	node.Unrequested = node.Times(parts.unrequested)
+func (b *Bill) charge(node *Node) {
+	parts := node.load.Divide(ByNamespace)
+	node.Namespaces, node.CPUShare, node.MemoryShare = parts.Shares, parts.CPU, parts.Memory
+	node.Pods = lo.SumBy(parts.Shares, func(share Share) int { return share.Pods })
+	node.Unrequested = node.Times(parts.Unrequested)
 	b.PodsWithoutRequests += parts.withoutRequests
+}
+
+// By divides what pods request between other groups than namespaces, the dearest first.
+func (b *Bill) By(groupOf func(*corev1.Pod) string) []Namespace {
+	return SumUp(b.Nodes, func(node Node) (Cost, []Share) { return node.Cost, node.load.Divide(groupOf).Shares })
+}
+
+// Worth returns a function that says what a pod's requests are charged on its node, even if the node has no room for them.
+func (b *Bill) Worth() func(*corev1.Pod) Cost {
+	nodes := lo.KeyBy(lo.ToSlicePtr(b.Nodes), func(node *Node) string { return node.Name })
+	return func(pod *corev1.Pod) Cost {
+		node := nodes[pod.Spec.NodeName]
+		if node == nil {
+			return Cost{}
+		}
+		return node.Times(node.load.share(requestsOf(pod), amounts{}))
+	}
 }
 
 // ByBuffer returns the part of the cost that the placeholders of each CapacityBuffer would be charged, as pods are.
@@ -232,7 +263,7 @@ func (b *Bill) ByBuffer(ctx context.Context, kube client.Reader, placeholders pa
 		}
 		for key, pods := range lo.GroupBy(placeholders[node.providerID], headroom.BufferOf) {
 			gpus := joined.Status.Allocatable[v1alpha1.ResourceNVIDIAGPU]
-			share := 1 - divide(pods, joined.Status.Allocatable, !gpus.IsZero()).unrequested
+			share := 1 - Load{Pods: pods, Allocatable: joined.Status.Allocatable, HasGPUs: !gpus.IsZero()}.Divide(ByNamespace).Unrequested
 			before := buffers[key.String()]
 			buffers[key.String()] = Namespace{Pods: before.Pods + len(pods), Cost: before.Cost.Plus(node.Times(share))}
 		}

@@ -25,6 +25,8 @@ func (c Cost) Plus(other Cost) Cost {
 	return Cost{Hourly: c.Hourly + other.Hourly, Monthly: c.Monthly + other.Monthly}
 }
 
+func (c Cost) Minus(other Cost) Cost { return c.Plus(other.Times(-1)) }
+
 func Sum[T any](items []T, costOf func(T) Cost) (sum Cost) {
 	for _, item := range items {
 		sum = sum.Plus(costOf(item))

@@ -28,6 +28,8 @@ type group struct {
 	// open holds the provider IDs of the nodes that stay, and whose free room the group's pods may use.
 	open   sets.Set[string]
 	ignore packing.Ignore
+	// plain leaves the choice of servers to core's scheduler.
+	plain bool
 	// stuck counts the nodes that were taken out of the group, because a pod of theirs found no place.
 	stuck int
 
@@ -74,11 +76,15 @@ func (g *group) replace(ctx context.Context, snapshot *packing.Snapshot) error {
 // plan sets the group's servers as if its nodes had never been bought, and every class packed for price. It returns the
 // pods that have a place.
 func (g *group) plan(ctx context.Context, snapshot *packing.Snapshot) ([]*corev1.Pod, error) {
+	mode := packing.PackAll
+	if g.plain {
+		mode = packing.PackNone
+	}
 	plan, err := snapshot.Plan(ctx, packing.Request{
 		Pods:    lo.FlatMap(g.nodes, func(c candidate, _ int) []*corev1.Pod { return c.pods }),
 		Without: providerIDs(g.nodes), FreeQuota: true,
 		Full:    func(node *state.StateNode) bool { return !g.open.Has(node.ProviderID()) },
-		Packing: packing.PackAll, Ignore: packing.Ignore{Limits: g.ignore.Limits, Quotas: g.ignore.Quotas, Caps: true},
+		Packing: mode, Ignore: packing.Ignore{Limits: g.ignore.Limits, Quotas: g.ignore.Quotas, Caps: true},
 		// As in estimate, the pods are taken to be pending while the new nodes come up.
 		PodsWait: true,
 		// One worker leaves the other cores to the provisioner.
@@ -95,20 +101,17 @@ func (g *group) plan(ctx context.Context, snapshot *packing.Snapshot) ([]*corev1
 	return placed, err
 }
 
-// saving prices the old and the new nodes from the planner's price list, and applies the relative difference to the
+// saving is negative if the new nodes cost more. It prices the old and the new from the planner's price list, and applies the relative difference to the
 // billed cost. That way a discount or another currency in the recorded prices is not mistaken for a saving.
-func (g *group) saving() Cost {
+func (g *group) saving() (_ Cost, worthwhile bool) {
 	if len(g.nodes) == 0 {
-		return Cost{}
+		return Cost{}, false
 	}
 	billed := Sum(g.nodes, func(c candidate) Cost { return c.Cost })
 	before := Sum(g.nodes, func(c candidate) Cost { return c.listed })
 	after := Sum(g.servers, CostOfServer)
 	hourly, monthly := 1-after.Hourly/before.Hourly, 1-after.Monthly/before.Monthly
-	if min(hourly, monthly) < noise {
-		return Cost{}
-	}
-	return Cost{Hourly: hourly * billed.Hourly, Monthly: monthly * billed.Monthly}
+	return Cost{Hourly: hourly * billed.Hourly, Monthly: monthly * billed.Monthly}, min(hourly, monthly) >= noise
 }
 
 // CostOfServer returns what a planned server would be billed.

@@ -1,6 +1,7 @@
 package bill
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"hash/fnv"
@@ -25,6 +26,10 @@ type Saving struct {
 	Pool string
 	// Cost is never negative. Where it is zero, From, To and Steps are empty.
 	Cost Cost
+	// Net also counts the nodes whose replacements would cost more, and so may be negative.
+	Net Cost
+	// Emptied are the empty nodes that go at the end of their paid hour. They are no part of the saving.
+	Emptied []Node
 	// From and To count the nodes to replace, and their replacements, by plan.
 	From, To map[string]int
 	// OtherPools would buy some of the replacements, as the scheduler tries them first.
@@ -47,6 +52,7 @@ type Repacker struct {
 	planner *packing.Planner
 	// ignore names the limits that its plans leave out.
 	ignore packing.Ignore
+	plain  bool
 	last   map[string]remembered
 }
 
@@ -57,6 +63,20 @@ type remembered struct {
 
 // NewRepacker returns a Repacker that remembers nothing.
 func NewRepacker(planner *packing.Planner) *Repacker { return &Repacker{planner: planner} }
+
+// Repacked returns what the nodes would cost if all that can move were bought again, by the planner or by plain Karpenter.
+func Repacked(ctx context.Context, planner *packing.Planner, b *Bill, plain bool) (Cost, error) {
+	savings, err := (&Repacker{planner: planner, plain: plain}).Savings(ctx, b)
+	for _, saving := range savings {
+		err = cmp.Or(err, saving.Err)
+	}
+	return b.After(savings), err
+}
+
+// After returns the total once the savings' nodes have all been replaced, whether or not that pays.
+func (b *Bill) After(savings []Saving) Cost {
+	return b.Total.Minus(Sum(savings, func(s Saving) Cost { return s.Net })).Rounded()
+}
 
 // Savings returns an entry for each NodePool of the bill that exists and is not static. Each is planned by itself, and
 // none counts on the free room of another, so that the savings can be added up.
@@ -101,14 +121,16 @@ type runningPool struct {
 	*karpv1.NodePool
 	class            *v1alpha1.UpCloudNodeClass
 	movable, staying []candidate
+	emptied          []Node
 	ignore           packing.Ignore
+	plain            bool
 	// spentQuota names a quota that has no room for another of its servers, if there is one.
 	spentQuota string
 }
 
 // readPool returns nil for a NodePool that is gone or static.
 func (r *Repacker) readPool(ctx context.Context, name string, nodes []Node, budgets pdb.Limits) (*runningPool, error) {
-	p := &runningPool{NodePool: &karpv1.NodePool{}, class: &v1alpha1.UpCloudNodeClass{}, ignore: r.ignore}
+	p := &runningPool{NodePool: &karpv1.NodePool{}, class: &v1alpha1.UpCloudNodeClass{}, ignore: r.ignore, plain: r.plain}
 	err := r.planner.Kube.Get(ctx, client.ObjectKey{Name: name}, p.NodePool)
 	classRef := p.Spec.Template.Spec.NodeClassRef
 	if err != nil || nodepoolutils.IsStatic(p.NodePool) || !v1alpha1.IsNodeClassRef(classRef) {
@@ -128,6 +150,8 @@ func (r *Repacker) readPool(ctx context.Context, name string, nodes []Node, budg
 		case found == nil:
 		case found.stays:
 			p.staying = append(p.staying, *found)
+		case len(found.pods) == 0 && !node.PaidUntil.IsZero() && p.removesEmptyNodes(r.planner.Clock, len(nodes)):
+			p.emptied = append(p.emptied, *node)
 		default:
 			p.movable = append(p.movable, *found)
 		}
@@ -135,15 +159,19 @@ func (r *Repacker) readPool(ctx context.Context, name string, nodes []Node, budg
 	return p, nil
 }
 
+func (p *runningPool) removesEmptyNodes(clk clock.Clock, nodes int) bool {
+	return p.Spec.Disruption.ConsolidateAfter.Duration != nil && p.MustGetAllowedDisruptions(clk, nodes, karpv1.DisruptionReasonEmpty) > 0
+}
+
 // saving plans the NodePool's movable nodes in groups. Only the first group may use the free room of the nodes that stay,
 // so that the room is not counted twice.
 func (p *runningPool) saving(ctx context.Context, takeSnapshot func() (*packing.Snapshot, error), clk clock.Clock) Saving {
-	s := Saving{Pool: p.Name, Staying: len(p.staying)}
+	s := Saving{Pool: p.Name, Staying: len(p.staying), Emptied: p.emptied}
 	open := providerIDs(p.staying)
 	var replaced []candidate
 	var servers []packing.Server
 	for _, nodes := range groups(p.movable) {
-		g := &group{nodes: nodes, open: open, ignore: p.ignore}
+		g := &group{nodes: nodes, open: open, ignore: p.ignore, plain: p.plain}
 		snapshot, err := takeSnapshot()
 		if err == nil {
 			err = g.replace(ctx, snapshot)
@@ -153,7 +181,9 @@ func (p *runningPool) saving(ctx context.Context, takeSnapshot func() (*packing.
 		}
 		open = nil
 		s.Staying += g.stuck
-		if saved := g.saving(); saved.Hourly > 0 {
+		saved, worthwhile := g.saving()
+		s.Net = s.Net.Plus(saved)
+		if worthwhile {
 			s.Cost = s.Cost.Plus(saved)
 			replaced = append(replaced, g.nodes...)
 			servers = append(servers, g.servers...)

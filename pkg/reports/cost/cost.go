@@ -2,11 +2,14 @@
 package cost
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
@@ -27,10 +30,17 @@ type Report struct {
 	// ListPricesOf is the date of the built-in list, if the account's prices were not read.
 	ListPricesOf string `json:"listPricesOf,omitempty"`
 	bill.Cap
-	Unrequested Part        `json:"unrequested"`
-	NodePools   []bill.Pool `json:"nodePools"`
-	Nodes       []bill.Node `json:"nodes"`
-	Namespaces  []Namespace `json:"namespaces"`
+	Unrequested bill.Part    `json:"unrequested"`
+	NodePools   []bill.Pool  `json:"nodePools"`
+	Nodes       []bill.Node  `json:"nodes"`
+	Namespaces  []bill.Group `json:"namespaces"`
+	ByLabel     *ByLabel     `json:"byLabel,omitempty"`
+	// Billed has this month and the last, as far as they could be read.
+	Billed []Month `json:"billed"`
+	// Requests is nil if no VerticalPodAutoscaler recommends a change.
+	Requests *Requests `json:"requests,omitempty"`
+	// Comparison is nil unless it was asked for, and could be worked out.
+	Comparison *Comparison `json:"-"`
 	// Repacking is nil if it could not be worked out.
 	Repacking *Repacking `json:"repacking,omitempty"`
 	// LimitCost is how much more repacking would save without the limits that it names. It is nil if none costs money.
@@ -41,16 +51,17 @@ type Report struct {
 	Notes      []string        `json:"notes"`
 }
 
-// Part has a share, from 0 to 1, of the total hourly cost.
-type Part struct {
-	bill.Cost
-	Share float64 `json:"share"`
+// ByLabel divides what pods request by a label's values, as Namespaces does by namespace.
+type ByLabel struct {
+	Key    string       `json:"key"`
+	Values []bill.Group `json:"values"`
 }
 
-type Namespace struct {
-	Name string `json:"name"`
-	Pods int    `json:"pods"`
-	Part
+// Options ask for the parts of a report that it does not always have.
+type Options struct {
+	// Label is a key to divide the cost by.
+	Label   string
+	Compare bool
 }
 
 // Repacking is what replacing nodes with the cheapest fleet would save.
@@ -77,73 +88,114 @@ type PoolSaving struct {
 }
 
 // Read makes the report. The session must have a cluster, and be loaded.
-func Read(ctx context.Context, s *session.Session) (*Report, error) {
-	snapshot := memclient.Of(s.Kube.Client)
-	b, err := bill.Read(ctx, bill.Source{Kube: snapshot, InstanceTypes: s.InstanceTypes, ListPrices: s.ListPrices})
+func Read(ctx context.Context, s *session.Session, options Options) (*Report, error) {
+	objects := memclient.Of(s.Kube.Client)
+	b, err := bill.Read(ctx, bill.Source{Kube: objects, InstanceTypes: s.InstanceTypes, ListPrices: s.ListPrices})
 	if err != nil {
 		return nil, err
 	}
-	report := newReport(b, spend.ClusterCap(s.Options.MaxHourlyCost))
-	if err := report.addRepacking(ctx, s, snapshot, b); err != nil {
-		report.Notes = append(report.Notes, fmt.Sprintf("What repacking would save is unknown: %v.", err))
-	}
-	for _, q := range s.InstanceTypes.Quota.Account().Quotas {
-		if q.Used > 0 && q.Used >= q.Limit {
-			report.Notes = append(report.Notes, fmt.Sprintf(
-				"The account's quota of %s is used up, so no server that needs more can be bought, even as a replacement.",
-				q.Resource.Amount(q.Limit)))
-		}
+	r := newReport(b, spend.ClusterCap(s.Options.MaxHourlyCost))
+	if options.Label != "" {
+		r.addLabel(ctx, objects, b, options.Label)
 	}
 	if s.ListPrices {
-		report.ListPricesOf = published.Date
+		r.ListPricesOf = published.Date
+	} else if err := r.addBilled(ctx, s, objects); err != nil {
+		return nil, err
 	}
-	return report, nil
+	r.addPlans(ctx, s, objects, b, options)
+	for _, q := range s.InstanceTypes.Quota.Account().Quotas {
+		if q.Used > 0 && q.Used >= q.Limit {
+			r.note("The account's quota of %s is used up, so no server that needs more can be bought, even as a replacement.",
+				q.Resource.Amount(q.Limit))
+		}
+	}
+	return r, nil
 }
 
-func (r *Report) addRepacking(ctx context.Context, s *session.Session, snapshot *memclient.Client, b *bill.Bill) error {
-	ctx, world, err := dryrun.New(ctx, snapshot, s.DryRun())
+// addLabel takes a pod's value of the label, or else its namespace's.
+func (r *Report) addLabel(ctx context.Context, objects *memclient.Client, b *bill.Bill, key string) {
+	namespaces, err := memclient.All[corev1.Namespace](ctx, objects)
 	if err != nil {
-		return err
+		r.note("Only the labels of pods count, and not those of namespaces: %v.", err)
 	}
+	inherited := lo.SliceToMap(namespaces, func(n *corev1.Namespace) (string, string) { return n.Name, n.Labels[key] })
+	values, _ := bill.Split(b.Total, b.By(func(pod *corev1.Pod) string { return cmp.Or(pod.Labels[key], inherited[pod.Namespace], "(none)") }))
+	r.ByLabel = &ByLabel{Key: key, Values: values}
+}
+
+// addPlans adds all that takes planning. Each plan is made on a World of its own, side by side, and what fails becomes a note.
+func (r *Report) addPlans(ctx context.Context, s *session.Session, objects *memclient.Client, b *bill.Bill, options Options) {
 	ctx, cancel := context.WithTimeout(ctx, repackingTime)
 	defer cancel()
+	var resized *resizing
+	var comparison *Comparison
+	var resizeErr, compareErr error
+	var others sync.WaitGroup
+	others.Go(func() { resized, resizeErr = resize(ctx, s, objects, b) })
+	if options.Compare {
+		others.Go(func() { comparison, compareErr = compare(ctx, s, objects, b) })
+	}
+	savings, err := r.addRepacking(ctx, s, objects, b)
+	others.Wait()
+	if err != nil {
+		r.note("What repacking would save is unknown: %v.", err)
+		return
+	}
+	for _, saving := range savings {
+		for _, node := range saving.Emptied {
+			r.note("Node %s is empty, and goes by %s unless pods come. Its hour is billed already, with %.2f %s of it left.",
+				node.Name, node.PaidUntil.UTC().Format(time.RFC3339), node.Hourly*max(node.PaidUntil.Sub(s.Kube.Clock.Now()).Hours(), 0), r.Currency)
+		}
+	}
+	if resized != nil {
+		failed, _ := lo.Find(savings, func(saving bill.Saving) bool { return saving.Err != nil })
+		resizeErr = cmp.Or(resizeErr, failed.Err)
+	}
+	if resizeErr != nil {
+		r.note("What the recommendations of VerticalPodAutoscalers would save is unknown: %v.", resizeErr)
+	} else if resized != nil {
+		r.Requests = resized.against(b.After(savings))
+	}
+	if compareErr != nil {
+		r.note("What plain Karpenter and the other nodes cost is unknown: %v.", compareErr)
+	} else {
+		r.Comparison = comparison
+	}
+}
+
+func (r *Report) addRepacking(ctx context.Context, s *session.Session, objects *memclient.Client, b *bill.Bill) ([]bill.Saving, error) {
+	ctx, world, err := dryrun.New(ctx, objects, s.DryRun())
+	if err != nil {
+		return nil, err
+	}
 	if r.Moves, err = plannedMoves(ctx, world.Planner); err != nil {
-		r.Notes = append(r.Notes, fmt.Sprintf("The planned moves are unknown: %v.", err))
+		r.note("The planned moves are unknown: %v.", err)
 	}
 	if r.Timetables, err = timetables(ctx, world); err != nil {
-		r.Notes = append(r.Notes, fmt.Sprintf("What sleeping NodePools will cost is unknown: %v.", err))
+		r.note("What sleeping NodePools will cost is unknown: %v.", err)
 	}
 	if r.Buffers, err = buffers(ctx, world, b); err != nil {
-		return err
+		return nil, err
 	}
 	savings, err := bill.NewRepacker(world.Planner).Savings(ctx, b)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	r.Repacking = newRepacking(savings, b.Total)
 	if r.LimitCost, err = bill.CostOfLimits(ctx, world.Planner, b, savings); err != nil {
-		r.Notes = append(r.Notes, fmt.Sprintf("What the limits cost is unknown: %v.", err))
+		r.note("What the limits cost is unknown: %v.", err)
 	}
-	return nil
+	return savings, nil
 }
 
 func newReport(b *bill.Bill, clusterCap spend.Cap) *Report {
-	r := &Report{Cost: b.Total, Currency: b.Currency, Cap: bill.CapOf(clusterCap), Notes: notesOn(b), Moves: []Move{}}
 	// An empty list is printed as one, and not as null.
-	r.NodePools = lo.CoalesceSliceOrEmpty(b.Pools)
-	r.Nodes = lo.CoalesceSliceOrEmpty(b.Nodes)
-	// Each part is the difference between two rounded running totals, so that the rounded parts add up to the total.
-	var sum bill.Cost
-	part := func(cost bill.Cost) Part {
-		before := sum.Rounded()
-		sum = sum.Plus(cost)
-		difference := sum.Rounded().Plus(before.Times(-1))
-		return Part{Cost: difference.Rounded(), Share: cost.ShareOf(b.Total)}
+	r := &Report{
+		Cost: b.Total, Currency: b.Currency, Cap: bill.CapOf(clusterCap), Notes: notesOn(b), Moves: []Move{}, Billed: []Month{},
+		NodePools: lo.CoalesceSliceOrEmpty(b.Pools), Nodes: lo.CoalesceSliceOrEmpty(b.Nodes),
 	}
-	r.Namespaces = lo.Map(b.Namespaces, func(n bill.Namespace, _ int) Namespace {
-		return Namespace{Name: n.Name, Pods: n.Pods, Part: part(n.Cost)}
-	})
-	r.Unrequested = part(b.Unrequested)
+	r.Namespaces, r.Unrequested = bill.Split(b.Total, b.Namespaces)
 	return r
 }
 

@@ -12,10 +12,13 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
+	"sigs.k8s.io/karpenter/pkg/utils/pretty"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/quota"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/published"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
@@ -27,7 +30,7 @@ const lookupAge = time.Hour
 
 type Config struct {
 	dryrun.Config
-	// Pools and Classes are added to the cluster's, in place of those with the same names.
+	// Pools, which must use our classes, and Classes are added to the cluster's, in place of those with the same names.
 	Pools   []*karpv1.NodePool
 	Classes []*v1alpha1.UpCloudNodeClass
 	// Zones are for a class that names none.
@@ -49,9 +52,10 @@ type estimator struct {
 	// servers are those of today's nodes, by the Node's name.
 	servers map[string]server
 	// quotas are the account's current quotas, and freed is how much of them the nodes to be replaced use.
-	quotas    []quota.Quota
-	freed     quota.Amounts
-	obstacles obstacles
+	quotas     []quota.Quota
+	freed      quota.Amounts
+	obstacles  obstacles
+	zoneRemark string
 }
 
 // Run makes the estimate. It modifies the workloads, and leaves the providers counting the quota of the replaced nodes
@@ -76,7 +80,15 @@ func Run(ctx context.Context, workloads *Workloads, config Config) (*Report, err
 	if err != nil {
 		return nil, err
 	}
-	if err := e.unplacedObstacles(ctx, ours); err != nil {
+	jobs, withJobs, err := e.priceJobs(ctx, ours)
+	if err != nil {
+		return nil, err
+	}
+	autoscaled, err := e.priceRange(ctx, ours)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.unplacedObstacles(ctx, withJobs); err != nil {
 		return nil, err
 	}
 	limitCost, err := e.limitCost(ctx, ours)
@@ -88,21 +100,36 @@ func Run(ctx context.Context, workloads *Workloads, config Config) (*Report, err
 	}
 	report := &Report{
 		Currency: e.Providers.InstanceTypes.Currency(), Fleet: ours.fleet(), PlainKarpenter: plain.fleet(),
-		LimitCost: limitCost, Obstacles: e.obstacles.sorted(),
+		LimitCost: limitCost, Obstacles: e.obstacles.sorted(), Jobs: jobs, Autoscaled: autoscaled, BeforeMove: []Obstacle{},
 	}
+	return report, e.complete(ctx, report, ours, withJobs)
+}
+
+// complete adds to a report what needs no further fleet of the workloads.
+func (e *estimator) complete(ctx context.Context, report *Report, ours, withJobs *buyer) (err error) {
+	report.Namespaces, report.Unrequested = bill.Split(report.Cost,
+		bill.SumUp(report.Nodes, func(node Node) (bill.Cost, []bill.Share) { return node.Cost, node.Namespaces }))
 	if err := e.priceHeadroom(ctx, ours, report); err != nil {
-		return nil, err
+		return err
 	}
 	e.noteTimetables(ours)
 	if e.ListPrices {
 		report.ListPricesOf = published.Date
 	}
 	if e.cluster != nil {
-		report.Today = e.today(ours)
+		report.Today = e.today(withJobs)
+		report.BeforeMove, err = e.beforeMove(ctx)
 		report.Saving = e.saving(report.Today, &report.Fleet)
 	}
-	report.Assumptions = lo.Uniq(e.assumptions)
-	return report, nil
+	if jobs := report.Jobs; jobs != nil {
+		e.leaveOut("Jobs and CronJobs, which add %.4f %s an hour if all run at once: %s of %s",
+			jobs.Hourly, report.Currency, advice.Count(jobs.Pods, "pod"), pretty.Slice(jobs.Workloads, 3))
+	}
+	if bare, found := lo.Find(report.Obstacles, func(obstacle Obstacle) bool { return obstacle.Kind == NoRequests }); found {
+		e.leaveOut("the CPU or memory of %s with no request for it", advice.Count(len(bare.Subjects), "workload"))
+	}
+	report.Assumptions, report.LeftOut, report.ZoneRemark = lo.Uniq(e.assumptions), lo.Uniq(e.leftOut), e.zoneRemark
+	return err
 }
 
 // EmptyCluster returns the ready NodePools and NodeClasses that Run would use, with the DaemonSets and NodeOverlays of the
@@ -121,4 +148,8 @@ func EmptyCluster(ctx context.Context, workloads *Workloads, config Config) (*me
 
 func (w *Workloads) assume(format string, args ...any) {
 	w.assumptions = append(w.assumptions, fmt.Sprintf(format, args...))
+}
+
+func (w *Workloads) leaveOut(format string, args ...any) {
+	w.leftOut = append(w.leftOut, fmt.Sprintf(format, args...))
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/pricing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/workload"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/headroom"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
@@ -73,7 +74,7 @@ func (e *estimator) readBuffers(ctx context.Context) error {
 	}
 	for _, placeholder := range cache.GetAll(ctx) {
 		pod := pending(placeholder)
-		owner := ref{"CapacityBuffer", pod.Namespace, headroom.BufferOf(pod).Name}
+		owner := workload.Ref{Kind: "CapacityBuffer", Namespace: pod.Namespace, Name: headroom.BufferOf(pod).Name}
 		if err := admit(&pod.Spec, nil); err != nil {
 			return fmt.Errorf("%s: %w", owner, err)
 		}
@@ -99,7 +100,7 @@ func (e *estimator) priceHeadroom(ctx context.Context, ours *buyer, report *Repo
 		return nil
 	}
 	costWith := func(placeholders []*corev1.Pod) (bill.Cost, error) {
-		b, err := e.buyWith(ctx, placeholders, packing.Request{PodsWait: true})
+		b, err := e.buyPods(ctx, slices.Concat(e.always(), placeholders), packing.Request{PodsWait: true})
 		if err != nil {
 			return bill.Cost{}, err
 		}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/sizelimit"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/why"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/workload"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
@@ -109,7 +110,7 @@ func (e *estimator) selectorObstacles(ctx context.Context) error {
 		return len(missing) > 0
 	}
 	for _, pod := range e.pods {
-		reported := report(e.owners[pod.UID], &pod.Spec)
+		reported := report(e.owners[pod.UID].String(), &pod.Spec)
 		if reported && e.defaultPools {
 			offered.dropMissing(&pod.Spec)
 			e.assume("Pods that select a label of today's nodes are priced as if any new node had it.")
@@ -119,7 +120,7 @@ func (e *estimator) selectorObstacles(ctx context.Context) error {
 		// Skip a DaemonSet with no pod on a replaced node, such as one for the control plane, since new nodes do not
 		// need it.
 		if e.cluster == nil || e.cluster.leaving[set.UID] {
-			report(ref{"DaemonSet", set.Namespace, set.Name}.String(), &set.Spec.Template.Spec)
+			report(workload.Ref{Kind: "DaemonSet", Namespace: set.Namespace, Name: set.Name}.String(), &set.Spec.Template.Spec)
 		}
 	}
 	return nil
@@ -128,7 +129,7 @@ func (e *estimator) selectorObstacles(ctx context.Context) error {
 func (e *estimator) podObstacles(ctx context.Context) error {
 	for _, pod := range e.pods {
 		if requests := resources.RequestsForPods(pod); requests.Cpu().IsZero() || requests.Memory().IsZero() {
-			e.obstacles.add(noRequests, e.owners[pod.UID])
+			e.obstacles.add(noRequests, e.owners[pod.UID].String())
 		}
 		for _, volume := range pod.Spec.Volumes {
 			local, err := packing.OnLocalDisk(ctx, e.objects, pod, volume)
@@ -154,23 +155,23 @@ func (e *estimator) evictionObstacles(ctx context.Context) error {
 	}
 	for _, moving := range e.pods {
 		pod := e.cluster.running[moving.UID]
-		if pod.Spec.NodeName == "" {
+		if pod == nil || pod.Spec.NodeName == "" {
 			continue
 		}
 		if starter.Applies(ctx, pod) {
-			startsFirst.Insert(e.owners[pod.UID])
+			startsFirst.Insert(e.owners[pod.UID].String())
 		}
 		budgets, _ := limits.CanEvictPods([]*corev1.Pod{pod}, e.Clock, dryrun.NoEvents{})
 		for _, budget := range budgets {
 			e.obstacles.add(blockingBudget, "PodDisruptionBudget "+budget.String())
 		}
 		if !podutils.IsDisruptable(pod, e.Clock, dryrun.NoEvents{}) {
-			e.obstacles.add(doNotDisrupt, e.owners[pod.UID])
+			e.obstacles.add(doNotDisrupt, e.owners[pod.UID].String())
 		} else if pod.Annotations[annotationSafeToEvict] == "false" {
-			e.obstacles.add(safeToEvict, e.owners[pod.UID])
+			e.obstacles.add(safeToEvict, e.owners[pod.UID].String())
 		}
 		if metav1.GetControllerOfNoCopy(pod) == nil {
-			e.obstacles.add(noController, e.owners[pod.UID])
+			e.obstacles.add(noController, e.owners[pod.UID].String())
 		}
 	}
 	if len(startsFirst) > 0 {
@@ -189,7 +190,7 @@ const (
 // unplacedObstacles gives one reason for each workload that has pods with no node.
 func (e *estimator) unplacedObstacles(ctx context.Context, b *buyer) error {
 	left := lo.Filter(e.pods, func(pod *corev1.Pod, _ int) bool { return lo.HasKey(b.unplaced, pod.UID) })
-	for i, pods := range lo.PartitionBy(left, func(pod *corev1.Pod) string { return e.owners[pod.UID] }) {
+	for i, pods := range lo.PartitionBy(left, func(pod *corev1.Pod) string { return e.owners[pod.UID].String() }) {
 		obstacle := Obstacle{Kind: Unplaced, Message: "more " + unplacedMessage, Fix: "put the others right, and estimate again"}
 		if i < explainedWorkloads {
 			var err error

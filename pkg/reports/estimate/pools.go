@@ -48,12 +48,11 @@ func (e *estimator) providePools(ctx context.Context) error {
 			return fmt.Errorf("NodePool %q: %w", pool.Name, err)
 		}
 		if pool.Spec.Replicas != nil && e.cluster == nil {
-			e.assume("NodePool %s has spec.replicas, and its fixed nodes are not counted.", pool.Name)
+			e.leaveOut("the fixed nodes of NodePool %s, which has spec.replicas", pool.Name)
 		}
 		pool.UID = types.UID("NodePool " + pool.Name)
 		pool.Status = karpv1.NodePoolStatus{}
-		pool.StatusConditions().SetTrue(karpv1.ConditionTypeValidationSucceeded)
-		pool.StatusConditions().SetTrue(karpv1.ConditionTypeNodeClassReady)
+		dryrun.AssumeReady(pool)
 		pools.Items = append(pools.Items, *pool)
 		classNames = append(classNames, pool.Spec.Template.Spec.NodeClassRef.Name)
 	}
@@ -84,10 +83,6 @@ func (e *estimator) choosePools(ctx context.Context, classes []string) error {
 	stored, err := memclient.All[karpv1.NodePool](ctx, e.objects)
 	if err != nil {
 		return err
-	}
-	if foreign := lo.Reject(e.Pools, isOurs); len(foreign) > 0 {
-		return fmt.Errorf("NodePool %q: spec.template.spec.nodeClassRef must have the group %s and the kind %s",
-			foreign[0].Name, v1alpha1.Group, v1alpha1.Kind)
 	}
 	byName := lo.KeyBy(append(lo.Filter(stored, isOurs), e.Pools...), (*karpv1.NodePool).GetName)
 	e.defaultPools = len(byName) == 0
@@ -207,6 +202,7 @@ func (e *estimator) zonesFor(class string) []string {
 	zone := published.DefaultZone
 	if len(e.gpuPods()) > 0 {
 		zone = published.GPUZone
+		e.zoneRemark = fmt.Sprintf("The fleet is in %s, as some pods ask for a GPU. --zone names another zone.", zone)
 	}
 	e.assume("NodeClass %s is in %s; --zone names another.", class, zone)
 	return []string{zone}

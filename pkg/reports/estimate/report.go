@@ -15,11 +15,37 @@ type Report struct {
 	LimitCost *bill.LimitCost `json:"limitCost,omitempty"`
 	// Headroom is nil without a CapacityBuffer. It is a part of the fleet's cost.
 	Headroom *Headroom `json:"headroom,omitempty"`
+	// Namespaces and Unrequested divide the fleet's cost.
+	Namespaces  []bill.Group `json:"namespaces"`
+	Unrequested bill.Part    `json:"unrequested"`
+	// Autoscaled is nil without an autoscaler, and Jobs without a Job. Neither is a part of the fleet.
+	Autoscaled *Range `json:"autoscaled,omitempty"`
+	Jobs       *Jobs  `json:"jobs,omitempty"`
+	// LeftOut names all that could make pods, and is not in the fleet.
+	LeftOut []string `json:"leftOut"`
+	// ZoneRemark is set if the zone is not the usual default, and was not asked for.
+	ZoneRemark string `json:"-"`
 	// Today is nil for workloads from files, and Saving also when some node's price is unknown.
-	Today       *Today     `json:"today,omitempty"`
-	Saving      *Saving    `json:"saving,omitempty"`
-	Obstacles   []Obstacle `json:"obstacles"`
+	Today     *Today     `json:"today,omitempty"`
+	Saving    *Saving    `json:"saving,omitempty"`
+	Obstacles []Obstacle `json:"obstacles"`
+	// BeforeMove lists the running workloads that a drain could take down.
+	BeforeMove  []Obstacle `json:"beforeMove"`
 	Assumptions []string   `json:"assumptions"`
+}
+
+// Range has the fleets with every autoscaler at one end of its range. Either is nil if it has too many pods to plan.
+type Range struct {
+	Workloads int    `json:"workloads"`
+	Minimum   *Fleet `json:"minimum,omitempty"`
+	Maximum   *Fleet `json:"maximum,omitempty"`
+}
+
+// Jobs is what Jobs, CronJobs and hooks add to the fleet while all of them run at once.
+type Jobs struct {
+	Hourly    float64  `json:"hourlyCost"`
+	Pods      int      `json:"pods"`
+	Workloads []string `json:"workloads"`
 }
 
 // Fleet is a set of new nodes.
@@ -48,6 +74,7 @@ type Node struct {
 	DiskGB   int    `json:"diskGB"`
 	Pods     int    `json:"pods"`
 	bill.Cost
+	Namespaces []bill.Share `json:"namespaces"`
 }
 
 // Today is what the cluster's nodes cost now. The total leaves out nodes with no known price.

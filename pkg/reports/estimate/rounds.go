@@ -9,9 +9,12 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
+	scheduler "sigs.k8s.io/karpenter/pkg/controllers/provisioning/scheduling"
+	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
@@ -28,8 +31,9 @@ const maxRounds = 50
 type buyer struct {
 	*dryrun.World
 	bought []packing.Server
-	// podsOn counts the pods that were placed on each node, by its name.
+	// podsOn counts the pods that were placed on each node, by its name. loads has those of the new nodes.
 	podsOn map[string]int
+	loads  map[string]bill.Load
 	// unplaced holds the scheduler's reason for each pod that has no node.
 	unplaced map[types.UID]error
 	// unplacedHeadroom counts the placeholders that have none, which are no part of podsOn and unplaced.
@@ -40,19 +44,19 @@ type buyer struct {
 // nodeName names the node of an entry of buyer.bought.
 func nodeName(index int) string { return fmt.Sprintf("estimated-%05d", index) }
 
-// buy simulates buying nodes for all the pods. It fills in the request's pods and budget for each round.
+// buy simulates buying nodes for the pods that always run. It fills in the request's pods and budget for each round.
 func (e *estimator) buy(ctx context.Context, request packing.Request) (*buyer, error) {
-	return e.buyWith(ctx, e.placeholders, request)
+	return e.buyPods(ctx, slices.Concat(e.always(), e.placeholders), request)
 }
 
-func (e *estimator) buyWith(ctx context.Context, placeholders []*corev1.Pod, request packing.Request) (*buyer, error) {
+func (e *estimator) buyPods(ctx context.Context, pods []*corev1.Pod, request packing.Request) (*buyer, error) {
 	ctx, world, err := dryrun.New(ctx, memclient.Of(e.objects), e.Config.Config)
 	if err != nil {
 		return nil, err
 	}
-	b := &buyer{World: world, podsOn: map[string]int{}, unplaced: map[types.UID]error{}, hours: e.poolHours}
+	b := &buyer{World: world, podsOn: map[string]int{}, loads: map[string]bill.Load{}, unplaced: map[types.UID]error{}, hours: e.poolHours}
 	request.Budget = packing.Budget{Search: world.Timeout}
-	for _, pod := range slices.Concat(e.pods, placeholders) {
+	for _, pod := range pods {
 		b.unplaced[pod.UID] = world.Validate(ctx, pod)
 		if b.unplaced[pod.UID] == nil {
 			request.Pods = append(request.Pods, pod)
@@ -68,7 +72,7 @@ func (e *estimator) buyWith(ctx context.Context, placeholders []*corev1.Pod, req
 		}
 		request.Pods = lo.Filter(request.Pods, func(pod *corev1.Pod, _ int) bool { return lo.HasKey(b.unplaced, pod.UID) })
 	}
-	for _, pod := range placeholders {
+	for _, pod := range e.placeholders {
 		if lo.HasKey(b.unplaced, pod.UID) {
 			b.unplacedHeadroom++
 			delete(b.unplaced, pod.UID)
@@ -106,11 +110,38 @@ func (b *buyer) round(ctx context.Context, request packing.Request) error {
 		}
 		name := nodeName(len(b.bought))
 		b.bought = append(b.bought, server)
+		b.loads[name] = emptyLoad(server, claim)
 		if err := cmp.Or(b.join(ctx, name, server, claim.ToNodeClaim()), b.bind(ctx, name, claim.Pods)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// These stand for a namespace in a node's shares.
+const (
+	daemonShare   = "(DaemonSets)"
+	headroomShare = "(headroom)"
+)
+
+// emptyLoad has one pod with what a NodeClaim requests beyond its own pods, which is for DaemonSets.
+func emptyLoad(server packing.Server, claim *scheduler.NodeClaim) bill.Load {
+	load := bill.Load{Allocatable: server.InstanceType.Allocatable(), HasGPUs: server.Shape.Plan.GPUs > 0}
+	rest := resources.Subtract(claim.Spec.Resources.Requests, resources.RequestsForPods(claim.Pods...))
+	if rest.Cpu().Sign() > 0 || rest.Memory().Sign() > 0 {
+		load.Pods = []*corev1.Pod{{
+			ObjectMeta: metav1.ObjectMeta{Namespace: daemonShare},
+			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Resources: corev1.ResourceRequirements{Requests: rest}}}},
+		}}
+	}
+	return load
+}
+
+func groupOf(pod *corev1.Pod) string {
+	if provisioning.IsVirtualPod(pod) {
+		return headroomShare
+	}
+	return pod.Namespace
 }
 
 // join adds the NodeClaim and the Node that a planned server becomes.
@@ -127,6 +158,9 @@ func (b *buyer) join(ctx context.Context, name string, bought packing.Server, cl
 
 func (b *buyer) bind(ctx context.Context, node string, pods []*corev1.Pod) error {
 	b.podsOn[node] += len(pods) - lo.CountBy(pods, provisioning.IsVirtualPod)
+	load := b.loads[node]
+	load.Pods = append(load.Pods, pods...)
+	b.loads[node] = load
 	for _, pod := range pods {
 		delete(b.unplaced, pod.UID)
 		pod.Spec.NodeName = node
@@ -143,7 +177,10 @@ func (b *buyer) fleet() Fleet {
 		shape := &node.Shape
 		pods := b.podsOn[nodeName(i)]
 		cost := bill.CostOfServer(node).During(b.hours[node.Pool]).Rounded()
-		return Node{NodePool: node.Pool, Plan: shape.Plan.Name, Zone: shape.Zone, DiskGB: shape.DiskGB, Pods: pods, Cost: cost}
+		return Node{
+			NodePool: node.Pool, Plan: shape.Plan.Name, Zone: shape.Zone, DiskGB: shape.DiskGB, Pods: pods, Cost: cost,
+			Namespaces: b.loads[nodeName(i)].Divide(groupOf).Shares,
+		}
 	})
 	slices.SortStableFunc(nodes, func(a, b Node) int {
 		return cmp.Or(cmp.Compare(a.NodePool, b.NodePool), cmp.Compare(b.Hourly, a.Hourly),

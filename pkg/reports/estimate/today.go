@@ -117,8 +117,23 @@ func (e *estimator) serverOf(ctx context.Context, node *corev1.Node, uuid string
 func (e *estimator) today(b *buyer) *Today {
 	stays := lo.Assign(e.cluster.stays)
 	for uid := range b.unplaced {
-		stays[e.cluster.running[uid].Spec.NodeName] = "a pod of it has no place on a new node"
+		if pod := e.cluster.running[uid]; pod != nil {
+			stays[pod.Spec.NodeName] = "a pod of it has no place on a new node"
+		}
 	}
+	return e.priceNodes(stays)
+}
+
+// PriceNodes returns what some Nodes cost, whoever manages them.
+func PriceNodes(ctx context.Context, config Config, nodes []*corev1.Node) (*Today, error) {
+	e := &estimator{Config: config, Workloads: &Workloads{cluster: &cluster{nodes: nodes}}, servers: map[string]server{}}
+	if err := e.readServers(ctx); err != nil {
+		return nil, err
+	}
+	return e.priceNodes(nil), nil
+}
+
+func (e *estimator) priceNodes(stays map[string]string) *Today {
 	today := &Today{Nodes: lo.Map(e.cluster.nodes, func(node *corev1.Node, _ int) CurrentNode {
 		current := CurrentNode{
 			Name: node.Name, Stays: stays[node.Name],

@@ -42,7 +42,7 @@ var lineFeeds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 // Load reads files, folders, glob patterns and URLs, and standard input for "-". It fails only for a file that cannot
 // be read. What is wrong inside one is in the Flaws of the result.
 func Load(ctx context.Context, names []string, recursive bool) (*Set, error) {
-	m := &Set{origins: map[client.Object]Origin{}}
+	m := &Set{origins: map[client.Object]Origin{}, written: map[client.Object][]byte{}}
 	m.Source = strings.Join(lo.Map(names, func(name string, _ int) string { return sourceName(name) }), ", ")
 	paths, err := expand(names, recursive)
 	if err != nil {

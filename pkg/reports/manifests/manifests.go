@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/samber/lo"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured/unstructuredscheme"
@@ -50,8 +51,8 @@ type Set struct {
 	Pools   []*karpv1.NodePool
 	// Others are NodeOverlays and the kinds of Kubernetes itself, apart from Secrets and ConfigMaps.
 	Others []client.Object
-	// Foreign are the kinds of other projects' objects, which were ignored.
-	Foreign []string
+	// Foreign are other projects' objects, as *unstructured.Unstructured.
+	Foreign []client.Object
 	// Refused are the objects that could be decoded, but break a rule of their CRD. Most code assumes that those rules
 	// hold, and must not be given these objects.
 	Refused []client.Object
@@ -62,6 +63,9 @@ type Set struct {
 	// all holds the objects in the order they were read, until sort puts them in the lists above.
 	all     []client.Object
 	origins map[client.Object]Origin
+	// written has the JSON of each class and pool before its defaults.
+	written map[client.Object][]byte
+	secrets []*unstructured.Unstructured
 }
 
 // Origin says where an object came from. Only the file is always known.
@@ -163,6 +167,11 @@ func (m *Set) add(ctx context.Context, from Origin, object *unstructured.Unstruc
 	if namespace := object.GetNamespace(); namespace != "" && from.Name != "" && !IsKarpenterKind(from.Kind) {
 		from.Name = namespace + "/" + from.Name
 	}
+	var written []byte
+	if IsKarpenterKind(from.Kind) {
+		// It was decoded from JSON, so it encodes.
+		written, _ = object.MarshalJSON()
+	}
 	typed, flaws := convert(ctx, object)
 	refused := slices.ContainsFunc(flaws, func(f Flaw) bool { return f.breaksRule })
 	if len(flaws) > MaxFlaws {
@@ -173,12 +182,15 @@ func (m *Set) add(ctx context.Context, from Origin, object *unstructured.Unstruc
 		m.Flaws = append(m.Flaws, f)
 	}
 	if typed == nil {
-		if kind := object.GroupVersionKind(); !scheme.Scheme.Recognizes(kind) && !strings.HasSuffix(kind.Group, ".k8s.io") {
-			m.Foreign = append(m.Foreign, kind.Kind)
+		switch kind := object.GroupVersionKind(); {
+		case kind == corev1.SchemeGroupVersion.WithKind("Secret"):
+			m.secrets, m.origins[object] = append(m.secrets, object), from
+		case !scheme.Scheme.Recognizes(kind):
+			m.Foreign = append(m.Foreign, object)
 		}
 		return
 	}
-	m.origins[typed] = from
+	m.origins[typed], m.written[typed] = from, written
 	if refused {
 		m.Refused = append(m.Refused, typed)
 	} else {

@@ -9,6 +9,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
 )
@@ -18,11 +19,20 @@ type Bought struct {
 	Reason
 	At     time.Time        `json:"at"`
 	Record *purchase.Record `json:"record,omitempty"`
+	// PassedOver names what its NodePool allows, and UpCloud was refusing at the time.
+	PassedOver string `json:"passedOver,omitempty"`
 	// Room is nil unless the purchase left room on purpose.
 	Room *packing.Room `json:"room,omitempty"`
 }
 
 func bought(claim *karpv1.NodeClaim, pool *karpv1.NodePool, currency string) *Bought {
+	b := boughtFor(claim, pool, currency)
+	b.PassedOver = claim.Annotations[v1alpha1.AnnotationPassedOver]
+	b.Message += prefixed(". At its launch it could not have ", b.PassedOver)
+	return b
+}
+
+func boughtFor(claim *karpv1.NodeClaim, pool *karpv1.NodePool, currency string) *Bought {
 	b := &Bought{At: claim.CreationTimestamp.UTC()}
 	record, recorded := purchase.Of(claim)
 	switch {
@@ -85,6 +95,9 @@ func comparison(record *purchase.Record, currency string) string {
 	text := fmt.Sprintf(". That purchase was %s at %s", advice.Count(fleet.Nodes, "node"), hourly(fleet.Price, currency))
 	if plain == fleet {
 		return text + ", the same as plain Karpenter's"
+	}
+	if plain.Nodes == 0 {
+		return text + "; plain Karpenter would have bought none in this NodePool"
 	}
 	text += fmt.Sprintf("; plain Karpenter would have bought %d at %.4f", plain.Nodes, plain.Price)
 	if plain.Pods != fleet.Pods {

@@ -43,9 +43,6 @@ func (p *poolExplainer) mismatch(ctx context.Context, pod *corev1.Pod, refusal e
 		Spec:       corev1.PodSpec{Tolerations: pod.Spec.Tolerations, Affinity: &corev1.Affinity{}},
 	}
 	claim, err := p.attempt(ctx, before, withDaemonSets)
-	if scheduler.IsTaintTolerationError(err) {
-		return p.untolerated(pod)
-	}
 	if err != nil {
 		if _, without := p.attempt(ctx, before, withoutDaemonSets); without == nil {
 			return because(TooLarge, "no plan allowed has room for the DaemonSets that would run on it").
@@ -88,12 +85,4 @@ func (p *poolExplainer) noPlans(refusal error) Reason {
 		plans = left
 	}
 	return because(NoPlans, "it can buy no node for any pod: %v", refusal).fixedBy(fix)
-}
-
-func (p *poolExplainer) untolerated(pod *corev1.Pod) Reason {
-	taint, _ := lo.Find(p.pool.Spec.Template.Spec.Taints, func(taint corev1.Taint) bool {
-		return taint.Effect != corev1.TaintEffectPreferNoSchedule && scheduling.Taints{taint}.ToleratesPod(pod) != nil
-	})
-	return because(Taint, "the pod does not tolerate the taint %s", taint.ToString()).
-		fixedBy("if it belongs on these nodes, give it the toleration {key: %s, operator: Exists, effect: %s}", taint.Key, taint.Effect)
 }

@@ -2,6 +2,7 @@ package why
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/departure"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/drift"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/purchase"
@@ -45,6 +48,9 @@ type NodeAnswer struct {
 	Stays     []Reason  `json:"stays"`
 	PaidUntil time.Time `json:"paidUntil,omitzero"`
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+	GoneAt    time.Time `json:"goneAt,omitzero"`
+	// Drift says what a new node would differ in, if this one has drifted.
+	Drift string `json:"drift,omitempty"`
 	// Wait has the stages of its start that have ended.
 	Wait []purchase.Stage `json:"wait,omitempty"`
 	// Server is set while the node is not ready for pods, or its server is down.
@@ -58,6 +64,11 @@ func (c Config) Node(ctx context.Context, name string) (*NodeAnswer, error) {
 		return nil, err
 	}
 	node, claim, err := e.find(ctx, name)
+	if _, missing := errors.AsType[*advice.Error](err); missing {
+		if a := e.gone(name); a != nil {
+			return a, nil
+		}
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -76,6 +87,7 @@ func (c Config) Node(ctx context.Context, name string) (*NodeAnswer, error) {
 		a.ExpiresAt = claim.CreationTimestamp.Add(*lifetime).UTC()
 	}
 	pool, _ := lo.Find(e.pools, func(pool *karpv1.NodePool) bool { return pool.Name == a.NodePool })
+	a.Drift = drift.Describe(pool, claim)
 	a.Bought = bought(claim, pool, a.Currency)
 	a.Wait = purchase.Wait(lo.FromPtr(a.Bought.Record).Since, claim, node)
 	s := &nodeExplainer{explainer: e, node: node, claim: claim, pool: pool}
@@ -124,7 +136,7 @@ func (e *explainer) find(ctx context.Context, name string) (*corev1.Node, *karpv
 	}
 	names := slices.Concat(lo.Map(nodes, func(node *corev1.Node, _ int) string { return node.Name }),
 		lo.Map(e.claims, func(claim *karpv1.NodeClaim, _ int) string { return claim.Name }))
-	fix := "see `kubectl get nodes,nodeclaims`; a server that does not join is deleted with its NodeClaim after 15 minutes"
+	fix := fmt.Sprintf("see `kubectl get nodes,nodeclaims`; of the nodes that are gone, the latest %d are known", departure.Kept)
 	if nearest := advice.Nearest(name, names); nearest != "" {
 		fix = "the nearest name is " + nearest + "; " + fix
 	}

@@ -95,25 +95,30 @@ func (c Config) Pod(ctx context.Context, pod *corev1.Pod) (*PodAnswer, error) {
 	if err != nil {
 		return nil, err
 	}
+	return a, e.pod(ctx, a, pod, func() (scheduler.Results, error) { return e.round(ctx, pod.DeepCopy()) })
+}
+
+// pod completes the answer for a pod that is not Settled. round is called only if Karpenter would consider the pod.
+func (e *explainer) pod(ctx context.Context, a *PodAnswer, pod *corev1.Pod, round func() (scheduler.Results, error)) (err error) {
 	if podutils.IsOwnedByDaemonSet(pod) {
 		a.Reason, err = e.daemonSetPod(ctx, pod)
-		return a, err
+		return err
 	}
-	if err := c.World.Validate(ctx, pod); err != nil {
+	if err := e.World.Validate(ctx, pod); err != nil {
 		a.Reason, err = e.ignored(ctx, pod, err)
-		return a, err
+		return err
 	}
-	results, err := e.round(ctx, pod.DeepCopy())
+	results, err := round()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if !e.onExistingNode(a, pod, results) {
-		a.Currency = c.World.InstanceTypes.Currency()
+		a.Currency = e.World.InstanceTypes.Currency()
 		if a.NodePools, err = e.askPools(ctx, pod, ""); err != nil {
-			return nil, err
+			return err
 		}
 		if err := e.onNewNode(ctx, a, pod, results); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	gates := lo.Map(pod.Spec.SchedulingGates, func(gate corev1.PodSchedulingGate, _ int) string { return gate.Name })
@@ -125,7 +130,7 @@ func (c Config) Pod(ctx context.Context, pod *corev1.Pod) (*PodAnswer, error) {
 			cmp.Or(pod.Spec.SchedulerName, corev1.DefaultSchedulerName)).
 			fixedBy("if that lasts, check that this scheduler is running")
 	}
-	return a, nil
+	return nil
 }
 
 // ignored explains why Karpenter core does not consider a pod for provisioning at all.

@@ -32,7 +32,7 @@ func (s *nodeExplainer) policy(cause karpv1.DisruptionReason) (Reason, bool) {
 			fixedBy("set spec.disruption.consolidateAfter to a time, such as 1m"), true
 	case cause == karpv1.DisruptionReasonUnderutilized && settings.ConsolidationPolicy == karpv1.ConsolidationPolicyWhenEmpty:
 		pods := lo.Filter(s.pods, func(pod *corev1.Pod, _ int) bool { return podutils.IsReschedulable(pod) })
-		return because(Policy, "NodePool %s removes only empty nodes, and this one runs %s", s.pool.Name, namesOf(pods)).
+		return because(Policy, "NodePool %s removes only empty nodes%s", s.pool.Name, prefixed(", and this one runs ", namesOf(pods))).
 			fixedBy("set spec.disruption.consolidationPolicy to WhenEmptyOrUnderutilized"), true
 	default:
 		return Reason{}, false

@@ -40,6 +40,8 @@ type PoolAnswer struct {
 	NodePool string  `json:"nodePool"`
 	Verdict  Verdict `json:"verdict"`
 	Reason
+	// Meant is false for a NodePool that the pod does not seem to belong in, by its selectors and tolerations.
+	Meant       bool    `json:"meant"`
 	Plan        string  `json:"plan,omitempty"`
 	Zone        string  `json:"zone,omitempty"`
 	HourlyPrice float64 `json:"hourlyPrice,omitempty"`
@@ -57,7 +59,7 @@ func (c Config) Pools(ctx context.Context, pod *corev1.Pod) ([]PoolAnswer, error
 	return e.askPools(ctx, pod, "")
 }
 
-// askPools answers for each NodePool, as if the named node were gone.
+// askPools answers for each NodePool, as if the named node were gone. The likeliest cause comes first.
 func (e *explainer) askPools(ctx context.Context, pod *corev1.Pod, without string) ([]PoolAnswer, error) {
 	snapshot, err := e.World.Snapshot(ctx)
 	if err != nil {
@@ -65,16 +67,27 @@ func (e *explainer) askPools(ctx context.Context, pod *corev1.Pod, without strin
 	}
 	answers := []PoolAnswer{}
 	for _, pool := range e.pools {
-		class := e.classes[v1alpha1.ClassNameOf(pool)]
-		p := &poolExplainer{explainer: e, snapshot: snapshot.Awake(), pool: pool, class: class, without: e.providerIDOf(without)}
-		answer, err := p.answer(ctx, pod)
-		if err = cmp.Or(p.failure, err); err != nil {
-			return nil, fmt.Errorf("trying NodePool %s, %w", pool.Name, err)
+		answer, err := e.askPool(ctx, snapshot, pool, pod, without)
+		if err != nil {
+			return nil, err
 		}
-		answer.NodePool = pool.Name
 		answers = append(answers, answer)
 	}
+	sortByRelevance(answers)
 	return answers, nil
+}
+
+func (e *explainer) askPool(
+	ctx context.Context, snapshot *packing.Snapshot, pool *karpv1.NodePool, pod *corev1.Pod, without string,
+) (PoolAnswer, error) {
+	class := e.classes[v1alpha1.ClassNameOf(pool)]
+	p := &poolExplainer{explainer: e, snapshot: snapshot.Awake(), pool: pool, class: class, without: e.providerIDOf(without)}
+	answer, err := p.answer(ctx, pod)
+	if err = cmp.Or(p.failure, err); err != nil {
+		return PoolAnswer{}, fmt.Errorf("trying NodePool %s, %w", pool.Name, err)
+	}
+	answer.NodePool, answer.Meant = pool.Name, meantFor(pod, pool)
+	return answer, nil
 }
 
 // answer says whether the NodePool would buy a node for the pod. It reports a mismatch with the pod before a shortage
@@ -82,6 +95,11 @@ func (e *explainer) askPools(ctx context.Context, pod *corev1.Pod, without strin
 func (p *poolExplainer) answer(ctx context.Context, pod *corev1.Pod) (PoolAnswer, error) {
 	if reason, closed := p.closed(); closed {
 		return no(reason), nil
+	}
+	// This needs no scheduler, which matters where many NodePools have taints.
+	if taint, barred := barringTaint(pod, p.pool); barred {
+		return no(because(Taint, "the pod does not tolerate the taint %s", taint.ToString()).
+			fixedBy("if it belongs on these nodes, give it the toleration {key: %s, operator: Exists, effect: %s}", taint.Key, taint.Effect)), nil
 	}
 	var err error
 	if p.plans, err = p.World.Cloud.GetInstanceTypes(ctx, p.pool); err != nil {

@@ -18,6 +18,7 @@ import (
 	nodepoolutils "sigs.k8s.io/karpenter/pkg/utils/nodepool"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/departure"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
@@ -48,6 +49,8 @@ type Config struct {
 	World *dryrun.World
 	// Client is nil if there are no credentials.
 	Client *upcloud.Client
+	// Departures are the nodes that the controller has recorded as gone.
+	Departures []departure.Entry
 }
 
 // explainer holds the objects read for one call of Pod, Node or Pools.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/samber/lo"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
 )
@@ -24,4 +25,11 @@ func Assume(class *v1alpha1.UpCloudNodeClass, zone string) *v1alpha1.UpCloudNode
 		assumed.StatusConditions().SetTrue(condition)
 	}
 	return assumed
+}
+
+// AssumeReady gives a NodePool the status that it would have once the controller had found it valid, and its class Ready.
+func AssumeReady(pool *karpv1.NodePool) {
+	pool.Status.Conditions = nil
+	pool.StatusConditions().SetTrue(karpv1.ConditionTypeValidationSucceeded)
+	pool.StatusConditions().SetTrue(karpv1.ConditionTypeNodeClassReady)
 }

@@ -131,7 +131,7 @@ func (c Config) Context(ctx context.Context) context.Context {
 
 func (c Config) plainCloud(objects *memclient.Client) corecloud.CloudProvider {
 	return cloudprovider.New(cloudprovider.Config{
-		Kube: objects, InstanceTypes: c.Providers.InstanceTypes,
+		Kube: objects, InstanceTypes: c.Providers.InstanceTypes, Joins: c.Providers.Joins,
 		ClusterZone: c.Options.ClusterZone, RepairToleration: c.Options.RepairToleration,
 	})
 }

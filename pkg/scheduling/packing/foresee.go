@@ -2,7 +2,6 @@ package packing
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"github.com/samber/lo"
@@ -50,9 +49,9 @@ func (s *Snapshot) Foresee(ctx context.Context, pool, node string, budget Budget
 
 // NextMoves returns the earliest move that Foresee finds in each NodePool. Later moves
 // depend on where kube-scheduler puts the pods of that one.
-func (s *Snapshot) NextMoves(ctx context.Context, budget Budget) ([]*Move, error) {
+func (s *Snapshot) NextMoves(ctx context.Context, budget Budget, only ...string) ([]*Move, error) {
 	var moves []*Move
-	for _, pool := range slices.Sorted(maps.Keys(s.market.pools)) {
+	for _, pool := range slices.Sorted(slices.Values(lo.CoalesceSliceOrEmpty(only, lo.Keys(s.market.pools)))) {
 		f, err := s.fleetOf(ctx, pool)
 		if err != nil {
 			return nil, err

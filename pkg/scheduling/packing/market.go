@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
@@ -271,11 +272,24 @@ func (m *Market) Server(claim *scheduler.NodeClaim) (Server, bool) {
 	if !possible {
 		return Server{}, false
 	}
-	billed := first.quote.Billed
-	return Server{
-		Pool: claim.NodePoolName, InstanceType: first.instanceType, Shape: first.quote.Shape,
-		Price: billed.Hourly, MonthlyPrice: billed.Monthly,
-	}, true
+	return first.server(claim.NodePoolName), true
+}
+
+// StaticServer is what a static NodePool's next launch will try first. It returns false if the pool can buy nothing.
+func (m *Market) StaticServer(poolName string) (Server, bool) {
+	pool := lo.FromPtr(m.static[poolName])
+	choices := lo.FilterMap(pool.usable, func(plan *cloudprovider.InstanceType, _ int) (choice, bool) {
+		return pool.choose(plan, pool.requirements, 0)
+	})
+	if len(choices) == 0 {
+		return Server{}, false
+	}
+	return slices.MinFunc(choices, choice.compare).server(poolName), true
+}
+
+func (c choice) server(pool string) Server {
+	billed := c.quote.Billed
+	return Server{Pool: pool, InstanceType: c.instanceType, Shape: c.quote.Shape, Price: billed.Hourly, MonthlyPrice: billed.Monthly}
 }
 
 // countedSurcharge is the share that counts of what a node costs beyond its offering, when it might be replaced. At the

@@ -118,6 +118,23 @@ type Plan struct {
 	searchTime time.Duration
 }
 
+// Servers returns what the chosen fleet's NodeClaims would launch.
+func (p *Plan) Servers() []Server {
+	return lo.FilterMap(p.Chosen.NewNodeClaims, func(claim *scheduler.NodeClaim, _ int) (Server, bool) { return p.market.Server(claim) })
+}
+
+// InPool returns the parts of the chosen fleet and of core's that one NodePool buys.
+func (p *Plan) InPool(name string) (chosen, core Fleet) {
+	part := func(fleet Fleet) Fleet {
+		own := lo.Filter(fleet.NewNodeClaims, func(claim *scheduler.NodeClaim, _ int) bool { return claim.NodePoolName == name })
+		if len(own) == len(fleet.NewNodeClaims) {
+			return fleet
+		}
+		return p.market.Priced(scheduler.Results{NewNodeClaims: own})
+	}
+	return part(p.Chosen), part(p.Core)
+}
+
 // Fleet is a result of scheduling, with the hourly price of its new nodes.
 type Fleet struct {
 	scheduler.Results

@@ -1,6 +1,7 @@
 package packing
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -74,6 +75,15 @@ func (s *Snapshot) Limited() bool {
 // LimitsAgainst returns what forbids buying some servers for their price, in place of the nodes with the given provider
 // IDs. That is each NodePool's limit that they would exceed, and each quota of which they would not leave quota.Reserve.
 func (s *Snapshot) LimitsAgainst(servers []Server, gone sets.Set[string]) []Limit {
+	return s.limitsAgainst(servers, gone, s.quotaRoom(gone).BeyondReserve)
+}
+
+// Exceeded is LimitsAgainst for a purchase that may use the reserve.
+func (s *Snapshot) Exceeded(servers []Server, gone sets.Set[string]) []Limit {
+	return s.limitsAgainst(servers, gone, s.quotaRoom(gone).All)
+}
+
+func (s *Snapshot) limitsAgainst(servers []Server, gone sets.Set[string], free quota.Amounts) []Limit {
 	var usage quota.Amounts
 	used := map[string]corev1.ResourceList{}
 	for _, server := range servers {
@@ -83,12 +93,12 @@ func (s *Snapshot) LimitsAgainst(servers []Server, gone sets.Set[string]) []Limi
 	var limits []Limit
 	room := s.quotaRoom(gone)
 	for resource, amount := range usage {
-		if amount > room.BeyondReserve[resource] {
+		if amount > free[resource] {
 			limits = append(limits, s.quotaLimit(quota.Resource(resource), room))
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(used)) {
-		pool := s.market.pools[name]
+		pool := cmp.Or(s.market.pools[name], s.market.static[name])
 		for _, resource := range s.exceededLimits(pool, used[name], gone) {
 			limits = append(limits, pool.limit(resource))
 		}

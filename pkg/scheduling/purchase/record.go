@@ -43,7 +43,7 @@ type Record struct {
 	Replaces Names `json:"replaces,omitzero"`
 	// ReplacedPrice is what those cost an hour, if they were disrupted.
 	ReplacedPrice float64 `json:"replacedPrice,omitempty"`
-	// Fleet is the whole purchase, and Plain what core would have bought without the planner.
+	// Fleet is all that the NodePool bought at once, and Plain what core would have bought without the planner.
 	Fleet Fleet `json:"fleet,omitzero"`
 	Plain Fleet `json:"plain,omitzero"`
 }
@@ -81,8 +81,14 @@ func Of(claim *karpv1.NodeClaim) (Record, bool) {
 
 // RecordProvisioned notes on each NodeClaim of a provisioning round which pods it is for.
 func RecordProvisioned(plan *packing.Plan) {
-	record := Record{Reason: ForPods, Fleet: fleetOf(plan.Chosen), Plain: fleetOf(plan.Core)}
+	byPool := map[string]Record{}
 	for _, claim := range plan.Chosen.NewNodeClaims {
+		record, known := byPool[claim.NodePoolName]
+		if !known {
+			chosen, core := plan.InPool(claim.NodePoolName)
+			record = Record{Reason: ForPods, Fleet: fleetOf(chosen), Plain: fleetOf(core)}
+			byPool[claim.NodePoolName] = record
+		}
 		var left []string
 		var created []time.Time
 		for _, pod := range claim.Pods {

@@ -28,6 +28,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/resources"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/departure"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instancetype/daemons"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/handover"
@@ -139,7 +140,7 @@ func (c *Controller) remove(ctx context.Context, market *packing.Market, claim *
 		return nil
 	}
 	log.FromContext(ctx).Info("deleting a node of a sleeping NodePool", "NodeClaim", klog.KObj(claim))
-	return client.IgnoreNotFound(c.Kube.Delete(ctx, claim.DeepCopy(), client.Preconditions{UID: &claim.UID}))
+	return client.IgnoreNotFound(departure.Delete(ctx, c.Kube, claim, "its NodePool was asleep, by its timetable"))
 }
 
 // stopPods ends the pods that have nowhere to go, whatever their PodDisruptionBudgets. The others are left to core's drain for

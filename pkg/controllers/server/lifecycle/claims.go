@@ -20,6 +20,7 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/controllers/server/rules"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/metrics"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/availability"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/departure"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/instance"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
@@ -97,7 +98,7 @@ func (c *Controller) replace(ctx context.Context, v rules.Verdict) error {
 			c.Availability.Strike(availability.Block{Scope: scope, Kind: upcloud.KindSoldOut, Cause: "UpCloud reclaimed a spot server"})
 		}
 	}
-	if err := c.delete(ctx, v.Claim.DeepCopy()); err != nil {
+	if err := departure.Delete(ctx, c.Kube, v.Claim, "its server was no longer running ("+string(v.Reason)+")"); err != nil {
 		return err
 	}
 	metrics.Interruptions.WithLabelValues(string(v.Reason), v.Claim.Labels[karpv1.CapacityTypeLabelKey]).Inc()
@@ -109,7 +110,7 @@ func (c *Controller) replace(ctx context.Context, v rules.Verdict) error {
 
 // removeClaim deletes a NodeClaim whose server runs but is of no use.
 func (c *Controller) removeClaim(ctx context.Context, v rules.Verdict) error {
-	if err := c.delete(ctx, v.Claim.DeepCopy()); err != nil {
+	if err := departure.Delete(ctx, c.Kube, v.Claim, "its server ran, but gave no usable Node ("+string(v.Reason)+")"); err != nil {
 		return err
 	}
 	if v.Reason == rules.NodeLost {

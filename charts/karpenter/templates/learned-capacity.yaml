@@ -1,8 +1,0 @@
-# The controller fills this in. The chart makes it, because RBAC cannot limit create to a name.
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: karpenter-learned-capacity
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "karpenter.labels" . | nindent 4 }}
