@@ -89,6 +89,26 @@ var _ = Describe("estimate, on a cluster of node groups with nothing installed",
 		Expect(r.Obstacles).To(ConsistOf(SatisfyAll(HaveField("Message", ContainSubstring("at once")), HaveField("Subjects", ConsistOf("cores (needs 4, and 2 are free)")))))
 	})
 
+	It("lists the workloads that a move could take down, and counts autoscalers and CronJobs", func() {
+		stateful := strings.NewReplacer("ReplicaSet", "StatefulSet", "name: queue-5d", "name: queue")
+		manifests := []string{
+			pod("single", 0, halfCPU), stateful.Replace(pod("queue", 0, halfCPU)), stateful.Replace(pod("queue", 1, halfCPU)),
+			"{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {minReplicas: 2, maxReplicas: 10, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}",
+			"{apiVersion: batch/v1, kind: CronJob, metadata: {name: nightly}, spec: {schedule: '@daily', jobTemplate: {spec: {template: {spec: {restartPolicy: Never, " + halfCPU + "}}}}}}",
+		}
+		apply(manifests...)
+		DeferCleanup(func(ctx context.Context) {
+			Expect(api.Kubectl(ctx, "delete", "--force", "-f", fileOf(manifests...))).Error().NotTo(HaveOccurred())
+		})
+		r := report()
+		Expect(obstaclesOf(estimate.Report{Obstacles: r.BeforeMove})).To(Equal(map[estimate.ObstacleKind][]string{
+			estimate.SingleReplica: {"Deployment default/single"}, estimate.StatefulSet: {"StatefulSet default/queue"},
+			estimate.NoBudget: {"Deployment default/web", "StatefulSet default/queue"},
+		}))
+		Expect(r).To(SatisfyAll(HaveField("Pods", 7), HaveField("Autoscaled.Minimum.Pods", 5), HaveField("Autoscaled.Maximum.Pods", 13), HaveField("Jobs.Pods", 1)))
+		Expect(pageText("estimate")).To(MatchRegexp(`That saves .* Today's nodes 4 nodes .* Before a move`))
+	})
+
 	It("names what stands in the way", func() {
 		const unsafe = "cluster-autoscaler.kubernetes.io/safe-to-evict: 'false'"
 		apply(

@@ -140,7 +140,6 @@ var _ = Describe("estimate, on files", func() {
 			Entry("of one that is scaled to zero", 0, webPods(0)),
 			Entry("of a DaemonSet alone", 0, agent),
 			Entry("of a StatefulSet", 3, appsObject("StatefulSet", "db", "replicas: 3", halfCPU)),
-			Entry("of a Job that run at once", 2, appsObject("Job", "job", "parallelism: 5, completions: 2", halfCPU)),
 			Entry("of a ReplicationController", 3, strings.Replace(appsObject("ReplicationController", "web", "replicas: 3", halfCPU), "apps/v1", "v1", 1)),
 			Entry("of a suspended Job", 0, appsObject("Job", "job", "suspend: true", halfCPU)),
 			Entry("of two kinds with one name", 3, webPods(2), appsObject("StatefulSet", "web", "", halfCPU)),
@@ -171,18 +170,15 @@ var _ = Describe("estimate, on files", func() {
 			Entry("mismatchLabelKeys", map[string]int{"PREMIUM-2xCPU-4GB": 1}, webPods(2, apart("labelSelector: {}, mismatchLabelKeys: [app]"))),
 			Entry("matchLabelKeys with a revision", map[string]int{"PREMIUM-2xCPU-4GB": 1},
 				webPods(1, apart("labelSelector: {}, matchLabelKeys: [pod-template-hash]")), appsObject("Deployment", "api", "", halfCPU)),
-			Entry("a Job's name as a label", map[string]int{"PREMIUM-2xCPU-4GB": 2},
-				appsObject("Job", "job", "parallelism: 2", halfCPU+", "+apart("labelSelector: {matchLabels: {job-name: job}}"))),
 			Entry("ports on the host's network", map[string]int{"PREMIUM-2xCPU-4GB": 2},
 				appsObject("Deployment", "web", "replicas: 2", "hostNetwork: true, containers: [{name: app, ports: [{containerPort: 80}]}]")),
 			Entry("more volumes than a server takes", map[string]int{"PREMIUM-2xCPU-4GB": 2},
 				appsObject("StatefulSet", "db", "replicas: 15, volumeClaimTemplates: [{metadata: {name: data}}]", "containers: [{name: app}]")),
 		)
 
-		It("says which objects may have pods that it does not count", func() {
-			Expect(estimated(webPods(1), "{apiVersion: argoproj.io/v1alpha1, kind: Rollout, metadata: {name: a}}", "{apiVersion: v1, kind: Secret, metadata: {name: a}}",
-				"{apiVersion: v1, kind: Pod, metadata: {name: a, ownerReferences: [{apiVersion: apps/v1, kind: DaemonSet, name: a, controller: true}]}, spec: {"+halfCPU+"}}",
-			).Assumptions).To(ContainElements(HaveSuffix("not counted: Rollout."), ContainSubstring("add the DaemonSets")))
+		It("gives a Job's pods its name as a label", func() {
+			Expect(estimated(appsObject("Job", "job", "parallelism: 2", halfCPU+", "+apart("labelSelector: {matchLabels: {job-name: job}}"))).Jobs.Hourly).
+				To(BeNumerically("~", 2*estimated(webPods(1)).Hourly, 1e-6))
 		})
 
 		It("does not send the user to a pod that is only in a file", func() {

@@ -36,6 +36,7 @@ var measures = []measure{
 	{"fleet-1000", fleet{nodes: 1000}.measure},
 	{"firewall", measureFirewall},
 	{"idle", measureIdle},
+	{"commands", measureCommands},
 	{"bill", measureBills},
 	{"packing-plan", measurePlans},
 	{"packing-bill", measureBatches},

@@ -193,7 +193,7 @@ controller: {extraVolumeMounts: [{name: ca, mountPath: /ca}]}`).deployment().Spe
 
 	It("renders optional objects only when asked", func(ctx context.Context) {
 		Expect(render(ctx, `{podDisruptionBudget: {enabled: false}, serviceAccount: {create: false, name: mine}}`).kinds()).
-			To(ConsistOf("ClusterRole", "ConfigMap", "ClusterRoleBinding", "Role", "RoleBinding", "Service", "Deployment"))
+			To(ConsistOf("ClusterRole", "ConfigMap", "ConfigMap", "ClusterRoleBinding", "Role", "RoleBinding", "Service", "Deployment"))
 
 		objects := render(ctx, `
 serviceMonitor: {enabled: true, additionalLabels: {release: prometheus}, endpointConfig: {interval: 15s}}

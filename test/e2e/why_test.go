@@ -52,7 +52,7 @@ var _ = Describe("why", func() {
 		By("ruling out each NodePool")
 		big, web := podOf("big"), podOf("web")
 		tooLarge := ContainSubstring("NodePool default: needs 6 CPUs; the largest plan allowed, PREMIUM-2xCPU-4GB, offers 1.9")
-		await("pod/"+big, "-n", "default").Should(SatisfyAll(tooLarge, ContainSubstring("NodePool batch: the pod does not tolerate the taint batch:NoSchedule")))
+		await("pod/"+big, "-n", "default").Should(SatisfyAll(tooLarge, ContainSubstring("Not meant for it: batch (Taint)")))
 		Expect(withNoToken("pod", big)).To(SatisfyAll(tooLarge, ContainSubstring("With no UPCLOUD_TOKEN")))
 		Expect(withNoToken("po/"+big, "-n", "kube-system")).To(ContainSubstring("try -n default"))
 

@@ -86,10 +86,11 @@ var _ = Describe("The billing summary", func() {
 
 	It("gives each resource's hours that have passed, in whole units and in the SDK's shape", func() {
 		Expect(summary("2027-01")).To(Equal(sdk.BillingSummary{Currency: "EUR"}))
+		Expect(api.SetServerLabels(server.UUID, map[string]string{"team": "shop"})).To(Succeed())
 		api.pass(150 * time.Minute)
 		read := summary("2027-01")
 		Expect(read.Servers.Server.Resources).To(ConsistOf(sdk.BillingResource{
-			ResourceID: server.UUID, Amount: 0.03571, Hours: 2, Details: []sdk.BillingResourceDetail{{Amount: 0.03571, Hours: 2}},
+			ResourceID: server.UUID, Amount: 0.03571, Hours: 2, Details: []sdk.BillingResourceDetail{{Amount: 0.03571, Hours: 2, Labels: []sdk.Label{{Key: "team", Value: "shop"}}}},
 		}))
 		Expect(read.Storages.Storage.TotalAmount).To(Equal(0.0256))
 		Expect(read.TotalAmount).To(Equal(0.06131))

@@ -217,9 +217,13 @@ func (e *estimator) explain(ctx context.Context, b *buyer, pod *corev1.Pod) (mes
 			return "", "", err
 		}
 		if lo.EveryBy(answers, func(answer why.PoolAnswer) bool { return answer.Verdict == why.No }) {
+			answers, others := why.Relevant(answers)
 			cause = strings.Join(lo.Map(answers, func(answer why.PoolAnswer, _ int) string {
 				return "NodePool " + answer.NodePool + ": " + answer.Message
 			}), ". ")
+			if len(others) > 0 {
+				cause += fmt.Sprintf(". Other NodePools (%d) are not meant for them", len(others))
+			}
 			fixes := lo.Map(answers, func(answer why.PoolAnswer, _ int) string { return answer.Fix })
 			fix = strings.Join(lo.Uniq(lo.Compact(fixes)), "; or ")
 		}

@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/ginkgo/v2"
 	. "github.com/onsi/gomega"
+	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -58,8 +59,9 @@ var _ = Describe("A pod that waits", func() {
 		}
 		answer := s.whyPod(s.pod("web", spec))
 		Expect(answer.NodePools).NotTo(BeEmpty(), told(answer.Reason))
-		Expect(told(answer.NodePools[0].Reason)).To(MatchRegexp(pattern))
-		Expect(answer.NodePools[0].Verdict).To(Equal(why.No))
+		own := lo.FindOrElse(answer.NodePools, answer.NodePools[0], func(pool why.PoolAnswer) bool { return pool.NodePool == s.pool.Name })
+		Expect(told(own.Reason)).To(MatchRegexp(pattern))
+		Expect(own.Verdict).To(Equal(why.No))
 		Expect(answer.Code).To(Equal(why.RuledOut))
 	},
 		Entry("CPU", requesting("cpu: 6"), nil,
