@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/karpenter/pkg/utils/pretty"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/diff"
 )
 
@@ -95,12 +96,15 @@ func (p *page) diff(r *diff.Report) {
 	if len(r.Nodes) > 0 && !slices.ContainsFunc(r.Obstacles, func(obstacle diff.Obstacle) bool { return obstacle.Room }) {
 		p.paragraph("Quotas, limits and caps leave room for it.")
 	}
-	change := r.After.Minus(r.Before).Rounded()
-	p.tables([][]string{
-		{"BILL", r.Currency + "/HOUR", r.Currency + "/MONTH"},
-		append([]string{"Before"}, costCells(r.Before)...), append([]string{"After"}, costCells(r.After)...),
-		{"Change", fmt.Sprintf("%+.4f", change.Hourly), fmt.Sprintf("%+.2f", change.Monthly)},
-	})
+	rows := [][]string{{"BILL", r.Currency + "/HOUR", r.Currency + "/MONTH", "CHANGE"}, append([]string{"Before"}, costCells(r.Before)...)}
+	add := func(name string, cost bill.Cost) {
+		rows = append(rows, slices.Concat([]string{name}, costCells(cost), []string{fmt.Sprintf("%+.2f", cost.Monthly-r.Before.Monthly)}))
+	}
+	add("After", r.After)
+	if r.Consolidated != nil {
+		add("Once consolidated, at best", *r.Consolidated)
+	}
+	p.tables(rows)
 	p.lines(r.Notes...)
 }
 

@@ -83,6 +83,11 @@ var _ = Describe("diff", func() {
 		Expect(r.After.Hourly - r.Before.Hourly).To(BeNumerically("~", 2*(s.sim.Price(larger, "fi-hel1")-s.sim.Price(shopPlan, "fi-hel1"))/100, 1e-5))
 	})
 
+	It("gives a second bill where consolidation could share the larger nodes", func() {
+		r := foretold(1, shopPool(larger, "", "disruption: {consolidateAfter: 0s}"))
+		Expect(r.Consolidated.Hourly).To(BeNumerically("~", r.After.Hourly/2, 1e-5))
+	})
+
 	DescribeTable("names what is in the way", func(arrange func() []string, pattern string, room bool, held ...string) {
 		Expect(foretold(1, arrange()...).Obstacles).To(ConsistOf(
 			SatisfyAll(HaveField("Message", MatchRegexp(pattern)), HaveField("Room", room), HaveField("Nodes", ConsistOf(held)), HaveField("Fix", Not(BeEmpty())))))

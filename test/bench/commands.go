@@ -22,7 +22,7 @@ import (
 const (
 	commandNodes, commandWorkloads, commandReplicas = 120, 150, 20
 	commandLimit                                    = 5 * time.Second
-	commandClass                                    = ubuntu + ", usePaidHour: true, packing: {split: true}, kubelet: {maxPods: 25}"
+	commandClass                                    = ubuntu + ", usePaidHour: true, packing: {split: true}"
 )
 
 func measureCommands(ctx context.Context) ([]row, error) {
@@ -80,7 +80,7 @@ func (r rig) timeCommand(ctx context.Context, args []string) (time.Duration, err
 // fillForCommands runs Deployments of mixed sizes in ten namespaces. A third have an autoscaler of each kind, and one cannot run.
 func (r rig) fillForCommands(ctx context.Context) error {
 	const families = "{key: karpenter.k8s.upcloud/instance-family, operator: In, values: [cloudnative]}, " +
-		"{key: karpenter.k8s.upcloud/instance-cpu, operator: Gt, values: ['7']}"
+		"{key: karpenter.k8s.upcloud/instance-cpu, operator: In, values: ['6', '8']}"
 	if err := errors.Join(r.addClass(ctx, "shop", commandClass), r.addPool(ctx, "shop", families, "consolidateAfter: 0s"),
 		r.Apply(ctx, cluster.VerticalPodAutoscalerCRD)); err != nil {
 		return err
@@ -92,7 +92,7 @@ func (r rig) fillForCommands(ctx context.Context) error {
 	manifests := []string{fmt.Sprintf(deployment, "large", "default", 1, 1_000_000, 1)}
 	for i := range commandWorkloads {
 		name, namespace := fmt.Sprint("app-", i), fmt.Sprint("shop-", i%10)
-		cpu, memory := 50*(1+random.IntN(8)), 128*(1+random.IntN(8))
+		cpu, memory := 50*(1+random.IntN(10)), 128*(1+random.IntN(8))
 		manifests = append(manifests, fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {team: team-%d}}}", namespace, i%5),
 			fmt.Sprintf(deployment, name, namespace, commandReplicas, cpu, memory))
 		switch i % 3 {

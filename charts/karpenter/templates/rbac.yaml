@@ -19,6 +19,17 @@ rules:
     resources: [csinodes, storageclasses, volumeattachments]
     verbs: [get, list, watch]
 
+  # What only the subcommands read, when they run in the controller's pod.
+  - apiGroups: [batch]
+    resources: [cronjobs, jobs]
+    verbs: [get, list]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list]
+  - apiGroups: [autoscaling.k8s.io]
+    resources: [verticalpodautoscalers]
+    verbs: [list]
+
   # A kubelet that renews its Lease outweighs UpCloud's word that its server is gone.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

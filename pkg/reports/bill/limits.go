@@ -25,21 +25,31 @@ func NewLimitCost(limited, unlimited Cost, limits []packing.Limit) *LimitCost {
 	return &LimitCost{Cost: extra.Rounded(), Limits: limits}
 }
 
-// CostOfLimits returns how much more repacking would save with no quota or limit than the given savings do, or nil.
-func CostOfLimits(ctx context.Context, planner *packing.Planner, b *Bill, limited []Saving) (*LimitCost, error) {
+// Unlimited is what repacking would save with no quota or limit. Its zero value is for a cluster that has none.
+type Unlimited struct {
+	snapshot *packing.Snapshot
+	savings  []Saving
+}
+
+func RepackUnlimited(ctx context.Context, planner *packing.Planner, b *Bill) (Unlimited, error) {
 	snapshot, err := planner.Snapshot(ctx)
 	if err != nil || !snapshot.Limited() {
-		return nil, err
+		return Unlimited{}, err
 	}
 	repacker := &Repacker{planner: planner, ignore: packing.Ignore{Limits: true, Quotas: true}}
-	unlimited, err := repacker.Savings(ctx, b)
-	if err != nil {
-		return nil, err
+	savings, err := repacker.Savings(ctx, b)
+	return Unlimited{snapshot: snapshot, savings: savings}, err
+}
+
+// Over returns how much more that is than the savings within the limits, or nil.
+func (u Unlimited) Over(b *Bill, limited []Saving) *LimitCost {
+	if len(u.savings) == 0 {
+		return nil
 	}
 	var within, without Cost
 	var servers []packing.Server
 	replaced := sets.New[string]()
-	for _, free := range unlimited {
+	for _, free := range u.savings {
 		bound, found := lo.Find(limited, func(s Saving) bool { return s.Pool == free.Pool })
 		if !found || bound.Err != nil || free.Err != nil {
 			continue
@@ -50,5 +60,5 @@ func CostOfLimits(ctx context.Context, planner *packing.Planner, b *Bill, limite
 		servers = append(servers, free.servers...)
 		replaced = replaced.Union(free.replaced)
 	}
-	return NewLimitCost(within, without, snapshot.LimitsAgainst(servers, replaced)), nil
+	return NewLimitCost(within, without, u.snapshot.LimitsAgainst(servers, replaced))
 }

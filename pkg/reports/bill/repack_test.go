@@ -57,7 +57,8 @@ var _ = Describe("Repacking", func() {
 		found := savings(false)
 		Expect(found).To(ConsistOf(And(HaveField("Cost.Hourly", about(saved())), HaveField("Staying", 0), HaveField("Steps", step))))
 		ctx, world := s.world()
-		cost, err := bill.CostOfLimits(ctx, world.Planner, s.bill(false), found)
+		unlimited, err := bill.RepackUnlimited(ctx, world.Planner, s.bill(false))
+		cost := unlimited.Over(s.bill(false), found)
 		Expect(err).NotTo(HaveOccurred())
 		Expect(lo.FromPtr(cost).Hourly).To(about(lost()))
 		if cost != nil {

@@ -124,7 +124,7 @@ func (r *Report) addLabel(ctx context.Context, objects *memclient.Client, b *bil
 	r.ByLabel = &ByLabel{Key: key, Values: values}
 }
 
-// addPlans adds all that takes planning. Each plan is made on a World of its own, side by side, and what fails becomes a note.
+// addPlans adds all that takes planning. The plans are made side by side, and what fails becomes a note.
 func (r *Report) addPlans(ctx context.Context, s *session.Session, objects *memclient.Client, b *bill.Bill, options Options) {
 	ctx, cancel := context.WithTimeout(ctx, repackingTime)
 	defer cancel()
@@ -169,6 +169,7 @@ func (r *Report) addRepacking(ctx context.Context, s *session.Session, objects *
 	if err != nil {
 		return nil, err
 	}
+	limits := lo.Async2(func() (bill.Unlimited, error) { return bill.RepackUnlimited(ctx, world.Planner, b) })
 	if r.Moves, err = plannedMoves(ctx, world.Planner); err != nil {
 		r.note("The planned moves are unknown: %v.", err)
 	}
@@ -183,9 +184,11 @@ func (r *Report) addRepacking(ctx context.Context, s *session.Session, objects *
 		return nil, err
 	}
 	r.Repacking = newRepacking(savings, b.Total)
-	if r.LimitCost, err = bill.CostOfLimits(ctx, world.Planner, b, savings); err != nil {
+	unlimited, err := (<-limits).Unpack()
+	if err != nil {
 		r.note("What the limits cost is unknown: %v.", err)
 	}
+	r.LimitCost = unlimited.Over(b, savings)
 	return savings, nil
 }
 

@@ -30,7 +30,9 @@ type Report struct {
 	Currency string    `json:"currency"`
 	Before   bill.Cost `json:"before"`
 	After    bill.Cost `json:"after"`
-	Notes    []string  `json:"notes"`
+	// Consolidated is nil unless the bill rises, and would fall again if the new nodes' pods were packed together.
+	Consolidated *bill.Cost `json:"consolidated,omitempty"`
+	Notes        []string   `json:"notes"`
 }
 
 // Change is one NodeClass or NodePool.

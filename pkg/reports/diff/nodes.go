@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
-	"sigs.k8s.io/karpenter/pkg/controllers/disruption"
 	claimdisruption "sigs.k8s.io/karpenter/pkg/controllers/nodeclaim/disruption"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 	"sigs.k8s.io/karpenter/pkg/utils/pdb"
@@ -233,6 +232,5 @@ func (d *differ) holdForPods(l *leaver, limits pdb.Limits) {
 
 // atOnce is how many drifted nodes a NodePool's budgets let go at a time.
 func (d *differ) atOnce(pool *karpv1.NodePool) int {
-	nodes, _ := disruption.NodePoolStats(d.world.Cluster, karpv1.DisruptionReasonDrifted)
-	return pool.MustGetAllowedDisruptions(d.world.Clock, max(nodes[pool.Name], 1), karpv1.DisruptionReasonDrifted)
+	return pool.MustGetAllowedDisruptions(d.world.Clock, d.sizes[pool.Name], karpv1.DisruptionReasonDrifted)
 }

@@ -19,11 +19,8 @@ import (
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/spend"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/why"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/workload"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
@@ -41,12 +38,10 @@ func (d *differ) planRoll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := d.planReplacements(ctx, snapshot); err != nil {
+		return err
+	}
 	for _, l := range d.going {
-		if l.Action == Replace {
-			if err := d.replace(ctx, snapshot, l); err != nil {
-				return fmt.Errorf("planning the replacement of node %s: %w", l.Name, err)
-			}
-		}
 		l.Buys = lo.Map(l.buys, func(server packing.Server, _ int) string { return server.InstanceType.Name })
 	}
 	added, err := d.growth(ctx, snapshot)
@@ -60,101 +55,45 @@ func (d *differ) planRoll(ctx context.Context) error {
 		}
 	}
 	d.Minutes = int(math.Ceil(d.duration().Minutes()))
-	return d.price(ctx, bought)
+	if err := d.price(ctx, bought); err != nil || d.After.Hourly <= d.Before.Hourly {
+		return err
+	}
+	return d.consolidate(ctx, snapshot)
+}
+
+// consolidate plans together the pods of the nodes that get other plans, since one node at a time can leave much room unused.
+func (d *differ) consolidate(ctx context.Context, snapshot *packing.Snapshot) error {
+	const nodesAtOnce = 20
+	spilling := lo.Filter(d.going, func(l *leaver, _ int) bool {
+		return l.Action == Replace && l.pool.Spec.Replicas == nil && l.pool.Spec.Disruption.ConsolidateAfter.Duration != nil &&
+			len(l.buys) > 0 && !slices.Equal(l.Buys, []string{l.Plan})
+	})
+	var saved bill.Cost
+	for _, pool := range lo.PartitionBy(spilling, func(l *leaver) string { return l.NodePool }) {
+		for nodes := range slices.Chunk(pool, nodesAtOnce) {
+			plan, err := snapshot.Plan(ctx, packing.Request{
+				Pods:    lo.FlatMap(nodes, func(l *leaver, _ int) []*corev1.Pod { return d.podsOf(l) }),
+				Without: providerIDs(nodes...), Ignore: unlimited, Full: func(*state.StateNode) bool { return true },
+			})
+			if err != nil {
+				return err
+			}
+			apart := bill.Sum(lo.FlatMap(nodes, func(l *leaver, _ int) []packing.Server { return l.buys }), bill.CostOfServer)
+			hours := timetable.Of(nodes[0].pool)
+			less := apart.During(hours).Minus(bill.Sum(plan.Servers(), bill.CostOfServer).During(hours))
+			if len(plan.Chosen.PodErrors) == 0 && less.Rounded().Hourly > 0 {
+				saved = saved.Plus(less)
+			}
+		}
+	}
+	if saved.Hourly > 0 {
+		d.Consolidated = new(d.After.Minus(saved).Rounded())
+	}
+	return nil
 }
 
 func providerIDs(nodes ...*leaver) sets.Set[string] {
 	return sets.New(lo.Map(nodes, func(l *leaver, _ int) string { return l.state.ProviderID() })...)
-}
-
-// replace plans one node's replacement as if it were the first, which is when there is least room. The free room of other nodes
-// is used only if there is no other way, since every node would count on the same.
-func (d *differ) replace(ctx context.Context, snapshot *packing.Snapshot, l *leaver) error {
-	if l.pool.Spec.Replicas != nil {
-		return d.replaceStatic(snapshot, l)
-	}
-	pods := slices.Concat(l.moving, d.world.Headroom()[l.state.ProviderID()])
-	if len(pods) == 0 {
-		return nil
-	}
-	request := packing.Request{Pods: pods, Without: providerIDs(l), Replaces: []string{l.NodeClaim}, Workers: 1}
-	var stuck map[*corev1.Pod]error
-	var servers []packing.Server
-	try := func(ownNodes bool, ignore packing.Ignore) error {
-		request.Ignore, request.Full = ignore, func(*state.StateNode) bool { return ownNodes }
-		plan, err := snapshot.Plan(ctx, request)
-		stuck, servers = plan.Chosen.PodErrors, plan.Servers()
-		if errors.Is(err, provisioning.ErrNodePoolsNotFound) {
-			stuck, err = map[*corev1.Pod]error{pods[0]: err}, nil
-		}
-		return err
-	}
-	for _, ownNodes := range []bool{true, false} {
-		if err := try(ownNodes, packing.Ignore{}); err != nil || len(stuck) == 0 {
-			l.buys = servers
-			return err
-		}
-	}
-	pod := lo.MinBy(lo.Keys(stuck), func(a, b *corev1.Pod) bool { return a.Name < b.Name })
-	refusal := stuck[pod]
-	if err := try(false, packing.Ignore{Limits: true, Quotas: true, Caps: true}); err != nil {
-		return err
-	}
-	if len(stuck) > 0 {
-		return d.holdForPlace(ctx, l, lo.MinBy(lo.Keys(stuck), func(a, b *corev1.Pod) bool { return a.Name < b.Name }))
-	}
-	l.buys = servers
-	if _, capped := errors.AsType[*spend.CapError](refusal); capped {
-		cause, fix := advice.Of(refusal, "")
-		d.hold(l, Obstacle{Message: cause, Fix: fix, Room: true})
-	} else if !d.holdForLimits(snapshot, l) {
-		return d.holdForPlace(ctx, l, pod)
-	}
-	return nil
-}
-
-func (d *differ) replaceStatic(snapshot *packing.Snapshot, l *leaver) error {
-	server, possible := snapshot.Market().StaticServer(l.NodePool)
-	if !possible {
-		d.hold(l, Obstacle{
-			Message: fmt.Sprintf("NodePool %s would have no plan that it can buy", l.NodePool), Room: true,
-			Fix: "loosen its requirements, or raise the account's quotas; `controller plans` lists what there is",
-		})
-		return nil
-	}
-	l.buys = []packing.Server{server}
-	d.holdForLimits(snapshot, l)
-	return nil
-}
-
-// holdForLimits reports whether a quota or a limit has no room for a node's replacement.
-func (d *differ) holdForLimits(snapshot *packing.Snapshot, l *leaver) bool {
-	// The old server counts against the quotas while the new one starts. It counts against the limits of a static NodePool only.
-	limits := lo.Filter(snapshot.Exceeded(l.buys, nil), func(limit packing.Limit, _ int) bool {
-		return limit.Kind == packing.AccountQuota || l.pool.Spec.Replicas != nil
-	})
-	for _, limit := range lo.Union(limits, snapshot.Exceeded(l.buys, providerIDs(l))) {
-		d.hold(l, Obstacle{Message: limit.Description + " leaves no room for a replacement", Fix: limit.Fix, Room: true})
-		limits = append(limits, limit)
-	}
-	return len(limits) > 0
-}
-
-// holdForPlace explains a pod that no NodePool would take. Its node stays, and is still billed.
-func (d *differ) holdForPlace(ctx context.Context, l *leaver, pod *corev1.Pod) error {
-	l.stays, l.buys = true, nil
-	lead := fmt.Sprintf("%s would have nowhere to run", workload.Of(pod))
-	if known, found := lo.Find(d.Obstacles, func(obstacle Obstacle) bool { return obstacle.lead == lead }); found {
-		d.hold(l, known)
-		return nil
-	}
-	obstacle := Obstacle{lead: lead, Message: lead, Fix: "change the pods, or a NodePool"}
-	answers, err := why.Config{World: d.world, Client: d.Client}.Pools(ctx, pod.DeepCopy())
-	if first := lo.FirstOrEmpty(answers); first.Verdict == why.No {
-		obstacle.Message, obstacle.Fix = fmt.Sprintf("%s; NodePool %s: %s", lead, first.NodePool, first.Message), first.Fix
-	}
-	d.hold(l, obstacle)
-	return err
 }
 
 // growth returns what the changed NodePools would buy besides replacements: static replicas, and nodes for the pods that wait.

@@ -22,7 +22,6 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/published"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
 // lookupAge is long enough for one cached lookup at UpCloud to serve a whole run.
@@ -72,37 +71,21 @@ func Run(ctx context.Context, workloads *Workloads, config Config) (*Report, err
 			return nil, err
 		}
 	}
-	ours, err := e.buy(ctx, packing.Request{PodsWait: true})
+	f, err := e.buyFleets(ctx)
 	if err != nil {
 		return nil, err
 	}
-	plain, err := e.buy(ctx, packing.Request{Packing: packing.PackNone, Ignore: packing.Ignore{Caps: true}})
-	if err != nil {
+	if err := e.unplacedObstacles(ctx, f.withJobs); err != nil {
 		return nil, err
 	}
-	jobs, withJobs, err := e.priceJobs(ctx, ours)
-	if err != nil {
-		return nil, err
-	}
-	autoscaled, err := e.priceRange(ctx, ours)
-	if err != nil {
-		return nil, err
-	}
-	if err := e.unplacedObstacles(ctx, withJobs); err != nil {
-		return nil, err
-	}
-	limitCost, err := e.limitCost(ctx, ours)
-	if err != nil {
-		return nil, err
-	}
-	if err := e.quotaObstacles(ctx, ours); err != nil {
+	if err := e.quotaObstacles(ctx, f.ours); err != nil {
 		return nil, err
 	}
 	report := &Report{
-		Currency: e.Providers.InstanceTypes.Currency(), Fleet: ours.fleet(), PlainKarpenter: plain.fleet(),
-		LimitCost: limitCost, Obstacles: e.obstacles.sorted(), Jobs: jobs, Autoscaled: autoscaled, BeforeMove: []Obstacle{},
+		Currency: e.Providers.InstanceTypes.Currency(), Fleet: f.ours.fleet(), PlainKarpenter: f.plain.fleet(),
+		LimitCost: f.limitCost(), Obstacles: e.obstacles.sorted(), Jobs: e.jobs(f), Autoscaled: e.autoscaled(f), BeforeMove: []Obstacle{},
 	}
-	return report, e.complete(ctx, report, ours, withJobs)
+	return report, e.complete(ctx, report, f.ours, f.withJobs)
 }
 
 // complete adds to a report what needs no further fleet of the workloads.

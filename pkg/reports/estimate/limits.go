@@ -8,27 +8,15 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/upcloud"
 )
 
 // limitCost returns how much less the fleet would cost with no quota or limit, or nil.
-func (e *estimator) limitCost(ctx context.Context, ours *buyer) (*bill.LimitCost, error) {
-	ctx, world, err := dryrun.New(ctx, memclient.Of(e.objects), e.Config.Config)
-	if err != nil {
-		return nil, err
+func (f *fleets) limitCost() *bill.LimitCost {
+	if f.unlimited == nil || len(f.unlimited.unplaced) > len(f.ours.unplaced) {
+		return nil
 	}
-	before, err := world.Snapshot(ctx)
-	if err != nil || !before.Limited() {
-		return nil, err
-	}
-	unlimited, err := e.buy(ctx, packing.Request{PodsWait: true, Ignore: packing.Ignore{Limits: true, Quotas: true}})
-	if err != nil || len(unlimited.unplaced) > len(ours.unplaced) {
-		return nil, err
-	}
-	return bill.NewLimitCost(ours.fleet().Cost, unlimited.fleet().Cost, before.LimitsAgainst(unlimited.bought, nil)), nil
+	return bill.NewLimitCost(f.ours.fleet().Cost, f.unlimited.fleet().Cost, f.before.LimitsAgainst(f.unlimited.bought, nil))
 }
 
 // findNodeLimit gives the planner the node limit of the UKS cluster whose node groups have today's nodes. The controller

@@ -1,7 +1,6 @@
 package estimate
 
 import (
-	"context"
 	"fmt"
 	"slices"
 
@@ -15,7 +14,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/workload"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
 // This file prices the pods that are not always there: those of autoscalers, and those of Jobs.
@@ -81,47 +79,32 @@ func (w *Workloads) scaled(count func(scale) int) ([]*corev1.Pod, bool) {
 	return all, true
 }
 
-// priceRange returns nil if no workload with pods has an autoscaler.
-func (e *estimator) priceRange(ctx context.Context, ours *buyer) (*Range, error) {
-	always := e.always()
-	scaled := lo.CountBy(lo.UniqMap(always, func(pod *corev1.Pod, _ int) workload.Ref { return e.owners[pod.UID] }),
-		func(ref workload.Ref) bool { return lo.HasKey(e.scales, ref) })
-	if scaled == 0 {
-		return nil, nil
-	}
-	price := func(count func(scale) int) (*Fleet, error) {
-		pods, fits := e.scaled(count)
-		if !fits {
-			e.leaveOut("the maximum of the autoscalers, which is over the limit of %d pods", MaxPods)
-			return nil, nil
-		}
-		if slices.Equal(pods, always) {
-			return new(ours.fleet()), nil
-		}
-		b, err := e.buyPods(ctx, slices.Concat(pods, e.placeholders), packing.Request{PodsWait: true})
-		if err != nil {
-			return nil, err
-		}
-		return new(b.fleet()), nil
-	}
-	r := &Range{Workloads: scaled}
-	var leastErr, mostErr error
-	r.Minimum, leastErr = price(func(s scale) int { return s.least })
-	r.Maximum, mostErr = price(func(s scale) int { return s.most })
-	return r, lo.CoalesceOrEmpty(leastErr, mostErr)
+// scaledWorkloads counts the workloads that have pods and an autoscaler.
+func (w *Workloads) scaledWorkloads() int {
+	return len(lo.Intersect(lo.Keys(w.scales), lo.UniqMap(w.always(), func(pod *corev1.Pod, _ int) workload.Ref { return w.owners[pod.UID] })))
 }
 
-// priceJobs returns what the Jobs add if all run at once, and the purchase with them. Without any it returns nil and ours.
-func (e *estimator) priceJobs(ctx context.Context, ours *buyer) (*Jobs, *buyer, error) {
-	if len(e.passing) == 0 {
-		return nil, ours, nil
+func (e *estimator) autoscaled(f *fleets) *Range {
+	r := &Range{Workloads: e.scaledWorkloads()}
+	if r.Workloads == 0 {
+		return nil
 	}
-	b, err := e.buyPods(ctx, slices.Concat(e.pods, e.placeholders), packing.Request{PodsWait: true})
-	if err != nil {
-		return nil, nil, err
+	if f.least != nil {
+		r.Minimum = new(f.least.fleet())
+	}
+	if f.most == nil {
+		e.leaveOut("the maximum of the autoscalers, which is over the limit of %d pods", MaxPods)
+	} else {
+		r.Maximum = new(f.most.fleet())
+	}
+	return r
+}
+
+func (e *estimator) jobs(f *fleets) *Jobs {
+	if len(e.passing) == 0 {
+		return nil
 	}
 	names := lo.Map(e.passing.UnsortedList(), func(uid types.UID, _ int) string { return e.owners[uid].String() })
-	return &Jobs{
-		Hourly: max(b.fleet().Minus(ours.fleet().Cost).Rounded().Hourly, 0), Pods: len(e.passing), Workloads: sets.List(sets.New(names...)),
-	}, b, nil
+	added := f.withJobs.fleet().Minus(f.ours.fleet().Cost).Rounded()
+	return &Jobs{Hourly: max(added.Hourly, 0), Pods: len(e.passing), Workloads: sets.List(sets.New(names...))}
 }

@@ -55,7 +55,7 @@ func (e *estimator) buyPods(ctx context.Context, pods []*corev1.Pod, request pac
 		return nil, err
 	}
 	b := &buyer{World: world, podsOn: map[string]int{}, loads: map[string]bill.Load{}, unplaced: map[types.UID]error{}, hours: e.poolHours}
-	request.Budget = packing.Budget{Search: world.Timeout}
+	request.Budget, request.Workers = packing.Budget{Search: world.Timeout}, 1
 	for _, pod := range pods {
 		b.unplaced[pod.UID] = world.Validate(ctx, pod)
 		if b.unplaced[pod.UID] == nil {

@@ -136,8 +136,8 @@ var _ = Describe("A node's past", func() {
 		claim := s.Claim(s.class, rig.In(corev1.LabelInstanceTypeStable, small, large))
 		s.Launch(claim)
 		Expect(s.Kube.Delete(context.Background(), claim)).To(Succeed())
-		Expect(s.whyNode(add(s, claim).Name).Bought.Message).To(MatchRegexp(`At its launch it could not have plan ` + small + ` in fi-hel1 \(\w+\)$`))
 		Expect(s.launch(large).Annotations).NotTo(HaveKey(v1alpha1.AnnotationPassedOver), "that plan was not allowed")
+		Expect(s.whyNode(add(s, claim).Name).Bought.Message).To(MatchRegexp(`At its launch it could not have plan ` + small + ` in fi-hel1 \(\w+\)$`))
 	})
 
 	It("has when and why it went, and what came in its place", func() {
