@@ -97,15 +97,17 @@ var _ = Describe("estimate, on a cluster of node groups with nothing installed",
 			"{apiVersion: batch/v1, kind: CronJob, metadata: {name: nightly}, spec: {schedule: '@daily', jobTemplate: {spec: {template: {spec: {restartPolicy: Never, " + halfCPU + "}}}}}}",
 		}
 		apply(manifests...)
+		path := fileOf(manifests...)
 		DeferCleanup(func(ctx context.Context) {
-			Expect(api.Kubectl(ctx, "delete", "--force", "-f", fileOf(manifests...))).Error().NotTo(HaveOccurred())
+			Expect(api.Kubectl(ctx, "delete", "--force", "-f", path)).Error().NotTo(HaveOccurred())
 		})
 		r := report()
 		Expect(obstaclesOf(estimate.Report{Obstacles: r.BeforeMove})).To(Equal(map[estimate.ObstacleKind][]string{
 			estimate.SingleReplica: {"Deployment default/single"}, estimate.StatefulSet: {"StatefulSet default/queue"},
 			estimate.NoBudget: {"Deployment default/web", "StatefulSet default/queue"},
 		}))
-		Expect(r).To(SatisfyAll(HaveField("Pods", 7), HaveField("Autoscaled.Minimum.Pods", 5), HaveField("Autoscaled.Maximum.Pods", 13), HaveField("Jobs.Pods", 1)))
+		Expect(r).To(SatisfyAll(HaveField("Pods", 7), HaveField("Autoscaled.Minimum.Pods", 5), HaveField("Autoscaled.Maximum.Pods", 13),
+HaveField("Jobs.Pods", 1)))
 		Expect(pageText("estimate")).To(MatchRegexp(`That saves .* Today's nodes 4 nodes .* Before a move`))
 	})
 

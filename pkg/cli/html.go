@@ -131,8 +131,13 @@ func replayPage(report *replayReport) *webpage.Page {
 		p.Bills = append(p.Bills, webpage.Bill{Name: plainName, Amount: r.PlainKarpenter.Billed})
 	}
 	peak := lo.Max(lo.Map(r.Fleet, func(sample replay.Sample, _ int) float64 { return sample.LowerBound }))
+	// Near the peak, the least that the fleet cost has no overlap of old and new nodes in it.
+	held := lo.Min(lo.FilterMap(r.Fleet, func(sample replay.Sample, _ int) (float64, bool) {
+		return sample.Hourly, sample.LowerBound >= 0.99*peak && sample.Hourly >= sample.LowerBound
+	}))
 	p.Bills = append(p.Bills,
-		webpage.Bill{Name: "Node groups of a fixed size", Remark: "at least, if they hold the peak", Amount: peak * math.Ceil(hours)},
+		webpage.Bill{Name: "Node groups of a fixed size", Remark: "packed as well, for the peak",
+Amount: max(held, peak) * math.Ceil(hours)},
 		webpage.Bill{Name: "Lower bound", Remark: "which no autoscaler can reach", Amount: r.LowerBound})
 	chart := func(title string, value func(replay.Sample, int) float64) webpage.Chart {
 		lines := lo.Map(outcomes, func(outcome lo.Entry[string, *replay.Outcome], _ int) webpage.Line {
@@ -143,10 +148,12 @@ func replayPage(report *replayReport) *webpage.Page {
 	price := chart("The fleet's price, in "+report.Currency+" an hour", func(s replay.Sample, _ int) float64 { return s.Hourly })
 	price.Lines = append(price.Lines,
 		webpage.Line{Name: "Lower bound", Values: lo.Map(r.Fleet, func(s replay.Sample, _ int) float64 { return s.LowerBound })})
+	pods := chart("Pods", func(s replay.Sample, _ int) float64 { return float64(s.Pods) })
+	pods.Lines = []webpage.Line{{Name: "Running or waiting", Values: pods.Lines[0].Values}}
 	p.Charts = []webpage.Chart{
 		price, chart("Billed so far, in "+report.Currency, func(s replay.Sample, _ int) float64 { return s.Billed }),
 		chart("Nodes", func(s replay.Sample, _ int) float64 { return float64(s.Nodes) }),
-		chart("Pods", func(s replay.Sample, _ int) float64 { return float64(s.Pods) }),
+		pods,
 	}
 	return p
 }

@@ -82,7 +82,8 @@ func (s *shop) editStatus(name string, object client.Object, edit func()) {
 func (s *shop) node(name string, created time.Time) simulator.Server {
 	GinkgoHelper()
 	ctx, class, pool := context.Background(), &v1alpha1.UpCloudNodeClass{}, &karpv1.NodePool{}
-	Expect(errors.Join(s.Client.Get(ctx, client.ObjectKey{Name: "shop"}, class), s.Client.Get(ctx, client.ObjectKey{Name: "shop"}, pool))).To(Succeed())
+	Expect(errors.Join(s.Client.Get(ctx, client.ObjectKey{Name: "shop"}, class),
+s.Client.Get(ctx, client.ObjectKey{Name: "shop"}, pool))).To(Succeed())
 	server := s.server(name, "ours", created)
 	labels := map[string]string{
 		karpv1.NodePoolLabelKey: "shop", corev1.LabelInstanceTypeStable: shopPlan, corev1.LabelTopologyZone: "fi-hel1",
@@ -90,7 +91,8 @@ func (s *shop) node(name string, created time.Time) simulator.Server {
 	}
 	claim := &karpv1.NodeClaim{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels, Annotations: map[string]string{
-			v1alpha1.AnnotationHash: class.Hash(), v1alpha1.AnnotationHashVersion: v1alpha1.HashVersion, v1alpha1.AnnotationRootDisk: server.Disks[0].UUID,
+			v1alpha1.AnnotationHash: class.Hash(), v1alpha1.AnnotationHashVersion: v1alpha1.HashVersion,
+v1alpha1.AnnotationRootDisk: server.Disks[0].UUID,
 			karpv1.NodePoolHashAnnotationKey: pool.Hash(), karpv1.NodePoolHashVersionAnnotationKey: karpv1.NodePoolHashVersion,
 		}},
 		Spec: pool.Spec.Template.ToNodeClaim().Spec,
@@ -138,9 +140,11 @@ func (s *shop) pods(app, cpu string, nodes ...string) {
 			"[{apiVersion: apps/v1, kind: ReplicaSet, name: %[2]s-5d, uid: %[2]s, controller: true}]}, spec: {nodeName: %q, "+
 			"containers: [{name: app, image: pause, resources: {requests: {cpu: %s, memory: 256Mi}}}]}}", name, app, node, cpu))
 		s.editStatus(name, pod, func() {
-			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse, Reason: corev1.PodReasonUnschedulable}}
+			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse,
+Reason: corev1.PodReasonUnschedulable}}
 			if node != "" {
-				pod.Status.Phase, pod.Status.Conditions = corev1.PodRunning, []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+				pod.Status.Phase, pod.Status.Conditions = corev1.PodRunning,
+[]corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 			}
 		})
 	}

@@ -138,7 +138,8 @@ func (p *page) moment(m *cost.Moment) {
 	if len(m.Rolls) > 0 {
 		p.paragraph(lo.FlatMap(m.Rolls, func(roll why.Roll, _ int) []string {
 			return []string{
-				fmt.Sprintf("Roll of NodePool %s: %s %s", roll.NodePool, bar(float64(roll.Current)/float64(roll.Current+roll.Drifted)), roll.Progress()),
+				fmt.Sprintf("Roll of NodePool %s: %s %s", roll.NodePool, bar(float64(roll.Current)/float64(roll.Current+roll.Drifted)),
+roll.Progress()),
 				"  " + roll.Cause,
 			}
 		})...)

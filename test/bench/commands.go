@@ -55,7 +55,8 @@ func measureCommands(ctx context.Context) ([]row, error) {
 				return rows, err
 			}
 			what := fmt.Sprintf("%s, %d nodes", strings.ReplaceAll(strings.Join(args, " "), r.Dir+"/", ""), len(nodes.Items))
-			rows = append(rows, row{what, took.Round(100 * time.Millisecond).String(), commandLimit.String() + " at most", took <= commandLimit})
+			rows = append(rows, row{what, took.Round(100 * time.Millisecond).String(), commandLimit.String() + " at most",
+took <= commandLimit})
 		}
 		return rows, nil
 	})
@@ -93,18 +94,22 @@ func (r rig) fillForCommands(ctx context.Context) error {
 	for i := range commandWorkloads {
 		name, namespace := fmt.Sprint("app-", i), fmt.Sprint("shop-", i%10)
 		cpu, memory := 50*(1+random.IntN(10)), 128*(1+random.IntN(8))
-		manifests = append(manifests, fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {team: team-%d}}}", namespace, i%5),
+		manifests = append(manifests, fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {team: team-%d}}}",
+namespace, i%5),
 			fmt.Sprintf(deployment, name, namespace, commandReplicas, cpu, memory))
 		switch i % 3 {
 		case 0:
-			manifests = append(manifests, cluster.VerticalPodAutoscaler(namespace, name, fmt.Sprintf("cpu: %dm, memory: %dMi", cpu/2, memory*3/4)))
+			manifests = append(manifests, cluster.VerticalPodAutoscaler(namespace, name,
+fmt.Sprintf("cpu: %dm, memory: %dMi", cpu/2, memory*3/4)))
 		case 1:
 			manifests = append(manifests, fmt.Sprintf("{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: %s, namespace: %s}, "+
-				"spec: {minReplicas: 5, maxReplicas: 30, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: %[1]s}}}", name, namespace))
+				"spec: {minReplicas: 5, maxReplicas: 30, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: %[1]s}}}", name,
+namespace))
 		}
 	}
 	for _, manifest := range manifests {
-		if err := await(ctx, "a manifest to be accepted", time.Minute, func() (bool, error) { return true, r.Apply(ctx, manifest) }); err != nil {
+		if err := await(ctx, "a manifest to be accepted", time.Minute,
+func() (bool, error) { return true, r.Apply(ctx, manifest) }); err != nil {
 			return err
 		}
 	}

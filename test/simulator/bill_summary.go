@@ -37,7 +37,9 @@ func (s *Simulator) billingSummary(month, resource string) (reply, error) {
 			cents += b.cents
 			detail := object{"amount": amount(b.cents), "hours": b.hours}
 			if len(b.labels) > 0 {
-				detail["labels"] = each(slices.Sorted(maps.Keys(b.labels)), func(key string) object { return object{"key": key, "value": b.labels[key]} })
+				detail["labels"] = each(slices.Sorted(maps.Keys(b.labels)), func(key string) object {
+return object{"key": key, "value": b.labels[key]}
+})
 			}
 			resources = append(resources, object{
 				"resource_id": b.id, "amount": amount(b.cents), "hours": b.hours, "details": []object{detail},

@@ -49,7 +49,8 @@ func (c *Controller) publishCosts(ctx context.Context) error {
 func publishDrift(b *bill.Bill) {
 	var drifted metrics.Samples
 	for _, pool := range b.Pools {
-		drifted.Add(float64(lo.CountBy(b.Nodes, func(node bill.Node) bool { return node.Pool == pool.Name && node.Drift != "" })), pool.Name)
+		drifted.Add(float64(lo.CountBy(b.Nodes, func(node bill.Node) bool { return node.Pool == pool.Name && node.Drift != "" })),
+pool.Name)
 	}
 	metrics.DriftedNodes.Replace(drifted)
 }

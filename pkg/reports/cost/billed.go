@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net/http"
 	"slices"
 	"time"
 
@@ -48,12 +49,12 @@ func (r *Report) addBilled(ctx context.Context, s *session.Session, objects *mem
 		case upcloud.KindOf(err) == upcloud.KindForbidden:
 			r.note("What was billed is unknown, as these credentials may not read the account's billing.")
 			return nil
-		case upcloud.IsNotFound(err):
+		case upcloud.AsError(err).Status == http.StatusNotFound:
 			r.note("UpCloud has no bill of %s for these credentials. A sub-account needs the permission to read billing.",
 				first.Format("2006-01"))
 			continue
 		case err != nil:
-			r.note("What was billed is unknown: %v.", err)
+			r.note("What was billed is unknown: %v", err)
 			return nil
 		}
 		month := pickOut(&charged, s.Cluster.ID, running)
@@ -73,7 +74,8 @@ func runningResources(ctx context.Context, objects *memclient.Client) (sets.Set[
 	byID := lo.KeyBy(nodes, func(node *corev1.Node) string { return node.Spec.ProviderID })
 	ids := sets.New[string]()
 	for _, claim := range claims {
-		if uuid, launched := upcloud.ParseProviderID(claim.Status.ProviderID); launched && v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) {
+		if uuid, launched := upcloud.ParseProviderID(claim.Status.ProviderID); launched &&
+v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) {
 			ids.Insert(uuid, claim.Annotations[v1alpha1.AnnotationRootDisk])
 			for _, address := range lo.FromPtr(byID[claim.Status.ProviderID]).Status.Addresses {
 				ids.Insert(address.Address)
@@ -88,7 +90,9 @@ func runningResources(ctx context.Context, objects *memclient.Client) (sets.Set[
 func pickOut(charged *upcloud.MonthBill, clusterID string, running sets.Set[string]) Month {
 	isOurs := func(charge upcloud.Charge, _ int) bool {
 		return running.Has(charge.ID) ||
-			slices.ContainsFunc(charge.Labels, func(labels upcloud.Labels) bool { return labels[v1alpha1.ServerLabelClusterID] == clusterID })
+			slices.ContainsFunc(charge.Labels, func(labels upcloud.Labels) bool {
+return labels[v1alpha1.ServerLabelClusterID] == clusterID
+})
 	}
 	isBare := func(charge upcloud.Charge) bool { return len(lo.Assign(charge.Labels...)) == 0 }
 	sum := func(charges []upcloud.Charge) float64 {

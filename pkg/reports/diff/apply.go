@@ -108,6 +108,9 @@ func (d *differ) applyPool(ctx context.Context, files *manifests.Set, written *k
 	if !change.New && (stored.Spec.Replicas == nil) != (pool.Spec.Replicas == nil) {
 		return errors.New("spec.replicas cannot be added or removed; make a new NodePool")
 	}
+	if pool.Spec.Replicas != nil && !d.Options.Core.FeatureGates.StaticCapacity {
+		return errors.New("it has spec.replicas, and would be ignored; set the chart's settings.featureGates.staticCapacity=true")
+	}
 	class := &v1alpha1.UpCloudNodeClass{}
 	if err := d.after.Get(ctx, client.ObjectKey{Name: v1alpha1.ClassNameOf(pool)}, class); apierrors.IsNotFound(err) {
 		return fmt.Errorf("its NodeClass %q is in neither the files nor the cluster", v1alpha1.ClassNameOf(pool))

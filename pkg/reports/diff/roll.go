@@ -161,7 +161,8 @@ func (d *differ) holdForCap(owner string, limit bill.Cap, before, after bill.Cos
 	named := slices.ContainsFunc(d.Obstacles, func(obstacle Obstacle) bool { return obstacle.Room })
 	if !named && limit.MaxHourlyCost != nil && bill.RoundHourly(after.Hourly) > max(*limit.MaxHourlyCost, before.Hourly) {
 		d.hold(nil, Obstacle{
-			Message: fmt.Sprintf("the spend cap of %s, %.4f %s an hour, stops the roll before its end", owner, *limit.MaxHourlyCost, d.Currency),
+			Message: fmt.Sprintf("the spend cap of %s, %.4f %s an hour, stops the roll before its end", owner, *limit.MaxHourlyCost,
+d.Currency),
 			Fix:     fmt.Sprintf("raise it to at least %.4f", math.Ceil(after.Hourly*1e4)/1e4), Room: true,
 		})
 	}

@@ -235,7 +235,9 @@ func ownLabels(spec *corev1.PodSpec) map[string]string {
 	apart := corev1.PodSpec{Affinity: &corev1.Affinity{PodAntiAffinity: lo.FromPtr(spec.Affinity).PodAntiAffinity}}
 	selectors := slices.Concat(
 		lo.Map(affinityTerms(&apart), func(term corev1.PodAffinityTerm, _ int) *metav1.LabelSelector { return term.LabelSelector }),
-		lo.Map(spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint, _ int) *metav1.LabelSelector { return c.LabelSelector }))
+		lo.Map(spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint, _ int) *metav1.LabelSelector {
+return c.LabelSelector
+}))
 	labels := map[string]string{}
 	for _, selector := range lo.Compact(selectors) {
 		labels = lo.Assign(selector.MatchLabels, labels)

@@ -108,7 +108,7 @@ func (n Node) Filled() float64 {
 // Top is a round number at or above every value.
 func (c Chart) Top() float64 {
 	most := lo.Max(lo.FlatMap(c.Lines, func(line Line, _ int) []float64 { return line.Values }))
-	step := math.Pow(10, math.Floor(math.Log10(max(most, 0.01))))
+	step := math.Pow(10, math.Floor(math.Log10(max(most/2, 0.01))))
 	top, _ := strconv.ParseFloat(strconv.FormatFloat(max(math.Ceil(most/step/2), 1)*2*step, 'g', 3, 64), 64)
 	return top
 }

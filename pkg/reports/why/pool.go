@@ -99,7 +99,8 @@ func (p *poolExplainer) answer(ctx context.Context, pod *corev1.Pod) (PoolAnswer
 	// This needs no scheduler, which matters where many NodePools have taints.
 	if taint, barred := barringTaint(pod, p.pool); barred {
 		return no(because(Taint, "the pod does not tolerate the taint %s", taint.ToString()).
-			fixedBy("if it belongs on these nodes, give it the toleration {key: %s, operator: Exists, effect: %s}", taint.Key, taint.Effect)), nil
+			fixedBy("if it belongs on these nodes, give it the toleration {key: %s, operator: Exists, effect: %s}", taint.Key,
+taint.Effect)), nil
 	}
 	var err error
 	if p.plans, err = p.World.Cloud.GetInstanceTypes(ctx, p.pool); err != nil {

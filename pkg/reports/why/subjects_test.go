@@ -33,7 +33,8 @@ var _ = Describe("Among many NodePools", func() {
 		s.limit(corev1.ResourceCPU, "0")
 		for name, taint := range map[string]string{"database": "database", "gpu": "nvidia.com/gpu", "web": "web"} {
 			pool := s.addPool(name, lo.Ternary(name == "gpu", gpu, small))
-			pool.Spec.Weight, pool.Spec.Template.Spec.Taints = new(int32(10)), []corev1.Taint{{Key: taint, Effect: corev1.TaintEffectNoSchedule}}
+			pool.Spec.Weight, pool.Spec.Template.Spec.Taints = new(int32(10)),
+[]corev1.Taint{{Key: taint, Effect: corev1.TaintEffectNoSchedule}}
 		}
 		answer := s.whyPod(s.pod("web", spec))
 		Expect(answer.Cause().Message).To(HavePrefix(cause))
@@ -58,7 +59,8 @@ var _ = Describe("A workload", func() {
 	runs := func(s *scene) *corev1.Pod {
 		node, _ := s.node(small)
 		pod := ownedBy("ReplicaSet", "web-5d", s.running("runs", node, mostCPUs))
-		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now()}}
+		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue,
+LastTransitionTime: metav1.Now()}}
 		return pod
 	}
 	DescribeTable("is explained", func(object client.Object, arrange func(*scene), pattern string) {
@@ -85,9 +87,11 @@ var _ = Describe("A workload", func() {
 		Entry("whose pods are refused", web("status: {conditions: [{type: ReplicaFailure, status: 'True', message: 'exceeded quota: cpu'}]}"), func(*scene) {},
 			`^NotCreated: .*exceeded quota: cpu`),
 		Entry("a Job whose pods are refused", job(""), func(*scene) {}, `^NotCreated: .*exceeded quota: jobs`),
-		Entry("a Job that gets a node", job(""), func(s *scene) { ownedBy("Job", "web", s.pod("a", oneCPU)) }, `^WillLaunch: no node yet for 1 pod`),
+		Entry("a Job that gets a node", job(""), func(s *scene) { ownedBy("Job", "web", s.pod("a", oneCPU)) },
+`^WillLaunch: no node yet for 1 pod`),
 		Entry("a Job that is suspended", job("spec: {suspend: true}"), func(*scene) {}, `^NoPodsAsked: it is suspended`),
-		Entry("a Job that failed", job("status: {conditions: [{type: Failed, status: 'True', message: too slow}]}"), func(*scene) {}, `^Finished: .*Failed.*too slow`),
+		Entry("a Job that failed", job("status: {conditions: [{type: Failed, status: 'True', message: too slow}]}"), func(*scene) {},
+`^Finished: .*Failed.*too slow`),
 	)
 })
 
@@ -103,7 +107,8 @@ var _ = Describe("A NodePool", func() {
 		s := newSite()
 		s.pool.Spec.Template.Spec.Taints = []corev1.Taint{{Key: "a", Effect: corev1.TaintEffectNoSchedule}}
 		s.pod("stranger", oneCPU)
-		Expect(ask(s)).To(SatisfyAll(HaveField("Verdict", why.Yes), HaveField("Plan", small), HaveField("Nodes", 1), HaveField("Waiting", BeEmpty()),
+		Expect(ask(s)).To(SatisfyAll(HaveField("Verdict", why.Yes), HaveField("Plan", small), HaveField("Nodes", 1),
+HaveField("Waiting", BeEmpty()),
 			HaveField("Stays", BeEmpty()), HaveField("Roll", BeNil())))
 	})
 
@@ -124,7 +129,8 @@ var _ = Describe("A node's past", func() {
 		s := newSite()
 		s.busy()
 		s.guard()
-		s.claim.Annotations = lo.Assign(s.claim.Annotations, map[string]string{karpv1.NodePoolHashAnnotationKey: "1", karpv1.NodePoolHashVersionAnnotationKey: karpv1.NodePoolHashVersion})
+		s.claim.Annotations = lo.Assign(s.claim.Annotations,
+map[string]string{karpv1.NodePoolHashAnnotationKey: "1", karpv1.NodePoolHashVersionAnnotationKey: karpv1.NodePoolHashVersion})
 		s.claim.StatusConditions().SetTrueWithReason(karpv1.ConditionTypeDrifted, "NodePoolDrifted", "NodePoolDrifted")
 		s.pool.Spec.Template.Labels = map[string]string{"team": "shop"}
 		Expect(s.whyNode(s.claim.Name).Drift).To(Equal("a new node would differ in its NodePool's spec.template.metadata.labels"))
@@ -145,7 +151,8 @@ var _ = Describe("A node's past", func() {
 		s.claim.Annotations[purchase.Annotation] = `{"reason": "Drifted", "drift": "TemplateDrift", "replaces": {"count": 2, "first": ["old", "unrecorded"]}}`
 		ctx, config := s.open()
 		went := s.Clock.Now().Add(-3 * time.Hour)
-		config.Departures = []departure.Entry{{Node: "old", NodeClaim: "old-claim", Created: went.Add(-5 * time.Hour), Deleted: went, Cause: "it was empty"}}
+		config.Departures = []departure.Entry{{Node: "old", NodeClaim: "old-claim", Created: went.Add(-5 * time.Hour), Deleted: went,
+Cause: "it was empty"}}
 		Expect(stays(lo.Must(config.Node(ctx, "old-claim")))).To(ConsistOf(MatchRegexp(`^Gone: it went at \S+ \(3h.* ago\), after 5h, because it was empty. In its place came ` + s.claim.Name)))
 		Expect(stays(lo.Must(config.Node(ctx, "unrecorded")))).To(ConsistOf(ContainSubstring("which had drifted (TemplateDrift)")))
 	})

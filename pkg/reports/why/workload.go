@@ -99,7 +99,8 @@ func readWorkload(object client.Object) (a *WorkloadAnswer, refusal string) {
 		if ended {
 			a.Wanted, a.Reason = 0, because(Finished, "it has finished (%s)%s", end.Type, prefixed(": ", end.Message))
 		} else if lo.FromPtr(o.Spec.Suspend) {
-			a.Wanted, a.Reason = 0, because(NoPodsAsked, "it is suspended").fixedBy("set spec.suspend to false, or see the queue that holds it")
+			a.Wanted, a.Reason = 0, because(NoPodsAsked,
+"it is suspended").fixedBy("set spec.suspend to false, or see the queue that holds it")
 		}
 	}
 	if a.Wanted <= 0 && a.Code == "" {
