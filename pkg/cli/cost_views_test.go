@@ -67,10 +67,10 @@ var _ = Describe("cost, on nodes that run", func() {
 		Expect(r.Billed[1]).To(SatisfyAll(
 			HaveField("Month", created.Format("2006-01")), HaveField("Servers", about(2*server)), HaveField("Disks", about(disks)),
 			HaveField("Addresses", about(address)), HaveField("Untraced", about(untraced)),
-HaveField("Account", about(3*(server+disk+address))),
+			HaveField("Account", about(3*(server+disk+address))),
 			HaveField("Projected", BeNil())))
 		Expect(*r.Billed[0].Projected).To(SatisfyAll(BeNumerically(">=", r.Billed[0].Total),
-BeNumerically("<=", r.Billed[0].Total+r.Monthly)))
+			BeNumerically("<=", r.Billed[0].Total+r.Monthly)))
 		Expect(run("cost").stdout).To(SatisfyAll(MatchRegexp(`\n\d{4}-\d\d so far +\d`), ContainSubstring(" may have up to ")))
 	}, Entry("by the labels of its charges", false), Entry("if those of disks have none", true))
 
@@ -78,7 +78,7 @@ BeNumerically("<=", r.Billed[0].Total+r.Monthly)))
 		s.node("a", time.Now())
 		s.sim.Inject(simulator.Fault{Path: "/account/billing/summary/*", Status: status, Code: "REFUSED"})
 		Expect(report()).To(SatisfyAll(HaveField("Billed", BeEmpty()), HaveField("Nodes", HaveLen(1)),
-HaveField("Notes", ContainElement(ContainSubstring(note)))))
+			HaveField("Notes", ContainElement(ContainSubstring(note)))))
 	}, Entry(nil, 403, "may not read the account's billing"), Entry(nil, 404, "permission to read billing"))
 
 	It("divides the cost by a label of the pods, or else of their namespace", func(ctx context.Context) {
@@ -94,7 +94,7 @@ HaveField("Notes", ContainElement(ContainSubstring(note)))))
 		})
 		r := report("--by-label", "team")
 		Expect(r.ByLabel.Values).To(HaveExactElements(SatisfyAll(HaveField("Name", "shop"), HaveField("Pods", 2)),
-HaveField("Name", "data")))
+			HaveField("Name", "data")))
 		Expect(r.ByLabel.Values[0].Monthly + r.ByLabel.Values[1].Monthly + r.Unrequested.Monthly).To(BeNumerically("~", r.Monthly, 1e-9))
 		expectFailure(2, "--by-label", "cost", "--by-label", "team=shop")
 	})
@@ -110,7 +110,7 @@ HaveField("Name", "data")))
 		DeferCleanup(s.Delete, cluster.VerticalPodAutoscalerCRD)
 		recommend := func(app, cpu string) {
 			Eventually(s.Apply).WithArguments(ctx, cluster.VerticalPodAutoscaler("default", app,
-"cpu: "+cpu)).WithTimeout(30 * time.Second).Should(Succeed())
+				"cpu: "+cpu)).WithTimeout(30 * time.Second).Should(Succeed())
 		}
 		recommend("web", "300m")
 		recommend("db", "200m")
@@ -118,13 +118,13 @@ HaveField("Name", "data")))
 		Expect(r.Requests.Hourly).To(BeNumerically("~", r.Hourly*2/3, 1e-5), "one node of three is left")
 		Expect(r.Requests.Workloads).To(HaveExactElements(
 			SatisfyAll(HaveField("Name", "web"), HaveField("Pods", 3)),
-SatisfyAll(HaveField("Name", "db"), HaveField("Monthly", BeNumerically("<", 0)))))
+			SatisfyAll(HaveField("Name", "db"), HaveField("Monthly", BeNumerically("<", 0)))))
 		Expect(r.Requests.Workloads[0].Monthly + r.Requests.Workloads[1].Monthly).To(BeNumerically("~", r.Requests.Monthly, 0.011))
 		Expect(run("cost").stdout).To(MatchRegexp(`Deployment default/web +3 +1200m to 300m +256Mi to 256Mi +\d`))
 		recommend("web", "1200m")
 		recommend("db", "1500m")
 		Expect(report().Requests).To(SatisfyAll(HaveField("Hourly", BeNumerically("~", -r.Hourly/3, 1e-5)),
-HaveField("Workloads", HaveLen(1))))
+			HaveField("Workloads", HaveLen(1))))
 	})
 
 	It("counts an empty prepaid node as the rest of its hour, and not as a month's saving", func(ctx context.Context) {
@@ -133,15 +133,17 @@ HaveField("Workloads", HaveLen(1))))
 		until := time.Now().Add(30 * time.Minute).UTC().Format(time.RFC3339)
 		Expect(s.Kubectl(ctx, "annotate", "node", "a", v1alpha1.AnnotationPaidUntil+"="+until)).Error().NotTo(HaveOccurred())
 		Expect(report()).To(SatisfyAll(HaveField("Repacking.Monthly", BeZero()),
-			HaveField("Notes", ContainElement("Node a is empty, and goes by "+until+" unless pods come. Its hour is billed already, with 0.02 EUR of it left."))))
+			HaveField("Notes", ContainElement("Node a is empty, and goes by "+until+" unless pods come. Its hour is billed already, "+
+				"with 0.02 EUR of it left."))))
 	})
 
 	It("draws one page, with plain Karpenter and the other nodes", func() {
 		s.node("a", time.Now())
 		s.pods("web", "1", "a")
 		s.apply("{apiVersion: v1, kind: Node, metadata: {name: theirs}, spec: {providerID: 'upcloud:////" + s.server("theirs", "",
-time.Now()).UUID + "'}}")
-		Expect(pageText("cost")).To(MatchRegexp(`This provider now (\d+\.\d\d) Plain Karpenter for the same pods \d+\.\d\d Node groups and other nodes 1 node, .* [1-9]\d\.\d\d By namespace` +
+			time.Now()).UUID + "'}}")
+		Expect(pageText("cost")).To(MatchRegexp(`This provider now (\d+\.\d\d) Plain Karpenter for the same pods ` +
+			`\d+\.\d\d Node groups and other nodes 1 node, .* [1-9]\d\.\d\d By namespace` +
 			`.* default 1 pod, 29% .* a \d+\.\d\d CLOUDNATIVE-2xCPU-4GB, 29% requested`))
 	})
 
@@ -159,11 +161,12 @@ time.Now()).UUID + "'}}")
 		claim := &karpv1.NodeClaim{}
 		s.editStatus("a", claim, func() {
 			claim.StatusConditions().SetTrueWithReason(karpv1.ConditionTypeDrifted, v1alpha1.DriftNodeClass,
-"a new node would differ in spec.timeZone")
+				"a new node would differ in spec.timeZone")
 		})
 		s.pods("big", "7", "", "")
 		Eventually(out).WithTimeout(time.Minute).Should(gbytes.Say(
-			`Roll of NodePool shop: .* 1 still to go\n.*spec.timeZone\n\nWaiting, 2 pods of Deployment default/big: NodePool shop: needs 7 CPUs`))
+			`Roll of NodePool shop: .* 1 still to go\n.*spec.timeZone\n\nWaiting, 2 pods of Deployment default/big: ` +
+				`NodePool shop: needs 7 CPUs`))
 		stop()
 		Eventually(code).WithTimeout(time.Minute).Should(Receive(BeZero()))
 		expectFailure(2, "--watch", "cost", "--watch", "-o", "html")

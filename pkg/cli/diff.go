@@ -24,7 +24,8 @@ func diffCommand() command {
 	return command{
 		name: "diff", summary: "Show what applying NodeClasses and NodePools would do to nodes, workloads and the bill.",
 		formats: []string{formatText, formatJSON}, readsSettings: true, failure: exitDiffError,
-		details: "It compares the files with the cluster, and changes nothing. It needs credentials. The exit code is 0 if no node would\n" +
+		details: "It compares the files with the cluster, and changes nothing. It needs credentials. The exit code is 0 if no node " +
+			"would\n" +
 			"be replaced or removed, 1 if any would, and 2 on an error.",
 		files:  "Files or folders with NodeClasses, NodePools and the Secrets of their user data.",
 		define: func(*pflag.FlagSet) runner { return runDiff },

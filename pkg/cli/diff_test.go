@@ -32,7 +32,7 @@ var _ = Describe("diff", func() {
 
 	It("exits with 0 if no node goes, and prints no value", func() {
 		Expect(run("diff", "-f", fileOf(shopClass(""),
-shopPool(shopPlan, "", "")))).To(Equal(result{stdout: "No NodeClass or NodePool would change.\n"}))
+			shopPool(shopPlan, "", "")))).To(Equal(result{stdout: "No NodeClass or NodePool would change.\n"}))
 		r := run("diff", "-f", fileOf(shopClass("labels: {team: hidden}"), shopPool(shopPlan+", "+larger, "", "weight: 3, ")))
 		Expect(r.code).To(BeZero(), r.stderr)
 		Expect(r.stdout).To(HavePrefix("No node would be replaced.\n\n~ UpCloudNodeClass shop: spec.labels.team\n" +
@@ -47,9 +47,9 @@ shopPool(shopPlan, "", "")))).To(Equal(result{stdout: "No NodeClass or NodePool 
 		Entry("for a field that does not exist", "timezone", shopClass("timezone: UTC")),
 		Entry("for a class that would not be ready", "it would not be ready", shopClass("zones: [no-where1]")),
 		Entry("for a pool without its class", `"gone" is in neither`,
-strings.Replace(shopPool(shopPlan, "", ""), "NodeClass, name: shop", "NodeClass, name: gone", 1)),
+			strings.Replace(shopPool(shopPlan, "", ""), "NodeClass, name: shop", "NodeClass, name: gone", 1)),
 		Entry("for a cap that cannot be read", `"1,5"`,
-shopPool(shopPlan, "annotations: {karpenter.k8s.upcloud/max-hourly-cost: '1,5'}", "")),
+			shopPool(shopPlan, "annotations: {karpenter.k8s.upcloud/max-hourly-cost: '1,5'}", "")),
 	)
 
 	It("exits above 1 without files, a token or a cluster", func() {
@@ -71,22 +71,23 @@ shopPool(shopPlan, "annotations: {karpenter.k8s.upcloud/max-hourly-cost: '1,5'}"
 		}
 		slow := foretold(1, rolls)
 		Expect(effects(slow)).To(Equal(map[string]diff.Effect{"bare": diff.Lost, "db": diff.Down, "pair": diff.Down,
-"guarded": diff.Restarts, "web": diff.Restarts}))
+			"guarded": diff.Restarts, "web": diff.Restarts}))
 		Expect(slow.After).To(Equal(slow.Before))
 		fast := foretold(1, rolls, shopPool(shopPlan, "", `disruption: {consolidateAfter: Never, budgets: [{nodes: "2"}]}`))
 		Expect(effects(fast)).To(HaveKeyWithValue("web", diff.MayBeDown))
 		Expect(fast.Minutes).To(SatisfyAll(BeNumerically(">", 0), BeNumerically("<", slow.Minutes)))
 		Expect(run("diff", "-f", fileOf(rolls)).stdout).To(MatchRegexp(
-			`^2 nodes would be replaced, in about \d minutes. 5 workloads would restart, of which 1 would lose a pod or its data and 2 would be down.\n`))
+			`^2 nodes would be replaced, in about \d minutes. 5 workloads would restart, of which 1 would lose a pod ` +
+				`or its data and 2 would be down.\n`))
 	})
 
 	It("prices the plans that a pool would buy instead", func() {
 		r := foretold(1, shopPool(larger, "", ""))
 		Expect(r.Nodes).To(HaveEach(SatisfyAll(
 			HaveField("Fields", ConsistOf("NodePool spec.template.spec.requirements[node.kubernetes.io/instance-type]")),
-HaveField("Buys", ConsistOf(larger)))))
+			HaveField("Buys", ConsistOf(larger)))))
 		Expect(r.After.Hourly - r.Before.Hourly).To(BeNumerically("~",
-2*(s.sim.Price(larger, "fi-hel1")-s.sim.Price(shopPlan, "fi-hel1"))/100, 1e-5))
+			2*(s.sim.Price(larger, "fi-hel1")-s.sim.Price(shopPlan, "fi-hel1"))/100, 1e-5))
 	})
 
 	It("gives a second bill where consolidation could share the larger nodes", func() {
@@ -97,12 +98,12 @@ HaveField("Buys", ConsistOf(larger)))))
 	DescribeTable("names what is in the way", func(arrange func() []string, pattern string, room bool, held ...string) {
 		Expect(foretold(1, arrange()...).Obstacles).To(ConsistOf(
 			SatisfyAll(HaveField("Message", MatchRegexp(pattern)), HaveField("Room", room), HaveField("Nodes", ConsistOf(held)),
-HaveField("Fix", Not(BeEmpty())))))
+				HaveField("Fix", Not(BeEmpty())))))
 	},
 		Entry("a quota that is used up", func() []string { s.sim.SetQuota(simulator.QuotaCores, 4); return []string{rolls} },
 			"quota of 4 cores leaves no room", true, "a", "b"),
 		Entry("a quota that the larger nodes would pass",
-func() []string { s.sim.SetQuota(simulator.QuotaCores, 7); return []string{shopPool(larger, "", "")} },
+			func() []string { s.sim.SetQuota(simulator.QuotaCores, 7); return []string{shopPool(larger, "", "")} },
 			"quota of 7 cores", true, "a", "b"),
 		Entry("a limit that the second node would pass", func() []string { return []string{shopPool(larger, "", "limits: {cpu: 6}, ")} },
 			"limit of 6 for cpu stops the roll", true),
@@ -118,7 +119,7 @@ func() []string { s.sim.SetQuota(simulator.QuotaCores, 7); return []string{shopP
 	It("counts the nodes of a pool that would fall asleep", func() {
 		later := time.Now().UTC().Add(5 * time.Hour)
 		r := foretold(1, shopPool(shopPlan, fmt.Sprintf("annotations: {%s: '%s-%s UTC'}", v1alpha1.AnnotationAwake,
-later.Format("15:04"), later.Add(time.Hour).Format("15:04")), ""))
+			later.Format("15:04"), later.Add(time.Hour).Format("15:04")), ""))
 		Expect(r.Nodes).To(HaveEach(HaveField("Action", diff.Remove)))
 		Expect(r.Workloads).To(ConsistOf(HaveField("Effect", diff.Down)))
 		Expect(r.After.Hourly).To(BeZero())
@@ -129,7 +130,7 @@ later.Format("15:04"), later.Add(time.Hour).Format("15:04")), ""))
 		s.pods("small", "10m", "c")
 		r := foretold(1, shopPool(shopPlan, "", "disruption: {consolidateAfter: 0s}"))
 		Expect(r.Nodes).To(ContainElement(SatisfyAll(HaveField("Action", diff.Consolidate),
-HaveField("Fields", ContainElement("NodePool spec.disruption.consolidateAfter")))))
+			HaveField("Fields", ContainElement("NodePool spec.disruption.consolidateAfter")))))
 		Expect(r.After.Hourly).To(BeNumerically("<", r.Before.Hourly))
 	})
 
@@ -142,7 +143,7 @@ HaveField("Fields", ContainElement("NodePool spec.disruption.consolidateAfter"))
 	It("keeps a field that kubectl apply would keep, and drops one that it would drop", func(ctx context.Context) {
 		Expect(s.Kubectl(ctx, "apply", "-f", fileOf(shopClass("labels: {applied: x}")))).Error().NotTo(HaveOccurred())
 		Expect(s.Kubectl(ctx, "patch", "ucnc", "shop", "--type=merge", "-p",
-`{"spec": {"usePaidHour": true}}`)).Error().NotTo(HaveOccurred())
+			`{"spec": {"usePaidHour": true}}`)).Error().NotTo(HaveOccurred())
 		Expect(foretold(0, shopClass("")).Changes).To(ConsistOf(HaveField("Fields", ConsistOf("spec.labels.applied"))))
 	})
 })

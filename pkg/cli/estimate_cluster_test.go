@@ -93,8 +93,10 @@ var _ = Describe("estimate, on a cluster of node groups with nothing installed",
 		stateful := strings.NewReplacer("ReplicaSet", "StatefulSet", "name: queue-5d", "name: queue")
 		manifests := []string{
 			pod("single", 0, halfCPU), stateful.Replace(pod("queue", 0, halfCPU)), stateful.Replace(pod("queue", 1, halfCPU)),
-			"{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {minReplicas: 2, maxReplicas: 10, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}",
-			"{apiVersion: batch/v1, kind: CronJob, metadata: {name: nightly}, spec: {schedule: '@daily', jobTemplate: {spec: {template: {spec: {restartPolicy: Never, " + halfCPU + "}}}}}}",
+			"{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: web}, spec: {minReplicas: 2, " +
+				"maxReplicas: 10, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: web}}}",
+			"{apiVersion: batch/v1, kind: CronJob, metadata: {name: nightly}, spec: {schedule: '@daily', " +
+				"jobTemplate: {spec: {template: {spec: {restartPolicy: Never, " + halfCPU + "}}}}}}",
 		}
 		apply(manifests...)
 		path := fileOf(manifests...)
@@ -107,7 +109,7 @@ var _ = Describe("estimate, on a cluster of node groups with nothing installed",
 			estimate.NoBudget: {"Deployment default/web", "StatefulSet default/queue"},
 		}))
 		Expect(r).To(SatisfyAll(HaveField("Pods", 7), HaveField("Autoscaled.Minimum.Pods", 5), HaveField("Autoscaled.Maximum.Pods", 13),
-HaveField("Jobs.Pods", 1)))
+			HaveField("Jobs.Pods", 1)))
 		Expect(pageText("estimate")).To(MatchRegexp(`That saves .* Today's nodes 4 nodes .* Before a move`))
 	})
 

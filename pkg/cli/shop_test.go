@@ -83,7 +83,7 @@ func (s *shop) node(name string, created time.Time) simulator.Server {
 	GinkgoHelper()
 	ctx, class, pool := context.Background(), &v1alpha1.UpCloudNodeClass{}, &karpv1.NodePool{}
 	Expect(errors.Join(s.Client.Get(ctx, client.ObjectKey{Name: "shop"}, class),
-s.Client.Get(ctx, client.ObjectKey{Name: "shop"}, pool))).To(Succeed())
+		s.Client.Get(ctx, client.ObjectKey{Name: "shop"}, pool))).To(Succeed())
 	server := s.server(name, "ours", created)
 	labels := map[string]string{
 		karpv1.NodePoolLabelKey: "shop", corev1.LabelInstanceTypeStable: shopPlan, corev1.LabelTopologyZone: "fi-hel1",
@@ -92,7 +92,7 @@ s.Client.Get(ctx, client.ObjectKey{Name: "shop"}, pool))).To(Succeed())
 	claim := &karpv1.NodeClaim{
 		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels, Annotations: map[string]string{
 			v1alpha1.AnnotationHash: class.Hash(), v1alpha1.AnnotationHashVersion: v1alpha1.HashVersion,
-v1alpha1.AnnotationRootDisk: server.Disks[0].UUID,
+			v1alpha1.AnnotationRootDisk:      server.Disks[0].UUID,
 			karpv1.NodePoolHashAnnotationKey: pool.Hash(), karpv1.NodePoolHashVersionAnnotationKey: karpv1.NodePoolHashVersion,
 		}},
 		Spec: pool.Spec.Template.ToNodeClaim().Spec,
@@ -141,10 +141,10 @@ func (s *shop) pods(app, cpu string, nodes ...string) {
 			"containers: [{name: app, image: pause, resources: {requests: {cpu: %s, memory: 256Mi}}}]}}", name, app, node, cpu))
 		s.editStatus(name, pod, func() {
 			pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodScheduled, Status: corev1.ConditionFalse,
-Reason: corev1.PodReasonUnschedulable}}
+				Reason: corev1.PodReasonUnschedulable}}
 			if node != "" {
 				pod.Status.Phase, pod.Status.Conditions = corev1.PodRunning,
-[]corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
+					[]corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}
 			}
 		})
 	}
@@ -153,7 +153,8 @@ Reason: corev1.PodReasonUnschedulable}}
 // guard adds a PodDisruptionBudget that keeps one pod up, and allows so many evictions now.
 func (s *shop) guard(app string, allowed int32) {
 	GinkgoHelper()
-	s.apply(fmt.Sprintf("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: %[1]s}, spec: {minAvailable: 1, selector: {matchLabels: {app: %[1]s}}}}", app))
+	s.apply(fmt.Sprintf("{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: %[1]s}, spec: {minAvailable: 1, "+
+		"selector: {matchLabels: {app: %[1]s}}}}", app))
 	budget := &policyv1.PodDisruptionBudget{}
 	s.editStatus(app, budget, func() { budget.Status.DesiredHealthy, budget.Status.DisruptionsAllowed = 1, allowed })
 }

@@ -56,7 +56,7 @@ func measureCommands(ctx context.Context) ([]row, error) {
 			}
 			what := fmt.Sprintf("%s, %d nodes", strings.ReplaceAll(strings.Join(args, " "), r.Dir+"/", ""), len(nodes.Items))
 			rows = append(rows, row{what, took.Round(100 * time.Millisecond).String(), commandLimit.String() + " at most",
-took <= commandLimit})
+				took <= commandLimit})
 		}
 		return rows, nil
 	})
@@ -87,7 +87,8 @@ func (r rig) fillForCommands(ctx context.Context) error {
 		return err
 	}
 	const deployment = "{apiVersion: apps/v1, kind: Deployment, metadata: {name: %[1]s, namespace: %[2]s}, spec: {replicas: %[3]d, " +
-		"selector: {matchLabels: {app: %[1]s}}, template: {metadata: {labels: {app: %[1]s}}, spec: {nodeSelector: {karpenter.sh/nodepool: shop}, " +
+		"selector: {matchLabels: {app: %[1]s}}, template: {metadata: {labels: {app: %[1]s}}, " +
+		"spec: {nodeSelector: {karpenter.sh/nodepool: shop}, " +
 		"containers: [{name: app, image: pause, resources: {requests: {cpu: %[4]dm, memory: %[5]dMi}}}]}}}}"
 	random := rand.New(rand.NewPCG(1, 2))
 	manifests := []string{fmt.Sprintf(deployment, "large", "default", 1, 1_000_000, 1)}
@@ -95,21 +96,22 @@ func (r rig) fillForCommands(ctx context.Context) error {
 		name, namespace := fmt.Sprint("app-", i), fmt.Sprint("shop-", i%10)
 		cpu, memory := 50*(1+random.IntN(10)), 128*(1+random.IntN(8))
 		manifests = append(manifests, fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {team: team-%d}}}",
-namespace, i%5),
+			namespace, i%5),
 			fmt.Sprintf(deployment, name, namespace, commandReplicas, cpu, memory))
 		switch i % 3 {
 		case 0:
 			manifests = append(manifests, cluster.VerticalPodAutoscaler(namespace, name,
-fmt.Sprintf("cpu: %dm, memory: %dMi", cpu/2, memory*3/4)))
+				fmt.Sprintf("cpu: %dm, memory: %dMi", cpu/2, memory*3/4)))
 		case 1:
-			manifests = append(manifests, fmt.Sprintf("{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, metadata: {name: %s, namespace: %s}, "+
+			manifests = append(manifests, fmt.Sprintf("{apiVersion: autoscaling/v2, kind: HorizontalPodAutoscaler, "+
+				"metadata: {name: %s, namespace: %s}, "+
 				"spec: {minReplicas: 5, maxReplicas: 30, scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: %[1]s}}}", name,
-namespace))
+				namespace))
 		}
 	}
 	for _, manifest := range manifests {
 		if err := await(ctx, "a manifest to be accepted", time.Minute,
-func() (bool, error) { return true, r.Apply(ctx, manifest) }); err != nil {
+			func() (bool, error) { return true, r.Apply(ctx, manifest) }); err != nil {
 			return err
 		}
 	}

@@ -86,14 +86,14 @@ var _ = Describe("diff", func() {
 
 		Expect(r.diff(nodeClass("default"), held.manifest()).Changes).To(BeEmpty())
 		Expect(r.diff(nodeClass("default", "labels: {team: web}"))).To(SatisfyAll(HaveField("Changes", HaveLen(1)),
-HaveField("Nodes", BeEmpty())))
+			HaveField("Nodes", BeEmpty())))
 		keyed := nodeClass("default", "loginUser: {sshKeys: ["+sshKey+"]}", "storage: {template: "+simulator.UbuntuTemplate+", size: 100}")
 		Expect(r.diff(keyed).Obstacles).To(ConsistOf(HaveField("Nodes", ConsistOf(nodes))))
 		report := r.diff(keyed, free.manifest())
 		Expect(report.Obstacles).To(BeEmpty())
 		Expect(report.Workloads).To(HaveExactElements(
 			SatisfyAll(HaveField("Name", "db"), HaveField("Effect", diff.Down)),
-SatisfyAll(HaveField("Name", "web"), HaveField("Effect", diff.Restarts))))
+			SatisfyAll(HaveField("Name", "web"), HaveField("Effect", diff.Restarts))))
 		Expect(report.After.Hourly).To(BeNumerically(">", report.Before.Hourly))
 
 		By("showing the roll while its budget holds it")
@@ -101,7 +101,7 @@ SatisfyAll(HaveField("Name", "web"), HaveField("Effect", diff.Restarts))))
 		Eventually(r.metric("nodepool_drifted_nodes", "nodepool", "default")).Should(Equal(2.0))
 		Eventually(r.says).WithArguments("why", "nodepool/default").Should(SatisfyAll(
 			ContainSubstring("0 up to date, 0 starting, 0 leaving, 2 still to go"), ContainSubstring("spec.loginUser.sshKeys"),
-ContainSubstring(`(nodes: "0")`)))
+			ContainSubstring(`(nodes: "0")`)))
 
 		By("coming true")
 		r.apply(free.manifest())
@@ -124,21 +124,22 @@ ContainSubstring(`(nodes: "0")`)))
 		other := r.sim.AddTemplate("fi-hel1", "other", map[string]string{"role": "node"})
 		secret := func(name, text string) string {
 			return fmt.Sprintf("{apiVersion: v1, kind: Secret, metadata: {name: %s, namespace: kube-system}, stringData: {script: %q}}",
-name, "#!/bin/sh\n"+text)
+				name, "#!/bin/sh\n"+text)
 		}
 		certificate := lo.Must(r.Clientset.CoreV1().ConfigMaps("kube-system").Get(r.ctx, "kube-root-ca.crt",
-metav1.GetOptions{})).Data["ca.crt"]
+			metav1.GetOptions{})).Data["ca.crt"]
 		// Each entry has the fields of a class before and after. What follows a space in its key tells apart the edits of one field.
 		classes := map[string][2]string{
 			"zones": {"", "zones: [fi-hel2]"}, "zones added": {"", "zones: [fi-hel1, fi-hel2]"},
-			"bootstrap":         {"bootstrap: null", ""},
-			"bootstrap version": {"", strings.Replace(kubeadm, "}}", ", version: v"+older.String()+"}}", 1)},
-			"userData":          {"", `userData: "#!/bin/sh\ntrue"`},
-"userData newline": {`userData: "#!/bin/sh\ntrue"`, `userData: "#!/bin/sh\ntrue\n"`},
-			"userDataSecretRef":                  {"", "userDataSecretRef: {name: same}"},
-			"userDataSecretRef content":          {"userDataSecretRef: {name: edited}", "userDataSecretRef: {name: edited}"},
-			"requireUserDataSuccess":             {"", "requireUserDataSuccess: true"},
-			"host.registryMirrors":               {"", `host: {registryMirrors: [{registry: docker.io, endpoints: ["https://172.16.0.3:5000"]}]}`},
+			"bootstrap":                 {"bootstrap: null", ""},
+			"bootstrap version":         {"", strings.Replace(kubeadm, "}}", ", version: v"+older.String()+"}}", 1)},
+			"userData":                  {"", `userData: "#!/bin/sh\ntrue"`},
+			"userData newline":          {`userData: "#!/bin/sh\ntrue"`, `userData: "#!/bin/sh\ntrue\n"`},
+			"userDataSecretRef":         {"", "userDataSecretRef: {name: same}"},
+			"userDataSecretRef content": {"userDataSecretRef: {name: edited}", "userDataSecretRef: {name: edited}"},
+			"requireUserDataSuccess":    {"", "requireUserDataSuccess: true"},
+			"host.registryMirrors": {"", `host: {registryMirrors: [{registry: docker.io, ` +
+				`endpoints: ["https://172.16.0.3:5000"]}]}`},
 			"host.sandboxImage":                  {"", `host: {sandboxImage: "registry.example.com/pause:3.10"}`},
 			"host.prePullImages":                 {"", `host: {prePullImages: ["registry.example.com/web:1"]}`},
 			"host.proxy":                         {"", `host: {proxy: {url: "http://172.16.0.3:3128"}}`},
@@ -150,35 +151,35 @@ metav1.GetOptions{})).Data["ca.crt"]
 			"storage.template":                   {"", "storage: {template: " + other + "}"},
 			"storage.templateSelectorTerms":      {"", "storage: {templateSelectorTerms: [{labels: {role: node}}]}"},
 			"storage.templateSelectorTerms same": {"", "storage: {templateSelectorTerms: [{uuid: " + simulator.UbuntuTemplate + "}]}"},
-			"storage.newestTemplate":             {"storage: {templateSelectorTerms: [{title: other}]}",
-"storage: {templateSelectorTerms: [{title: other}], newestTemplate: {}}"},
-			"storage.size":                       {"", "storage: {" + template + ", size: 80}"},
-			"storage.size same":                  {"", "storage: {" + template + ", size: 50}"},
-			"storage.maxSize":                    {"", "storage: {" + template + ", maxSize: 200}"},
-			"storage.tier":                       {"", "storage: {" + template + ", tier: standard}"},
-			"storage.encrypted":                  {"", "storage: {" + template + ", encrypted: true}"},
-			"network.interfaces":                 {"", "network: {interfaces: [{type: utility}, {type: public}]}"},
-			"openPorts":                          {"", "openPorts: [443/tcp]"},
-			"firewall":                           {"", "firewall: true"},
-			"firewallRules":                      {"", "firewallRules: [{direction: in, action: accept}]"},
-			"firewallDelaySeconds":               {"", "firewallDelaySeconds: 1"},
-			"serverGroup":                        {"", "serverGroup: " + r.sim.AddServerGroup(simulator.ServerGroup{})},
-			"labels":                             {"", "labels: {team: web}"},
-			"loginUser.username":                 {"loginUser: {sshKeys: [" + sshKey + "]}",
-"loginUser: {username: ops, sshKeys: [" + sshKey + "]}"},
-			"loginUser.sshKeys":                  {"", "loginUser: {sshKeys: [" + sshKey + "]}"},
-			"hostnamePrefix":                     {"", "hostnamePrefix: web"},
-			"simpleBackup":                       {"", `simpleBackup: "0400,dailies"`},
-			"timeZone":                           {"", "timeZone: Europe/Helsinki"},
-			"metadata":                           {"", "metadata: true"},
-			"kubelet.evictionSoft":               {"", "kubelet: {" + fmt.Sprintf(soft, "300Mi", "1m") + "}"},
+			"storage.newestTemplate": {"storage: {templateSelectorTerms: [{title: other}]}",
+				"storage: {templateSelectorTerms: [{title: other}], newestTemplate: {}}"},
+			"storage.size":         {"", "storage: {" + template + ", size: 80}"},
+			"storage.size same":    {"", "storage: {" + template + ", size: 50}"},
+			"storage.maxSize":      {"", "storage: {" + template + ", maxSize: 200}"},
+			"storage.tier":         {"", "storage: {" + template + ", tier: standard}"},
+			"storage.encrypted":    {"", "storage: {" + template + ", encrypted: true}"},
+			"network.interfaces":   {"", "network: {interfaces: [{type: utility}, {type: public}]}"},
+			"openPorts":            {"", "openPorts: [443/tcp]"},
+			"firewall":             {"", "firewall: true"},
+			"firewallRules":        {"", "firewallRules: [{direction: in, action: accept}]"},
+			"firewallDelaySeconds": {"", "firewallDelaySeconds: 1"},
+			"serverGroup":          {"", "serverGroup: " + r.sim.AddServerGroup(simulator.ServerGroup{})},
+			"labels":               {"", "labels: {team: web}"},
+			"loginUser.username": {"loginUser: {sshKeys: [" + sshKey + "]}",
+				"loginUser: {username: ops, sshKeys: [" + sshKey + "]}"},
+			"loginUser.sshKeys":    {"", "loginUser: {sshKeys: [" + sshKey + "]}"},
+			"hostnamePrefix":       {"", "hostnamePrefix: web"},
+			"simpleBackup":         {"", `simpleBackup: "0400,dailies"`},
+			"timeZone":             {"", "timeZone: Europe/Helsinki"},
+			"metadata":             {"", "metadata: true"},
+			"kubelet.evictionSoft": {"", "kubelet: {" + fmt.Sprintf(soft, "300Mi", "1m") + "}"},
 			"kubelet.evictionSoftGracePeriod": {
 				"kubelet: {" + fmt.Sprintf(soft, "300Mi", "1m") + "}", "kubelet: {" + fmt.Sprintf(soft, "300Mi", "2m") + "}",
 			},
 		}
 		for name, value := range map[string]string{
 			"maxPods": "50", "podsPerCore": "10", "kubeReserved": "{cpu: 200m}", "systemReserved": "{memory: 100Mi}",
-"clusterDNS": "[10.96.0.53]",
+			"clusterDNS":   "[10.96.0.53]",
 			"evictionHard": "{memory.available: 200Mi}", "evictionMaxPodGracePeriod": "30", "cpuCFSQuota": "false",
 			"imageGCHighThresholdPercent": "90", "imageGCLowThresholdPercent": "70", "config": "{containerLogMaxFiles: 9}",
 		} {
@@ -187,14 +188,14 @@ metav1.GetOptions{})).Data["ca.crt"]
 		// Each entry is a merge patch of a pool's spec.
 		const plans = "{key: node.kubernetes.io/instance-type, operator: In, values: [%s]}"
 		pools := map[string][2]string{
-			"template.metadata.labels":             {"", "template: {metadata: {labels: {team: web}}}"},
-			"template.metadata.labels removed":     {"template: {metadata: {labels: {team: web}}}", ""},
-			"template.metadata.annotations":        {"", "template: {metadata: {annotations: {team: web}}}"},
-			"template.spec.taints":                 {"", "template: {spec: {taints: [{key: a, effect: PreferNoSchedule}]}}"},
-			"template.spec.startupTaints":          {"template: {spec: {startupTaints: []}}",
-"template: {spec: {startupTaints: [{key: a, effect: PreferNoSchedule}]}}"},
-			"template.spec.requirements":           {"",
-"template: {spec: {requirements: [" + fmt.Sprintf(plans, "PREMIUM-2xCPU-4GB") + "]}}"},
+			"template.metadata.labels":         {"", "template: {metadata: {labels: {team: web}}}"},
+			"template.metadata.labels removed": {"template: {metadata: {labels: {team: web}}}", ""},
+			"template.metadata.annotations":    {"", "template: {metadata: {annotations: {team: web}}}"},
+			"template.spec.taints":             {"", "template: {spec: {taints: [{key: a, effect: PreferNoSchedule}]}}"},
+			"template.spec.startupTaints": {"template: {spec: {startupTaints: []}}",
+				"template: {spec: {startupTaints: [{key: a, effect: PreferNoSchedule}]}}"},
+			"template.spec.requirements": {"",
+				"template: {spec: {requirements: [" + fmt.Sprintf(plans, "PREMIUM-2xCPU-4GB") + "]}}"},
 			"template.spec.requirements wider":     {"", "template: {spec: {requirements: []}}"},
 			"template.spec.nodeClassRef":           {"", "template: {spec: {nodeClassRef: {name: spare}}}"},
 			"template.spec.expireAfter":            {"", "template: {spec: {expireAfter: 100h}}"},
@@ -210,15 +211,15 @@ metav1.GetOptions{})).Data["ca.crt"]
 			return lo.UniqMap(lo.Keys(edits), func(key string, _ int) string { return strings.Fields(key)[0] })
 		}
 		Expect(specFields(v1alpha1.Kind, "bootstrap", "userDataSecretRef", "host.proxy",
-"storage.newestTemplate")).To(ConsistOf(fieldsOf(classes)))
+			"storage.newestTemplate")).To(ConsistOf(fieldsOf(classes)))
 		Expect(specFields("NodePool", "template.spec.nodeClassRef")).To(ConsistOf(fieldsOf(pools)))
 
 		patched := func(manifest, patch string) string {
 			return string(lo.Must(jsonpatch.MergePatch(lo.Must(yaml.YAMLToJSON([]byte(manifest))),
-lo.Must(yaml.YAMLToJSON([]byte("{spec: {"+patch+"}}"))))))
+				lo.Must(yaml.YAMLToJSON([]byte("{spec: {"+patch+"}}"))))))
 		}
 		manifests := [2][]string{{secret("same", "true"), secret("edited", "true"), nodeClass("spare", kubeadm)},
-{secret("edited", "false")}}
+			{secret("edited", "false")}}
 		edits := map[string]string{}
 		var pods []string
 		for i, key := range slices.Sorted(maps.Keys(lo.Assign(classes, pools))) {
@@ -226,11 +227,11 @@ lo.Must(yaml.YAMLToJSON([]byte("{spec: {"+patch+"}}"))))))
 			edits[name] = key
 			for stage := range manifests {
 				class := lo.Filter([]string{classes[key][stage]}, func(field string, _ int) bool {
-return strings.HasPrefix(field, "storage:")
-})
+					return strings.HasPrefix(field, "storage:")
+				})
 				manifests[stage] = append(manifests[stage], patched(nodeClass(name, append(class, kubeadm)...), classes[key][stage]),
 					patched(pool{name: name, disruption: rigKeep, requirements: fmt.Sprintf(plans, "CLOUDNATIVE-2xCPU-4GB")}.manifest(),
-pools[key][stage]))
+						pools[key][stage]))
 			}
 			pods = append(pods, workload{name: name, replicas: 1, selector: karpv1.NodePoolLabelKey + ": " + name}.manifest())
 		}
@@ -240,7 +241,7 @@ pools[key][stage]))
 			return lo.Filter(lo.Keys(edits), func(name string, _ int) bool {
 				claims := r.claims(name)
 				return len(claims) != 1 || !claims[0].StatusConditions().IsTrue(karpv1.ConditionTypeInitialized) ||
-len(r.running(name)) != 1
+					len(r.running(name)) != 1
 			})
 		}).WithTimeout(5*time.Minute).WithPolling(2*time.Second).Should(BeEmpty(), "pools without their node")
 		before := r.claims("")

@@ -102,8 +102,8 @@ func (g *group) plan(ctx context.Context, snapshot *packing.Snapshot) ([]*corev1
 }
 
 // saving is negative if the new nodes cost more. It prices the old and the new from the planner's price list,
-and applies the relative difference to the
-// billed cost. That way a discount or another currency in the recorded prices is not mistaken for a saving.
+// and applies the relative difference to the billed cost. That way a discount or another currency in the recorded
+// prices is not mistaken for a saving.
 func (g *group) saving() (_ Cost, worthwhile bool) {
 	if len(g.nodes) == 0 {
 		return Cost{}, false

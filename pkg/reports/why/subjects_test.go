@@ -34,7 +34,7 @@ var _ = Describe("Among many NodePools", func() {
 		for name, taint := range map[string]string{"database": "database", "gpu": "nvidia.com/gpu", "web": "web"} {
 			pool := s.addPool(name, lo.Ternary(name == "gpu", gpu, small))
 			pool.Spec.Weight, pool.Spec.Template.Spec.Taints = new(int32(10)),
-[]corev1.Taint{{Key: taint, Effect: corev1.TaintEffectNoSchedule}}
+				[]corev1.Taint{{Key: taint, Effect: corev1.TaintEffectNoSchedule}}
 		}
 		answer := s.whyPod(s.pod("web", spec))
 		Expect(answer.Cause().Message).To(HavePrefix(cause))
@@ -60,7 +60,7 @@ var _ = Describe("A workload", func() {
 		node, _ := s.node(small)
 		pod := ownedBy("ReplicaSet", "web-5d", s.running("runs", node, mostCPUs))
 		pod.Status.Conditions = []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue,
-LastTransitionTime: metav1.Now()}}
+			LastTransitionTime: metav1.Now()}}
 		return pod
 	}
 	DescribeTable("is explained", func(object client.Object, arrange func(*scene), pattern string) {
@@ -82,16 +82,18 @@ LastTransitionTime: metav1.Now()}}
 			s.pod("another", mostCPUs)
 		}, `^Limit: no node yet for 2 pods: NodePool default: its limit is 2 CPUs .* => raise spec.limits.cpu`),
 		Entry("whose image cannot be pulled", web(""), func(s *scene) {
-			runs(s).Status = *from[corev1.PodStatus]("{phase: Pending, containerStatuses: [{name: main, state: {waiting: {reason: ImagePullBackOff}}}]}")
+			runs(s).Status = *from[corev1.PodStatus]("{phase: Pending, containerStatuses: [{name: main, state: {waiting: {reason: " +
+				"ImagePullBackOff}}}]}")
 		}, `^NotStarted: its pods have nodes, .*ImagePullBackOff`),
-		Entry("whose pods are refused", web("status: {conditions: [{type: ReplicaFailure, status: 'True', message: 'exceeded quota: cpu'}]}"), func(*scene) {},
+		Entry("whose pods are refused", web("status: {conditions: [{type: ReplicaFailure, status: 'True', message: 'exceeded quota: "+
+			"cpu'}]}"), func(*scene) {},
 			`^NotCreated: .*exceeded quota: cpu`),
 		Entry("a Job whose pods are refused", job(""), func(*scene) {}, `^NotCreated: .*exceeded quota: jobs`),
 		Entry("a Job that gets a node", job(""), func(s *scene) { ownedBy("Job", "web", s.pod("a", oneCPU)) },
-`^WillLaunch: no node yet for 1 pod`),
+			`^WillLaunch: no node yet for 1 pod`),
 		Entry("a Job that is suspended", job("spec: {suspend: true}"), func(*scene) {}, `^NoPodsAsked: it is suspended`),
 		Entry("a Job that failed", job("status: {conditions: [{type: Failed, status: 'True', message: too slow}]}"), func(*scene) {},
-`^Finished: .*Failed.*too slow`),
+			`^Finished: .*Failed.*too slow`),
 	)
 })
 
@@ -108,7 +110,7 @@ var _ = Describe("A NodePool", func() {
 		s.pool.Spec.Template.Spec.Taints = []corev1.Taint{{Key: "a", Effect: corev1.TaintEffectNoSchedule}}
 		s.pod("stranger", oneCPU)
 		Expect(ask(s)).To(SatisfyAll(HaveField("Verdict", why.Yes), HaveField("Plan", small), HaveField("Nodes", 1),
-HaveField("Waiting", BeEmpty()),
+			HaveField("Waiting", BeEmpty()),
 			HaveField("Stays", BeEmpty()), HaveField("Roll", BeNil())))
 	})
 
@@ -130,7 +132,7 @@ var _ = Describe("A node's past", func() {
 		s.busy()
 		s.guard()
 		s.claim.Annotations = lo.Assign(s.claim.Annotations,
-map[string]string{karpv1.NodePoolHashAnnotationKey: "1", karpv1.NodePoolHashVersionAnnotationKey: karpv1.NodePoolHashVersion})
+			map[string]string{karpv1.NodePoolHashAnnotationKey: "1", karpv1.NodePoolHashVersionAnnotationKey: karpv1.NodePoolHashVersion})
 		s.claim.StatusConditions().SetTrueWithReason(karpv1.ConditionTypeDrifted, "NodePoolDrifted", "NodePoolDrifted")
 		s.pool.Spec.Template.Labels = map[string]string{"team": "shop"}
 		Expect(s.whyNode(s.claim.Name).Drift).To(Equal("a new node would differ in its NodePool's spec.template.metadata.labels"))
@@ -143,17 +145,20 @@ map[string]string{karpv1.NodePoolHashAnnotationKey: "1", karpv1.NodePoolHashVers
 		s.Launch(claim)
 		Expect(s.Kube.Delete(context.Background(), claim)).To(Succeed())
 		Expect(s.launch(large).Annotations).NotTo(HaveKey(v1alpha1.AnnotationPassedOver), "that plan was not allowed")
-		Expect(s.whyNode(add(s, claim).Name).Bought.Message).To(MatchRegexp(`At its launch it could not have plan ` + small + ` in fi-hel1 \(\w+\)$`))
+		Expect(s.whyNode(add(s, claim).Name).Bought.Message).To(MatchRegexp(`At its launch it could not have ` +
+			`plan ` + small + ` in fi-hel1 \(\w+\)$`))
 	})
 
 	It("has when and why it went, and what came in its place", func() {
 		s := newSite()
-		s.claim.Annotations[purchase.Annotation] = `{"reason": "Drifted", "drift": "TemplateDrift", "replaces": {"count": 2, "first": ["old", "unrecorded"]}}`
+		s.claim.Annotations[purchase.Annotation] = `{"reason": "Drifted", "drift": "TemplateDrift", "replaces": {"count": 2, ` +
+			`"first": ["old", "unrecorded"]}}`
 		ctx, config := s.open()
 		went := s.Clock.Now().Add(-3 * time.Hour)
 		config.Departures = []departure.Entry{{Node: "old", NodeClaim: "old-claim", Created: went.Add(-5 * time.Hour), Deleted: went,
-Cause: "it was empty"}}
-		Expect(stays(lo.Must(config.Node(ctx, "old-claim")))).To(ConsistOf(MatchRegexp(`^Gone: it went at \S+ \(3h.* ago\), after 5h, because it was empty. In its place came ` + s.claim.Name)))
+			Cause: "it was empty"}}
+		Expect(stays(lo.Must(config.Node(ctx, "old-claim")))).To(ConsistOf(MatchRegexp(`^Gone: it went at \S+ \(3h.* ago\), after 5h, ` +
+			`because it was empty. In its place came ` + s.claim.Name)))
 		Expect(stays(lo.Must(config.Node(ctx, "unrecorded")))).To(ConsistOf(ContainSubstring("which had drifted (TemplateDrift)")))
 	})
 })
