@@ -178,7 +178,7 @@ var _ = Describe("estimate, on files", func() {
 
 		It("gives a Job's pods its name as a label", func() {
 			Expect(estimated(appsObject("Job", "job", "parallelism: 2",
-halfCPU+", "+apart("labelSelector: {matchLabels: {job-name: job}}"))).Jobs.Hourly).
+				halfCPU+", "+apart("labelSelector: {matchLabels: {job-name: job}}"))).Jobs.Hourly).
 				To(BeNumerically("~", 2*estimated(webPods(1)).Hourly, 1e-6))
 		})
 

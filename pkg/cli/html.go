@@ -137,7 +137,7 @@ func replayPage(report *replayReport) *webpage.Page {
 	}))
 	p.Bills = append(p.Bills,
 		webpage.Bill{Name: "Node groups of a fixed size", Remark: "packed as well, for the peak",
-Amount: max(held, peak) * math.Ceil(hours)},
+			Amount: max(held, peak) * math.Ceil(hours)},
 		webpage.Bill{Name: "Lower bound", Remark: "which no autoscaler can reach", Amount: r.LowerBound})
 	chart := func(title string, value func(replay.Sample, int) float64) webpage.Chart {
 		lines := lo.Map(outcomes, func(outcome lo.Entry[string, *replay.Outcome], _ int) webpage.Line {

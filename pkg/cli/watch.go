@@ -139,7 +139,7 @@ func (p *page) moment(m *cost.Moment) {
 		p.paragraph(lo.FlatMap(m.Rolls, func(roll why.Roll, _ int) []string {
 			return []string{
 				fmt.Sprintf("Roll of NodePool %s: %s %s", roll.NodePool, bar(float64(roll.Current)/float64(roll.Current+roll.Drifted)),
-roll.Progress()),
+					roll.Progress()),
 				"  " + roll.Cause,
 			}
 		})...)

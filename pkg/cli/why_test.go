@@ -22,7 +22,7 @@ var _ = Describe("why", func() {
 		expectFailure(1, "this needs the cluster, but no kubeconfig was found", append([]string{"why"}, args...)...)
 	},
 		Entry(nil, "pod", "web"), Entry(nil, "po/web"), Entry(nil, "Pods/web", "-n", "shop"), Entry(nil, "no/a.b"),
-Entry(nil, "deploy/web"), Entry(nil, "job", "a"), Entry(nil, "nodepool/a"), Entry(nil, "nodeclaim.karpenter.sh/a"),
+		Entry(nil, "deploy/web"), Entry(nil, "job", "a"), Entry(nil, "nodepool/a"), Entry(nil, "nodeclaim.karpenter.sh/a"),
 	)
 
 	It("completes the kinds", func() {

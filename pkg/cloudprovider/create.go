@@ -72,9 +72,9 @@ func (c *CloudProvider) passedOver(request *instance.Request) []string {
 	return lo.FilterMap(blocks, func(block availability.Block, _ int) (string, bool) {
 		covered := slices.ContainsFunc(request.Types, func(plan *cloudprovider.InstanceType) bool {
 			return plan.Requirements.Intersects(allowed) == nil &&
-slices.ContainsFunc(plan.Offerings, func(o *cloudprovider.Offering) bool {
-				return block.CoversOffering(plan.Name, o.Zone()) && o.Requirements.Intersects(allowed) == nil
-			})
+				slices.ContainsFunc(plan.Offerings, func(o *cloudprovider.Offering) bool {
+					return block.CoversOffering(plan.Name, o.Zone()) && o.Requirements.Intersects(allowed) == nil
+				})
 		})
 		partial := block.Extent() == availability.ExtentOffering || block.Extent() == availability.ExtentZone
 		return fmt.Sprintf("%s (%s)", block.Describe(), block.Kind), covered && partial

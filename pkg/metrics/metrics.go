@@ -27,8 +27,8 @@ var (
 		"Hourly price of a NodePool's servers with their root disks and addresses.", "nodepool", "currency")
 	DriftedNodes = newSnapshot("karpenter_upcloud_nodepool_drifted_nodes",
 		"Nodes of a NodePool that have drifted, and are still to be replaced.", "nodepool")
-	WaitingPods    = newSnapshot("karpenter_upcloud_waiting_pods",
-"Pods that have no node, by reason: Unschedulable, Gated or NotTried.", "reason")
+	WaitingPods = newSnapshot("karpenter_upcloud_waiting_pods",
+		"Pods that have no node, by reason: Unschedulable, Gated or NotTried.", "reason")
 	NodePoolPaused = newSnapshot("karpenter_upcloud_nodepool_paused",
 		"1 while a NodePool is paused or limited to one new server at a time for this reason, and otherwise 0.", "nodepool", "reason")
 	LaunchPauses = newSnapshot("karpenter_upcloud_launch_pauses",

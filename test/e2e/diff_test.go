@@ -131,8 +131,9 @@ var _ = Describe("diff", func() {
 		// Each entry has the fields of a class before and after. What follows a space in its key tells apart the edits of one field.
 		classes := map[string][2]string{
 			"zones": {"", "zones: [fi-hel2]"}, "zones added": {"", "zones: [fi-hel1, fi-hel2]"},
-			"bootstrap":                 {"bootstrap: null", ""},
-			"bootstrap version":         {"", strings.Replace(kubeadm, "}}", ", version: v"+older.String()+"}}", 1)},
+			"bootstrap": {"bootstrap: null", ""},
+			"bootstrap version": {"", strings.Replace(kubeadm, "}}", fmt.Sprintf(", "+
+				"version: v%d.%d.0}}", older.Major(), older.Minor()), 1)},
 			"userData":                  {"", `userData: "#!/bin/sh\ntrue"`},
 			"userData newline":          {`userData: "#!/bin/sh\ntrue"`, `userData: "#!/bin/sh\ntrue\n"`},
 			"userDataSecretRef":         {"", "userDataSecretRef: {name: same}"},

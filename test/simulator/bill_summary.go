@@ -38,8 +38,8 @@ func (s *Simulator) billingSummary(month, resource string) (reply, error) {
 			detail := object{"amount": amount(b.cents), "hours": b.hours}
 			if len(b.labels) > 0 {
 				detail["labels"] = each(slices.Sorted(maps.Keys(b.labels)), func(key string) object {
-return object{"key": key, "value": b.labels[key]}
-})
+					return object{"key": key, "value": b.labels[key]}
+				})
 			}
 			resources = append(resources, object{
 				"resource_id": b.id, "amount": amount(b.cents), "hours": b.hours, "details": []object{detail},

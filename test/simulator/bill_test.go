@@ -91,7 +91,7 @@ var _ = Describe("The billing summary", func() {
 		read := summary("2027-01")
 		Expect(read.Servers.Server.Resources).To(ConsistOf(sdk.BillingResource{
 			ResourceID: server.UUID, Amount: 0.03571, Hours: 2,
-Details: []sdk.BillingResourceDetail{{Amount: 0.03571, Hours: 2, Labels: []sdk.Label{{Key: "team", Value: "shop"}}}},
+			Details: []sdk.BillingResourceDetail{{Amount: 0.03571, Hours: 2, Labels: []sdk.Label{{Key: "team", Value: "shop"}}}},
 		}))
 		Expect(read.Storages.Storage.TotalAmount).To(Equal(0.0256))
 		Expect(read.TotalAmount).To(Equal(0.06131))

@@ -50,7 +50,7 @@ func publishDrift(b *bill.Bill) {
 	var drifted metrics.Samples
 	for _, pool := range b.Pools {
 		drifted.Add(float64(lo.CountBy(b.Nodes, func(node bill.Node) bool { return node.Pool == pool.Name && node.Drift != "" })),
-pool.Name)
+			pool.Name)
 	}
 	metrics.DriftedNodes.Replace(drifted)
 }

@@ -46,9 +46,9 @@ var _ = Describe("A node that went", func() {
 			c.Spec.ExpireAfter = karpv1.MustParseNillableDuration("3h")
 		}, "someone deleted"),
 		Entry(nil, func(c *karpv1.NodeClaim, _ *karpv1.NodePool) { c.Status.Conditions = nil },
-"it was deleted before its server had joined"),
+			"it was deleted before its server had joined"),
 		Entry(nil, func(_ *karpv1.NodeClaim, p *karpv1.NodePool) { p.DeletionTimestamp = new(metav1.NewTime(now)) },
-"its NodePool was deleted"),
+			"its NodePool was deleted"),
 		Entry(nil, func(c *karpv1.NodeClaim, _ *karpv1.NodePool) {
 			kube := clientfake.NewClientBuilder().WithObjects(c).Build()
 			Expect(departure.Delete(context.Background(), kube, c, "it slept")).To(Succeed())

@@ -112,7 +112,7 @@ var _ = Describe("Repacking", func() {
 		s.pod("shop", "d", "cpu: 10", "")
 		Expect(savings(false)).To(ContainElement(SatisfyAll(
 			HaveField("Pool", "cheap"), HaveField("Cost", BeZero()), HaveField("Steps", BeEmpty()),
-HaveField("Net.Hourly", BeNumerically("<", 0)))))
+			HaveField("Net.Hourly", BeNumerically("<", 0)))))
 	})
 
 	It("leaves room for DaemonSets on each new node, and saves all of a node that runs nothing else", func() {

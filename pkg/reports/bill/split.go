@@ -28,7 +28,7 @@ func SumUp[T any](nodes []T, divided func(T) (Cost, []Share)) []Namespace {
 		for _, share := range shares {
 			before := groups[share.Name]
 			groups[share.Name] = Namespace{Name: share.Name, Pods: before.Pods + share.Pods,
-Cost: before.Cost.Plus(cost.Times(share.Share))}
+				Cost: before.Cost.Plus(cost.Times(share.Share))}
 		}
 	}
 	return slices.SortedFunc(maps.Values(groups), func(x, y Namespace) int { return dearestFirst(x.Cost, y.Cost, x.Name, y.Name) })

@@ -75,7 +75,7 @@ func runningResources(ctx context.Context, objects *memclient.Client) (sets.Set[
 	ids := sets.New[string]()
 	for _, claim := range claims {
 		if uuid, launched := upcloud.ParseProviderID(claim.Status.ProviderID); launched &&
-v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) {
+			v1alpha1.IsNodeClassRef(claim.Spec.NodeClassRef) {
 			ids.Insert(uuid, claim.Annotations[v1alpha1.AnnotationRootDisk])
 			for _, address := range lo.FromPtr(byID[claim.Status.ProviderID]).Status.Addresses {
 				ids.Insert(address.Address)
@@ -91,8 +91,8 @@ func pickOut(charged *upcloud.MonthBill, clusterID string, running sets.Set[stri
 	isOurs := func(charge upcloud.Charge, _ int) bool {
 		return running.Has(charge.ID) ||
 			slices.ContainsFunc(charge.Labels, func(labels upcloud.Labels) bool {
-return labels[v1alpha1.ServerLabelClusterID] == clusterID
-})
+				return labels[v1alpha1.ServerLabelClusterID] == clusterID
+			})
 	}
 	isBare := func(charge upcloud.Charge) bool { return len(lo.Assign(charge.Labels...)) == 0 }
 	sum := func(charges []upcloud.Charge) float64 {

@@ -121,8 +121,8 @@ func (r *Report) addLabel(ctx context.Context, objects *memclient.Client, b *bil
 	}
 	inherited := lo.SliceToMap(namespaces, func(n *corev1.Namespace) (string, string) { return n.Name, n.Labels[key] })
 	values, _ := bill.Split(b.Total, b.By(func(pod *corev1.Pod) string {
-return cmp.Or(pod.Labels[key], inherited[pod.Namespace], "(none)")
-}))
+		return cmp.Or(pod.Labels[key], inherited[pod.Namespace], "(none)")
+	}))
 	r.ByLabel = &ByLabel{Key: key, Values: values}
 }
 
@@ -148,7 +148,7 @@ func (r *Report) addPlans(ctx context.Context, s *session.Session, objects *memc
 		for _, node := range saving.Emptied {
 			r.note("Node %s is empty, and goes by %s unless pods come. Its hour is billed already, with %.2f %s of it left.",
 				node.Name, node.PaidUntil.UTC().Format(time.RFC3339), node.Hourly*max(node.PaidUntil.Sub(s.Kube.Clock.Now()).Hours(), 0),
-r.Currency)
+				r.Currency)
 		}
 	}
 	if resized != nil {

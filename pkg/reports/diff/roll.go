@@ -162,8 +162,8 @@ func (d *differ) holdForCap(owner string, limit bill.Cap, before, after bill.Cos
 	if !named && limit.MaxHourlyCost != nil && bill.RoundHourly(after.Hourly) > max(*limit.MaxHourlyCost, before.Hourly) {
 		d.hold(nil, Obstacle{
 			Message: fmt.Sprintf("the spend cap of %s, %.4f %s an hour, stops the roll before its end", owner, *limit.MaxHourlyCost,
-d.Currency),
-			Fix:     fmt.Sprintf("raise it to at least %.4f", math.Ceil(after.Hourly*1e4)/1e4), Room: true,
+				d.Currency),
+			Fix: fmt.Sprintf("raise it to at least %.4f", math.Ceil(after.Hourly*1e4)/1e4), Room: true,
 		})
 	}
 }

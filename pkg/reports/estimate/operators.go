@@ -236,8 +236,8 @@ func ownLabels(spec *corev1.PodSpec) map[string]string {
 	selectors := slices.Concat(
 		lo.Map(affinityTerms(&apart), func(term corev1.PodAffinityTerm, _ int) *metav1.LabelSelector { return term.LabelSelector }),
 		lo.Map(spec.TopologySpreadConstraints, func(c corev1.TopologySpreadConstraint, _ int) *metav1.LabelSelector {
-return c.LabelSelector
-}))
+			return c.LabelSelector
+		}))
 	labels := map[string]string{}
 	for _, selector := range lo.Compact(selectors) {
 		labels = lo.Assign(selector.MatchLabels, labels)

@@ -82,8 +82,8 @@ func (w *Workloads) scaled(count func(scale) int) ([]*corev1.Pod, bool) {
 // scaledWorkloads counts the workloads that have pods and an autoscaler.
 func (w *Workloads) scaledWorkloads() int {
 	return len(lo.Intersect(lo.Keys(w.scales), lo.UniqMap(w.always(), func(pod *corev1.Pod, _ int) workload.Ref {
-return w.owners[pod.UID]
-})))
+		return w.owners[pod.UID]
+	})))
 }
 
 func (e *estimator) autoscaled(f *fleets) *Range {

@@ -103,7 +103,7 @@ func sourceOf(object client.Object) (source, bool) {
 // isPassing reports whether a pod is a Job's, or is a test or hook of Helm or Argo CD.
 func isPassing(pod *corev1.Pod) bool {
 	return workload.Of(pod).Kind == "Job" || lo.HasKey(pod.Annotations, "helm.sh/hook") ||
-lo.HasKey(pod.Annotations, "argocd.argoproj.io/hook")
+		lo.HasKey(pod.Annotations, "argocd.argoproj.io/hook")
 }
 
 func namespaceOf(object client.Object) string {

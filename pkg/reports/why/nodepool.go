@@ -67,8 +67,8 @@ func Rolls(nodes []bill.Node) []Roll {
 		byPool[node.Pool] = roll
 	}
 	return lo.FilterMap(slices.Sorted(maps.Keys(byPool)), func(name string, _ int) (Roll, bool) {
-return byPool[name], byPool[name].Drifted > 0
-})
+		return byPool[name], byPool[name].Drifted > 0
+	})
 }
 
 // NodePool explains a NodePool by its name.
@@ -82,7 +82,7 @@ func (c Config) NodePool(ctx context.Context, name string) (*NodePoolAnswer, err
 		nearest := advice.Nearest(name, lo.Map(e.pools, func(pool *karpv1.NodePool, _ int) string { return pool.Name }))
 		return nil, &advice.Error{
 			Cause: fmt.Sprintf("the cluster has no NodePool %q", name),
-Fix: cmp.Or(prefixed("try ", nearest), "see `kubectl get nodepools`"),
+			Fix:   cmp.Or(prefixed("try ", nearest), "see `kubectl get nodepools`"),
 		}
 	}
 	b, err := bill.Read(ctx, bill.Source{Kube: c.World.Objects, InstanceTypes: c.World.InstanceTypes, ListPrices: c.Client == nil})
@@ -110,7 +110,7 @@ Fix: cmp.Or(prefixed("try ", nearest), "see `kubectl get nodepools`"),
 		return nil, err
 	}
 	if a.Waiting, err = e.waiting(ctx, lo.Filter(pods,
-func(pod *corev1.Pod, _ int) bool { return Waits(pod) && meantFor(pod, pool) })); err != nil {
+		func(pod *corev1.Pod, _ int) bool { return Waits(pod) && meantFor(pod, pool) })); err != nil {
 		return nil, err
 	}
 	a.Stays, err = e.keepsNodes(ctx, pool, a.Roll != nil)

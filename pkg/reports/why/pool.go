@@ -100,7 +100,7 @@ func (p *poolExplainer) answer(ctx context.Context, pod *corev1.Pod) (PoolAnswer
 	if taint, barred := barringTaint(pod, p.pool); barred {
 		return no(because(Taint, "the pod does not tolerate the taint %s", taint.ToString()).
 			fixedBy("if it belongs on these nodes, give it the toleration {key: %s, operator: Exists, effect: %s}", taint.Key,
-taint.Effect)), nil
+				taint.Effect)), nil
 	}
 	var err error
 	if p.plans, err = p.World.Cloud.GetInstanceTypes(ctx, p.pool); err != nil {

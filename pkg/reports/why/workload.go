@@ -100,7 +100,7 @@ func readWorkload(object client.Object) (a *WorkloadAnswer, refusal string) {
 			a.Wanted, a.Reason = 0, because(Finished, "it has finished (%s)%s", end.Type, prefixed(": ", end.Message))
 		} else if lo.FromPtr(o.Spec.Suspend) {
 			a.Wanted, a.Reason = 0, because(NoPodsAsked,
-"it is suspended").fixedBy("set spec.suspend to false, or see the queue that holds it")
+				"it is suspended").fixedBy("set spec.suspend to false, or see the queue that holds it")
 		}
 	}
 	if a.Wanted <= 0 && a.Code == "" {
