@@ -270,6 +270,9 @@ func planCounts(plans map[string]int) string {
 }
 
 func (r costText) moveLines() []string {
+	if len(r.Moves) == 0 && !r.MovesKnownUntil.IsZero() {
+		return []string{"No move is planned for the nodes that are due before " + r.MovesKnownUntil.Format(time.RFC3339) + "."}
+	}
 	if len(r.Moves) == 0 {
 		return []string{"No move is planned."}
 	}

@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"context"
+	"math"
 	"strings"
 	"time"
 
@@ -69,8 +70,11 @@ var _ = Describe("cost, on nodes that run", func() {
 			HaveField("Addresses", about(address)), HaveField("Untraced", about(untraced)),
 			HaveField("Account", about(3*(server+disk+address))),
 			HaveField("Projected", BeNil())))
-		Expect(*r.Billed[0].Projected).To(SatisfyAll(BeNumerically(">=", r.Billed[0].Total),
-			BeNumerically("<=", r.Billed[0].Total+r.Monthly)))
+		// The node has run all month, so its plan reaches the cap and its disk and address have none.
+		month := created.Add(100 * time.Hour)
+		hours, passed := month.AddDate(0, 1, 0).Sub(month).Hours(), math.Floor(now.Sub(month).Hours())
+		further := (min(hours, 672)-min(passed, 672))*server + (hours-passed)*(disk+address)
+		Expect(*r.Billed[0].Projected - r.Billed[0].Total).To(BeNumerically("~", further/100, 0.15))
 		Expect(run("cost").stdout).To(SatisfyAll(MatchRegexp(`\n\d{4}-\d\d so far +\d`), ContainSubstring(" may have up to ")))
 	}, Entry("by the labels of its charges", false), Entry("if those of disks have none", true))
 

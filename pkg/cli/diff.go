@@ -102,8 +102,8 @@ func (p *page) diff(r *diff.Report) {
 		rows = append(rows, slices.Concat([]string{name}, costCells(cost), []string{fmt.Sprintf("%+.2f", cost.Monthly-r.Before.Monthly)}))
 	}
 	add("After", r.After)
-	if r.Consolidated != nil {
-		add("Once consolidated, at best", *r.Consolidated)
+	if r.AtMost != nil {
+		add("  or at most, node for node", *r.AtMost)
 	}
 	p.tables(rows)
 	p.lines(r.Notes...)

@@ -86,13 +86,9 @@ var _ = Describe("diff", func() {
 		Expect(r.Nodes).To(HaveEach(SatisfyAll(
 			HaveField("Fields", ConsistOf("NodePool spec.template.spec.requirements[node.kubernetes.io/instance-type]")),
 			HaveField("Buys", ConsistOf(larger)))))
-		Expect(r.After.Hourly - r.Before.Hourly).To(BeNumerically("~",
-			2*(s.sim.Price(larger, "fi-hel1")-s.sim.Price(shopPlan, "fi-hel1"))/100, 1e-5))
-	})
-
-	It("gives a second bill where consolidation could share the larger nodes", func() {
-		r := foretold(1, shopPool(larger, "", "disruption: {consolidateAfter: 0s}"))
-		Expect(r.Consolidated.Hourly).To(BeNumerically("~", r.After.Hourly/2, 1e-5))
+		dearer := (s.sim.Price(larger, "fi-hel1") - s.sim.Price(shopPlan, "fi-hel1")) / 100
+		Expect(r.After.Hourly).To(BeNumerically("~", r.Before.Hourly/2+dearer, 1e-5), "the two pods share one larger node")
+		Expect(r.AtMost.Hourly).To(BeNumerically("~", 2*r.After.Hourly, 1e-5))
 	})
 
 	DescribeTable("names what is in the way", func(arrange func() []string, pattern string, room bool, held ...string) {
@@ -105,8 +101,12 @@ var _ = Describe("diff", func() {
 		Entry("a quota that the larger nodes would pass",
 			func() []string { s.sim.SetQuota(simulator.QuotaCores, 7); return []string{shopPool(larger, "", "")} },
 			"quota of 7 cores", true, "a", "b"),
-		Entry("a limit that the second node would pass", func() []string { return []string{shopPool(larger, "", "limits: {cpu: 6}, ")} },
-			"limit of 6 for cpu stops the roll", true),
+		Entry("a limit that the second node would pass", func() []string {
+			const apart = "{apiVersion: v1, kind: Pod, metadata: {name: %[1]s}, " +
+				"spec: {nodeName: %[1]s, containers: [{name: a, image: a, ports: [{containerPort: 80, hostPort: 80}]}]}}"
+			s.apply(fmt.Sprintf(apart, "a"), fmt.Sprintf(apart, "b"))
+			return []string{shopPool(larger, "", "limits: {cpu: 6}, ")}
+		}, "limit of 6 for cpu stops the roll", true),
 		Entry("a cap that the first node would pass", func() []string {
 			return []string{shopPool(larger, "annotations: {karpenter.k8s.upcloud/max-hourly-cost: '0.05'}", "")}
 		}, "spend cap of 0.05", true, "a", "b"),
@@ -116,13 +116,22 @@ var _ = Describe("diff", func() {
 			"default/db allows no eviction", false, "b"),
 	)
 
-	It("counts the nodes of a pool that would fall asleep", func() {
-		later := time.Now().UTC().Add(5 * time.Hour)
-		r := foretold(1, shopPool(shopPlan, fmt.Sprintf("annotations: {%s: '%s-%s UTC'}", v1alpha1.AnnotationAwake,
-			later.Format("15:04"), later.Add(time.Hour).Format("15:04")), ""))
-		Expect(r.Nodes).To(HaveEach(HaveField("Action", diff.Remove)))
-		Expect(r.Workloads).To(ConsistOf(HaveField("Effect", diff.Down)))
-		Expect(r.After.Hourly).To(BeZero())
+	It("counts the nodes of a pool that would sleep, now or later, and what another would buy for its pods", func() {
+		awakeFrom := func(start time.Duration) string {
+			from := time.Now().UTC().Add(start)
+			hours := from.Format("15:04") + "-" + from.Add(2*time.Hour).Format("15:04")
+			return shopPool(shopPlan, fmt.Sprintf("annotations: {%s: '%s UTC'}", v1alpha1.AnnotationAwake, hours), "")
+		}
+		now, later := foretold(1, awakeFrom(5*time.Hour)), foretold(1, awakeFrom(-time.Hour))
+		Expect([]diff.Report{now, later}).To(HaveEach(SatisfyAll(
+			HaveField("Nodes", HaveEach(HaveField("Action", diff.Remove))),
+			HaveField("Workloads", ConsistOf(HaveField("Effect", diff.Down))))))
+		Expect(now.After.Hourly).To(BeZero())
+		Expect(later.After).To(SatisfyAll(HaveField("Hourly", later.Before.Hourly),
+			HaveField("Monthly", BeNumerically("<", later.Before.Monthly/4))))
+		moved := foretold(1, awakeFrom(5*time.Hour), strings.Replace(shopPool(shopPlan, "", ""), "{name: shop,", "{name: other,", 1))
+		Expect(moved.After).To(Equal(moved.Before))
+		Expect(moved.Workloads).To(ConsistOf(HaveField("Effect", diff.MayBeDown)))
 	})
 
 	It("counts the nodes that a change lets consolidation take", func() {
@@ -132,6 +141,40 @@ var _ = Describe("diff", func() {
 		Expect(r.Nodes).To(ContainElement(SatisfyAll(HaveField("Action", diff.Consolidate),
 			HaveField("Fields", ContainElement("NodePool spec.disruption.consolidateAfter")))))
 		Expect(r.After.Hourly).To(BeNumerically("<", r.Before.Hourly))
+	})
+
+	DescribeTable("counts them whatever the hour", func(disruption string) {
+		s.node("c", time.Now())
+		s.pods("small", "10m", "c")
+		Expect(foretold(1, shopPool(shopPlan, "", "disruption: {"+disruption+"}")).Nodes).To(HaveEach(HaveField("Action",
+			diff.Consolidate)))
+	},
+		Entry("before consolidateAfter has passed", "consolidateAfter: 10h"),
+		Entry("while a budget's schedule holds them", `consolidateAfter: 0s, budgets: [{nodes: "0", schedule: "@hourly", duration: 2h}]`),
+	)
+
+	It("takes an empty node before any other", func() {
+		s.node("empty", time.Now())
+		r := foretold(1, shopPool(shopPlan, "", "disruption: {consolidateAfter: 0s}"))
+		Expect(r).To(SatisfyAll(HaveField("Nodes", ConsistOf(HaveField("Name", "empty"))), HaveField("Workloads", BeEmpty())))
+	})
+
+	It("counts the nodes whose pods a new pool would draw away", func() {
+		s.apply(shopPool(shopPlan, "", "disruption: {consolidateAfter: 0s}"))
+		cheap := strings.Replace(shopPool("STARTER-2xCPU-4GB", "", "weight: 50, "), "{name: shop,", "{name: cheap,", 1)
+		Expect(foretold(1, cheap).Nodes).To(ContainElement(SatisfyAll(
+			HaveField("NodePool", "shop"), HaveField("Buys", ConsistOf("STARTER-2xCPU-4GB")),
+			HaveField("Fields", ConsistOf("the new NodePool cheap")))))
+	})
+
+	It("says that it does not foretell core's own consolidation", func() {
+		r := foretold(0, shopClass("packing: {mode: FewestNodes}"), shopPool(shopPlan, "", "disruption: {consolidateAfter: 0s}"))
+		Expect(r.Notes).To(ContainElement(ContainSubstring("not foretold")))
+	})
+
+	It("sees an outage behind a maintenance window", func() {
+		window := `disruption: {consolidateAfter: Never, budgets: [{nodes: "100%"}, {nodes: "0", schedule: "@hourly", duration: 2h}]}`
+		Expect(foretold(1, rolls, shopPool(shopPlan, "", window)).Workloads).To(ConsistOf(HaveField("Effect", diff.MayBeDown)))
 	})
 
 	It("adds the nodes that a raised limit lets waiting pods have", func() {

@@ -14,6 +14,8 @@ import (
 
 var _ = Describe("estimate, on what is not a plain Deployment", func() {
 	const requests = "resources: {requests: {cpu: 500m, memory: 1Gi}}"
+	const onDatabases = "affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: " +
+		"{nodeSelectorTerms: [{matchExpressions: [{key: role, operator: In, values: [db]}]}]}}}"
 	custom := func(apiVersion, kind, spec string) string {
 		return fmt.Sprintf("{apiVersion: %s, kind: %s, metadata: {name: a, labels: {strimzi.io/cluster: a}}, spec: {%s}}", apiVersion,
 			kind, spec)
@@ -43,6 +45,12 @@ var _ = Describe("estimate, on what is not a plain Deployment", func() {
 		Entry("Prometheus in shards", 6, custom("monitoring.coreos.com/v1", "Prometheus", "replicas: 2, shards: 3, "+requests),
 			custom("monitoring.coreos.com/v1", "ServiceMonitor", "")),
 		Entry("a Rollout", 4, custom("argoproj.io/v1alpha1", "Rollout", "replicas: 4, template: {spec: {"+halfCPU+"}}")),
+		Entry("a Rollout that avoids another app", 10, custom("argoproj.io/v1alpha1", "Rollout",
+			"replicas: 10, template: {spec: {"+halfCPU+", "+apart("labelSelector: {matchLabels: {tier: db}}")+"}}")),
+		Entry("a Prometheus that avoids another app", 4, custom("monitoring.coreos.com/v1", "Prometheus",
+			"replicas: 4, "+requests+", "+apart("labelSelector: {matchLabels: {app.kubernetes.io/name: db}}"))),
+		Entry("a Rollout that scales its Deployment down", 4, webPods(4), custom("argoproj.io/v1alpha1", "Rollout",
+			"replicas: 4, workloadRef: {kind: Deployment, name: web, scaleDown: onsuccess}")),
 		Entry("a Rollout of a Deployment", 4, webPods(0),
 			custom("argoproj.io/v1alpha1", "Rollout", "replicas: 4, workloadRef: {kind: Deployment, name: web}")),
 	)
@@ -54,6 +62,14 @@ var _ = Describe("estimate, on what is not a plain Deployment", func() {
 			"instances: 3, affinity: {podAntiAffinityType: required}, "+requests)),
 		Entry("Kafka", custom("kafka.strimzi.io/v1", "Kafka",
 			"kafka: {replicas: 3, template: {pod: {"+apart("labelSelector: {matchLabels: {strimzi.io/name: a-kafka}}")+"}}}")),
+	)
+
+	DescribeTable("keeps an operator's node affinity", func(manifests ...string) {
+		Expect(estimated(manifests...).Obstacles).To(ConsistOf(HaveField("Kind", estimate.NodeSelector)))
+	},
+		Entry("CloudNativePG", custom("postgresql.cnpg.io/v1", "Cluster", requests+", "+onDatabases)),
+		Entry("a Kafka node pool", custom("kafka.strimzi.io/v1", "Kafka", "kafka: {"+requests+"}"),
+			custom("kafka.strimzi.io/v1", "KafkaNodePool", "replicas: 1, template: {pod: {"+onDatabases+"}}")),
 	)
 
 	It("gives an operator's default memory to pods that name none", func() {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"runtime/debug"
 	"slices"
 	"strconv"
 	"sync"
@@ -25,7 +24,6 @@ const (
 	flagTrace = "trace"
 	// progressInterval keeps a quick replay silent, and a slow one from filling a log.
 	progressInterval = 2 * time.Second
-	replayGCPercent  = 400
 )
 
 // replayReport is the output of estimate with a trace.
@@ -59,8 +57,6 @@ func runReplay(ctx context.Context, in *invocation, files *manifests.Set, pools 
 	if err != nil {
 		return s.Advised(err)
 	}
-	// Core's scheduler makes much garbage and keeps little, so collecting less often saves a third of the time.
-	defer debug.SetGCPercent(debug.SetGCPercent(replayGCPercent))
 	report := &replayReport{Currency: s.InstanceTypes.Currency(), Assumptions: slices.Concat(pods.Assumptions, assumptions)}
 	report.Replay, err = replay.Run(ctx, replay.Config{
 		Config: s.DryRun(), Objects: objects, Trace: pods, SkipPlain: flags.skipPlain, Progress: in.progress(),

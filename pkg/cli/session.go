@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"os"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -24,6 +25,8 @@ import (
 const (
 	flagNoCluster  = "no-cluster"
 	flagListPrices = "list-prices"
+
+	planningGCPercent = 400
 )
 
 var errNoCluster = errors.New("--no-cluster was given")
@@ -43,6 +46,11 @@ func (in *invocation) open(ctx context.Context, useCluster bool) (*session.Sessi
 	s := &session.Session{Offline: errNoCluster, InControllerPod: os.Getenv(serviceVariable) != "", Note: in.note}
 	if useCluster && !in.isSet(flagNoCluster) {
 		s.Kube, s.KubeVersion, s.Offline = in.connect(ctx)
+	}
+	// Core's scheduler makes much garbage and keeps little, so collecting less often saves up to a third of the time. The chart
+	// sets GOGC, since the controller's pod has little memory to spare.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(planningGCPercent)
 	}
 	var installed settings
 	if s.Offline != nil {

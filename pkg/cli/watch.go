@@ -13,6 +13,7 @@ import (
 
 	"charm.land/bubbles/v2/viewport"
 	tea "charm.land/bubbletea/v2"
+	"github.com/charmbracelet/x/ansi"
 	"github.com/samber/lo"
 	"golang.org/x/term"
 
@@ -41,16 +42,17 @@ func watchCost(ctx context.Context, in *invocation, s *session.Session) error {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	program := tea.NewProgram(screen{viewport.New()}, tea.WithContext(ctx), tea.WithOutput(in.stdout))
+	program := tea.NewProgram(screen{view: viewport.New()}, tea.WithContext(ctx), tea.WithOutput(in.stdout))
 	go func() {
 		_ = follow(ctx, s, first, func(moment *cost.Moment, failure error) error {
-			var p page
+			var p, nodes page
 			if failure != nil {
 				p.paragraph("This is out of date: " + failure.Error())
 			}
 			p.lines(moment.At.Format(time.TimeOnly) + " UTC. The arrow keys scroll, and q quits.")
-			p.moment(moment)
-			program.Send(frame(in.program.inHints(p.text.String())))
+			p.news(moment)
+			nodes.tables(liveTable(moment))
+			program.Send(frame{news: in.program.inHints(p.text.String()), nodes: nodes.text.String()})
 			return nil
 		})
 	}()
@@ -85,7 +87,8 @@ func printChanges(ctx context.Context, in *invocation, s *session.Session, first
 	var last string
 	return follow(ctx, s, first, func(moment *cost.Moment, failure error) error {
 		var p page
-		p.moment(moment)
+		p.news(moment)
+		p.tables(liveTable(moment))
 		switch {
 		case failure != nil:
 			in.note("Reading the cluster failed, and is tried again: %v.", failure)
@@ -102,18 +105,21 @@ func printChanges(ctx context.Context, in *invocation, s *session.Session, first
 	})
 }
 
-// frame is the whole text of the screen.
-type frame string
+// frame is the text of the screen. The nodes come last, since there may be more than it holds, and their lines are not wrapped.
+type frame struct{ news, nodes string }
 
 // screen shows the latest frame, and lets the user scroll it.
-type screen struct{ view viewport.Model }
+type screen struct {
+	frame
+	view viewport.Model
+}
 
 func (screen) Init() tea.Cmd { return nil }
 
 func (s screen) Update(message tea.Msg) (_ tea.Model, command tea.Cmd) {
 	switch message := message.(type) {
 	case frame:
-		s.view.SetContent(string(message))
+		s.frame = message
 	case tea.WindowSizeMsg:
 		s.view.SetWidth(message.Width)
 		s.view.SetHeight(message.Height)
@@ -122,6 +128,7 @@ func (s screen) Update(message tea.Msg) (_ tea.Model, command tea.Cmd) {
 			return s, tea.Quit
 		}
 	}
+	s.view.SetContent(ansi.Wordwrap(s.news, s.view.Width(), "") + s.nodes)
 	s.view, command = s.view.Update(message)
 	return s, command
 }
@@ -132,8 +139,8 @@ func (s screen) View() tea.View {
 	return view
 }
 
-// moment has the nodes last, since there may be more than the screen holds.
-func (p *page) moment(m *cost.Moment) {
+// news has the total, the rolls and the pods that wait.
+func (p *page) news(m *cost.Moment) {
 	p.paragraph(fmt.Sprintf("%s: %s.", advice.Count(len(m.Nodes), "node"), rate(m.Cost, m.Currency)))
 	if len(m.Rolls) > 0 {
 		p.paragraph(lo.FlatMap(m.Rolls, func(roll why.Roll, _ int) []string {
@@ -148,6 +155,9 @@ func (p *page) moment(m *cost.Moment) {
 	if len(m.Waiting) > 0 {
 		p.lines("")
 	}
+}
+
+func liveTable(m *cost.Moment) [][]string {
 	rows := [][]string{{"NODE", "PLAN", "STATE", "PODS", "CPU", "MEMORY", m.Currency + "/HOUR", "PAID UNTIL"}}
 	for _, node := range m.Nodes {
 		paid := "-"
@@ -159,7 +169,7 @@ func (p *page) moment(m *cost.Moment) {
 			bar(node.MemoryShare) + " " + percent(node.MemoryShare), costCells(node.Cost)[0], paid,
 		})
 	}
-	p.tables(rows)
+	return rows
 }
 
 func stateOf(node *bill.Node) string {

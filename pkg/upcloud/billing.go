@@ -20,6 +20,7 @@ type Charge struct {
 	// ID is a UUID, or an address.
 	ID     string
 	Amount float64
+	Hours  int
 	// Labels has each set of labels that it had while it was charged for.
 	Labels []Labels
 }
@@ -39,6 +40,6 @@ func chargesOf(group *sdk.BillingResourceGroup) []Charge {
 		labels := lo.Map(resource.Details, func(detail sdk.BillingResourceDetail, _ int) Labels {
 			return lo.SliceToMap(detail.Labels, func(label sdk.Label) (string, string) { return label.Key, label.Value })
 		})
-		return Charge{ID: resource.ResourceID, Amount: resource.Amount, Labels: labels}
+		return Charge{ID: resource.ResourceID, Amount: resource.Amount, Hours: resource.Hours, Labels: labels}
 	})
 }

@@ -16,61 +16,73 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/test/cluster/programs"
 )
 
 // The cluster on which each subcommand should answer within commandLimit.
 const (
 	commandNodes, commandWorkloads, commandReplicas = 120, 150, 20
 	commandLimit                                    = 5 * time.Second
-	commandClass                                    = ubuntu + ", usePaidHour: true, packing: {split: true}"
+	commandClass                                    = ubuntu + `, usePaidHour: true, packing: {split: true}, ` +
+		`bootstrap: {kubeadm: {endpoint: "https://172.16.0.2:6443"}}, kubelet: {clusterDNS: [10.96.0.10]}`
 )
 
 func measureCommands(ctx context.Context) ([]row, error) {
-	return withRig(ctx, cluster.BedOptions{SyncInterval: 2 * time.Second}, func(r rig) ([]row, error) {
-		if err := r.fillForCommands(ctx); err != nil {
-			return nil, err
-		}
-		nodes := &corev1.NodeList{}
-		if err := r.Client.List(ctx, nodes, client.HasLabels{"karpenter.sh/nodepool"}); err != nil {
-			return nil, err
-		}
-		// The commands would otherwise share two cores with it.
-		if err := r.Controller.Terminate(ctx); err != nil {
-			return nil, err
-		}
-		const class = "{apiVersion: karpenter.k8s.upcloud/v1alpha1, kind: UpCloudNodeClass, metadata: {name: shop}, spec: {%s, %s}}"
-		rolls, keeps := filepath.Join(r.Dir, "rolls.yaml"), filepath.Join(r.Dir, "keeps.yaml")
-		if err := errors.Join(
-			os.WriteFile(rolls, fmt.Appendf(nil, "---\n"+class, commandClass, "timeZone: Europe/Helsinki"), 0o600),
-			os.WriteFile(keeps, fmt.Appendf(nil, "---\n"+class, commandClass, "labels: {team: shop}"), 0o600)); err != nil {
-			return nil, err
-		}
-		var rows []row
-		for _, args := range [][]string{
-			{"diff", "-f", rolls}, {"diff", "-f", keeps}, {"cost", "--by-label", "team"}, {"cost", "-o", "html"}, {"estimate"},
-			{"why", "deployment/large", "-n", "default"}, {"why", "nodepool/shop"}, {"why", "node/" + nodes.Items[0].Name}, {"check"},
-		} {
-			took, err := r.timeCommand(ctx, args)
-			if err != nil {
-				return rows, err
+	return withRig(ctx, cluster.BedOptions{SyncInterval: 2 * time.Second, Set: []string{"bootstrap.kubeadm.enabled=true"}},
+		func(r rig) ([]row, error) {
+			if err := r.fillForCommands(ctx); err != nil {
+				return nil, err
 			}
-			what := fmt.Sprintf("%s, %d nodes", strings.ReplaceAll(strings.Join(args, " "), r.Dir+"/", ""), len(nodes.Items))
-			rows = append(rows, row{what, took.Round(100 * time.Millisecond).String(), commandLimit.String() + " at most",
-				took <= commandLimit})
-		}
-		return rows, nil
-	})
+			nodes := &corev1.NodeList{}
+			if err := r.Client.List(ctx, nodes, client.HasLabels{"karpenter.sh/nodepool"}); err != nil {
+				return nil, err
+			}
+			// The commands would otherwise share two cores with it.
+			if err := r.Controller.Terminate(ctx); err != nil {
+				return nil, err
+			}
+			const class = "{apiVersion: karpenter.k8s.upcloud/v1alpha1, kind: UpCloudNodeClass, metadata: {name: shop}, spec: {%s, %s}}"
+			rolls, keeps := filepath.Join(r.Dir, "rolls.yaml"), filepath.Join(r.Dir, "keeps.yaml")
+			if err := errors.Join(
+				os.WriteFile(rolls, fmt.Appendf(nil, "---\n"+class, commandClass, "timeZone: Europe/Helsinki"), 0o600),
+				os.WriteFile(keeps, fmt.Appendf(nil, "---\n"+class, commandClass, "labels: {team: shop}"), 0o600)); err != nil {
+				return nil, err
+			}
+			var rows []row
+			for _, args := range [][]string{
+				{"diff", "-f", rolls}, {"diff", "-f", keeps}, {"cost", "--by-label", "team"}, {"cost", "-o", "html"}, {"estimate"},
+				{"why", "deployment/large", "-n", "default"}, {"why", "nodepool/shop"}, {"why", "node/" + nodes.Items[0].Name}, {"check"},
+			} {
+				took, err := r.timeCommand(ctx, args)
+				if err != nil {
+					return rows, err
+				}
+				what := fmt.Sprintf("%s, %d nodes", strings.ReplaceAll(strings.Join(args, " "), r.Dir+"/", ""), len(nodes.Items))
+				rows = append(rows, row{what, took.Round(100 * time.Millisecond).String(), commandLimit.String() + " at most",
+					took <= commandLimit})
+			}
+			return rows, nil
+		})
 }
 
-// timeCommand returns the median of three runs.
+// timeCommand returns the median of three runs, as on a laptop.
 func (r rig) timeCommand(ctx context.Context, args []string) (time.Duration, error) {
+	binary, err := programs.Controller(ctx)
+	if err != nil {
+		return 0, err
+	}
 	var times []time.Duration
 	for range 3 {
 		began := time.Now()
-		stdout, stderr, err := r.Controller.Exec(ctx, args...)
+		var stderr strings.Builder
+		command := exec.CommandContext(ctx, binary, args...)
+		command.Stderr, command.Env = &stderr, []string{
+			"KUBECONFIG=" + r.Kubeconfig, "UPCLOUD_TOKEN=" + r.Simulator.Token(), "UPCLOUD_DEBUG_API_BASE_URL=" + r.Simulator.URL(),
+		}
+		stdout, err := command.Output()
 		// diff and check have an answer with the exit code 1 too.
-		if exit, exited := errors.AsType[*exec.ExitError](err); stdout == "" || (err != nil && (!exited || exit.ExitCode() != 1)) {
-			return 0, fmt.Errorf("%s gave no answer: %w: %s", args[0], err, stderr)
+		if exit, exited := errors.AsType[*exec.ExitError](err); len(stdout) == 0 || (err != nil && (!exited || exit.ExitCode() != 1)) {
+			return 0, fmt.Errorf("%s gave no answer: %w: %s", args[0], err, &stderr)
 		}
 		times = append(times, time.Since(began))
 	}
@@ -94,7 +106,7 @@ func (r rig) fillForCommands(ctx context.Context) error {
 	manifests := []string{fmt.Sprintf(deployment, "large", "default", 1, 1_000_000, 1)}
 	for i := range commandWorkloads {
 		name, namespace := fmt.Sprint("app-", i), fmt.Sprint("shop-", i%10)
-		cpu, memory := 50*(1+random.IntN(10)), 128*(1+random.IntN(8))
+		cpu, memory := 50*(1+random.IntN(11)), 128*(1+random.IntN(8))
 		manifests = append(manifests, fmt.Sprintf("{apiVersion: v1, kind: Namespace, metadata: {name: %s, labels: {team: team-%d}}}",
 			namespace, i%5),
 			fmt.Sprintf(deployment, name, namespace, commandReplicas, cpu, memory))

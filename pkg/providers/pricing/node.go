@@ -37,6 +37,17 @@ func PlanPrice(hourly float64, gpus int) Price {
 	return Price{Hourly: hourly, Monthly: hourly * cappedHours}
 }
 
+// Further returns what a server costs for some more hours of a month in which it has been billed for some already. One that
+// costs less in a month than its plan's cap runs on a timetable, and so only for a part of those hours.
+func (p Price) Further(billed, hours float64) float64 {
+	const rounding = 0.01
+	if p.Monthly+rounding < p.Hourly*cappedHours {
+		return p.Monthly * hours / MonthHours
+	}
+	capped := (p.Hourly*MonthHours - p.Monthly) / (MonthHours - cappedHours)
+	return p.Hourly*hours - capped*min(max(billed+hours-cappedHours, 0), hours)
+}
+
 // WithSize returns the node with the root disk and the addresses that UpCloud reports for its server. An answer that
 // lists no disk changes nothing.
 func (n Node) WithSize(size upcloud.ServerSize) Node {

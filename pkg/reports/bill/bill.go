@@ -63,6 +63,8 @@ type Node struct {
 	listed Cost
 }
 
+func (n *Node) ProviderID() string { return n.providerID }
+
 // Pool is the cost of one of our NodePools, or of a deleted one that NodeClaims still name. NodeClaims with no NodePool
 // are counted under the empty name.
 type Pool struct {

@@ -14,6 +14,7 @@ import (
 	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/apis/v1alpha1"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/pricing"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/session"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
@@ -30,7 +31,7 @@ type Month struct {
 	Total     float64 `json:"total"`
 	// Untraced is the charge for the account's disks and addresses that may have been those of servers that are gone.
 	Untraced float64 `json:"untraced"`
-	// Projected adds the rest of the month at the present rate. It is nil for a month that has ended.
+	// Projected adds the rest of the month on the present nodes. It is nil for a month that has ended.
 	Projected *float64 `json:"projected,omitempty"`
 	Account   float64  `json:"account"`
 }
@@ -60,7 +61,10 @@ func (r *Report) addBilled(ctx context.Context, s *session.Session, objects *mem
 		month := pickOut(&charged, s.Cluster.ID, running)
 		month.Month, month.Currency = first.Format("2006-01"), cmp.Or(charged.Currency, r.Currency)
 		if end := first.AddDate(0, 1, 0); end.After(now) && month.Currency == r.Currency {
-			month.Projected = new(bill.RoundMonthly(month.Total + r.Monthly*float64(end.Sub(now))/float64(end.Sub(first))))
+			hours := lo.SliceToMap(charged.Servers, func(c upcloud.Charge) (string, int) { return upcloud.ProviderID(c.ID), c.Hours })
+			month.Projected = new(bill.RoundMonthly(month.Total + lo.SumBy(r.Nodes, func(node bill.Node) float64 {
+				return pricing.Price(node.Cost).Further(float64(hours[node.ProviderID()]), end.Sub(now).Hours())
+			})))
 		}
 		r.Billed = append(r.Billed, month)
 	}

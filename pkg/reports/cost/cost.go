@@ -44,11 +44,13 @@ type Report struct {
 	// Repacking is nil if it could not be worked out.
 	Repacking *Repacking `json:"repacking,omitempty"`
 	// LimitCost is how much more repacking would save without the limits that it names. It is nil if none costs money.
-	LimitCost  *bill.LimitCost `json:"limitCost,omitempty"`
-	Moves      []Move          `json:"moves"`
-	Timetables []Timetable     `json:"timetables,omitempty"`
-	Buffers    []Buffer        `json:"capacityBuffers,omitempty"`
-	Notes      []string        `json:"notes"`
+	LimitCost *bill.LimitCost `json:"limitCost,omitempty"`
+	Moves     []Move          `json:"moves"`
+	// MovesKnownUntil is zero unless the cluster is too large to try every node.
+	MovesKnownUntil time.Time   `json:"movesKnownUntil,omitzero"`
+	Timetables      []Timetable `json:"timetables,omitempty"`
+	Buffers         []Buffer    `json:"capacityBuffers,omitempty"`
+	Notes           []string    `json:"notes"`
 }
 
 // ByLabel divides what pods request by a label's values, as Namespaces does by namespace.
@@ -173,9 +175,12 @@ func (r *Report) addRepacking(ctx context.Context, s *session.Session, objects *
 		return nil, err
 	}
 	limits := lo.Async2(func() (bill.Unlimited, error) { return bill.RepackUnlimited(ctx, world.Planner, b) })
-	if r.Moves, err = plannedMoves(ctx, world.Planner); err != nil {
-		r.note("The planned moves are unknown: %v.", err)
-	}
+	moves := lo.Async(func() error { return r.addMoves(ctx, world.Planner) })
+	defer func() {
+		if err := <-moves; err != nil {
+			r.note("The planned moves are unknown: %v.", err)
+		}
+	}()
 	if r.Timetables, err = timetables(ctx, world); err != nil {
 		r.note("What sleeping NodePools will cost is unknown: %v.", err)
 	}

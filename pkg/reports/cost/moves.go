@@ -28,13 +28,14 @@ type Leaving struct {
 	At   time.Time `json:"at"`
 }
 
-func plannedMoves(ctx context.Context, planner *packing.Planner) ([]Move, error) {
+func (r *Report) addMoves(ctx context.Context, planner *packing.Planner) error {
 	snapshot, err := planner.Snapshot(ctx)
 	if err != nil {
-		return []Move{}, err
+		return err
 	}
-	moves, err := snapshot.NextMoves(ctx, planner.Budget())
-	return lo.Map(moves, func(move *packing.Move, _ int) Move {
+	found, err := snapshot.NextMoves(ctx, planner.Budget())
+	r.MovesKnownUntil = lo.Earliest(lo.Values(found.Unsearched)...).UTC().Truncate(time.Second)
+	r.Moves = lo.Map(found.Moves, func(move *packing.Move, _ int) Move {
 		nodes := lo.Map(move.Nodes, func(node packing.Leaving, _ int) Leaving {
 			return Leaving{Name: node.Name, Plan: node.Plan, Pods: node.Pods, At: node.At.UTC().Truncate(time.Second)}
 		})
@@ -43,5 +44,6 @@ func plannedMoves(ctx context.Context, planner *packing.Planner) ([]Move, error)
 			return server.InstanceType.Name
 		})
 		return Move{NodePool: move.Pool, At: nodes[0].At, Nodes: nodes, Buys: buys, HourlySaving: bill.RoundHourly(move.Saving)}
-	}), err
+	})
+	return err
 }

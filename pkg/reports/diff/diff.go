@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/samber/lo"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/bill"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/manifests"
@@ -30,9 +31,9 @@ type Report struct {
 	Currency string    `json:"currency"`
 	Before   bill.Cost `json:"before"`
 	After    bill.Cost `json:"after"`
-	// Consolidated is nil unless the bill rises, and would fall again if the new nodes' pods were packed together.
-	Consolidated *bill.Cost `json:"consolidated,omitempty"`
-	Notes        []string   `json:"notes"`
+	// AtMost is the bill if no new node takes the pods of two old ones. It is nil if that is the same.
+	AtMost *bill.Cost `json:"atMost,omitempty"`
+	Notes  []string   `json:"notes"`
 }
 
 // Change is one NodeClass or NodePool.
@@ -118,6 +119,8 @@ type differ struct {
 	// sizes counts the nodes of those NodePools.
 	sizes map[string]int
 	going []*leaver
+	// homeless are the pods of removed nodes that would have nowhere to run.
+	homeless map[types.UID]bool
 }
 
 // Read makes the report. The session must have a cluster and an account, be loaded, and have resolved no class.

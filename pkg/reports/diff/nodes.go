@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -22,21 +21,24 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/drift"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/providers/timetable"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/workload"
-	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/dryrun"
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
-// leaver is a node of a changed NodePool. Its Action is empty until it is known to go.
+// leaver is a node of one of our NodePools. Its Action is empty until it is known to go.
 type leaver struct {
 	Node
 	state *state.StateNode
-	pool  *karpv1.NodePool
+	// pool has the change, and stored does not.
+	pool, stored *karpv1.NodePool
 	// pods are all that run on it, and moving those that need another node.
 	pods, moving []*corev1.Pod
 	// buys are the servers that take its place.
 	buys []packing.Server
-	// stays is true if its pods have nowhere to go, and asleep if its NodePool would sleep.
+	// stays is true if it is still billed afterwards: its pods have nowhere to go, or it goes only for the hours of sleep.
 	stays, asleep bool
+	// planned is true if the planner's moves apply to it, and not core's consolidation.
+	planned bool
 }
 
 func (l *leaver) goes(action Action, fields ...string) { l.Action, l.Fields = action, fields }
@@ -47,27 +49,26 @@ func (d *differ) findLeavers(ctx context.Context) error {
 		return lo.FromPtr(node.NodeClaim).Labels[karpv1.NodePoolLabelKey]
 	})
 	d.sizes = lo.MapValues(byPool, func(nodes state.StateNodes, _ string) int { return len(nodes) })
-	staying := map[string]*leaver{}
-	for _, name := range slices.Sorted(maps.Keys(d.changed)) {
-		nodes, err := d.judgePool(ctx, name, byPool[name])
+	pools, err := memclient.All[karpv1.NodePool](ctx, d.after)
+	if err != nil {
+		return err
+	}
+	var staying []*leaver
+	for _, pool := range lo.Filter(pools, func(pool *karpv1.NodePool, _ int) bool { return v1alpha1.UsesNodeClass(pool) }) {
+		nodes, err := d.judgePool(ctx, pool, byPool[pool.Name])
 		if err != nil {
 			return err
 		}
-		for _, node := range nodes {
-			if node.Action == "" {
-				staying[node.Name] = node
-			} else {
-				d.going = append(d.going, node)
-			}
-		}
+		stay, going := lo.FilterReject(nodes, func(l *leaver, _ int) bool { return l.Action == "" })
+		staying, d.going = append(staying, stay...), append(d.going, going...)
 	}
 	return d.findMoves(ctx, staying)
 }
 
-func (d *differ) judgePool(ctx context.Context, name string, states []*state.StateNode) ([]*leaver, error) {
-	pool, stored := &karpv1.NodePool{}, &karpv1.NodePool{}
-	key := client.ObjectKey{Name: name}
-	if err := cmp.Or(d.after.Get(ctx, key, pool), client.IgnoreNotFound(d.before.Get(ctx, key, stored))); err != nil {
+func (d *differ) judgePool(ctx context.Context, pool *karpv1.NodePool, states []*state.StateNode) ([]*leaver, error) {
+	name, stored, class := pool.Name, &karpv1.NodePool{}, &v1alpha1.UpCloudNodeClass{}
+	if err := cmp.Or(client.IgnoreNotFound(d.before.Get(ctx, client.ObjectKey{Name: name}, stored)),
+		client.IgnoreNotFound(d.after.Get(ctx, client.ObjectKey{Name: v1alpha1.ClassNameOf(pool)}, class))); err != nil {
 		return nil, err
 	}
 	var nodes []*leaver
@@ -76,32 +77,53 @@ func (d *differ) judgePool(ctx context.Context, name string, states []*state.Sta
 		if err != nil {
 			return nil, err
 		}
-		l := &leaver{state: node, pool: pool, pods: pods}
+		l := &leaver{state: node, pool: pool, stored: stored, pods: pods, planned: packing.MovesApply(class, node.NodeClaim)}
 		l.moving = lo.Filter(pods, func(pod *corev1.Pod, _ int) bool { return podutils.IsReschedulable(pod) })
 		l.Node = Node{
 			Name: node.Name(), NodeClaim: node.NodeClaim.Name, NodePool: name, Plan: node.Labels()[corev1.LabelInstanceTypeStable],
 			Pods: len(l.moving), Drifted: drift.Describe(stored, node.NodeClaim) != "", Buys: []string{},
 		}
+		nodes = append(nodes, l)
+		if !d.changed[name] {
+			continue
+		}
 		if err := d.judgeDrift(ctx, l); err != nil {
 			return nil, err
 		}
-		nodes = append(nodes, l)
 	}
 	slices.SortFunc(nodes, func(a, b *leaver) int { return cmp.Or(cmp.Compare(a.Pods, b.Pods), cmp.Compare(a.Name, b.Name)) })
-	now := d.world.Clock.Now()
-	switch surplus := len(nodes) - int(lo.FromPtr(pool.Spec.Replicas)); {
-	case timetable.Of(pool).Asleep(now) && !timetable.Of(stored).Asleep(now):
-		for _, node := range nodes {
-			node.asleep = true
-			node.goes(Remove, "NodePool "+annotationField(v1alpha1.AnnotationAwake))
-		}
-	case pool.Spec.Replicas != nil && surplus > 0:
+	if d.changed[name] && len(nodes) > 0 {
+		d.judgeRemovals(nodes, pool, stored)
+	}
+	return nodes, nil
+}
+
+// judgeRemovals finds the nodes that go with no replacement. It takes them with the emptiest first.
+func (d *differ) judgeRemovals(nodes []*leaver, pool, stored *karpv1.NodePool) {
+	if surplus := len(nodes) - int(lo.FromPtr(pool.Spec.Replicas)); pool.Spec.Replicas != nil && surplus > 0 {
 		for _, node := range nodes[:surplus] {
 			node.goes(Remove, "NodePool spec.replicas")
 		}
-		d.Notes = append(d.Notes, fmt.Sprintf("Karpenter chooses which nodes of NodePool %s to remove. The emptiest are shown.", name))
+		d.Notes = append(d.Notes, fmt.Sprintf("Karpenter chooses which nodes of NodePool %s to remove. The emptiest are shown.", pool.Name))
 	}
-	return nodes, nil
+	now, hours, earlier := d.world.Clock.Now(), timetable.Of(pool), timetable.Of(stored)
+	const step, week = 5 * time.Minute, 7 * 24 * time.Hour
+	for wait := time.Duration(0); wait < week && len(changedSettings(stored, pool)) > 0; wait += step {
+		if !hours.Asleep(now.Add(wait)) || earlier.Asleep(now.Add(wait)) {
+			continue
+		}
+		for _, node := range nodes {
+			if node.asleep = true; wait == 0 || node.Action == "" {
+				node.stays = wait > 0
+				node.goes(Remove, "NodePool "+annotationField(v1alpha1.AnnotationAwake))
+			}
+		}
+		if wait > 0 {
+			d.Notes = append(d.Notes, fmt.Sprintf("NodePool %s would first lose its nodes to the new timetable at about %s.",
+				pool.Name, now.Add(wait).UTC().Truncate(step).Format(time.RFC3339)))
+		}
+		return
+	}
 }
 
 // judgeDrift runs core's own check of a NodeClaim, which asks this provider's, and then names the fields.
@@ -129,61 +151,6 @@ func (d *differ) judgeDrift(ctx context.Context, l *leaver) error {
 		d.Notes = append(d.Notes, fmt.Sprintf("Node %s has drifted, and would be kept after all.", l.Name))
 	}
 	return nil
-}
-
-// findMoves adds the nodes of each NodePool's next move, if it would make none without the change.
-func (d *differ) findMoves(ctx context.Context, staying map[string]*leaver) error {
-	// A NodePool whose nodes are replaced anyway would be planned for nodes that are about to go.
-	pools := lo.Without(lo.Keys(d.changed), lo.Map(d.going, func(l *leaver, _ int) string { return l.NodePool })...)
-	after, err := nextMoves(ctx, d.world, pools)
-	if err != nil || len(after) == 0 {
-		return err
-	}
-	ctx, world, err := dryrun.New(ctx, d.before, d.DryRun())
-	if err != nil {
-		return err
-	}
-	before, err := nextMoves(ctx, world, pools)
-	for _, move := range after {
-		if slices.ContainsFunc(before, func(other *packing.Move) bool { return other.Pool == move.Pool }) {
-			continue
-		}
-		nodes := lo.FilterMap(move.Nodes, func(node packing.Leaving, _ int) (*leaver, bool) {
-			return staying[node.Name], staying[node.Name] != nil
-		})
-		for i, node := range nodes {
-			node.goes(Consolidate, d.changesTo(node.pool)...)
-			if i == 0 {
-				node.buys = move.Plan.Servers()
-			}
-		}
-		d.going = append(d.going, nodes...)
-		d.Notes = append(d.Notes, fmt.Sprintf("The change lets NodePool %s move pods to cheaper nodes. Only its first move is shown, "+
-			"which is due at %s.", move.Pool, move.Nodes[0].At.UTC().Format(time.RFC3339)))
-	}
-	return err
-}
-
-func nextMoves(ctx context.Context, world *dryrun.World, pools []string) ([]*packing.Move, error) {
-	if len(pools) == 0 {
-		return nil, nil
-	}
-	snapshot, err := world.Snapshot(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return snapshot.NextMoves(ctx, world.Budget(), pools...)
-}
-
-// changesTo lists every field that changes in a NodePool and its class.
-func (d *differ) changesTo(pool *karpv1.NodePool) []string {
-	return lo.FlatMap(d.Changes, func(change Change, _ int) []string {
-		kind, own := "NodePool ", pool.Name
-		if change.Kind == v1alpha1.Kind {
-			kind, own = "NodeClass ", v1alpha1.ClassNameOf(pool)
-		}
-		return lo.FilterMap(change.Fields, func(field string, _ int) (string, bool) { return kind + field, change.Name == own })
-	})
 }
 
 // findHolds finds what keeps core from beginning to replace a drifted node.

@@ -10,6 +10,7 @@ import (
 	"github.com/samber/lo"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/karpenter/pkg/controllers/provisioning"
 	"sigs.k8s.io/karpenter/pkg/controllers/state"
 
@@ -66,6 +67,24 @@ func (d *differ) planReplacements(ctx context.Context, snapshot *packing.Snapsho
 		}
 	}
 	return nil
+}
+
+// planRemovals finds what other NodePools would buy for the pods of the nodes that are removed now.
+func (d *differ) planRemovals(ctx context.Context, snapshot *packing.Snapshot) error {
+	removed := lo.Filter(d.going, func(l *leaver, _ int) bool { return l.Action == Remove && !l.stays })
+	pods := lo.FlatMap(removed, func(l *leaver, _ int) []*corev1.Pod { return l.moving })
+	if len(pods) == 0 {
+		return nil
+	}
+	plan, err := snapshot.Plan(ctx, packing.Request{Pods: pods, Without: providerIDs(removed...), PodsWait: true})
+	if errors.Is(err, provisioning.ErrNodePoolsNotFound) {
+		err = nil
+	} else {
+		pods = lo.Keys(plan.Chosen.PodErrors)
+	}
+	d.homeless = lo.SliceToMap(pods, func(pod *corev1.Pod) (types.UID, bool) { return pod.UID, true })
+	removed[0].buys = plan.Servers()
+	return err
 }
 
 // try plans a node's replacement as if it were the first, which is when there is least room. The free room of other nodes is used

@@ -41,6 +41,9 @@ func (d *differ) planRoll(ctx context.Context) error {
 	if err := d.planReplacements(ctx, snapshot); err != nil {
 		return err
 	}
+	if err := d.planRemovals(ctx, snapshot); err != nil {
+		return err
+	}
 	for _, l := range d.going {
 		l.Buys = lo.Map(l.buys, func(server packing.Server, _ int) string { return server.InstanceType.Name })
 	}
@@ -48,48 +51,52 @@ func (d *differ) planRoll(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	bought := append(lo.FlatMap(d.going, func(l *leaver, _ int) []packing.Server { return l.buys }), added...)
+	bought, spared, err := d.share(ctx, snapshot)
+	if err != nil {
+		return err
+	}
+	bought = append(bought, added...)
 	if !slices.ContainsFunc(d.Obstacles, func(obstacle Obstacle) bool { return obstacle.Room }) {
-		for _, limit := range snapshot.Exceeded(bought, providerIDs(d.going...)) {
+		for _, limit := range snapshot.Exceeded(bought,
+			providerIDs(lo.Reject(d.going, func(l *leaver, _ int) bool { return l.stays })...)) {
 			d.hold(nil, Obstacle{Message: limit.Description + " stops the roll before its end", Fix: limit.Fix, Room: true})
 		}
 	}
 	d.Minutes = int(math.Ceil(d.duration().Minutes()))
-	if err := d.price(ctx, bought); err != nil || d.After.Hourly <= d.Before.Hourly {
-		return err
+	err = d.price(ctx, bought)
+	if spared.Hourly > 0 {
+		d.AtMost = new(d.After.Plus(spared).Rounded())
 	}
-	return d.consolidate(ctx, snapshot)
+	return err
 }
 
-// consolidate plans together the pods of the nodes that get other plans, since one node at a time can leave much room unused.
-func (d *differ) consolidate(ctx context.Context, snapshot *packing.Snapshot) error {
+// share returns all that the roll buys, and how much less that costs than a replacement for each node. Nodes that get other plans
+// are planned together, since each one's pods would use the room that the one before has left.
+func (d *differ) share(ctx context.Context, snapshot *packing.Snapshot) (bought []packing.Server, spared bill.Cost, err error) {
 	const nodesAtOnce = 20
-	spilling := lo.Filter(d.going, func(l *leaver, _ int) bool {
-		return l.Action == Replace && l.pool.Spec.Replicas == nil && l.pool.Spec.Disruption.ConsolidateAfter.Duration != nil &&
-			len(l.buys) > 0 && !slices.Equal(l.Buys, []string{l.Plan})
+	buys := func(l *leaver, _ int) []packing.Server { return l.buys }
+	changing, others := lo.FilterReject(d.going, func(l *leaver, _ int) bool {
+		return l.Action == Replace && l.pool.Spec.Replicas == nil && len(l.buys) > 0 && !slices.Equal(l.Buys, []string{l.Plan})
 	})
-	var saved bill.Cost
-	for _, pool := range lo.PartitionBy(spilling, func(l *leaver) string { return l.NodePool }) {
+	bought = lo.FlatMap(others, buys)
+	for _, pool := range lo.PartitionBy(changing, func(l *leaver) string { return l.NodePool }) {
 		for nodes := range slices.Chunk(pool, nodesAtOnce) {
 			plan, err := snapshot.Plan(ctx, packing.Request{
 				Pods:    lo.FlatMap(nodes, func(l *leaver, _ int) []*corev1.Pod { return d.podsOf(l) }),
 				Without: providerIDs(nodes...), Ignore: unlimited, Full: func(*state.StateNode) bool { return true },
 			})
 			if err != nil {
-				return err
+				return nil, spared, err
 			}
-			apart := bill.Sum(lo.FlatMap(nodes, func(l *leaver, _ int) []packing.Server { return l.buys }), bill.CostOfServer)
-			hours := timetable.Of(nodes[0].pool)
-			less := apart.During(hours).Minus(bill.Sum(plan.Servers(), bill.CostOfServer).During(hours))
+			servers, hours := lo.FlatMap(nodes, buys), timetable.Of(nodes[0].pool)
+			less := bill.Sum(servers, bill.CostOfServer).During(hours).Minus(bill.Sum(plan.Servers(), bill.CostOfServer).During(hours))
 			if len(plan.Chosen.PodErrors) == 0 && less.Rounded().Hourly > 0 {
-				saved = saved.Plus(less)
+				servers, spared = plan.Servers(), spared.Plus(less)
 			}
+			bought = append(bought, servers...)
 		}
 	}
-	if saved.Hourly > 0 {
-		d.Consolidated = new(d.After.Minus(saved).Rounded())
-	}
-	return nil
+	return bought, spared, nil
 }
 
 func providerIDs(nodes ...*leaver) sets.Set[string] {

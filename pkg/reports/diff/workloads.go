@@ -7,8 +7,10 @@ import (
 
 	"github.com/samber/lo"
 	corev1 "k8s.io/api/core/v1"
+	karpv1 "sigs.k8s.io/karpenter/pkg/apis/v1"
 	podutils "sigs.k8s.io/karpenter/pkg/utils/pod"
 
+	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/advice"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/reports/workload"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/handover"
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/memclient"
@@ -40,7 +42,19 @@ func (d *differ) findWorkloads(ctx context.Context) error {
 		if w.Effect, w.Message, err = d.loss(ctx, ref, moving[0]); err != nil {
 			return err
 		}
-		if w.Effect == "" {
+		homeless := lo.CountBy(moving, func(pod *corev1.Pod) bool {
+			node := going[pod.Spec.NodeName]
+			return d.homeless[pod.UID] || (node.asleep && node.stays)
+		})
+		switch {
+		case w.Effect != "":
+		case homeless == len(pods) && going[moving[0].Spec.NodeName].asleep:
+			w.Effect, w.Message = Down, "its NodePool would be asleep"
+		case homeless == len(pods):
+			w.Effect, w.Message = Down, "no other node would take its pods"
+		case homeless > 0:
+			w.Effect, w.Message = Restarts, advice.Count(homeless, "pod")+" would be left with no node"
+		default:
 			w.Effect, w.Message = d.outage(ctx, moving[0], len(serving), nodes, budgets)
 		}
 		d.Workloads = append(d.Workloads, w)
@@ -75,8 +89,6 @@ func (d *differ) outage(ctx context.Context, pod *corev1.Pod, serving int, nodes
 	}
 	forced := lo.SomeBy(nodes, func(l *leaver) bool { return l.state.NodeClaim.Spec.TerminationGracePeriod != nil })
 	switch guarded := budgets.KeepsOne(pod); {
-	case lo.EveryBy(nodes, func(l *leaver) bool { return l.asleep }):
-		return Down, "its NodePool would be asleep"
 	case d.startsFirst(ctx, pod):
 		return Restarts, "a new pod is ready before the last old one stops"
 	case serving == 1 && guarded && !forced:
@@ -89,7 +101,9 @@ func (d *differ) outage(ctx context.Context, pod *corev1.Pod, serving int, nodes
 		return Down, "its replicas are all on one node, and no PodDisruptionBudget keeps one up"
 	}
 	for _, own := range lo.GroupBy(nodes, func(l *leaver) string { return l.NodePool }) {
-		if len(own) > d.atOnce(own[0].pool) {
+		// A node is removed whatever the budgets say, and a budget that lets none go is about to be changed.
+		allowed := max(everAllowed(own[0].pool, d.sizes[own[0].NodePool], karpv1.DisruptionReasonDrifted), 1)
+		if own[0].Action != Remove && len(own) > allowed {
 			return Restarts, ""
 		}
 	}

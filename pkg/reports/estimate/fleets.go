@@ -15,6 +15,10 @@ import (
 	"github.com/karpenter-upcloud/karpenter-provider-upcloud/pkg/scheduling/packing"
 )
 
+// batchPods is the most pods that are planned at once for a fleet that is only a bound. Core's scheduler takes time by the square
+// of their number.
+const batchPods = 1000
+
 // fleets are the purchases that a report compares.
 type fleets struct {
 	// withJobs is ours if there is no Job.
@@ -39,16 +43,21 @@ func (e *estimator) buyFleets(ctx context.Context) (*fleets, error) {
 	var group errgroup.Group
 	group.SetLimit(min(runtime.GOMAXPROCS(0), mostWorkers))
 	buy := func(into **buyer, pods []*corev1.Pod, request packing.Request) {
+		batches := 1
+		if into == &f.least || into == &f.most || into == &f.unlimited {
+			batches += len(pods) / batchPods
+		}
 		group.Go(func() (err error) {
-			*into, err = e.buyPods(ctx, slices.Concat(pods, e.placeholders), request)
+			*into, err = e.buyPods(ctx, slices.Concat(pods, e.placeholders), request, batches)
 			return err
 		})
 	}
 	always, usual := e.always(), packing.Request{PodsWait: true}
+	buy(&f.ours, always, usual)
+	buy(&f.plain, always, packing.Request{Packing: packing.PackNone, Ignore: packing.Ignore{Caps: true}})
 	if most, fits := e.scaled(func(s scale) int { return s.most }); fits && e.scaledWorkloads() > 0 {
 		buy(&f.most, most, usual)
 	}
-	buy(&f.ours, always, usual)
 	if f.before.Limited() {
 		buy(&f.unlimited, always, packing.Request{PodsWait: true, Ignore: packing.Ignore{Limits: true, Quotas: true}})
 	}
@@ -60,7 +69,6 @@ func (e *estimator) buyFleets(ctx context.Context) (*fleets, error) {
 	if fits && !atMinimum {
 		buy(&f.least, least, usual)
 	}
-	buy(&f.plain, always, packing.Request{Packing: packing.PackNone, Ignore: packing.Ignore{Caps: true}})
 	err = group.Wait()
 	if f.withJobs = cmp.Or(f.withJobs, f.ours); atMinimum {
 		f.least = f.ours

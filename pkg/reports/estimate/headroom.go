@@ -100,7 +100,7 @@ func (e *estimator) priceHeadroom(ctx context.Context, ours *buyer, report *Repo
 		return nil
 	}
 	costWith := func(placeholders []*corev1.Pod) (bill.Cost, error) {
-		b, err := e.buyPods(ctx, slices.Concat(e.always(), placeholders), packing.Request{PodsWait: true})
+		b, err := e.buyPods(ctx, slices.Concat(e.always(), placeholders), packing.Request{PodsWait: true}, 1)
 		if err != nil {
 			return bill.Cost{}, err
 		}

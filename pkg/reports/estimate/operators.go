@@ -62,6 +62,7 @@ var operators = map[string][]podSet{
 	},
 	"KafkaNodePool.kafka.strimzi.io":     {strimzi.with(func(s *podSet) { s.volume = true })},
 	"KafkaConnect.kafka.strimzi.io":      {strimzi.with(func(s *podSet) { s.fallback = 3 })},
+	"KafkaMirrorMaker.kafka.strimzi.io":  {strimzi},
 	"KafkaMirrorMaker2.kafka.strimzi.io": {strimzi.with(func(s *podSet) { s.fallback = 3 })},
 	"KafkaBridge.kafka.strimzi.io":       {strimzi.with(func(s *podSet) { s.fallback = 1 })},
 
@@ -87,12 +88,12 @@ var operators = map[string][]podSet{
 
 // podless are the API groups, and the kinds as KIND.GROUP, that make no pods. A group stands for those below it too.
 var podless = []string{
-	"apiextensions.k8s.io", "apiregistration.k8s.io", "gateway.networking.k8s.io", "snapshot.storage.k8s.io", "autoscaling.k8s.io",
+	"apiextensions.k8s.io", "apiregistration.k8s.io", "snapshot.storage.k8s.io", "autoscaling.k8s.io",
 	"kustomize.config.k8s.io", "karpenter.k8s.aws", "karpenter.azure.com", "karpenter.k8s.gcp", "cert-manager.io", "external-secrets.io",
 	"SealedSecret.bitnami.com", "traefik.io", "cilium.io", "projectcalico.org", "networking.istio.io", "security.istio.io", "kyverno.io",
 	"monitoring.coreos.com", "kafka.strimzi.io", "postgresql.cnpg.io", "rabbitmq.com", "source.toolkit.fluxcd.io",
 	"notification.toolkit.fluxcd.io", "AppProject.argoproj.io", "AnalysisTemplate.argoproj.io", "ScaledObject.keda.sh",
-	"TriggerAuthentication.keda.sh",
+	"TriggerAuthentication.keda.sh", "HTTPRoute.gateway.networking.k8s.io", "GRPCRoute.gateway.networking.k8s.io",
 }
 
 func kindOf(object client.Object) string {
@@ -123,7 +124,9 @@ func operated(object *unstructured.Unstructured) ([]source, error) {
 			}
 			w.Ref = ref
 			w.field = "spec." + strings.TrimPrefix(set.at+"."+set.replicas, ".")
-			adjust(object, set, &w)
+			if err := adjust(object, set, &w); err != nil {
+				return nil, fmt.Errorf("%s: in spec, %w", ref, err)
+			}
 			all = append(all, w)
 		}
 	}
@@ -131,7 +134,7 @@ func operated(object *unstructured.Unstructured) ([]source, error) {
 }
 
 // adjust does what the table cannot say.
-func adjust(object *unstructured.Unstructured, set podSet, w *source) {
+func adjust(object *unstructured.Unstructured, set podSet, w *source) error {
 	text := func(path string) string {
 		value, _ := valueAt(object.Object["spec"], path).(string)
 		return value
@@ -139,6 +142,9 @@ func adjust(object *unstructured.Unstructured, set podSet, w *source) {
 	switch kindOf(object) {
 	case "Rollout.argoproj.io":
 		w.like = workload.Ref{Kind: text("workloadRef.kind"), Namespace: w.Namespace, Name: text("workloadRef.name")}
+		w.takesOver = cmp.Or(text("workloadRef.scaleDown"), "never") != "never"
+		// Its template has all its labels.
+		return nil
 	case "KafkaNodePool.kafka.strimzi.io":
 		if valueAt(object.Object["spec"], set.resources) == nil {
 			w.like = workload.Ref{Kind: "Kafka", Namespace: w.Namespace, Name: object.GetLabels()["strimzi.io/cluster"]}
@@ -148,16 +154,28 @@ func adjust(object *unstructured.Unstructured, set podSet, w *source) {
 			w.replicas = new(int32(0))
 		}
 	case "Cluster.postgresql.cnpg.io":
+		var placed struct {
+			Affinity corev1.Affinity                   `json:"affinity"`
+			Spread   []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints"`
+		}
+		if err := decodeAt(object.Object["spec"], ".", &placed); err != nil {
+			return err
+		}
+		w.template.Spec.Affinity, w.template.Spec.TopologySpreadConstraints = &placed.Affinity, placed.Spread
 		if text("affinity.podAntiAffinityType") == "required" && valueAt(object.Object["spec"], "affinity.enablePodAntiAffinity") != false {
-			w.template.Labels = map[string]string{"cnpg.io/cluster": w.Name}
-			w.template.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+			w.template.Spec.Affinity.PodAntiAffinity = &corev1.PodAntiAffinity{
 				RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{
 					TopologyKey:   cmp.Or(text("affinity.topologyKey"), corev1.LabelHostname),
-					LabelSelector: &metav1.LabelSelector{MatchLabels: w.template.Labels},
+					LabelSelector: &metav1.LabelSelector{MatchLabels: map[string]string{"cnpg.io/cluster": w.Name}},
 				}},
-			}}
+			}
 		}
 	}
+	// The operator adds labels of its own, which the object's rules for spread and anti-affinity select.
+	w.template.Labels = lo.Assign(lo.PickBy(avoidedLabels(&w.template.Spec), func(_, value string) bool {
+		return strings.HasPrefix(value, w.Name) || strings.EqualFold(value, w.Kind) || value+".com" == object.GroupVersionKind().Group
+	}), w.template.Labels)
+	return nil
 }
 
 // valueAt returns nil if decoded JSON has nothing at a path.
@@ -225,13 +243,11 @@ func (s podSet) read(part any) (source, error) {
 	if s.volume {
 		w.claims = []corev1.PersistentVolumeClaim{{ObjectMeta: metav1.ObjectMeta{Name: "data"}}}
 	}
-	// The operator adds labels of its own, which the object's rules for spread and anti-affinity select.
-	w.template.Labels = lo.Assign(ownLabels(spec), w.template.Labels)
 	return w, err
 }
 
-// ownLabels returns the labels that a pod must have if its spread and anti-affinity are about its own replicas.
-func ownLabels(spec *corev1.PodSpec) map[string]string {
+// avoidedLabels returns those that a pod's spread and anti-affinity select.
+func avoidedLabels(spec *corev1.PodSpec) map[string]string {
 	apart := corev1.PodSpec{Affinity: &corev1.Affinity{PodAntiAffinity: lo.FromPtr(spec.Affinity).PodAntiAffinity}}
 	selectors := slices.Concat(
 		lo.Map(affinityTerms(&apart), func(term corev1.PodAffinityTerm, _ int) *metav1.LabelSelector { return term.LabelSelector }),

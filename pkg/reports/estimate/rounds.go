@@ -46,10 +46,11 @@ func nodeName(index int) string { return fmt.Sprintf("estimated-%05d", index) }
 
 // buy simulates buying nodes for the pods that always run. It fills in the request's pods and budget for each round.
 func (e *estimator) buy(ctx context.Context, request packing.Request) (*buyer, error) {
-	return e.buyPods(ctx, slices.Concat(e.always(), e.placeholders), request)
+	return e.buyPods(ctx, slices.Concat(e.always(), e.placeholders), request, 1)
 }
 
-func (e *estimator) buyPods(ctx context.Context, pods []*corev1.Pod, request packing.Request) (*buyer, error) {
+// buyPods has the pods arrive in some batches, each with the same mix.
+func (e *estimator) buyPods(ctx context.Context, pods []*corev1.Pod, request packing.Request, batches int) (*buyer, error) {
 	ctx, world, err := dryrun.New(ctx, memclient.Of(e.objects), e.Config.Config)
 	if err != nil {
 		return nil, err
@@ -62,6 +63,14 @@ func (e *estimator) buyPods(ctx context.Context, pods []*corev1.Pod, request pac
 			request.Pods = append(request.Pods, pod)
 		}
 	}
+	all := request.Pods
+	for batch := range batches - 1 {
+		request.Pods = lo.Filter(all, func(_ *corev1.Pod, i int) bool { return i%batches == batch })
+		if err := b.round(ctx, request); err != nil {
+			return nil, err
+		}
+	}
+	request.Pods = lo.Filter(all, func(pod *corev1.Pod, _ int) bool { return lo.HasKey(b.unplaced, pod.UID) })
 	for round := 0; len(request.Pods) > 0 && round < maxRounds; round++ {
 		before := len(b.unplaced)
 		if err := b.round(ctx, request); err != nil {

@@ -53,8 +53,10 @@ func newWorkloads(objects *memclient.Client) *Workloads {
 type source struct {
 	workload.Ref
 	template corev1.PodTemplateSpec
-	// like, if it is in the files, has the template to use.
-	like workload.Ref
+	// like, if it is in the files, has the containers to use, and for a Rollout the whole template. takesOver is true if that
+	// one then has no pods of its own.
+	like      workload.Ref
+	takesOver bool
 	// replicas is nil if the object does not say.
 	replicas *int32
 	// field is the path of the field that sets the number of pods, for error messages.
@@ -236,13 +238,21 @@ func distinct(objects []client.Object) ([]source, error) {
 			controllers[ref] = workload.Ref{Kind: owner.Kind, Namespace: ref.Namespace, Name: owner.Name}
 		}
 	}
+	for _, sources := range all {
+		if model := all[sources[0].like]; len(model) > 0 && sources[0].takesOver {
+			model[0].replicas = new(int32(0))
+		}
+	}
 	return lo.FlatMap(lo.Uniq(order), func(ref workload.Ref, _ int) []source {
 		first := all[ref][0]
 		if owner := controllers[ref]; lo.HasKey(all, owner) || lo.HasKey(all, owner.Above(first.template.Labels)) {
 			return nil
 		}
 		if model := all[first.like]; len(model) > 0 {
-			first.template = model[0].template
+			first.template.Spec.Containers = model[0].template.Spec.Containers
+			if first.Kind == "Rollout" {
+				first.template = model[0].template
+			}
 			return []source{first}
 		}
 		return all[ref]

@@ -20,8 +20,8 @@ import (
 )
 
 // Applied returns one of the Set's classes or pools as it would be stored after `kubectl apply`, which keeps the fields that
-// the last apply did not set. An object that kubectl has not applied before is taken to be replaced by the file's, as Helm and
-// server-side apply would do.
+// the last apply did not set. An object that kubectl has not applied before is taken to be replaced by the file's, since Helm and
+// server-side apply remove what the file no longer has.
 func Applied[T client.Object](ctx context.Context, m *Set, object T, live *unstructured.Unstructured) (T, error) {
 	last := live.GetAnnotations()[corev1.LastAppliedConfigAnnotation]
 	if last == "" {

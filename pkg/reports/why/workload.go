@@ -51,7 +51,10 @@ func (c Config) Workload(ctx context.Context, object client.Object, events []cor
 		return nil, err
 	}
 	a.Ready = lo.CountBy(pods, handover.IsReady)
-	own := lo.Filter(events, func(event corev1.Event, _ int) bool { return event.InvolvedObject.UID == object.GetUID() })
+	own := lo.Filter(events, func(event corev1.Event, _ int) bool {
+		createdSince := func(pod *corev1.Pod) bool { return pod.CreationTimestamp.After(event.LastTimestamp.Time) }
+		return event.InvolvedObject.UID == object.GetUID() && !slices.ContainsFunc(pods, createdSince)
+	})
 	if len(pods) < a.Wanted {
 		refusal = cmp.Or(refusal, lo.LatestBy(own, func(event corev1.Event) time.Time { return event.LastTimestamp.Time }).Message)
 	}

@@ -3,6 +3,7 @@ package packing
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/samber/lo"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -47,32 +48,49 @@ func (s *Snapshot) Foresee(ctx context.Context, pool, node string, budget Budget
 	return move, err
 }
 
-// NextMoves returns the earliest move that Foresee finds in each NodePool. Later moves
-// depend on where kube-scheduler puts the pods of that one.
-func (s *Snapshot) NextMoves(ctx context.Context, budget Budget, only ...string) ([]*Move, error) {
-	var moves []*Move
+// foresight is how many nodes NextMoves tries, times the cluster's nodes. Each try takes time in proportion to the cluster, and
+// in a well-packed NodePool none finds a move.
+const foresight = 640
+
+// Foresight is the earliest move of each NodePool that has one. Later moves depend on where kube-scheduler puts its pods.
+type Foresight struct {
+	Moves []*Move
+	// Unsearched has, by NodePool, when the first node is due that was not tried.
+	Unsearched map[string]time.Time
+}
+
+// NextMoves runs Foresee on the nodes of some NodePools, or of all, in the order in which they are due.
+func (s *Snapshot) NextMoves(ctx context.Context, budget Budget, only ...string) (Foresight, error) {
+	found := Foresight{Unsearched: map[string]time.Time{}}
 	for _, pool := range slices.Sorted(slices.Values(lo.CoalesceSliceOrEmpty(only, lo.Keys(s.market.pools)))) {
 		f, err := s.fleetOf(ctx, pool)
 		if err != nil {
-			return nil, err
+			return found, err
 		}
+		members := lo.FromPtr(f).members
+		// Each NodePool gets its share of the tries.
+		tries := max(foresight*len(members)/max(len(s.nodes)*len(s.nodes), 1), 1)
 		byDue := func(a, b *member) int { return a.hour.Due.Compare(b.hour.Due) }
 		var next *Move
-		for _, node := range slices.SortedStableFunc(slices.Values(lo.FromPtr(f).members), byDue) {
+		for i, node := range slices.SortedStableFunc(slices.Values(members), byDue) {
 			if next != nil && !next.Nodes[0].At.After(node.hour.Due) {
+				break
+			}
+			if i == tries {
+				found.Unsearched[pool] = node.hour.Due
 				break
 			}
 			move, err := s.Foresee(ctx, pool, node.Name(), budget)
 			if err != nil {
-				return nil, err
+				return found, err
 			}
 			if move != nil && (next == nil || move.Nodes[0].At.Before(next.Nodes[0].At)) {
 				next = move
 			}
 		}
-		moves = append(moves, next)
+		found.Moves = lo.Compact(append(found.Moves, next))
 	}
-	return lo.Compact(moves), nil
+	return found, nil
 }
 
 // KeptForRollouts reports whether Foresee found no move for a node because rolling updates need its room.

@@ -209,12 +209,13 @@ var _ = Describe("A move", func() {
 		r.Clock.SetTime(due.Add(-20 * time.Minute))
 		moves, err := lo.Must(r.Planner.Snapshot(r.Context)).NextMoves(r.Context, packing.Budget{})
 		Expect(err).NotTo(HaveOccurred())
-		Expect(moves).To(HaveExactElements(And(HaveField("Saving", BeNumerically("~", 0.078, 0.001)), HaveField("Nodes", HaveExactElements(
-			lo.Map(nodes, func(node string, i int) OmegaMatcher {
-				at := due.Add(time.Duration(i) * 10 * time.Minute)
-				return And(HaveField("Name", node), HaveField("At", BeTemporally("~", at, time.Minute)))
-			}),
-		)))))
+		Expect(moves.Moves).To(HaveExactElements(And(HaveField("Saving", BeNumerically("~", 0.078, 0.001)),
+			HaveField("Nodes", HaveExactElements(
+				lo.Map(nodes, func(node string, i int) OmegaMatcher {
+					at := due.Add(time.Duration(i) * 10 * time.Minute)
+					return And(HaveField("Name", node), HaveField("At", BeTemporally("~", at, time.Minute)))
+				}),
+			)))))
 	})
 
 	It("waits until the load has been steady for an hour, as is foreseen", func() {
@@ -222,7 +223,7 @@ var _ = Describe("A move", func() {
 		steady := r.Clock.Now().Add(-time.Hour)
 		r.Clock.SetTime(steady.Add(-time.Hour))
 		Expect(pass()).To(BeEmpty())
-		moves := lo.Must(lo.Must(r.Planner.Snapshot(r.Context)).NextMoves(r.Context, packing.Budget{}))
+		moves := lo.Must(lo.Must(r.Planner.Snapshot(r.Context)).NextMoves(r.Context, packing.Budget{})).Moves
 		Expect(moves[0].Nodes[0].At).To(BeTemporally("~", steady.Add(-20*time.Minute), 21*time.Minute))
 		r.Clock.SetTime(moves[0].Nodes[0].At.Add(time.Second))
 		Expect(pass()).To(HaveLen(1))
