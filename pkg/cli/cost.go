@@ -233,7 +233,7 @@ func (r costText) requestsTable() [][]string {
 	for _, w := range lo.FromPtr(r.Requests).Workloads {
 		const mebibyte = 1 << 20
 		rows = append(rows, []string{
-			w.Ref.String(), strconv.Itoa(w.Pods), fmt.Sprintf("%dm to %dm", w.Requests.Cpu().MilliValue(),
+			w.String(), strconv.Itoa(w.Pods), fmt.Sprintf("%dm to %dm", w.Requests.Cpu().MilliValue(),
 				w.Recommended.Cpu().MilliValue()),
 			fmt.Sprintf("%dMi to %dMi", w.Requests.Memory().Value()/mebibyte, w.Recommended.Memory().Value()/mebibyte),
 			fmt.Sprintf("%.2f", w.Monthly),

@@ -97,7 +97,10 @@ func (p *page) diff(r *diff.Report) {
 	if len(r.Nodes) > 0 && !slices.ContainsFunc(r.Obstacles, func(obstacle diff.Obstacle) bool { return obstacle.Room }) {
 		p.paragraph("Quotas, limits and caps leave room for it.")
 	}
-	rows := [][]string{{"BILL", r.Currency + "/HOUR", r.Currency + "/MONTH", "CHANGE"}, append([]string{"Before"}, costCells(r.Before)...)}
+	rows := [][]string{
+		{"BILL", r.Currency + "/HOUR", r.Currency + "/MONTH", "CHANGE"},
+		slices.Concat([]string{"Before"}, costCells(r.Before), []string{"-"}),
+	}
 	add := func(name string, cost bill.Cost) {
 		rows = append(rows, slices.Concat([]string{name}, costCells(cost), []string{fmt.Sprintf("%+.2f", cost.Monthly-r.Before.Monthly)}))
 	}

@@ -79,7 +79,7 @@ func (s *shop) editStatus(name string, object client.Object, edit func()) {
 }
 
 // node adds a running node of shopPlan, whose server was created then.
-func (s *shop) node(name string, created time.Time) simulator.Server {
+func (s *shop) node(name string, created time.Time) {
 	GinkgoHelper()
 	ctx, class, pool := context.Background(), &v1alpha1.UpCloudNodeClass{}, &karpv1.NodePool{}
 	Expect(errors.Join(s.Client.Get(ctx, client.ObjectKey{Name: "shop"}, class),
@@ -118,7 +118,6 @@ func (s *shop) node(name string, created time.Time) simulator.Server {
 	Expect(s.Client.Create(ctx, node)).To(Succeed())
 	node.Spec.Taints = nil
 	Expect(s.Client.Update(ctx, node)).To(Succeed())
-	return server
 }
 
 func (s *shop) server(name, clusterID string, created time.Time) simulator.Server {

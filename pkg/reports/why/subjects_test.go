@@ -101,7 +101,7 @@ var _ = Describe("A NodePool", func() {
 	ask := func(s site) *why.NodePoolAnswer {
 		GinkgoHelper()
 		ctx, config := s.open()
-		Expect(config.NodePool(ctx, "defualt")).Error().To(MatchError(ContainSubstring("try default")))
+		Expect(config.NodePool(ctx, "defaulx")).Error().To(MatchError(ContainSubstring("try default")))
 		return lo.Must(config.NodePool(ctx, "default"))
 	}
 
