@@ -226,7 +226,7 @@ func (s podSet) read(part any) (source, error) {
 	shards, shardsErr := countAt(part, s.shards, 1)
 	err := cmp.Or(replicasErr, shardsErr,
 		decodeAt(part, s.template, &w.template), decodeAt(part, s.resources, &main.Resources), decodeAt(part, s.placement, &placement))
-	w.replicas = new(int32(min(max(replicas*shards, math.MinInt32), math.MaxInt32))) //nolint:gosec // clamped
+	w.replicas = new(int32(min(replicas*shards, math.MaxInt32))) //nolint:gosec // neither is negative
 	spec := &w.template.Spec
 	if s.placement != "" {
 		spec.NodeSelector, spec.Tolerations = placement.NodeSelector, placement.Tolerations
