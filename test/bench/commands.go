@@ -61,7 +61,8 @@ func measureCommands(ctx context.Context) ([]row, error) {
 				rows = append(rows, row{what, took.Round(100 * time.Millisecond).String(), commandLimit.String() + " at most",
 					took <= commandLimit})
 			}
-			return rows, nil
+			// withRig takes a stopped controller for one that crashed.
+			return rows, r.Controller.Restart(ctx)
 		})
 }
 
