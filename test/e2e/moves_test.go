@@ -48,5 +48,6 @@ var _ = It("replaces prepaid nodes with one that is cheaper, each at the end of 
 			HaveField("UUID", server.UUID), HaveField("Hours", 1), HaveField("To", BeTemporally(">", server.Created.Add(57*time.Minute))),
 		)))
 	}
+	Eventually(b.claims).WithArguments("default").Should(HaveLen(1))
 	Expect(output("why", "node", b.claims("default")[0].Name)).To(ContainSubstring("room for the pods of more nodes"))
 })

@@ -69,7 +69,7 @@ var _ = Describe("A NodePool with a timetable", Ordered, long, func() {
 	It("stays awake, with an event and a failed check, while that cannot be read", func() {
 		annotate(v1alpha1.AnnotationAwake + "=Mon-Fri 7-19")
 		r.awaitEvent("InvalidTimetable", "^staging: .*07:00-19:00")
-		Expect(r.says("check")).To(MatchRegexp(`(?i)fail\w* +NodePool staging +InvalidTimetable`))
+		Expect(r.says("check")).To(MatchRegexp(`(?i)fail\w* +NodePool fixed +InvalidTimetable.*also affects NodePool staging`))
 		Expect(r.running("web")).To(HaveLen(3))
 	})
 
