@@ -24,13 +24,22 @@ var _ = Describe("An estimate", long, func() {
 		}.manifest()
 		path := filepath.Join(GinkgoT().TempDir(), "pools.yaml")
 		Expect(os.WriteFile(path, []byte("---\n"+pools), 0o600)).To(Succeed())
+		type fleet struct {
+			HourlyCost float64
+			Pods       int
+		}
+		// The example's Job runs throughout, so the bill has it too.
+		type withJobs struct {
+			fleet
+			Jobs fleet
+		}
 		estimate := func(args ...string) float64 {
 			GinkgoHelper()
 			stdout, stderr, err := r.Controller.Exec(r.ctx, append([]string{"estimate", "-o", "json"}, args...)...)
 			Expect(err).NotTo(HaveOccurred(), stderr)
-			var report struct{ HourlyCost float64 }
+			var report withJobs
 			Expect(json.Unmarshal([]byte(stdout), &report)).To(Succeed())
-			return report.HourlyCost
+			return report.HourlyCost + report.Jobs.HourlyCost
 		}
 		fromFiles := estimate("-f", "../../examples/workloads", "-f", path, "--list-prices")
 
@@ -43,10 +52,10 @@ var _ = Describe("An estimate", long, func() {
 			r.awaitWaiting(app, replicas)
 		}
 		Eventually(func() (int, error) {
-			var report struct{ Pods int }
+			var report withJobs
 			stdout, _, _ := r.Controller.Exec(r.ctx, "estimate", "-o", "json")
 			err := json.Unmarshal([]byte(stdout), &report)
-			return report.Pods, err
+			return report.Pods + report.Jobs.Pods, err
 		}).Should(Equal(104))
 		fromCluster := estimate("-f", path)
 		r.apply(pools)
