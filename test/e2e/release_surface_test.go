@@ -29,6 +29,18 @@ func (r *releaseRig) outputFacts() []string {
 	r.sim.AddUKSCluster(simulator.UKSCluster{NodeGroups: []simulator.NodeGroup{{
 		Name: "workers", Labels: map[string]string{"team": "shop"}, Taints: []simulator.Taint{{Key: "team", Value: "shop", Effect: "NoSchedule"}}, AntiAffinity: true,
 	}}})
+	// Repacking has steps only for a node that is larger than its pod needs.
+	small := workload{name: "roomy", replicas: 1, selector: inPool("roomy")}
+	roomy := pool{name: "roomy", class: "joined", disruption: rigKeep, requirements: onlyPlans("PREMIUM-4xCPU-32GB")}
+	r.apply(roomy.manifest(), small.manifest())
+	r.awaitRunning(small.name, small.replicas)
+	roomy.requirements = onlyPlans("PREMIUM-4xCPU-32GB, CLOUDNATIVE-2xCPU-8GB")
+	r.apply(roomy.manifest())
+	defer func() {
+		r.delete(small.manifest())
+		roomy.disruption = ""
+		r.apply(roomy.manifest())
+	}()
 	huge := workload{name: "huge", replicas: 1, resources: "requests: {cpu: 1000}"}
 	r.apply(huge.manifest())
 	defer r.delete(huge.manifest())
